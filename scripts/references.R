@@ -1,0 +1,92 @@
+# Writes the R results that the tests compare with. From the project's root:
+#   Rscript scripts/references.R
+suppressMessages({
+  library(survival)
+  library(splines)
+  library(riskRegression)
+  library(pmsampsize)
+})
+set.seed(1)
+
+# A cohort with whole-number times, so that events tie with each other and with censorings.
+n <- 400
+tied <- data.frame(
+  age = round(rnorm(n, 60, 10)),
+  nodes = rpois(n, 3) * rbinom(n, 1, 0.6),
+  marker = round(rlnorm(n), 3),
+  stage = sample(c("I", "II", "III"), n, replace = TRUE)
+)
+tied$risk <- with(tied, round(0.03 * (age - 60) + 0.2 * nodes + 0.5 * (stage == "III"), 1))
+failure <- ceiling(rexp(n, 0.08 * exp(tied$risk)))
+exit <- pmin(ceiling(rexp(n, 0.06)), 15)
+tied$time <- pmin(failure, exit)
+tied$event <- as.integer(failure <= exit)
+write.csv(tied, "tests/data/tied.csv", row.names = FALSE, quote = FALSE)
+
+outcome <- with(tied, Surv(time, event))
+strict <- coxph.control(eps = 1e-11)
+outside <- data.frame(age = c(20, 60, 99), nodes = c(0, 2, 15), marker = c(0, 1, 40), stage = "II")
+describe_cox <- function(formula, ties) {
+  fit <- coxph(formula, tied, ties = ties, control = strict, model = TRUE)
+  list(
+    coefficients = unname(coef(fit)),
+    standard_errors = unname(sqrt(diag(vcov(fit)))),
+    log_likelihood = fit$loglik[2],
+    survival = unname(t(summary(survfit(fit, outside), times = c(1, 4.5, 10))$surv))
+  )
+}
+plain <- Surv(time, event) ~ age + nodes + marker + stage
+curved <- Surv(time, event) ~ ns(age, 3) + ns(nodes, 3) + ns(marker, 3) + stage
+
+# riskRegression drops rows censored exactly at the horizon, so this one lies between two times.
+horizon <- 6.5
+predicted <- exp(-0.08 * horizon * exp(tied$risk))
+scores <- Score(
+  list(model = 1 - predicted), Hist(time, event) ~ 1, tied,
+  times = horizon, null.model = FALSE, se.fit = FALSE
+)
+groups <- ceiling(10 * rank(predicted) / n)
+curves <- summary(survfit(outcome ~ groups), times = horizon, extend = TRUE)
+cloglog <- log(-log(predicted))
+knots <- quantile(cloglog, c(0.1, 0.5, 0.9))
+early <- with(tied, Surv(pmin(time, horizon), event * (time <= horizon)))
+basis <- data.frame(ns(cloglog, knots = knots[2], Boundary.knots = knots[-2]))
+smooth <- survfit(coxph(early ~ X1 + X2, basis, control = strict), basis)
+distance <- abs(summary(smooth, times = horizon)$surv - predicted)
+rank_with <- function(...) concordance(outcome ~ risk, tied, reverse = TRUE, ...)$concordance
+
+jsonlite::write_json(
+  list(
+    efron = describe_cox(plain, "efron"),
+    breslow = describe_cox(plain, "breslow"),
+    splines = suppressWarnings(describe_cox(curved, "efron")),
+    harrell = rank_with(),
+    uno = rank_with(timewt = "n/G2"),
+    uno_to_7 = rank_with(timewt = "n/G2", ymax = 7),
+    auc = scores$AUC$score$AUC,
+    brier = scores$Brier$score$Brier,
+    deciles = list(group = sort(unique(groups)), observed = curves$surv, lower = curves$lower, upper = curves$upper),
+    slope = unname(coef(coxph(outcome ~ cloglog, control = strict))),
+    ici = unname(c(mean(distance), quantile(distance, c(0.5, 0.9))))
+  ),
+  "tests/data/tied.json", auto_unbox = TRUE, digits = 12, pretty = TRUE
+)
+
+# Riley's sample sizes. The outcome is survival where there is a rate, and otherwise binary.
+inputs <- rbind(
+  cbind(expand.grid(r2 = c(0.02, 0.1, 0.25), parameters = c(3, 25, 80), rate = c(0.03, 0.2), follow_up = c(2.07, 4)), prevalence = NA),
+  cbind(expand.grid(r2 = c(0.02, 0.1, 0.25), parameters = c(3, 25, 80), rate = NA, follow_up = NA), prevalence = rep(c(0.08, 0.3, 0.5), each = 9))
+)
+inputs <- merge(inputs, data.frame(kind = c("r2", "nagelkerke")))
+criteria <- t(sapply(split(inputs, seq_len(nrow(inputs))), function(row) {
+  arguments <- if (is.na(row$rate)) {
+    list(type = "b", prevalence = row$prevalence)
+  } else {
+    list(type = "s", rate = row$rate, timepoint = 2, meanfup = row$follow_up)
+  }
+  arguments[[if (row$kind == "r2") "csrsquared" else "nagrsquared"]] <- row$r2
+  answer <- do.call(pmsampsize, c(arguments, parameters = row$parameters))
+  c(answer$results_table[1:2, 1], answer$sample_size)
+}))
+colnames(criteria) <- c("shrinkage", "optimism", "n")
+write.csv(cbind(inputs, criteria), "tests/data/riley.csv", row.names = FALSE, quote = FALSE, na = "")

@@ -1,0 +1,74 @@
+"""What a Dataset of results says about itself."""
+
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from simstudy.core.errors import InputError, suggest
+
+STATUSES = ("ok", "warning", "failed", "lost", "missing")
+
+
+def study_of(results: xr.Dataset) -> dict[str, Any]:
+    """The study, as plain tables."""
+    return json.loads(results.attrs["study"])
+
+
+def swept(results: xr.Dataset) -> list[str]:
+    return [str(dim) for dim in results["status"].dims if dim not in ("model", "replicate")]
+
+
+def varied(results: xr.Dataset) -> list[str]:
+    """The swept fields that have more than one level."""
+    return [dim for dim in swept(results) if results.sizes[dim] > 1]
+
+
+def models(results: xr.Dataset) -> list[str]:
+    return [str(name) for name in np.atleast_1d(results["model"].values)]
+
+
+def of_kind(results: xr.Dataset, kind: str) -> list[str]:
+    specs = study_of(results)["models"]
+    return [name for name in models(results) if specs[name]["kind"] == kind]
+
+
+def oracles(results: xr.Dataset) -> list[str]:
+    return of_kind(results, "oracle")
+
+
+def contenders(results: xr.Dataset) -> list[str]:
+    """The models that are fitted."""
+    known = oracles(results)
+    return [name for name in models(results) if name not in known]
+
+
+def scalar_measures(results: xr.Dataset) -> list[str]:
+    """The variables on which one model can be better than another."""
+    return [str(name) for name, values in results.items() if "ideal" in values.attrs]
+
+
+def is_numeric(results: xr.Dataset, field: str) -> bool:
+    return results[field].dtype.kind in "iuf"
+
+
+def is_geometric(levels: Any) -> bool:
+    """Whether levels are spaced more evenly on a log scale, as sizes usually are."""
+    levels = np.sort(np.asarray(levels, dtype=float))
+    if len(levels) < 3 or levels[0] <= 0 or levels[-1] < 4 * levels[0]:
+        return False
+    plain, logged = np.diff(levels), np.diff(np.log(levels))
+    return bool(logged.std() / logged.mean() < plain.std() / plain.mean())
+
+
+def measure(results: xr.Dataset, name: str) -> xr.DataArray:
+    if name not in results:
+        raise InputError(f"the results have no {name!r}. {suggest(name, map(str, results))}")
+    return results[name]
+
+
+def merit(values: xr.DataArray) -> xr.DataArray:
+    """The measure, turned so that more is better."""
+    ideal = values.attrs.get("ideal", np.inf)
+    return values * np.sign(ideal) if np.isinf(ideal) else -abs(values - ideal)

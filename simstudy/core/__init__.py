@@ -1,0 +1,1 @@
+"""What every specification is made of: validation, expressions, and references to a user's code."""

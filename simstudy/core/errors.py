@@ -1,0 +1,62 @@
+"""How the package refuses bad input, and how it remarks on a result."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+Path = tuple[str | int, ...]
+
+
+class InputError(ValueError):
+    """Something that the user must mend. The command line prints it without a traceback."""
+
+
+class FieldError(InputError):
+    """Problems with a specification, each with the path of its field."""
+
+    def __init__(self, *problems: tuple[Path, str]) -> None:
+        super().__init__(*problems)
+        self.problems = problems
+
+    def __str__(self) -> str:
+        lines = [
+            f"{'.'.join(map(str, path))}: {text}" if path else text for path, text in self.problems
+        ]
+        return "\n".join(lines[:20] + [f"... and {len(lines) - 20} more"] * (len(lines) > 20))
+
+
+def refuse(field: str, text: str) -> FieldError:
+    """An error about one field, named by its dotted path."""
+    return FieldError((tuple(field.split(".")), text))
+
+
+@contextmanager
+def within(field: str, context: str = "") -> Iterator[None]:
+    """File any refusal under a field, and add the context to its text."""
+    try:
+        yield
+    except InputError as error:
+        problems = error.problems if isinstance(error, FieldError) else (((), str(error)),)
+        prefix = tuple(field.split(".")) if field else ()
+        raise FieldError(*(((*prefix, *path), text + context) for path, text in problems)) from None
+
+
+class Note(UserWarning):
+    """A remark that leaves a fit sound: a dropped term, or why a measure is undefined."""
+
+
+def suggest(word: object, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else lists them."""
+    by_spelling = {choice.casefold(): choice for choice in choices}
+    if near := difflib.get_close_matches(str(word)[:100].casefold(), by_spelling, n=1, cutoff=0.7):
+        return f"Did you mean {by_spelling[near[0]]!r}?"
+    if not by_spelling:
+        return "There are none to choose from."
+    names = list(by_spelling.values())
+    return f"Choose from: {', '.join(names[:30])}{', ...' * (len(names) > 30)}."
+
+
+def abridge(value: object, length: int = 60) -> str:
+    """A value as a message quotes it."""
+    text = repr(value)
+    return text if len(text) <= length else text[: length - 3] + "..."

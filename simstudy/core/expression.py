@@ -1,0 +1,205 @@
+"""Arithmetic on covariates, written as text.
+
+Python's parser reads the text, but nothing is ever executed: the tree is translated into a list
+of numpy operations from the tables below, and anything else is refused.
+"""
+
+import ast
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError, abridge, suggest
+
+MAX_LENGTH = 20_000
+MAX_DEPTH = 500
+
+FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
+    "abs": (np.abs, 1),
+    "cos": (np.cos, 1),
+    "exp": (np.exp, 1),
+    "log": (np.log, 1),
+    "max": (np.maximum, 2),
+    "min": (np.minimum, 2),
+    "sign": (np.sign, 1),
+    "sin": (np.sin, 1),
+    "sqrt": (np.sqrt, 1),
+    "tanh": (np.tanh, 1),
+    "where": (np.where, 3),
+}
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.USub: np.negative,
+    ast.UAdd: np.positive,
+    ast.Not: np.logical_not,
+    ast.And: np.logical_and,
+    ast.Or: np.logical_or,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+}
+_QUOTED_OR_SPECIAL = re.compile(r"""'[^']*'|"[^"]*"|`[^`]+`|[\^#]|\s+""")
+
+
+class _Apply(NamedTuple):
+    function: Callable[..., Any]
+    arguments: int
+
+
+class _Is(NamedTuple):
+    factor: str
+    level: str
+
+
+_Step = float | str | _Is | _Apply  # a number, a covariate, a test of a level, an operation
+
+
+class Expression:
+    """A formula such as ``x1*x2 + 0.5*(stage == 'III')``. A comparison is 1 or 0.
+
+    >>> Expression("2*x^2 + (x > 1)")({"x": np.array([1.0, 2.0])})
+    array([2., 9.])
+    """
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        steps = _translate(text)
+        self.numeric = tuple(dict.fromkeys(step for step in steps if isinstance(step, str)))
+        self.levels = tuple(step for step in steps if isinstance(step, _Is))
+        self.names = tuple(dict.fromkeys([*self.numeric, *(test.factor for test in self.levels)]))
+        self.numbers = tuple(step for step in steps if isinstance(step, float))
+
+    def __repr__(self) -> str:
+        return repr(self.text)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expression) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def plain(self) -> str:
+        return self.text
+
+    __fingerprint__ = plain
+
+    def __call__(self, columns: Any) -> NDArray:
+        """The value for each row of a DataFrame, or of a mapping from names to columns."""
+        stack: list[Any] = []
+        with np.errstate(all="ignore"):
+            for step in _translate(self.text):
+                if isinstance(step, _Apply):
+                    stack[-step.arguments :] = [step.function(*stack[-step.arguments :])]
+                elif isinstance(step, _Is):
+                    stack.append(columns[step.factor] == step.level)
+                else:
+                    stack.append(columns[step] if isinstance(step, str) else step)
+                stack[-1] = np.asarray(stack[-1], dtype=float)
+        return stack[0] + np.zeros(len(columns[next(iter(columns))]))
+
+    def check(self, covariates: Mapping[str, Collection[str] | None]) -> None:
+        """Refuse unknown names and levels. `covariates` maps a name to its levels, or to None."""
+        for name in self.names:
+            if name not in covariates:
+                raise InputError(f"unknown covariate {name!r}. {suggest(name, covariates)}")
+        for name in self.numeric:
+            if levels := covariates[name]:
+                example = f"({name} == {next(iter(levels))!r})"
+                raise InputError(f"{name} is categorical, so test a level, as in {example}")
+        for name, level in self.levels:
+            if (levels := covariates[name]) is None:
+                raise InputError(f"{name} is a number, and cannot equal the text {level!r}")
+            if level not in levels:
+                raise InputError(f"{name} has no level {level!r}. {suggest(level, levels)}")
+
+
+def quote(name: str) -> str:
+    """A covariate's name as an expression spells it."""
+    try:
+        return name if _translate(name) == (name,) else f"`{name}`"
+    except InputError:
+        return f"`{name}`"
+
+
+@cache
+def _translate(text: str) -> tuple[_Step, ...]:
+    """The steps that compute the expression on a stack."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"an expression may have at most {MAX_LENGTH:,} characters")
+    aliases: dict[str, str] = {}
+
+    def respell(match: re.Match[str]) -> str:
+        if match[0].startswith("`"):
+            alias = f"_quoted{len(aliases)}_"
+            aliases[alias] = match[0][1:-1]
+            return f" {alias} "
+        return " " if match[0].isspace() else {"^": "**", "#": "?"}.get(match[0], match[0])
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(_QUOTED_OR_SPECIAL.sub(respell, text).strip(), mode="eval")
+    except (SyntaxError, ValueError):
+        hint = "Check its brackets, and write a product as 0.5*x1."
+        raise InputError(f"cannot read the expression {abridge(text)}. {hint}") from None
+    except (RecursionError, MemoryError):
+        raise _too_deep() from None
+    return tuple(reversed(list(_steps_backwards(tree.body, aliases))))
+
+
+def _too_deep() -> InputError:
+    return InputError(f"an expression may chain or nest at most {MAX_DEPTH} operations")
+
+
+def _steps_backwards(root: ast.expr, aliases: dict[str, str]) -> Iterator[_Step]:
+    pending = [(root, 0)]
+    while pending:
+        node, depth = pending.pop()
+        if depth > MAX_DEPTH:
+            raise _too_deep()
+        step, operands = _read(node, aliases)
+        yield step
+        pending += [(operand, depth + 1) for operand in operands]
+
+
+def _read(node: ast.expr, aliases: dict[str, str]) -> tuple[_Step, Sequence[ast.expr]]:
+    match node:
+        case ast.Constant(value=int() | float() as number) if abs(number) < 1e300:
+            return float(number), ()
+        case ast.Name(id=name):
+            return aliases.get(name, name), ()
+        case ast.Compare(ast.Name(id=name), [ast.Eq()], [ast.Constant(value=str() as level)]):
+            return _Is(aliases.get(name, name), level), ()
+        case ast.Compare(left, [ast.NotEq()], [ast.Constant(value=str())] as level):
+            return _Apply(np.logical_not, 1), [ast.Compare(left, [ast.Eq()], level)]
+        case ast.Compare(left, [test], [right]) if type(test) in _OPERATORS:
+            return _Apply(_OPERATORS[type(test)], 2), [left, right]
+        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+            return _Apply(_OPERATORS[type(operator)], 2), [left, right]
+        case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
+            return _Apply(_OPERATORS[type(sign)], 1), [operand]
+        case ast.BoolOp(joiner, operands):
+            join = _OPERATORS[type(joiner)]
+            return _Apply(lambda *values: reduce(join, values), len(operands)), operands
+        case ast.Call(ast.Name(id=name), arguments, []):
+            if name not in FUNCTIONS:
+                raise InputError(f"unknown function {abridge(name)}. {suggest(name, FUNCTIONS)}")
+            step = _Apply(*FUNCTIONS[name])
+            if len(arguments) != step.arguments:
+                raise InputError(f"{name}() takes {step.arguments} argument(s)")
+            return step, arguments
+    raise InputError(
+        "an expression may hold only numbers, covariates, + - * / **, single comparisons, "
+        f"and, or, not, and the functions {', '.join(FUNCTIONS)}"
+    )

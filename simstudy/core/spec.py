@@ -1,0 +1,188 @@
+"""Frozen, validated specifications, and registries that choose one by its `kind`."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, cast
+
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from simstudy.core.errors import FieldError, InputError, Path, abridge, refuse, suggest, within
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"should be a number, not {str(value).lower()}")
+    return value
+
+
+def _as_tuple(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return tuple(value.tolist())
+    return tuple(value) if isinstance(value, list | tuple | range) else (value,)
+
+
+def _printable(text: str) -> str:
+    if not text.strip() or re.search(r"[\x00-\x1f\ud800-\udfff]", text) or len(text) > 200:
+        raise ValueError("should be one line of text, of 1 to 200 characters")
+    return text
+
+
+T = TypeVar("T")
+Label = Annotated[str, AfterValidator(_printable)]
+Several = Annotated[tuple[T, ...], BeforeValidator(_as_tuple)]  # one value stands for a list of one
+Whole = Annotated[int, BeforeValidator(_not_a_flag)]
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Positive = Annotated[Number, Field(gt=0)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Probability = Annotated[Number, Field(gt=0, lt=1)]
+
+
+class Spec(BaseModel):
+    """Part of a study. A bad field raises `FieldError`, with its path and a suggestion."""
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+    )
+    rivals: ClassVar[tuple[tuple[str, ...], ...]] = ()  # groups of fields that set the same thing
+
+    def __init__(self, /, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise FieldError(*_problems(error)) from None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_keys(cls, fields: Any) -> Any:
+        if not isinstance(fields, Mapping):
+            return fields
+        unknown = [key for key in fields if key not in cls.model_fields]
+        if unknown and cls.model_config["extra"] == "forbid":
+            hints = ((key, suggest(key, cls.model_fields)) for key in unknown[:20])
+            raise FieldError(*(((key,), f"unknown key. {hint}") for key, hint in hints))
+        for group in cls.rivals:
+            stated = [name for name in group if fields.get(name) is not None]
+            if len(stated) > 1:
+                raise refuse(stated[1], f"give either {stated[0]} or {stated[1]}, not both")
+        return fields
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def stated(self) -> dict[str, Any]:
+        """The fields that were given, as objects."""
+        return {name: value for name, value in self if name in self.model_fields_set}
+
+    def __iter__(self) -> Any:
+        """The fields, without the cached properties that pydantic would list among them."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return iter((fields | (self.model_extra or {})).items())
+
+    @classmethod
+    def displaced_by(cls, fields: Mapping[str, Any]) -> set[str]:
+        """The rivals of the fields that have a value."""
+        given = {name for name, value in fields.items() if value is not None}
+        return {name for group in cls.rivals if given & set(group) for name in group} - given
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with some fields changed. A new field displaces its rivals."""
+        displaced = self.displaced_by(changes)
+        kept = {name: value for name, value in self.stated().items() if name not in displaced}
+        return type(self)(**(kept | changes))
+
+
+def changed(node: Any, changes: Mapping[tuple[str, ...], Any]) -> Any:
+    """A copy of a specification or table, with the values at some paths replaced all at once."""
+    node = changes.get((), node)
+    fields = dict(node) if isinstance(node, Spec | Mapping) else {}
+    updates = {}
+    for name in dict.fromkeys(path[0] for path in changes if path):
+        below = {path[1:]: value for path, value in changes.items() if path[:1] == (name,)}
+        with within(name):
+            updates[name] = changed(fields.get(name), below)
+    if not updates:
+        return node
+    return node.replace(**updates) if isinstance(node, Spec) else fields | updates
+
+
+def plain(value: Any) -> Any:
+    """A specification as the tables, lists, numbers and text that a study file would hold."""
+    if isinstance(value, Spec):
+        unused = value.displaced_by(value.stated())
+        return plain({key: item for key, item in value if key not in unused})
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, str | int | float | None):
+        return value
+    return value.plain() if hasattr(value, "plain") else f"<{getattr(value, '__name__', value)}>"
+
+
+def _problems(error: ValidationError) -> Iterator[tuple[Path, str]]:
+    for detail in error.errors():
+        path = tuple(part + 1 if isinstance(part, int) else part for part in detail["loc"])
+        cause = detail.get("ctx", {}).get("error")
+        if isinstance(cause, FieldError):
+            yield from (((*path, *below), text) for below, text in cause.problems)
+        elif isinstance(cause, Exception):
+            yield path, str(cause)
+        elif detail["type"] == "missing":
+            yield path, "is required"
+        else:
+            tabular = detail["type"] in ("model_type", "dict_type")
+            text = "should be a table" if tabular else detail["msg"].removeprefix("Input ")
+            yield path, f"{text}, but is {abridge(detail['input'])}"
+
+
+def require_distinct(values: Sequence[T]) -> Sequence[T]:
+    """Refuse a list that repeats itself."""
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise InputError(f"{abridge(value)} is listed twice")
+        seen.add(value)
+    return values
+
+
+S = TypeVar("S", bound=Spec)
+
+
+class Registry(Generic[S]):
+    """The kinds of one thing, such as baseline hazards."""
+
+    def __init__(self, noun: str) -> None:
+        self.noun = noun
+        self.kinds: dict[str, type[S]] = {}
+
+    def register(self, spec: type[T]) -> type[T]:
+        """A class decorator. The class names itself by the default of its `kind` field."""
+        self.kinds[spec.model_fields["kind"].default] = spec  # type: ignore
+        return spec
+
+    def parse(self, value: Any) -> S:
+        """The specification that a table, or a bare kind, describes."""
+        if isinstance(value, tuple(self.kinds.values())):
+            return cast(S, value)
+        fields = {"kind": value} if isinstance(value, str) else value
+        if not isinstance(fields, Mapping):
+            raise ValueError(f'should be a table such as {{ kind = "{next(iter(self.kinds))}" }}')
+        if "kind" not in fields:
+            raise refuse("kind", f"is required. {suggest('', self.kinds)}")
+        kind = str(fields["kind"]).strip().lower()
+        if kind not in self.kinds:
+            hint = suggest(kind, self.kinds)
+            raise refuse("kind", f"unknown {self.noun} {abridge(fields['kind'])}. {hint}")
+        return self.kinds[kind](**{**fields, "kind": kind})

@@ -1,0 +1,103 @@
+"""A user's own function, class or model, named by import path or handed over as an object."""
+
+import importlib
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from simstudy.core.errors import InputError, abridge
+from simstudy.core.fingerprint import fingerprint
+
+_IMPORT_PATH = re.compile(r"[^\W\d_]\w*(\.[^\W\d_]\w*)*[.:][^\W\d_]\w*")
+_folder: ContextVar[Path | None] = ContextVar("folder", default=None)
+
+
+@contextmanager
+def relative_to(folder: Path | None) -> Iterator[None]:
+    """While a study file is read, its import paths and file names start from its folder."""
+    token = _folder.set(folder)
+    try:
+        yield
+    finally:
+        _folder.reset(token)
+
+
+def home_folder() -> Path:
+    """The folder of the study file being read, or else the working directory."""
+    return _folder.get() or Path.cwd()
+
+
+def is_import_path(text: str) -> bool:
+    return bool(_IMPORT_PATH.fullmatch(text))
+
+
+class UserCode:
+    """Code from outside the package. Nothing here ever calls it."""
+
+    def __init__(self, source: Any, version: Any = None) -> None:
+        self.path = source if isinstance(source, str) else None
+        self.folder = str(home_folder())
+        if self.path is None:
+            self.target = source
+        self.version = None if version is None else str(version)
+        self.digest = fingerprint(self.target, self.version)
+
+    @classmethod
+    def function(cls, value: Any) -> "UserCode":
+        """Read a function, or ``{ function = "module:name", version = "1" }``."""
+        if isinstance(value, UserCode):
+            return value
+        fields = dict(value) if isinstance(value, Mapping) else {"function": value}
+        if "function" not in fields or fields.keys() - {"function", "version"}:
+            raise InputError('should be a table such as { function = "module:name" }')
+        if not (isinstance(fields["function"], str) or callable(fields["function"])):
+            raise InputError(f"{abridge(fields['function'])} is not an expression or a function")
+        code = cls(fields["function"], fields.get("version"))
+        if not callable(code.target) or isinstance(code.target, type):
+            raise InputError(f"{code} is not a function")
+        return code
+
+    @cached_property
+    def target(self) -> Any:
+        path = str(self.path)
+        if not is_import_path(path):
+            raise InputError(f'{abridge(path)} is not an import path such as "package.module:Name"')
+        module, name = re.split(r"[.:](?=\w+$)", path)
+        if module.partition(".")[0] in sys.stdlib_module_names:
+            raise InputError(f"{path} lies in Python's standard library, which a study cannot name")
+        if self.folder not in sys.path:
+            sys.path.append(self.folder)
+        try:
+            importlib.invalidate_caches()
+            return getattr(importlib.import_module(module), name)
+        except (Exception, SystemExit) as error:
+            raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker imports a path for itself, from the same folder."""
+        return {key: item for key, item in vars(self).items() if key != "target" or not self.path}
+
+    def __repr__(self) -> str:
+        if self.path:
+            return self.path
+        name = getattr(self.target, "__qualname__", None)
+        return f"<{name or ' '.join(repr(self.target).split())}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, UserCode) and self.digest == other.digest
+
+    def __hash__(self) -> int:
+        return hash(self.digest)
+
+    def plain(self) -> str | dict[str, str]:
+        if hasattr(self.target, "fit"):
+            return repr(self)
+        return {"function": repr(self)} | ({"version": self.version} if self.version else {})
+
+    def __fingerprint__(self) -> str:
+        return self.digest

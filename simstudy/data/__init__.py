@@ -1,0 +1,1 @@
+"""Outcomes, covariates and the design matrices made of them."""

@@ -1,0 +1,90 @@
+"""Turn an array or DataFrame into numbers, the same way at prediction as at training."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError, Note
+from simstudy.data.outcomes import require_rows
+
+
+class Factor(NamedTuple):
+    """A categorical covariate, as the training data showed it. The first level is the reference."""
+
+    levels: pd.Index
+    commonest: int
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names of the training data's covariates, and the levels of its factors."""
+
+    names: tuple[str, ...]
+    factors: dict[str, Factor]
+    named: bool
+
+    @classmethod
+    def learn(cls, X: Any) -> "Columns":
+        if not isinstance(X, pd.DataFrame):
+            width = _matrix(X).shape[1]
+            return cls(tuple(f"x{number + 1}" for number in range(width)), {}, named=False)
+        names = tuple(map(str, X.columns))
+        if len(set(names)) < len(names):
+            raise InputError("two columns of X have the same name")
+        factors = {
+            name: _learn_factor(X.iloc[:, position], name)
+            for position, (name, dtype) in enumerate(zip(names, X.dtypes, strict=True))
+            if dtype.kind not in "biuf"
+        }
+        return cls(names, factors, named=True)
+
+    def values(self, X: Any) -> NDArray:
+        """Covariates by rows, with a factor as its level's number.
+
+        A level that training never saw counts as the commonest level.
+        """
+        if isinstance(X, pd.DataFrame) and self.named and tuple(X.columns) != self.names:
+            X = X.rename(columns=str)
+            if absent := [name for name in self.names if name not in X]:
+                raise InputError(f"X lacks the column {absent[0]!r}, which the training data had")
+            X = X[list(self.names)]
+        if self.factors:
+            X = pd.DataFrame(X, columns=self.names, copy=True)
+            for name, factor in self.factors.items():
+                X[name] = _level_numbers(X[name], factor)
+        values = np.ascontiguousarray(_matrix(X).T)
+        if len(values) != len(self.names):
+            raise InputError(f"X has {len(values)} columns, but training had {len(self.names)}")
+        if not np.isfinite(values).all():
+            for name, column in zip(self.names, values, strict=True):
+                require_rows(np.isfinite(column), column, f"{name} must be present and finite")
+        return values
+
+
+def _matrix(X: Any) -> NDArray:
+    frame = isinstance(X, pd.DataFrame)
+    matrix = X.to_numpy(dtype=float, na_value=np.nan) if frame else np.asarray(X, dtype=float)
+    if matrix.ndim != 2 or not matrix.size:
+        raise InputError(f"X must hold rows and columns, but its shape is {matrix.shape}")
+    return matrix
+
+
+def _learn_factor(column: pd.Series, name: str) -> Factor:
+    if column.dtype.kind in "mM":
+        raise InputError(f"{name} holds dates or durations. Turn it into a number first.")
+    categories = pd.Categorical(column).remove_unused_categories()
+    counts = np.bincount(categories.codes[categories.codes >= 0], minlength=1)
+    return Factor(categories.categories, int(counts.argmax()))
+
+
+def _level_numbers(column: pd.Series, factor: Factor) -> NDArray:
+    numbers = np.where(column.isna(), np.nan, factor.levels.get_indexer(column))
+    if (unseen := numbers < 0).any():
+        level = factor.levels[factor.commonest]
+        warnings.warn(f"a new level of {column.name} counts as {level}", Note, stacklevel=2)
+        numbers[unseen] = factor.commonest
+    return numbers

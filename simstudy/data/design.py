@@ -1,0 +1,108 @@
+"""The terms of a regression: indicators of levels, natural splines and pairwise products."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError
+from simstudy.data.columns import Columns
+from simstudy.kernels.splines import natural_basis
+
+MAX_TERMS = 5_000
+
+
+@dataclass(frozen=True)
+class Design:
+    """How covariates become terms. Knots come from the training data alone."""
+
+    columns: Columns
+    knots: dict[str, NDArray]
+    interactions: bool
+    too_coarse: tuple[str, ...]  # covariates with two values or one, which get no spline
+
+    @classmethod
+    def learn(
+        cls,
+        columns: Columns,
+        values: NDArray,
+        spline_df: int | None = None,
+        interactions: bool = False,
+    ) -> "Design":
+        knots, too_coarse = {}, []
+        for name, column in zip(columns.names, values, strict=True):
+            if spline_df and spline_df > 1 and name not in columns.factors:
+                ordered = np.sort(column)
+                if np.count_nonzero(ordered[1:] > ordered[:-1]) > 1:
+                    knots[name] = spline_knots(ordered, spline_df)
+                else:
+                    too_coarse.append(name)
+        widths = [
+            len(columns.factors[n].levels) - 1 if n in columns.factors else 1 for n in columns.names
+        ]
+        check_size(widths, spline_df, interactions)
+        return cls(columns, knots, interactions, tuple(too_coarse))
+
+    def terms(self, values: NDArray) -> dict[str, NDArray]:
+        """Each term's name and column: the main effects in the covariates' order, then products."""
+        terms: dict[str, NDArray] = {}
+        plain = []
+        for name, column in zip(self.columns.names, values, strict=True):
+            plain.append(self._plain(name, column))
+            if name in self.knots:
+                basis = natural_basis(column, self.knots[name])
+                terms |= {f"ns({name}){number}": each for number, each in enumerate(basis, 1)}
+            else:
+                terms |= plain[-1]
+        for left, right in combinations(plain, 2) if self.interactions else ():
+            terms |= {f"{one}:{other}": left[one] * right[other] for one in left for other in right}
+        return terms
+
+    def matrix(self, values: NDArray) -> tuple[list[str], NDArray]:
+        """The terms' names, and rows by terms."""
+        terms = self.terms(values)
+        return list(terms), np.array(list(terms.values())).reshape(len(terms), values.shape[1]).T
+
+    def _plain(self, name: str, column: NDArray) -> dict[str, NDArray]:
+        if name not in self.columns.factors:
+            return {name: column}
+        levels = enumerate(self.columns.factors[name].levels)
+        return {f"{name}[{level}]": 1.0 * (column == number) for number, level in levels if number}
+
+
+def check_size(widths: list[int], spline_df: int | None, interactions: bool) -> None:
+    """Refuse an absurd design, given the number of plain columns of each covariate."""
+    products = (sum(widths) ** 2 - sum(width**2 for width in widths)) // 2 if interactions else 0
+    count = sum(width if width > 1 else spline_df or 1 for width in widths) + products
+    if count > MAX_TERMS:
+        raise InputError(
+            f"the model would have {count:,} terms, and the limit is {MAX_TERMS:,}. "
+            "Give it fewer covariates, or no interactions."
+        )
+
+
+def spline_knots(ordered: NDArray, df: int) -> NDArray:
+    """R's knots for `ns(x, df)`: the range of sorted values, and equal quantiles between."""
+    knots = _quantiles(ordered, df)
+    low, inner, high = knots[0], knots[1:-1], knots[-1]
+    free = inner[(inner > low) & (inner < high)]
+    if not len(free):  # R gives up here
+        return _quantiles(np.unique(ordered), df)
+    inner[inner == low] = low + (free[0] - low) / 8
+    inner[inner == high] = high - (high - free[-1]) / 8
+    return knots
+
+
+def _quantiles(ordered: NDArray, parts: int) -> NDArray:
+    below, remainder = np.divmod(np.arange(parts + 1) * (len(ordered) - 1), parts)
+    above = np.minimum(below + 1, len(ordered) - 1)
+    return ordered[below] + remainder / parts * (ordered[above] - ordered[below])
+
+
+def linear_predictor(terms: dict[str, NDArray], coefficients: NDArray, rows: int) -> NDArray:
+    """The sum of coefficients times terms. Unlike BLAS, it gives equal rows equal bits."""
+    total = np.zeros(rows)
+    for column, coefficient in zip(terms.values(), coefficients, strict=True):
+        total += coefficient * column
+    return total

@@ -1,0 +1,83 @@
+"""What a source of data hands to the models and the measures."""
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+Streams = Callable[[int, str], np.random.Generator]  # by replicate and role, such as "train/event"
+Schema = Mapping[str, Collection[str] | None]  # each covariate's levels, or None for a number
+
+
+class Predictions(NamedTuple):
+    """A model's view of some patients."""
+
+    risk: NDArray  # higher is worse
+    survival: NDArray | None  # rows by times; None from a model that only ranks
+
+
+class Predictor(Protocol):
+    """A fitted model, or the truth."""
+
+    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions: ...
+
+
+class Truth(Predictor, Protocol):
+    """What only a simulation knows."""
+
+    def panel(self) -> pd.DataFrame:
+        """The covariates of a few patients, who are the same in every replicate."""
+
+
+class Sample(NamedTuple):
+    """Patients' covariates and outcomes."""
+
+    X: pd.DataFrame
+    y: NDArray
+    events: int
+
+
+@dataclass(frozen=True)
+class Replicate:
+    """One draw of the data, which every model sees."""
+
+    train: Sample
+    test: Sample
+    truth: Truth | None = None
+    _shared: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def once(self, name: str, compute: Callable[[], Any]) -> Any:
+        """A value that is the same for every model, computed for the first that asks."""
+        if name not in self._shared:
+            self._shared[name] = compute()
+        return self._shared[name]
+
+
+class Fact(NamedTuple):
+    """Something true of a whole cell, which the results keep beside the replicates' numbers."""
+
+    label: str
+    value: Any
+    dims: tuple[str, ...] = ()
+
+
+class Source(Protocol):
+    """Where one cell's data come from."""
+
+    @property
+    def rows(self) -> int:
+        """Of the training and test data together."""
+
+    def draw(self, replicate: int, streams: Streams) -> Replicate: ...
+
+    def shrunk(self, factor: float) -> "Source":
+        """The same with fewer rows, to time a trial on."""
+
+    def implied(self) -> dict[str, float]:
+        """What the user may want to know before a run, by its heading."""
+
+    def facts(self, horizons: NDArray, effects: tuple[str, ...], panel: bool) -> dict[str, Fact]:
+        """By the name of their variable. Refuse a horizon that the data cannot reach."""

@@ -1,0 +1,64 @@
+"""Count concordant pairs in O(n log n), with a Fenwick tree over the ranks of the risks."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.kernels.compile import index, kernel, step
+
+
+def concordance(time: NDArray, risk: NDArray, case: NDArray, control: NDArray) -> float:
+    """The weighted share of pairs in which the earlier row has the higher risk; NaN if none.
+
+    A pair is a row with a positive `case` weight, and a row that outlasts it or leaves at the same
+    time without being a case. It weighs the first's `case` times the second's `control`, and
+    counts half if the risks are exactly equal.
+    """
+    distinct, rank = np.unique(risk, return_inverse=True)
+    order = np.argsort(time)[::-1]
+    time, case, control = (np.asarray(each, dtype=float)[order] for each in (time, case, control))
+    tree, at_rank = np.zeros((2, len(distinct) + 1))
+    concordant, comparable = _count_pairs(time, rank[order], case, control, tree, at_rank)
+    return concordant / comparable if comparable else np.nan
+
+
+@kernel
+def _count_pairs(
+    time: NDArray, rank: NDArray, case: NDArray, control: NDArray, tree: NDArray, at_rank: NDArray
+) -> tuple[float, float]:
+    concordant = comparable = entered = 0.0
+    start = 0
+    while start < len(time):  # over groups of tied times, from the latest
+        stop = start + 1
+        while stop < len(time) and time[stop] == time[start]:
+            stop += 1
+        for row in range(start, stop):
+            if case[row] == 0:
+                entered += _enter(tree, at_rank, rank[row], control[row])
+        for row in range(start, stop):
+            if case[row] > 0:
+                concordant += case[row] * (_sum_below(tree, rank[row]) + at_rank[rank[row]] / 2)
+                comparable += case[row] * entered
+        for row in range(start, stop):
+            if case[row] > 0:
+                entered += _enter(tree, at_rank, rank[row], control[row])
+        start = stop
+    return concordant, comparable
+
+
+@step
+def _enter(tree: NDArray, at_rank: NDArray, rank: int, weight: float) -> float:
+    at_rank[rank] += weight
+    position = rank + 1
+    while position < len(tree):
+        tree[index(position)] += weight
+        position += position & -position
+    return weight
+
+
+@step
+def _sum_below(tree: NDArray, rank: int) -> float:
+    total = 0.0
+    while rank:
+        total += tree[index(rank)]
+        rank &= rank - 1
+    return total

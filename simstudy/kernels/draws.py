@@ -1,0 +1,26 @@
+"""Random draws inside kernels. A generator is one 64-bit word, held in an array of length one."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.kernels.compile import step
+
+
+@step
+def below(generator: NDArray[np.uint64], limit: int) -> int:
+    """A uniform integer in [0, limit), by SplitMix64 (Steele, Lea and Flood 2014)."""
+    word = generator[0] + np.uint64(0x9E3779B97F4A7C15)
+    generator[0] = word
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(((word >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))  # type: ignore
+
+
+@step
+def subsample(generator: NDArray[np.uint64], population: int, chosen: NDArray[np.int32]) -> None:
+    """Fill `chosen` with distinct rows of the population, in rising order (Knuth's Algorithm S)."""
+    count = row = 0
+    while count < len(chosen):
+        chosen[count] = row
+        count += below(generator, population - row) < len(chosen) - count
+        row += 1

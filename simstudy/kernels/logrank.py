@@ -1,0 +1,139 @@
+"""The log-rank statistic of many candidate splits of one node, in one sweep over its rows.
+
+Rows come in order of falling time, so the rows so far are those at risk. A covariate is an int32
+code: the rank of a number, or one bit for each level of a factor. A split is a mask and a cut, and
+a row goes left when ``code & mask <= cut``. The formulas are in docs/methods.md, "The forest".
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.kernels import lanes
+from simstudy.kernels.compile import index, step
+
+TOGETHER = 3  # blocks in one sweep: their sums are independent, so the processor overlaps them
+_STRETCH = 64  # rows summed before the subtotal is set aside, which keeps float32 accurate
+
+
+class Scores(NamedTuple):
+    """What the sweep needs of each row of a node, by its position there."""
+
+    deaths: NDArray[np.int32]  # events at this time on the last of its tied rows, otherwise 0
+    residual: NDArray[np.float32]  # event - H(time), with H the node's Nelson-Aalen estimate
+    weight: NDArray[np.float32]  # d(Y-d) / (Y²(Y-1)), for d deaths among Y at risk
+
+
+class Candidates(NamedTuple):
+    """Candidate splits, in blocks of one covariate and up to sixteen cuts. A cut of -1 is empty."""
+
+    feature: NDArray[np.int32]  # of each block; the rest are of each lane
+    mask: NDArray[np.int32]
+    cut: NDArray[np.int32]
+    left_rows: NDArray[np.float32]
+    chi_squared: NDArray[np.float32]  # NaN or infinite where the variance is zero
+
+
+def empty_scores(rows: int) -> Scores:
+    return Scores(np.empty(rows, np.int32), np.empty(rows, np.float32), np.empty(rows, np.float32))
+
+
+def empty_candidates(blocks: int) -> Candidates:
+    shape = (2, (blocks + TOGETHER) * lanes.WIDTH)
+    (masks, cuts), (left, statistic) = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    return Candidates(np.zeros(blocks + TOGETHER, np.int32), masks, cuts, left, statistic)
+
+
+@step
+def count_deaths(time: NDArray, event: NDArray, rows: NDArray, scores: Scores) -> int:
+    """Fill `scores.deaths`, and return the number of events in the node."""
+    total = counted = 0
+    last = len(rows) - 1
+    for position in range(last):
+        row, following = index(rows[position]), index(rows[position + 1])
+        total += event[row]
+        complete = total if time[row] != time[following] else counted
+        scores.deaths[position] = complete - counted
+        counted = complete
+    total += event[rows[last]]
+    scores.deaths[last] = total - counted
+    return total
+
+
+@step
+def score_rows(event: NDArray, rows: NDArray, scores: Scores) -> None:
+    """Fill the residuals and weights from the deaths."""
+    one = np.float32(1)
+    for position in range(len(rows)):
+        deaths, at_risk = np.float32(scores.deaths[position]), np.float32(np.int32(position + 1))
+        hazard = deaths / at_risk
+        scores.residual[position] = hazard
+        scores.weight[position] = hazard * (at_risk - deaths) / (at_risk * max(at_risk - one, one))
+    cumulative_hazard = 0.0
+    for earlier in range(len(rows)):
+        position = index(len(rows) - 1 - earlier)
+        cumulative_hazard += scores.residual[position]
+        scores.residual[position] = event[index(rows[position])] - cumulative_hazard
+
+
+@step
+def score_candidates(
+    codes: NDArray, rows: NDArray, scores: Scores, candidates: Candidates, blocks: int
+) -> None:
+    """Fill `left_rows` and `chi_squared` for the first `blocks` blocks."""
+    for block in range(0, blocks, TOGETHER):
+        splits_a = _splits(candidates, block)
+        splits_b = _splits(candidates, block + 1)
+        splits_c = _splits(candidates, block + 2)
+        zero = lanes.repeat(0)
+        total_a = total_b = total_c = (zero, zero, zero)
+        at_risk = zero
+        for start in range(0, len(rows), _STRETCH):
+            sums_a, sums_b, sums_c = _restart(total_a), _restart(total_b), _restart(total_c)
+            for position in range(start, min(start + _STRETCH, len(rows))):
+                at, at_risk = index(position), at_risk + lanes.repeat(1)
+                row = (index(rows[at]), scores.residual[at], scores.weight[at], at_risk)
+                sums_a = _add_row(codes, sums_a, splits_a, row)
+                sums_b = _add_row(codes, sums_b, splits_b, row)
+                sums_c = _add_row(codes, sums_c, splits_c, row)
+            total_a = _carry(total_a, sums_a)
+            total_b = _carry(total_b, sums_b)
+            total_c = _carry(total_c, sums_c)
+        _finish(candidates, block, total_a)
+        _finish(candidates, block + 1, total_b)
+        _finish(candidates, block + 2, total_c)
+
+
+@step
+def _splits(candidates: Candidates, block: int) -> Any:
+    masks, cuts = lanes.load(candidates.mask, block), lanes.load(candidates.cut, block)
+    return candidates.feature[block], masks, cuts
+
+
+@step
+def _add_row(codes: NDArray, sums: Any, splits: Any, scored_row: Any) -> Any:
+    left, excess_events, variance = sums
+    feature, masks, cuts = splits
+    row, residual, weight, at_risk = scored_row
+    code = codes[index(feature), row]
+    left = lanes.add_where_left(left, 1, code, masks, cuts)
+    excess_events = lanes.add_where_left(excess_events, residual, code, masks, cuts)
+    return left, excess_events, variance + lanes.repeat(weight) * left * (at_risk - left)
+
+
+@step
+def _restart(total: Any) -> Any:
+    return total[0], lanes.repeat(0), lanes.repeat(0)
+
+
+@step
+def _carry(total: Any, sums: Any) -> Any:
+    return sums[0], total[1] + sums[1], total[2] + sums[2]
+
+
+@step
+def _finish(candidates: Candidates, block: int, total: Any) -> None:
+    left, excess_events, variance = total
+    lanes.store(candidates.left_rows, block, left)
+    lanes.store(candidates.chi_squared, block, excess_events * excess_events / variance)

@@ -1,0 +1,33 @@
+"""Load or compile every kernel, so that workers never race to write the cache."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numba.core import event
+
+from simstudy.kernels import calibration, concordance, cox, elastic_net, splines, trees
+
+
+class _Announcer(event.Listener):
+    def __init__(self, announce: Callable[[], None]) -> None:
+        self.pending = [announce]
+
+    def on_start(self, _: event.Event) -> None:
+        while self.pending:
+            self.pending.pop()()
+
+    def on_end(self, _: event.Event) -> None:
+        pass
+
+
+def warm_up(announce: Callable[[], None]) -> None:
+    """Call `announce` first if anything has to be compiled."""
+    x, happened, rank = np.array([3.0, 2.0, 1.0]), np.ones(3, bool), np.arange(3, dtype=np.int32)
+    with event.install_listener("numba:compile", _Announcer(announce)):
+        concordance.concordance(x, x, x, x)
+        calibration.kaplan_meier_by_group(x, happened, np.argsort(x), x, 1.0, 2)
+        next(elastic_net.path(x[:, None], cox.RiskSets(x, happened), [1.0], 0.5))
+        splines.natural_basis(x, np.sort(x))
+        training = trees.Training(rank[None], np.zeros(1, np.int8), rank, happened.astype(np.int8))
+        grove = trees.grow(training, trees.Rules(2, 2, 1, 1, 1), np.zeros(1, np.uint64))
+        trees.sum_predictions(grove, rank[None], x, np.arange(1))

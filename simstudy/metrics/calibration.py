@@ -1,0 +1,106 @@
+"""Whether predicted survival at a horizon is the survival that patients go on to have."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simstudy.kernels import cox
+from simstudy.kernels.calibration import kaplan_meier_by_group
+from simstudy.kernels.splines import natural_basis
+from simstudy.metrics.baseline import CoxBaseline
+from simstudy.metrics.follow_up import FollowUp, undefined
+
+DECILES = 10
+Z_95 = 1.959963984540054
+
+
+class Deciles(NamedTuple):
+    """By decile, from the lowest predictions. Equal predictions can leave a decile empty: NaN."""
+
+    predicted: NDArray
+    observed: NDArray
+    lower: NDArray  # of the observed value's 95% interval
+    upper: NDArray
+    mean_absolute_error: float  # with deciles weighted by their size
+
+
+class CalibrationErrors(NamedTuple):
+    """The mean, median and 90th percentile of the distance from a smooth calibration curve."""
+
+    ici: float
+    e50: float
+    e90: float
+
+
+def decile_calibration(
+    time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
+) -> Deciles:
+    """Mean predicted survival against Kaplan-Meier, with Greenwood's interval on the log scale."""
+    seen = FollowUp(time, event)
+    return deciles(seen, seen.probabilities(survival), horizon)
+
+
+def deciles(seen: FollowUp, survival: NDArray, horizon: float) -> Deciles:
+    """`decile_calibration`, for outcomes that several models share."""
+    groups = kaplan_meier_by_group(seen.time, seen.event, seen.order, survival, horizon, DECILES)
+    size = np.where(groups.size > 0, groups.size, np.nan)
+    predicted = groups.predicted / size
+    observed = groups.survival * (np.nan if seen.ends_before(horizon) else size / size)
+    spread = np.exp(Z_95 * np.sqrt(np.where(observed > 0, groups.greenwood, np.nan)))
+    error = (size * np.abs(predicted - observed))[groups.size > 0].sum() / len(survival)
+    return Deciles(predicted, observed, observed / spread, np.minimum(observed * spread, 1), error)
+
+
+def observed_to_expected(
+    time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
+) -> float:
+    """Kaplan-Meier's risk by the horizon over the mean predicted risk."""
+    seen = FollowUp(time, event)
+    expected = 1 - seen.probabilities(survival).mean()
+    if seen.ends_before(horizon):
+        return np.nan
+    if expected == 0:
+        return undefined("the model expects no events by the horizon")
+    return float((1 - seen.kaplan_meier.at(horizon)) / expected)
+
+
+def calibration_slope(time: ArrayLike, event: ArrayLike, survival: ArrayLike) -> float:
+    """Cox's coefficient of log(-log survival): below 1 if the predictions are too extreme."""
+    seen = FollowUp(time, event)
+    if not seen.event.any():
+        return undefined("there are no events to calibrate against")
+    log_hazard = _log_cumulative_hazard(seen.probabilities(survival))
+    fit = cox.fit(log_hazard[:, None], cox.RiskSets(seen.time, seen.event))
+    if fit.redundant[0] or fit.infinite[0]:
+        return undefined("the predictions have no finite calibration slope")
+    return float(fit.coefficients[0])
+
+
+def calibration_errors(
+    time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
+) -> CalibrationErrors:
+    """ICI, E50 and E90 (Austin, Harrell and van Klaveren 2020), with follow-up cut at the horizon.
+
+    The smooth curve is a Cox model on a natural spline of log(-log survival), with knots at its
+    10th, 50th and 90th percentiles; or on that alone, where those are not distinct.
+    """
+    seen = FollowUp(time, event)
+    survival, early = seen.probabilities(survival), seen.event & (seen.time <= horizon)
+    if seen.ends_before(horizon) or not early.any():
+        return CalibrationErrors(*[undefined("there is no calibration curve at the horizon")] * 3)
+    log_hazard = _log_cumulative_hazard(survival)
+    knots = np.quantile(log_hazard, [0.1, 0.5, 0.9])
+    basis = natural_basis(log_hazard, knots).T if np.diff(knots).all() else log_hazard[:, None]
+    risk_sets = cox.RiskSets(seen.time, early)
+    risk = basis @ cox.fit(basis, risk_sets).coefficients
+    distance = np.abs(CoxBaseline(risk_sets, risk).survival(risk, [horizon])[:, 0] - survival)
+    return CalibrationErrors(float(distance.mean()), *map(float, np.quantile(distance, [0.5, 0.9])))
+
+
+def _log_cumulative_hazard(survival: NDArray) -> NDArray:
+    """log(-log survival). A prediction of exactly 0 or 1 moves to the nearest of the others."""
+    inside = survival[(survival > 0) & (survival < 1)]
+    if len(inside) < 2 or inside.min() == inside.max():
+        inside = np.array([1e-4, 1 - 1e-4])
+    return np.log(-np.log(np.clip(survival, inside.min(), inside.max())))

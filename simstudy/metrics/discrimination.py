@@ -1,0 +1,45 @@
+"""How well predictions rank patients. A higher risk should mean an earlier event."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simstudy.kernels.concordance import concordance
+from simstudy.metrics.follow_up import FollowUp, undefined
+
+
+def harrell_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
+    """The share of comparable pairs that the risks put in the right order.
+
+    A pair is comparable if one has the event while the other is still followed, or is censored at
+    that very time. Exactly equal risks count half.
+
+    >>> harrell_c([1, 1, 1, 2], [1, 1, 0, 0], [3, 1, 2, 1])
+    0.625
+    """
+    seen = FollowUp(time, event)
+    return _concordance(seen.time, seen.risks(risk), seen.event, np.ones(len(seen.time)))
+
+
+def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, tau: float | None = None) -> float:
+    """Concordance over the events up to and including `tau`, each weighted by 1 / G(t-)².
+
+    >>> round(uno_c([1, 1, 2, 3], [1, 0, 1, 0], [4, 3, 1, 2]), 6)
+    0.571429
+    """
+    seen = FollowUp(time, event)
+    weights = seen.event_weights**2 * (seen.time <= (np.inf if tau is None else tau))
+    return _concordance(seen.time, seen.risks(risk), weights, np.ones(len(seen.time)))
+
+
+def auc(time: ArrayLike, event: ArrayLike, risk: ArrayLike, horizon: float) -> float:
+    """The chance that a patient with an event by the horizon outranks one who outlasts it."""
+    seen = FollowUp(time, event)
+    cases, controls = seen.at_horizon(horizon)
+    return _concordance(controls > 0, seen.risks(risk), cases, controls)
+
+
+def _concordance(time: NDArray, risk: NDArray, case: NDArray, control: NDArray) -> float:
+    value = concordance(time, risk, case, control)
+    if np.isnan(value):
+        return undefined("no pair is comparable" if case.any() else "there are no events to rank")
+    return float(value)

@@ -1,0 +1,113 @@
+"""The observed outcomes of a sample, with the curves that measures need of them."""
+
+import warnings
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simstudy.core.errors import InputError, Note
+from simstudy.data.outcomes import check_survival, require_rows
+
+
+def undefined(reason: str) -> float:
+    """NaN, with its reason as a warning."""
+    warnings.warn(reason, Note, stacklevel=3)
+    return np.nan
+
+
+class StepCurve(NamedTuple):
+    """A function of time that takes `values[0]` first, and `values[k]` from `times[k - 1]` on."""
+
+    times: NDArray
+    values: NDArray
+
+    def at(self, time: ArrayLike) -> NDArray:
+        return self.values[np.searchsorted(self.times, time, side="right")]
+
+    def just_before(self, time: ArrayLike) -> NDArray:
+        return self.values[np.searchsorted(self.times, time, side="left")]
+
+
+class FollowUp:
+    """Times and events. An event comes before a censoring at the same time."""
+
+    def __init__(self, time: ArrayLike, event: ArrayLike) -> None:
+        self.time, self.event = check_survival(time, event)
+
+    @cached_property
+    def order(self) -> NDArray:
+        """The rows by rising time."""
+        order = np.argsort(self.time)
+        tied = not np.diff(self.time[order]).all()
+        return order[np.argsort(self._tie_breaker(order))] if tied else order
+
+    def _tie_breaker(self, order: NDArray) -> NDArray:
+        ordered = self.time[order]
+        return 2 * np.cumsum(np.append(0, ordered[1:] > ordered[:-1])) - self.event[order]
+
+    @cached_property
+    def life_table(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        """The distinct times, and at each the numbers at risk, of events and of censorings."""
+        times, rank, leaving = np.unique(self.time, return_inverse=True, return_counts=True)
+        events = np.bincount(rank, self.event, len(times))
+        return times, np.cumsum(leaving[::-1])[::-1], events, leaving - events
+
+    @cached_property
+    def kaplan_meier(self) -> StepCurve:
+        times, at_risk, events, _ = self.life_table
+        return StepCurve(times, np.append(1, np.cumprod(1 - events / at_risk)))
+
+    @cached_property
+    def nelson_aalen(self) -> StepCurve:
+        times, at_risk, events, _ = self.life_table
+        return StepCurve(times, np.append(0, np.cumsum(events / at_risk)))
+
+    @cached_property
+    def uncensored(self) -> StepCurve:
+        """G, the probability of being still uncensored."""
+        times, at_risk, events, censored = self.life_table
+        return StepCurve(
+            times, np.append(1, np.cumprod(1 - censored / np.maximum(at_risk - events, 1)))
+        )
+
+    @cached_property
+    def event_weights(self) -> NDArray:
+        """1 / G(t-) for an event, and 0 for a censored row."""
+        return self.event / self.uncensored.just_before(self.time)
+
+    def at_horizon(self, horizon: float) -> tuple[NDArray, NDArray]:
+        """Censoring weights of the events by the horizon, and of those known to outlast it."""
+        survivor = (self.time > horizon) | ((self.time == horizon) & ~self.event)
+        weight = 1 / self.uncensored.just_before(horizon) if survivor.any() else 0.0
+        return self.event_weights * (self.time <= horizon), survivor * weight
+
+    def ends_before(self, horizon: float) -> bool:
+        """Whether censoring leaves survival at the horizon unknown. If so, warn of it."""
+        if not horizon >= 0:
+            raise InputError(f"a horizon cannot be {horizon}")
+        last = self.order[-1:]
+        short = not len(last) or bool(self.time[last[0]] < horizon and not self.event[last[0]])
+        if short:
+            undefined(f"no test patient is followed to time {horizon:g}")
+        return short
+
+    def risks(self, risk: ArrayLike) -> NDArray:
+        """One prediction for each row, checked."""
+        risk = np.ascontiguousarray(risk, dtype=float)
+        if risk.shape != self.time.shape:
+            raise InputError(
+                f"there are {len(self.time)} rows, but predictions of shape {risk.shape}"
+            )
+        require_rows(~np.isnan(risk), risk, "a prediction must be a number")
+        return risk
+
+    def probabilities(self, survival: ArrayLike) -> NDArray:
+        """One probability for each row, checked. A single column or number will do."""
+        survival = np.asarray(survival, dtype=float)
+        if survival.shape in ((), (len(self.time), 1)):
+            survival = np.broadcast_to(survival.ravel(), self.time.shape).copy()
+        survival = self.risks(survival)
+        require_rows((survival >= 0) & (survival <= 1), survival, "a probability lies in [0, 1]")
+        return survival

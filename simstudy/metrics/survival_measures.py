@@ -1,0 +1,124 @@
+"""The measures that a study of survival can ask for."""
+
+from typing import Any
+
+import numpy as np
+
+from simstudy import metrics
+from simstudy.metrics.assessment import Assessment, Unavailable
+from simstudy.metrics.calibration import deciles
+from simstudy.metrics.follow_up import undefined
+from simstudy.metrics.measure import Measures, Variable
+
+MEASURES = Measures()
+HORIZON, DECILE = ("horizon",), ("horizon", "decile")
+_INTEGRATION_TIMES = 101
+
+
+@MEASURES.single("c_index", "C-index", (), np.inf)
+def c_index(test: Assessment) -> float:
+    return metrics.harrell_c(test.time, test.event, test.risk)
+
+
+@MEASURES.single("c_index_gap", "Gap to the oracle's C-index", (), -np.inf, needs_truth=True)
+def c_index_gap(test: Assessment) -> float:
+    def oracle_c() -> float:
+        return metrics.harrell_c(test.time, test.event, test.oracle.risk)
+
+    return test.replicate.once("oracle's C", oracle_c) - c_index(test)
+
+
+@MEASURES.single("uno_c", "Uno's C", HORIZON, np.inf)
+def uno_c(test: Assessment) -> list[float]:
+    return [metrics.uno_c(test.time, test.event, test.risk, tau) for tau in test.horizons]
+
+
+@MEASURES.single("auc", "Time-dependent AUC", HORIZON, np.inf)
+def auc(test: Assessment) -> list[float]:
+    """Rank by the predicted risk at each horizon, where there is one, since rankings can change."""
+    if test.predicted.survival is None:
+        return [metrics.auc(test.time, test.event, test.risk, time) for time in test.horizons]
+    return [metrics.auc(test.time, test.event, -each, time) for each, time in test.by_horizon]
+
+
+@MEASURES.single("brier", "Brier score", HORIZON, -np.inf)
+def brier(test: Assessment) -> list[float]:
+    return [metrics.brier(test.time, test.event, *each) for each in test.by_horizon]
+
+
+@MEASURES.single("integrated_brier", "Integrated Brier score", HORIZON, -np.inf)
+def integrated_brier(test: Assessment) -> list[float]:
+    grids = [np.linspace(0, horizon, _INTEGRATION_TIMES) for horizon in test.horizons]
+    return [
+        metrics.integrated_brier(test.time, test.event, test.survival_of(test.X, times), times)
+        for times in grids
+    ]
+
+
+@MEASURES.register(
+    "calibration",
+    Variable("calibration_predicted", "Predicted survival", DECILE),
+    Variable("calibration_observed", "Observed survival", DECILE),
+    Variable("calibration_lower", "Observed survival, lower 95% limit", DECILE),
+    Variable("calibration_upper", "Observed survival, upper 95% limit", DECILE),
+    Variable("calibration_error", "Decile calibration error", HORIZON, -np.inf),
+)
+def calibration(test: Assessment) -> tuple[Any, ...]:
+    return tuple(zip(*(deciles(test.follow_up, *each) for each in test.by_horizon), strict=True))
+
+
+@MEASURES.single("calibration_slope", "Calibration slope", HORIZON, 1)
+def calibration_slope(test: Assessment) -> list[float]:
+    return [metrics.calibration_slope(test.time, test.event, each) for each in test.survival.T]
+
+
+@MEASURES.single("observed_expected", "Observed over expected events", HORIZON, 1)
+def observed_expected(test: Assessment) -> list[float]:
+    return [metrics.observed_to_expected(test.time, test.event, *each) for each in test.by_horizon]
+
+
+@MEASURES.register(
+    "ici",
+    Variable("ici", "Integrated calibration index", HORIZON, -np.inf),
+    Variable("e50", "Median calibration error (E50)", HORIZON, -np.inf),
+    Variable("e90", "90th percentile of calibration error (E90)", HORIZON, -np.inf),
+)
+def ici(test: Assessment) -> tuple[Any, ...]:
+    errors = [metrics.calibration_errors(test.time, test.event, *each) for each in test.by_horizon]
+    return tuple(zip(*errors, strict=True))
+
+
+@MEASURES.register(
+    "risk_error",
+    Variable("risk_error", "Absolute error in individual risk", HORIZON, -np.inf),
+    Variable("risk_rmse", "RMS error in individual risk", HORIZON, -np.inf),
+    needs_truth=True,
+)
+def risk_error(test: Assessment) -> tuple[Any, ...]:
+    error = test.survival - test.true_survival
+    return np.abs(error).mean(axis=0), np.sqrt((error**2).mean(axis=0))
+
+
+@MEASURES.register(
+    "instability",
+    Variable("panel_predicted", "Predicted survival of a fixed panel", ("horizon", "patient")),
+    needs_truth=True,
+)
+def instability(test: Assessment) -> np.ndarray:
+    return test.survival_of(test.truth.panel(), test.horizons).T
+
+
+@MEASURES.register(
+    "effects",
+    Variable("estimate", "Estimated effect", ("effect",)),
+    Variable("std_error", "Standard error of the effect", ("effect",)),
+)
+def effects(test: Assessment) -> tuple[Any, ...]:
+    estimated = test.model.effects()
+    if not estimated:
+        raise Unavailable("the model estimates no effect")
+    pairs = [
+        estimated.get(name) or [undefined(f"the model has no single coefficient for {name}")] * 2
+        for name in test.effects
+    ]
+    return tuple(zip(*pairs, strict=True))

@@ -1,0 +1,146 @@
+"""Give models from scikit-survival, lifelines or a user the interface of our own."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from simstudy.data.outcomes import time_and_event
+from simstudy.data.sample import Predictions
+from simstudy.metrics.follow_up import StepCurve
+from simstudy.models.base import Effects
+
+_CHUNK = 1_000  # rows whose whole survival curves are held at once
+
+
+def is_model(candidate: Any) -> bool:
+    """Whether a class or object has the methods of a model. This calls none of them."""
+    kind = candidate if isinstance(candidate, type) else type(candidate)
+    return _from_lifelines(kind) or (hasattr(kind, "fit") and hasattr(kind, "predict"))
+
+
+def fresh(model: Any, seed: int | None) -> Any:
+    """An unfitted copy, with `seed` in each `random_state` that the user left open."""
+    if not hasattr(model, "get_params"):
+        model = copy.deepcopy(model)
+        if getattr(model, "random_state", 0) is None:
+            model.random_state = seed
+        return model
+    model = clone(model)
+    unset = [name for name, value in model.get_params().items() if value is None]
+    return model.set_params(**{name: seed for name in unset if name.endswith("random_state")})
+
+
+def adapt(model: Any) -> Any:
+    """The model, with `predictions` and `effects`."""
+    if hasattr(model, "predictions"):
+        return model
+    return Lifelines(model) if _from_lifelines(type(model)) else Estimator(model)
+
+
+def _from_lifelines(kind: type) -> bool:
+    return any(
+        f"{base.__module__}.{base.__name__}" == "lifelines.fitters.RegressionFitter"
+        for base in kind.__mro__
+    )
+
+
+class Estimator:
+    """Anything with `fit(X, y)` and `predict(X)`, alone or at the end of a pipeline or search."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def fit(self, X: pd.DataFrame, y: NDArray) -> Self:
+        self.model.fit(X, y)
+        return self
+
+    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        model, X = final_step(self.model, X)
+        if hasattr(model, "predictions"):
+            return model.predictions(X, times)
+        risk = np.asarray(model.predict(X), dtype=float).reshape(-1)
+        if not getattr(model, "_predict_risk_score", True):  # scikit-survival's mark of a time
+            risk = -risk
+        if len(times) and hasattr(model, "predict_survival"):
+            return Predictions(risk, np.asarray(model.predict_survival(X, times), dtype=float))
+        has_curves = hasattr(model, "predict_survival_function")
+        if len(times) and has_curves and getattr(model, "fit_baseline_model", True):
+            chunks = (X[start : start + _CHUNK] for start in range(0, len(X), _CHUNK))
+            curves = (curve for rows in chunks for curve in model.predict_survival_function(rows))
+            return Predictions(risk, np.array([_read_curve(curve, times) for curve in curves]))
+        return Predictions(risk, None)
+
+    def effects(self) -> Effects:
+        return self.model.effects() if hasattr(self.model, "effects") else {}
+
+
+def final_step(model: Any, X: Any) -> tuple[Any, Any]:
+    """The estimator inside any pipelines and searches, and `X` as it sees it."""
+    if hasattr(model, "best_estimator_"):
+        return final_step(model.best_estimator_, X)
+    if isinstance(model, Pipeline):
+        return final_step(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    return model, X
+
+
+def _read_curve(curve: Any, times: NDArray) -> NDArray:
+    """scikit-survival's step function, taken as 1 before its first time and flat after its last."""
+    return StepCurve(curve.x, np.append(1, curve.a * curve.y + curve.b)).at(times)
+
+
+class Lifelines:
+    """A lifelines regression fitter. Its risk is the log hazard ratio where it has one."""
+
+    _TIME, _EVENT = "_time_", "_event_"
+
+    def __init__(self, fitter: Any) -> None:
+        self.fitter = fitter
+
+    def fit(self, X: pd.DataFrame, y: NDArray) -> Self:
+        time, event = time_and_event(y)
+        self.grid_ = np.linspace(0, time.max(), 51)[1:]
+        self.fitter.fit(X.assign(**{self._TIME: time, self._EVENT: event}), self._TIME, self._EVENT)
+        return self
+
+    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        if self._is_cox():
+            risk = self.fitter.predict_log_partial_hazard(X).loc[X.index].to_numpy()
+        else:  # minus the mean survival over the training data's follow-up
+            risk = -self._survival(X, self.grid_).mean(axis=1)
+        return Predictions(risk, self._survival(X, times) if len(times) else None)
+
+    def _is_cox(self) -> bool:
+        return getattr(self.fitter, "baseline_estimation_method", None) == "breslow"
+
+    def _survival(self, X: pd.DataFrame, times: NDArray) -> NDArray:
+        if self._is_cox():  # lifelines would interpolate between the steps of the baseline hazard
+            steps = self.fitter.baseline_cumulative_hazard_.index.to_numpy()
+            times = StepCurve(steps, np.append(0, steps)).at(times)
+        later, restore = np.unique(times[times > 0], return_inverse=True)
+        survival = np.ones((len(X), len(times)))
+        if len(later):
+            curves = self.fitter.predict_survival_function(X, times=later)[X.index]
+            survival[:, times > 0] = np.minimum(curves.to_numpy().T[:, restore], 1)
+        return survival
+
+    def effects(self) -> Effects:
+        estimates, variance = self.fitter.params_, getattr(self.fitter, "variance_matrix_", None)
+        if self._is_cox():
+            errors = self.fitter.standard_errors_
+            return {name: (estimates[name], errors[name]) for name in estimates.index}
+        if type(self.fitter).__name__ != "WeibullAFTFitter" or len(estimates["rho_"]) > 1:
+            return {}
+        # A Weibull log hazard ratio is -shape times the log time ratio. Its SE: the delta method.
+        log_shape = ("rho_", "Intercept")
+        shape, effects = np.exp(estimates[log_shape]), {}
+        for name, log_time_ratio in estimates["lambda_"].items():
+            pair, effect = [("lambda_", name), log_shape], -shape * log_time_ratio
+            gradient = np.array([-shape, effect])
+            covariance = variance.loc[pair, pair].to_numpy()  # type: ignore[union-attr]
+            effects[name] = (effect, np.sqrt(gradient @ covariance @ gradient))
+        return effects

@@ -1,0 +1,36 @@
+"""The oracle: the truth itself, which no estimator can beat on average."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError
+from simstudy.data.sample import Predictions, Replicate, Schema, Truth
+from simstudy.models.base import Effects
+from simstudy.models.spec import ModelSpec
+
+
+@dataclass(frozen=True)
+class Oracle:
+    truth: Truth
+
+    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        return self.truth.predictions(X, times)
+
+    def effects(self) -> Effects:
+        return {}
+
+
+class OracleSpec(ModelSpec):
+    kind: Literal["oracle"] = "oracle"
+
+    def check(self, schema: Schema) -> None:
+        if self.covariates or self.terms or self.tune:
+            raise InputError("the oracle is not fitted, so it takes no covariates, terms or tuning")
+
+    def fit(self, replicate: Replicate, seed: int) -> Oracle:
+        if replicate.truth is None:
+            raise InputError("real data have no oracle")
+        return Oracle(replicate.truth)

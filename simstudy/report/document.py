@@ -1,0 +1,108 @@
+"""A document as plain data, and its two forms: one self-contained HTML page, and Markdown."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from simstudy.core.files import replacing, write_text
+from simstudy.data.export import write_csv
+
+MAX_TABLE_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    stem: str  # a relative path, to which .html or .md is added
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    svg: bytes
+    png: bytes
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    folded: bool = False  # shown on request
+    omitted: int = 0  # rows that only the CSV file holds
+
+    @property
+    def numeric(self) -> list[bool]:
+        """Which columns are set flush right."""
+        return [
+            all(
+                re.fullmatch(r"[-−+–\d.,%()/e ]*(( to | of )[-−+\d.,%() ]+)*", row[column])
+                for row in self.rows
+            )
+            for column in range(len(self.header))
+        ]
+
+
+Block = str | Bullets | Link | Figure | Table
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+    headline: bool = False  # the terminal shows its lists and its unfolded tables
+
+
+@dataclass(frozen=True)
+class Document:
+    title: str
+    lead: str
+    sections: Sequence[Section]
+    notices: Sequence[str] = ()
+    csv: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def figures(self) -> Iterator[Figure]:
+        return (
+            block for each in self.sections for block in each.blocks if isinstance(block, Figure)
+        )
+
+    def write(self, folder: Path) -> None:
+        """Write report.html and report.md, with figures/ and tables/ beside them."""
+        for figure in self.figures():
+            for suffix, content in (("svg", figure.svg), ("png", figure.png)):
+                with replacing(folder / "figures" / f"{figure.name}.{suffix}") as file:
+                    file.write(content)
+        for name, table in self.csv.items():
+            write_csv(table, folder / "tables" / f"{name}.csv")
+        for name in ("report.html", "report.md"):
+            write_text(folder / name, _TEMPLATES.get_template(name).render(document=self))
+
+
+def _markdown_text(text: object) -> str:
+    special = r"[\\`*\[\]<>|$&~#!]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )"
+    return re.sub(special, r"\\\g<0>", " ".join(str(text).split()))
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("simstudy.report"),
+    autoescape=jinja2.select_autoescape(["html"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "kind": lambda block: type(block).__name__,
+    "base64": lambda content: base64.b64encode(content).decode(),
+    "text": _markdown_text,
+}

@@ -1,0 +1,181 @@
+"""The few computed sentences that open a report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from simstudy.analysis import results as about
+from simstudy.analysis.crossover import winners
+from simstudy.analysis.precision import largest_mcse
+from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
+from simstudy.analysis.truth import effect_performance
+from simstudy.report.tables import tidy
+from simstudy.report.wording import (
+    count,
+    interval,
+    level,
+    listed,
+    mid_sentence,
+    number,
+    place,
+    rounded,
+    span,
+)
+from simstudy.study.questions import Until
+
+_MOST_FLIPS = 3
+
+
+def findings(results: xr.Dataset, flips: pd.DataFrame, published: pd.DataFrame) -> list[str]:
+    closing = [*_agreement(published), *_stopping(results), _outcomes(results)]
+    nulls = about.of_kind(results, "kaplan_meier")  # a reference, and well calibrated by its nature
+    if len(nulls) < len(about.contenders(results)):
+        results = results.drop_sel(model=nulls)
+    sentences = [ranking(results, "c_index")]
+    if len(about.varied(results)) == 1 and len(flips):
+        plain = flips[~(flips["model"].isin(nulls) | flips["versus"].isin(nulls))].sort_values(
+            "verdict", key=lambda each: each != "flips", kind="stable"
+        )
+        sentences += [flip_sentence(row) for row in plain.to_dict("records")[:_MOST_FLIPS]]
+    sentences += _gap(results)
+    others = [name for name in ("calibration_error", "brier", "risk_error") if name in results]
+    sentences += [ranking(results, name) for name in others[:2]]
+    return [*sentences, *_effects(results), *closing]
+
+
+def ranking(results: xr.Dataset, name: str) -> str:
+    """Which fitted model does best."""
+    names = about.contenders(results) or about.models(results)
+    label, summary = mid_sentence(results[name].attrs["long_name"]), summarise(results, name)
+    scored = [each for each in names if summary["n"].sel(model=each).any()]
+    if not scored:
+        return f"No fitted model has a {label}."
+    if len(scored) == 1:
+        return f"The mean {label} of {scored[0]} is {span(summary['mean'].sel(model=scored[0]))}."
+    best = winners(results, name, scored)
+    if best["winner"].size > 1:
+        return _tally(best, label)
+    first, second = best["merit"].fillna(-np.inf).squeeze().to_series().nlargest(2).index
+    lead = contrast(results, first, second, name).squeeze()
+    return (
+        f"The best mean {label} is {number(summary['mean'].sel(model=first).item())}, from {first}"
+        f"{', but its lead is within Monte Carlo error' * bool(best['tied'].item())}. "
+        f"It differs from {second} by {number(lead['mean'].item())} "
+        f"(95% interval {interval(lead['lower'].item(), lead['upper'].item())}) "
+        f"over {count(lead['n'].item(), 'paired replicate')}."
+    )
+
+
+def _tally(best: xr.Dataset, label: str) -> str:
+    frame = tidy(best[["winner", "tied"]])
+    dims = [dim for dim in best["winner"].dims if best.sizes[dim] > 1]
+    unit = "combinations of cell and horizon" if "horizon" in dims else "cells"
+
+    def where(rows: pd.DataFrame, first: bool) -> str:
+        amount = f"{len(rows):,} of {len(frame):,} {unit}" if first else f"{len(rows):,}"
+        return amount + f" ({place(rows[dims].to_dict('records')[0])})" * (len(rows) == 1)
+
+    clear = frame[~frame["tied"] & (frame["winner"] != "")].groupby("winner", sort=False)
+    ranked = enumerate(sorted(clear, key=lambda group: -len(group[1])))
+    wins = [
+        f"{name} {'in' if rank else 'is clearly best in'} {where(rows, not rank)}"
+        for rank, (name, rows) in ranked
+    ]
+    if not wins:
+        return f"By {label}, no model is clearly best in any of the {len(frame):,} {unit}."
+    ties = frame[frame["tied"]]
+    undecided = (
+        f" The lead is within Monte Carlo error in {where(ties, False)}." if len(ties) else ""
+    )
+    return f"By {label}, {listed(wins)}.{undecided}"
+
+
+def flip_sentence(row: dict[str, Any]) -> str:
+    field, ahead = row["field"], row["ahead"]
+    behind = row["versus"] if ahead == row["model"] else row["model"]
+    reach = f"{field} from {level(row['from'])} to {level(row['to'])}"
+    if row["verdict"] == "no data" or not ahead:
+        return f"No ranking of {row['model']} and {row['versus']} can be given for {reach}."
+    if row["verdict"] == "no flip":
+        return f"The ranking of {ahead} above {behind} does not flip for {reach}."
+    where = (
+        f"{field} {rounded(row['value'])} (95% interval {flip_interval(row)}; interpolated "
+        f"between {level(row['left'])} and {level(row['right'])})"
+    )
+    if row["verdict"] == "unclear":
+        return (
+            f"The mean of {ahead} passes that of {behind} at {where}, but the flip is within "
+            "Monte Carlo error."
+        )
+    again = f" The lead changes hands {row['flips']} times in all." * (row["flips"] > 1)
+    return f"{ahead} overtakes {behind} at {where}.{again}"
+
+
+def flip_interval(row: dict[str, Any]) -> str:
+    ends = {-np.inf: f"below {level(row['from'])}", np.inf: f"above {level(row['to'])}"}
+    return " to ".join(
+        dict.fromkeys(ends.get(row[end]) or rounded(row[end]) for end in ("lower", "upper"))
+    )
+
+
+def _gap(results: xr.Dataset) -> Iterator[str]:
+    if about.oracles(results) and about.contenders(results):
+        gap = oracle_gap(results)["mean"].sel(model=about.contenders(results)).min("model")
+        if gap.notnull().any():
+            label = mid_sentence(results["c_index"].attrs["long_name"])
+            yield f"The oracle's {label} exceeds the best fitted model's by {span(gap)}."
+
+
+def _effects(results: xr.Dataset) -> Iterator[str]:
+    if "estimate" not in results:
+        return
+    performance = effect_performance(results)
+    for effect in results["effect"].values[:2]:
+        estimated = [
+            name
+            for name in about.models(results)
+            if performance["n"].sel(model=name, effect=effect).any()
+        ]
+        for name in estimated[:2]:
+            each = performance.sel(model=name, effect=effect)
+            power = f"a power of {span(each['power'])}"
+            if each["bias"].notnull().any():
+                yield (
+                    f"For {effect}, {name} has a bias of {span(each['bias'])}, a coverage of "
+                    f"{span(each['coverage'])} and {power}."
+                )
+            else:
+                yield (
+                    f"For {effect}, {name} has {power}. The true effect is not one constant, so "
+                    "it has no bias or coverage."
+                )
+
+
+def _agreement(published: pd.DataFrame) -> Iterator[str]:
+    if len(published):
+        judged = published["agrees"].dropna()
+        if len(judged):
+            yield (
+                f"{judged.sum()} of {count(len(judged), 'published figure')} agree with ours "
+                "within Monte Carlo error."
+            )
+        else:
+            yield "There are too few replicates to judge the published figures."
+
+
+def _stopping(results: xr.Dataset) -> Iterator[str]:
+    if rule := about.study_of(results).get("until"):
+        mcse = largest_mcse(results, until := Until(**rule))
+        yield (
+            f"After {results.sizes['replicate']:,} replicates the largest Monte Carlo SE of the "
+            f"target is {rounded(mcse)}, which "
+            f"{'meets' if mcse <= until.mcse else 'does not meet'} the {until.mcse:g} asked for."
+        )
+
+
+def _outcomes(results: xr.Dataset) -> str:
+    totals = (f"{int(each.sum()):,} {name}" for name, each in status_counts(results).items())
+    return f"Status of the {count(results['status'].size, 'fit')}: {', '.join(totals)}."

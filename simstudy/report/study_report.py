@@ -1,0 +1,102 @@
+"""The report of one study, and the overview of several."""
+
+import pandas as pd
+import xarray as xr
+
+from simstudy.analysis import results as about
+from simstudy.analysis.crossover import winners
+from simstudy.analysis.published import compare_published
+from simstudy.analysis.summaries import status_counts
+from simstudy.analysis.truth import effect_performance, instability
+from simstudy.report import sections, tables, wording
+from simstudy.report.design import design_section
+from simstudy.report.document import Block, Bullets, Document, Figure, Link, Section, Table
+from simstudy.report.findings import findings
+
+
+def study_report(results: xr.Dataset) -> Document:
+    flips, published = sections.crossover_frame(results), compare_published(results)
+    reasons = tables.reason_frame(results)
+    parts = [
+        Section("Findings", [Bullets(findings(results, flips, published))], headline=True),
+        sections.measure_section(results, "c_index"),
+        sections.differences_section(results),
+        sections.crossover_section(results, flips),
+        sections.calibration_section(results),
+        sections.further_section(results),
+        sections.instability_section(results),
+        sections.effects_section(results),
+        sections.published_section(results, published),
+        sections.failures_section(results, reasons),
+        design_section(results),
+    ]
+    cells = results["train_events"].size // results.sizes["replicate"]
+    lead = (
+        f"{wording.count(results.sizes['model'], 'model')} in {wording.count(cells, 'cell')}, "
+        f"with {wording.count(results.sizes['replicate'], 'replicate')}. Intervals give Monte "
+        "Carlo error."
+    )
+    csv = _frames(results) | {"crossover": flips, "reasons": reasons, "published": _flat(published)}
+    csv = {name: frame for name, frame in csv.items() if len(frame.columns)}
+    return Document(
+        results.attrs["title"], lead, [each for each in parts if each], notices(results), csv
+    )
+
+
+def notices(results: xr.Dataset) -> list[str]:
+    counts, total = status_counts(results).sum(), results["status"].size
+    if not (unfinished := int(counts["missing"] + counts["lost"])):
+        return []
+    return [
+        f"This run is unfinished: {unfinished:,} of {total:,} fits are missing or lost, and the "
+        "numbers below come from the rest. Run the study again to compute them."
+    ]
+
+
+def _frames(results: xr.Dataset) -> dict[str, pd.DataFrame]:
+    frames = {"summary": tables.summary_frame(results)}
+    if results.sizes["model"] > 1:
+        frames["contrasts"] = tables.contrast_frame(results)
+    if tables.pairs(results):
+        frames["winners"] = tables.tidy(winners(results)[["winner", "tied"]])
+    if "estimate" in results:
+        frames["effects"] = tables.tidy(effect_performance(results))
+    if "panel_predicted" in results:
+        frames["instability"] = tables.tidy(instability(results)[["n", "instability", "mcse"]])
+    return frames
+
+
+def _flat(published: pd.DataFrame) -> pd.DataFrame:
+    if not len(published):
+        return published
+    ends = {
+        "published_lower": published["published"].map(min),
+        "published_upper": published["published"].map(max),
+    }
+    return published.drop(columns="published").assign(at=published["at"].map(wording.place), **ends)
+
+
+def overview(title: str, lead: str, reports: dict[str, tuple[xr.Dataset, Document]]) -> Document:
+    """Each study's findings, main figure and published figures. Its report is in a subfolder."""
+    parts = []
+    for name, (results, report) in reports.items():
+        figures = {each.name: each for each in report.figures()}
+        main = figures.get("c_index" if about.varied(results) else "calibration")
+        published = compare_published(results)
+        blocks: list[Block] = [*report.sections[0].blocks]
+        blocks += [Figure(name, main.caption, main.svg, main.png)] if main else []
+        blocks += [
+            each
+            for each in report.sections[1].blocks
+            if isinstance(each, Table) and not each.folded
+        ]
+        blocks += [sections.published_table(results, published)] if len(published) else []
+        blocks += [
+            report.lead,
+            Link("The full report, with its design and versions", f"{name}/report"),
+        ]
+        parts.append(Section(report.title, blocks, headline=True))
+    warnings = [
+        f"{name}: {each}" for name, (_, report) in reports.items() for each in report.notices
+    ]
+    return Document(title, f"{lead} {sections.AGREEMENT}", parts, warnings)

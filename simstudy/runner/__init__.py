@@ -1,0 +1,1 @@
+"""Compute a study's replicates, keep them safe, and assemble them into a Dataset."""

@@ -1,0 +1,51 @@
+"""What a study's cells imply, and what running them will cost."""
+
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.runner.records import Status
+from simstudy.runner.replicate import Batch, Task
+from simstudy.runner.work import Work
+
+_TRIALS = 6  # cells
+_TRIAL_ROWS = 10_000
+_QUICK = 2.0  # seconds
+
+
+class Forecast(NamedTuple):
+    core_seconds: float  # for one replicate of every cell
+    problems: list[str]  # that the trial fits met
+
+
+def forecast(work: Work) -> Forecast:
+    """Time one replicate of a few cells, shrunk if they are large, and scale by size."""
+    sizes = np.array([source.rows for source in work.sources])
+    by_size = np.argsort(sizes, kind="stable")
+    tried = np.unique(by_size[np.linspace(0, len(sizes) - 1, _TRIALS).round().astype(int)])
+    pace: list[np.ndarray] = []
+    problems = {}
+    for cell in tried:
+        source = work.sources[cell].shrunk(min(1, _TRIAL_ROWS / sizes[cell]))
+        batch = Batch(work.procedure, [Task(source, 1, work.entrants[cell])])
+        start, records = perf_counter(), batch.run()
+        if perf_counter() - start < _QUICK or not pace:  # the first run also pays for imports
+            records = batch.run()
+        pace.append(records.seconds / _effort(source.rows))
+        for entrant, status, reason in zip(
+            work.entrants[cell], records.status, records.reason, strict=True
+        ):
+            if status != Status.OK:
+                problems[entrant.name] = f"{Status(status).name.lower()}: {records.reasons[reason]}"
+    distance = np.abs(np.log(sizes[:, None] / sizes[tried]))
+    nearest = distance <= distance.min(axis=1, keepdims=True)
+    seconds = (nearest @ np.array(pace)) * (_effort(sizes) / nearest.sum(axis=1))[:, None]
+    return Forecast(
+        float(seconds[work.layout.owns].sum()),
+        [f"{name} {text}" for name, text in problems.items()],
+    )
+
+
+def _effort(rows: np.ndarray | int) -> np.ndarray:
+    return rows * np.log(rows)

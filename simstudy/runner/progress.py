@@ -1,0 +1,71 @@
+"""A progress bar with the time left, on standard error. A log file gets a line now and then."""
+
+from time import monotonic
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
+from rich.progress import Progress as Bars
+
+_LOG_INTERVAL = 30
+
+
+def duration(seconds: float) -> str:
+    """A rough length of time, in the unit that suits it."""
+    for limit, size, unit in ((120, 1, "s"), (7200, 60, "min"), (172_800, 3600, "h")):
+        if seconds < limit:
+            return f"{max(seconds / size, 1):.0f} {unit}"
+    return f"{seconds / 86_400:,.0f} days"
+
+
+class Progress:
+    def __init__(self, visible: bool = True) -> None:
+        self.console = Console(
+            stderr=True, quiet=not visible, markup=False, highlight=False, emoji=False
+        )
+
+    def say(self, message: str) -> None:
+        self.console.print(message, soft_wrap=True)
+
+    def bar(self, title: str, total: int) -> "Bar":
+        return Bar(self, title, total)
+
+
+class Bar:
+    def __init__(self, progress: Progress, title: str, total: int) -> None:
+        self.progress, self.title, self.total = progress, title, total
+        self.drawn = progress.console.is_terminal or progress.console.is_jupyter
+        self.bars = Bars(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("fits {task.fields[left]}"),
+            console=progress.console,
+            disable=not self.drawn,
+            transient=True,
+            refresh_per_second=4,
+        )
+        self.task = self.bars.add_task(title[:40], total=total, left="")
+        self.done = 0
+        self.logged = monotonic()
+        self.first: tuple[float, int] | None = None  # the pace is taken from here, after start-up
+
+    def advance(self, count: int) -> None:
+        self.done += count
+        self.first = self.first or ((monotonic(), self.done) if count else None)
+        left = ""
+        if self.first and self.done > self.first[1]:
+            pace = (monotonic() - self.first[0]) / (self.done - self.first[1])
+            left = f"about {duration(pace * (self.total - self.done))} left"
+        self.bars.update(self.task, completed=self.done, left=left)
+        if not self.drawn and monotonic() - self.logged > _LOG_INTERVAL:
+            self.logged = monotonic()
+            self.progress.say(f"{self.title}: {self.done:,}/{self.total:,} fits {left}")
+
+    def __enter__(self) -> Self:
+        self.bars.start()
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        if self.drawn:
+            self.bars.stop()

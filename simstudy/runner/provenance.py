@@ -1,0 +1,32 @@
+"""The versions that affect numbers."""
+
+import platform
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from simstudy.core.fingerprint import digest
+
+_LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "scikit-learn")
+_COMPUTING = ("kernels", "core", "data", "metrics", "models", "scenario")
+_COMPUTING_FILES = ("study/seeds.py", "runner/replicate.py")
+
+
+@cache
+def code_digest() -> str:
+    """Of the source that computes records, which in git can change under one version."""
+    package = Path(__file__).parents[1]
+    files = [path for folder in _COMPUTING for path in sorted((package / folder).glob("*.py"))]
+    files += [package / name for name in _COMPUTING_FILES]
+    return digest("".join(path.read_text(encoding="utf-8") for path in files))[:12]
+
+
+@cache
+def versions(libraries: tuple[str, ...] = ()) -> dict[str, str]:
+    return {name: version(name) for name in (*_LIBRARIES, *libraries)} | {"code": code_digest()}
+
+
+def provenance(libraries: Iterable[str]) -> dict[str, str]:
+    machine = {"python": platform.python_version(), "processor": platform.machine()}
+    return versions(tuple(sorted(set(libraries)))) | machine

@@ -1,0 +1,69 @@
+"""A record is one model on one replicate."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Status(IntEnum):
+    """Where a replicate has two records, the one that comes first here counts."""
+
+    OK = 0
+    WARNING = 1  # scored, but the fit is suspect
+    FAILED = 2  # the model raised, or gave no usable prediction
+    LOST = 3  # time, memory or the process ran out
+    MISSING = 4
+
+
+class Record(NamedTuple):
+    key: str  # a digest of everything that decides the numbers, but for the replicate
+    replicate: int
+    status: Status
+    reason: str
+    seconds: float
+    values: NDArray  # the data's variables and then the measures', flattened and joined
+
+
+class Records(NamedTuple):
+    """Records by column. Keys and reasons repeat, so each is a position in a list of them."""
+
+    keys: NDArray
+    key: NDArray
+    replicate: NDArray
+    status: NDArray
+    reasons: NDArray
+    reason: NDArray
+    seconds: NDArray
+    values: NDArray
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> "Records":
+        key, replicate, status, reason, seconds, values = map(np.array, zip(*records, strict=True))
+        keys, reasons = np.unique(key, return_inverse=True), np.unique(reason, return_inverse=True)
+        return cls(*keys, replicate, status.astype(np.int8), *reasons, seconds, values)
+
+    @classmethod
+    def join(cls, parts: Sequence["Records"]) -> "Records":
+        """All the records, which must hold equally many values."""
+
+        def column(name: str) -> NDArray:
+            return np.concatenate([getattr(part, name) for part in parts])
+
+        def recoded(words: str, positions: str) -> tuple[NDArray, NDArray]:
+            merged = np.unique(column(words))
+            lookups = (np.searchsorted(merged, getattr(part, words)) for part in parts)
+            pairs = zip(lookups, parts, strict=True)
+            return merged, np.concatenate([new[getattr(part, positions)] for new, part in pairs])
+
+        keys, reasons = recoded("keys", "key"), recoded("reasons", "reason")
+        return cls(
+            *keys,
+            column("replicate"),
+            column("status"),
+            *reasons,
+            column("seconds"),
+            column("values"),
+        )

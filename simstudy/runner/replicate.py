@@ -1,0 +1,147 @@
+"""One replicate: draw the data once, then fit and score each model on them."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import ThreadpoolController
+
+from simstudy.core.errors import Note
+from simstudy.data.sample import Replicate, Source
+from simstudy.metrics.assessment import Assessment, Unavailable
+from simstudy.metrics.measure import Measure
+from simstudy.models.spec import ModelSpec
+from simstudy.runner.records import Record, Records, Status
+from simstudy.study.seeds import Seeds
+
+_REASON_LENGTH = 300
+
+
+class Entrant(NamedTuple):
+    """A model in a cell."""
+
+    name: str
+    spec: ModelSpec
+    key: str
+
+
+class Task(NamedTuple):
+    source: Source
+    replicate: int
+    entrants: tuple[Entrant, ...]
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """What is done in every replicate of a study."""
+
+    seeds: Seeds
+    horizons: NDArray
+    effects: tuple[str, ...]
+    measures: dict[str, Measure]
+    shapes: dict[str, tuple[int, ...]]  # of each of the measures' variables
+
+    def run(self, task: Task) -> Iterator[Record]:
+        try:
+            data = task.source.draw(task.replicate, self.seeds)
+        except Exception as error:
+            yield from (
+                self.unscored(each, task.replicate, None, *_verdict(error))
+                for each in task.entrants
+            )
+            return
+        for entrant in task.entrants:
+            yield self.attempt(entrant, task.replicate, data)
+
+    def attempt(self, entrant: Entrant, replicate: int, data: Replicate) -> Record:
+        """Fit and score one model. Whatever goes wrong becomes its status and reason."""
+        start = perf_counter()
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            try:
+                test = self.assess(entrant, replicate, data)
+            except (Exception, SystemExit) as error:
+                return self.unscored(entrant, replicate, data, *_verdict(error))
+            scores = [self._score(name, test) for name in self.measures]
+        values = np.concatenate([(len(data.train.y), data.train.events), *scores])
+        return Record(
+            entrant.key, replicate, *_remarks(caught or []), perf_counter() - start, values
+        )
+
+    def assess(self, entrant: Entrant, replicate: int, data: Replicate) -> Assessment:
+        model = entrant.spec.fit(data, self.seeds.for_model(replicate, entrant.name))
+        return Assessment(model, data, self.horizons, self.effects)
+
+    def unscored(
+        self, entrant: Entrant, replicate: int, data: Replicate | None, status: Status, reason: str
+    ) -> Record:
+        values = np.full(2 + sum(map(prod, self.shapes.values())), np.nan)
+        if data:
+            values[:2] = len(data.train.y), data.train.events
+        return Record(entrant.key, replicate, status, reason, 0.0, values)
+
+    def _score(self, name: str, test: Assessment) -> NDArray:
+        measure = self.measures[name]
+        shapes = [self.shapes[variable.name] for variable in measure.variables]
+        try:
+            values = measure.compute(test)
+            pairs = zip(values if len(shapes) > 1 else [values], shapes, strict=True)
+            return np.concatenate(
+                [np.asarray(each, float).reshape(shape).ravel() for each, shape in pairs]
+            )
+        except Exception as error:
+            cause = str(error) if isinstance(error, Unavailable) else _verdict(error)[1]
+            warnings.warn(f"{name}: {cause}", Note, stacklevel=1)
+            return np.full(sum(map(prod, shapes)), np.nan)
+
+
+class Batch(NamedTuple):
+    """The unit that a back end sends to a worker."""
+
+    procedure: Procedure
+    tasks: list[Task]
+
+    def run(self) -> Records:
+        """The records. Each one's seconds include its share of drawing the data."""
+        records = []
+        with one_thread():
+            for task in self.tasks:
+                start, done = perf_counter(), list(self.procedure.run(task))
+                shared = (perf_counter() - start - sum(each.seconds for each in done)) / len(done)
+                records += [each._replace(seconds=each.seconds + shared) for each in done]
+        return Records.of(records)
+
+
+def one_thread() -> Any:
+    """A context in which BLAS uses one thread, so that its sums do not depend on the cores."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> ThreadpoolController:
+    """Finding the libraries takes milliseconds, so it is done again only after an import."""
+    return ThreadpoolController()
+
+
+def _verdict(error: BaseException) -> tuple[Status, str]:
+    status = Status.LOST if isinstance(error, MemoryError) else Status.FAILED
+    return status, _one_line(f"{type(error).__name__}: {error}")
+
+
+def _remarks(caught: list[warnings.WarningMessage]) -> tuple[Status, str]:
+    """A warning about convergence, from any library, makes a fit suspect. A note does not."""
+    suspect = [each for each in caught if "Converge" in each.category.__name__]
+    notes = [each for each in caught if issubclass(each.category, Note)]
+    reason = "; ".join(dict.fromkeys(str(each.message) for each in suspect + notes))
+    return Status.WARNING if suspect else Status.OK, _one_line(reason)
+
+
+def _one_line(text: str) -> str:
+    printable = "".join(each if each.isprintable() else " " for each in text[: 2 * _REASON_LENGTH])
+    return " ".join(printable.split())[:_REASON_LENGTH]

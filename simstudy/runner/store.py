@@ -1,0 +1,112 @@
+"""The store: immutable files of records, which any number of writers add to without a lock."""
+
+import logging
+import uuid
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic
+from types import TracebackType
+from typing import Self
+
+import numpy as np
+
+from simstudy.core.errors import InputError
+from simstudy.core.files import replacing
+from simstudy.runner.records import Records
+
+FORMAT = 1
+_FULL_PART = 2**25  # bytes
+_MANY_PARTS = 32
+_log = logging.getLogger(__name__)
+
+
+def check_format(version: int, path: Path) -> None:
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}, from a newer simstudy. Upgrade to read it.")
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def write(self, records: Records) -> None:
+        name = f"{records.values.shape[1]}-{uuid.uuid4().hex}.npz"  # only equal widths are merged
+        with replacing(self.folder / name) as file:
+            np.savez(file, format=FORMAT, **records._asdict())
+
+    def read(self, seen: set[Path] | None = None) -> Iterator[Records]:
+        """Every sound part not yet `seen`, which this adds to. A record may come more than once."""
+        seen = set() if seen is None else seen
+        complete = False
+        while not complete:  # a part that vanished was merged into a new one, so look again
+            complete = True
+            for path in sorted(set(self.folder.glob("*.npz")) - seen):
+                seen.add(path)
+                if (records := self._load(path)) is not None:
+                    yield records
+                else:
+                    complete = False
+
+    def compact(self) -> None:
+        """Merge small parts once there are many. Each is removed only after its copy is safe."""
+        small = defaultdict(list)
+        for path in sorted(self.folder.glob("*.npz")):
+            with suppress(FileNotFoundError):
+                if (size := path.stat().st_size) < _FULL_PART // 2:
+                    small[path.name.partition("-")[0]].append((path, size))
+        for group in (each for each in small.values() if len(each) >= _MANY_PARTS):
+            bins = np.cumsum([size for _, size in group]) // _FULL_PART
+            for number in np.unique(bins):
+                self._merge([group[position][0] for position in np.flatnonzero(bins == number)])
+
+    def _merge(self, paths: list[Path]) -> None:
+        loaded = {path: records for path in paths if (records := self._load(path)) is not None}
+        if len(loaded) > 1:
+            self.write(Records.join(list(loaded.values())))
+            for path in loaded:
+                path.unlink(missing_ok=True)
+
+    def _load(self, path: Path) -> Records | None:
+        try:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as part:
+                version, columns = int(part["format"]), dict(part)
+        except FileNotFoundError:
+            return None
+        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+            _log.warning("%s is damaged, so its records count as missing.", path)
+            with suppress(OSError):
+                path.rename(path.with_suffix(".damaged"))
+            return None
+        check_format(version, path)
+        return Records(*(columns[name] for name in Records._fields))
+
+
+class Writer:
+    """Gathers records into parts: a second's worth at first, five minutes' worth on a long run."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.waiting: list[Records] = []
+        self.started = self.saved = monotonic()
+        self.size = 0
+
+    def add(self, records: Records) -> None:
+        self.waiting.append(records)
+        self.size += records.values.nbytes
+        patience = min(max((monotonic() - self.started) / 20, 1), 300)
+        if monotonic() - self.saved >= patience or self.size >= _FULL_PART:
+            self.flush()
+
+    def flush(self) -> None:
+        if self.waiting:
+            self.store.write(Records.join(self.waiting))
+        self.waiting, self.size, self.saved = [], 0, monotonic()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: object, trace: TracebackType | None) -> None:
+        self.flush()

@@ -1,0 +1,118 @@
+"""A study made ready to run: its targets solved, and a key for each model in each cell."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from numpy.typing import NDArray
+
+from simstudy.core.errors import within
+from simstudy.core.fingerprint import digest, fingerprint
+from simstudy.core.spec import plain
+from simstudy.data.sample import Fact, Source
+from simstudy.runner.assemble import Layout
+from simstudy.runner.provenance import provenance, versions
+from simstudy.runner.replicate import Entrant, Procedure, Task, one_thread
+from simstudy.scenario.simulation import Simulation
+from simstudy.study.seeds import Seeds
+from simstudy.study.study import Cell, Study
+
+_LONGEST_ROUND = 32
+
+
+@dataclass(frozen=True)
+class Work:
+    procedure: Procedure
+    sources: list[Source]
+    entrants: list[tuple[Entrant, ...]]  # by cell
+    layout: Layout
+
+    @classmethod
+    def of(cls, study: Study) -> "Work":
+        """Refuses what only solving can show to be impossible."""
+        horizons, effects = np.array(study.evaluate.horizons), study.evaluate.effects
+        sources, facts = [source_of(cell) for cell in study.cells], []
+        for cell, source in zip(study.cells, sources, strict=True):
+            with within("", cell.context):
+                facts.append(source.facts(horizons, effects, "patient" in study.coordinates))
+        shapes = {
+            variable.name: tuple(len(study.coordinates[dim]) for dim in variable.dims)
+            for variable in study.variables
+        }
+        procedure = Procedure(Seeds(study.seed), horizons, effects, study.measures, shapes)
+        entrants = list(_entrants(study))
+        keys = [[entrant.key for entrant in cell] for cell in entrants]
+        layout = Layout(_frame(study, facts), list(study.sweep.coordinates), study.variables, keys)
+        return cls(procedure, sources, entrants, layout)
+
+    def tasks(self, wanted: NDArray[np.bool_], replicates: range) -> Iterator[Task]:
+        """The tasks that compute the wanted records, which are marked by key and replicate.
+
+        Cells take turns, in rounds of a few replicates, so that an unfinished run is balanced.
+        A key that several cells share is computed in the first of them.
+        """
+        rows, owns = self.layout.rows, self.layout.owns
+        start = 0
+        while start < len(replicates):
+            stop = start + min(max(start, 1), _LONGEST_ROUND)
+            due = wanted[rows, start:stop] & owns[:, :, None]
+            for cell, offset in np.argwhere(due.any(axis=1)).tolist():
+                chosen = zip(self.entrants[cell], due[cell, :, offset].tolist(), strict=True)
+                entrants = tuple(entrant for entrant, is_due in chosen if is_due)
+                yield Task(self.sources[cell], replicates[start + offset], entrants)
+            start = stop
+
+
+def source_of(cell: Cell) -> Source:
+    with one_thread(), within("scenario", cell.context):
+        return Simulation.of(cell.scenario)
+
+
+def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
+    evaluate = study.evaluate
+    measures = [
+        [name, measure.compute, measure.variables] for name, measure in study.measures.items()
+    ]
+    common = fingerprint([study.seed, evaluate.horizons, evaluate.effects, measures])
+    known: dict[int, str] = {}
+
+    def once(spec: Any) -> str:
+        return known.get(id(spec)) or known.setdefault(id(spec), fingerprint(spec))
+
+    for cell in study.cells:
+        yield tuple(
+            Entrant(
+                name,
+                spec,
+                digest(
+                    json.dumps(
+                        [common, once(cell.scenario), name, once(spec), versions(spec.libraries)]
+                    )
+                ),
+            )
+            for name, spec in cell.models.items()
+        )
+
+
+def _frame(study: Study, facts: list[dict[str, Fact]]) -> xr.Dataset:
+    """All that the results hold before any replicate is computed."""
+    swept = study.sweep.coordinates
+    shape = [len(labels) for labels in swept.values()]
+    variables = {}
+    for name, (label, first, dims) in facts[0].items():
+        values = np.reshape([cell[name].value for cell in facts], (*shape, *np.shape(first)))
+        variables[name] = ((*swept, *dims), values, {"long_name": label})
+    along_cells = {path: ("cell", values) for path, values in study.sweep.along_cells().items()}
+    libraries = (
+        name for cell in study.cells for spec in cell.models.values() for name in spec.libraries
+    )
+    attributes = {
+        "title": study.title,
+        "seed": study.seed if study.seed < 2**63 else str(study.seed),
+        "study": json.dumps(plain(study), ensure_ascii=False),
+        "versions": json.dumps(provenance(libraries)),
+    }
+    return xr.Dataset(variables, {**study.coordinates, **along_cells}, attributes)

@@ -1,0 +1,1 @@
+"""Data-generating processes, which simulate patients and know the truth about them."""

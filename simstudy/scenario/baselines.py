@@ -1,0 +1,155 @@
+"""Baseline hazards. Each is a cumulative hazard H0 and its inverse."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+from scipy.special import log_ndtr, ndtri_exp
+
+from simstudy.core.errors import refuse
+from simstudy.core.spec import Number, Positive, Registry, Several, Spec
+
+Shape = Annotated[Number, Field(ge=0.05, le=50)]
+
+
+class Baseline(Spec):
+    """A patient's risk multiplies the hazard, or in an accelerated model the pace of time."""
+
+    accelerated: ClassVar[bool] = False
+
+    def cumulative(self, time: NDArray) -> NDArray:
+        raise NotImplementedError
+
+    def inverse(self, hazard: NDArray) -> NDArray:
+        raise NotImplementedError
+
+    def hazard_by(self, time: NDArray, risk: NDArray) -> NDArray:
+        """A patient's cumulative hazard."""
+        with np.errstate(over="ignore", divide="ignore"):
+            if self.accelerated:
+                return self.cumulative(time * _ratio(risk))
+            return self.cumulative(time) * _ratio(risk)
+
+    def time_to(self, hazard: NDArray, risk: NDArray) -> NDArray:
+        """When a patient's cumulative hazard reaches a value."""
+        with np.errstate(over="ignore", divide="ignore"):
+            if self.accelerated:
+                return self.inverse(hazard) / _ratio(risk)
+            return self.inverse(hazard / _ratio(risk))
+
+
+def _ratio(risk: NDArray) -> NDArray:
+    return np.exp(np.minimum(np.maximum(risk, -600), 600))
+
+
+BASELINES: Registry[Baseline] = Registry("baseline hazard")
+
+
+@BASELINES.register
+class Exponential(Baseline):
+    """H0(t) = rate * t"""
+
+    kind: Literal["exponential"] = "exponential"
+    rate: Positive = 0.1
+
+    def cumulative(self, time: NDArray) -> NDArray:
+        return self.rate * time
+
+    def inverse(self, hazard: NDArray) -> NDArray:
+        return hazard / self.rate
+
+
+@BASELINES.register
+class Weibull(Baseline):
+    """H0(t) = rate * t**shape"""
+
+    kind: Literal["weibull"] = "weibull"
+    rate: Positive = 0.1
+    shape: Shape
+
+    def cumulative(self, time: NDArray) -> NDArray:
+        return self.rate * np.power(time, self.shape)
+
+    def inverse(self, hazard: NDArray) -> NDArray:
+        return np.power(hazard / self.rate, 1 / self.shape)
+
+
+@BASELINES.register
+class Gompertz(Baseline):
+    """h0(t) = rate * exp(shape * t). With a negative shape, some patients never have the event."""
+
+    kind: Literal["gompertz"] = "gompertz"
+    rate: Positive = 0.1
+    shape: Number
+
+    def cumulative(self, time: NDArray) -> NDArray:
+        return self.rate * (np.expm1(self.shape * time) / self.shape if self.shape else time)
+
+    def inverse(self, hazard: NDArray) -> NDArray:
+        if not self.shape:
+            return hazard / self.rate
+        return np.log1p(np.maximum(self.shape * hazard / self.rate, -1)) / self.shape
+
+
+@BASELINES.register
+class Piecewise(Baseline):
+    """The hazard is rates[0] until breaks[0], then rates[1], and so on."""
+
+    kind: Literal["piecewise"] = "piecewise"
+    rates: Annotated[Several[Positive], Field(min_length=1, max_length=1_000)]
+    breaks: Several[Positive]
+
+    @model_validator(mode="after")
+    def _check_breaks(self) -> Self:
+        if len(self.breaks) != len(self.rates) - 1 or (np.diff(self.breaks) <= 0).any():
+            raise refuse(
+                "breaks", f"should be {len(self.rates) - 1} rising times, between the rates"
+            )
+        return self
+
+    def _pieces(self) -> tuple[NDArray, NDArray, NDArray]:
+        starts, rates = np.append(0, self.breaks), np.array(self.rates)
+        return starts, np.append(0, np.cumsum(np.diff(starts) * rates[:-1])), rates
+
+    def cumulative(self, time: NDArray) -> NDArray:
+        starts, reached, rates = self._pieces()
+        piece = np.searchsorted(starts, time, side="right") - 1
+        return reached[piece] + rates[piece] * (time - starts[piece])
+
+    def inverse(self, hazard: NDArray) -> NDArray:
+        starts, reached, rates = self._pieces()
+        piece = np.searchsorted(reached, hazard, side="right") - 1
+        return starts[piece] + (hazard - reached[piece]) / rates[piece]
+
+
+@BASELINES.register
+class LogNormalTime(Baseline):
+    """log T = log(median) - risk + sigma * Z"""
+
+    kind: Literal["lognormal"] = "lognormal"
+    median: Positive
+    sigma: Annotated[Number, Field(ge=0.02, le=20)] = 1.0
+    accelerated = True
+
+    def cumulative(self, time: NDArray) -> NDArray:
+        return -log_ndtr(-np.log(time / self.median) / self.sigma)
+
+    def inverse(self, hazard: NDArray) -> NDArray:
+        return self.median * np.exp(-self.sigma * ndtri_exp(-hazard))
+
+
+@BASELINES.register
+class LogLogistic(Baseline):
+    """S0(t) = 1 / (1 + (t / median)**shape), with time running exp(risk) times as fast."""
+
+    kind: Literal["loglogistic"] = "loglogistic"
+    median: Positive
+    shape: Shape
+    accelerated = True
+
+    def cumulative(self, time: NDArray) -> NDArray:
+        return np.logaddexp(0, self.shape * np.log(time / self.median))
+
+    def inverse(self, hazard: NDArray) -> NDArray:
+        return self.median * np.power(np.expm1(hazard), 1 / self.shape)

@@ -1,0 +1,110 @@
+"""How follow-up ends without an event: by dropout, or because the study closes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PlainValidator
+
+from simstudy.core.errors import InputError, refuse, suggest
+from simstudy.core.spec import NonNegative, Number, Positive, Spec, Whole
+from simstudy.data.sample import Schema
+from simstudy.scenario import formula
+from simstudy.scenario.covariates import Patients
+from simstudy.scenario.formula import Formula
+
+
+class Strata(Spec):
+    """An end of follow-up for each level of a categorical covariate, or for "0" and "1"."""
+
+    by: str
+    ends: dict[str, Positive]
+
+
+def _follow_up(value: Any) -> float | Strata:
+    if isinstance(value, Strata | Mapping):
+        return Strata(**dict(value))
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, int | float | np.number)
+        or not 0 < value < 1e300
+    ):
+        raise InputError(
+            'should be a time greater than 0, or { by = "centre", ends = { A = 5, B = 3 } }'
+        )
+    return float(value)
+
+
+class Censoring(Spec):
+    """Patients enter evenly over `accrual`, and the study closes `follow_up` after the last."""
+
+    follow_up: Annotated[float | Strata, PlainValidator(_follow_up)] | None = None
+    accrual: NonNegative = 0.0
+    stop_at_events: Annotated[Whole, Field(ge=1)] | None = None
+    dropout_rate: NonNegative | None = None
+    fraction: Annotated[Number, Field(ge=0, lt=1)] | None = None  # censored; solved by dropout
+    dropout_risk: Formula | None = None  # the log hazard ratio of dropping out
+
+    rivals = (("dropout_rate", "fraction"), ("stop_at_events", "fraction"))
+
+    @property
+    def longest(self) -> float:
+        """The longest that any patient can be followed."""
+        if isinstance(self.follow_up, Strata):
+            return self.accrual + max(self.follow_up.ends.values())
+        return self.accrual + (self.follow_up or np.inf)
+
+    def check(self, schema: Schema, binary: set[str]) -> None:
+        formula.check(self.dropout_risk, schema, "dropout_risk")
+        if not isinstance(strata := self.follow_up, Strata):
+            return
+        usable = {
+            name: schema[name] or ("0", "1") for name in schema if schema[name] or name in binary
+        }
+        if strata.by not in usable:
+            hint = suggest(strata.by, usable)
+            raise refuse("follow_up.by", f"should be a categorical or Bernoulli covariate. {hint}")
+        if set(strata.ends) != set(usable[strata.by]):
+            raise refuse(
+                "follow_up.ends", f"should have one time for each of {', '.join(usable[strata.by])}"
+            )
+
+    def closing_time(self, patients: Patients) -> NDArray | float:
+        """When each patient's follow-up is planned to end, counted from the start of accrual."""
+        if not isinstance(self.follow_up, Strata):
+            return self.longest
+        column = patients[self.follow_up.by]
+        levels = getattr(column, "categories", ("0", "1"))
+        ends = np.array([self.follow_up.ends[level] for level in levels])
+        return self.accrual + ends[np.asarray(getattr(column, "codes", column), dtype=int)]
+
+
+@dataclass(frozen=True)
+class Exits:
+    """A censoring scheme, once its targets are solved."""
+
+    scheme: Censoring
+    dropout_rate: float
+    cutoff: float = np.inf  # the calendar time by which `stop_at_events` are expected
+
+    def dropout_hazard(self, patients: Patients) -> NDArray | float:
+        if self.scheme.dropout_risk is None:
+            return self.dropout_rate
+        risk = formula.evaluate(self.scheme.dropout_risk, patients, "censoring.dropout_risk")
+        return self.dropout_rate * np.exp(np.minimum(risk, 600))
+
+    def planned(
+        self, patients: Patients, entry: NDArray | float, dropout: NDArray | float
+    ) -> NDArray:
+        """Censoring times, before any stop at an event. `dropout` is standard exponential."""
+        with np.errstate(divide="ignore"):
+            leaves = np.divide(dropout, self.dropout_hazard(patients))
+        return np.minimum(leaves, self.scheme.closing_time(patients) - entry)
+
+    def chance_followed(self, patients: Patients, time: NDArray) -> NDArray:
+        """Each patient's probability of being still uncensored at a time of their own."""
+        left = np.minimum(self.scheme.closing_time(patients), self.cutoff) - time
+        open_still = np.clip(left / self.scheme.accrual, 0, 1) if self.scheme.accrual else left >= 0
+        return open_still * np.exp(-self.dropout_hazard(patients) * time)

@@ -1,0 +1,96 @@
+"""The law of each patient's event time: a baseline, a risk, and perhaps effects that change."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.core.expression import Expression
+from simstudy.scenario.baselines import Baseline
+from simstudy.scenario.covariates import Patients
+from simstudy.scenario.formula import Formula, evaluate
+from simstudy.scenario.risk import Risk
+
+TIME = "t"
+_PERIODS = 200
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """A hazard whose ranking of patients is the same at all times."""
+
+    baseline: Baseline
+    risk: Risk
+
+    def cumulative(self, patients: Patients, times: NDArray) -> NDArray:
+        """Patients by times."""
+        return self.baseline.hazard_by(times, self.risk(patients)[:, None])
+
+    def time_to(self, patients: Patients, hazard: NDArray) -> NDArray:
+        """When each patient's cumulative hazard reaches a value, which may be never."""
+        return self.baseline.time_to(hazard, self.risk(patients))
+
+    def ranking(self, patients: Patients) -> NDArray:
+        return self.risk(patients)
+
+
+class _Period(NamedTuple):
+    start: float
+    stop: float
+    ratio: NDArray  # what multiplies each patient's hazard in this period
+    plain: NDArray  # the cumulative hazard at its start, without any such ratio
+    before: NDArray  # the cumulative hazard at its start
+    after: NDArray
+
+
+@dataclass(frozen=True)
+class ChangingHazard(Hazard):
+    """The hazard times exp(change), where the change depends on the patient and on time.
+
+    The change is held at its midpoint value in each of 200 short periods, so that simulated times
+    and true survival follow exactly the same law. Every number in an expression also ends a
+    period, which makes a step such as ``(t > 2)`` exact.
+    """
+
+    change: Formula
+    end: float
+
+    def cumulative(self, patients: Patients, times: NDArray) -> NDArray:
+        risk = self.risk(patients)
+        total = np.full((len(risk), len(times)), np.nan)
+        for period in self._periods(patients, risk):
+            for column in np.flatnonzero((times >= period.start) & (times <= period.stop)):
+                since = self.baseline.hazard_by(times[column], risk) - period.plain
+                total[:, column] = period.before + period.ratio * since
+        return total
+
+    def time_to(self, patients: Patients, hazard: NDArray) -> NDArray:
+        risk = self.risk(patients)
+        time = np.where(hazard > 0, np.inf, 0)
+        for period in self._periods(patients, risk):
+            now = np.flatnonzero((hazard > period.before) & (hazard <= period.after))
+            plain = period.plain[now] + (hazard - period.before)[now] / period.ratio[now]
+            time[now] = self.baseline.time_to(plain, risk[now])
+        return time
+
+    def ranking(self, patients: Patients) -> NDArray:
+        """No ranking is right at all times. This is minus the mean survival time up to the end."""
+        lived = 0 * (risk := self.risk(patients))
+        for start, stop, _, _, before, after in self._periods(patients, risk):
+            lived += (stop - start) * (np.exp(-before) + np.exp(-after)) / 2
+        return -lived
+
+    def _periods(self, patients: Patients, risk: NDArray) -> Iterator[_Period]:
+        steps = self.change.numbers if isinstance(self.change, Expression) else ()
+        smooth = self.end * np.linspace(0, 1, _PERIODS + 1) ** 3  # dense early, for log(t)
+        plain = before = np.zeros(len(risk))
+        for start, stop in pairwise(np.union1d(smooth, np.minimum(steps, self.end))):
+            moment = patients | {TIME: np.full(len(risk), (start + stop) / 2)}
+            ratio = np.exp(np.minimum(evaluate(self.change, moment, "time_varying"), 100))
+            plain_after = self.baseline.hazard_by(stop, risk)
+            after = before + ratio * (plain_after - plain)
+            yield _Period(start, stop, ratio, plain, before, after)
+            plain, before = plain_after, after

@@ -1,0 +1,122 @@
+"""The distribution of one covariate, as a rising function of a standard normal variable."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from pydantic import AfterValidator, Field, field_validator, model_validator
+from scipy.special import ndtr, ndtri
+
+from simstudy.core.errors import refuse
+from simstudy.core.spec import (
+    Number,
+    Positive,
+    Probability,
+    Registry,
+    Several,
+    Spec,
+    require_distinct,
+)
+
+
+class Marginal(Spec):
+    def from_normal(self, z: NDArray) -> Any:
+        raise NotImplementedError
+
+    def categories(self) -> tuple[str, ...] | None:
+        return None
+
+
+MARGINALS: Registry[Marginal] = Registry("distribution")
+
+
+@MARGINALS.register
+class Normal(Marginal):
+    kind: Literal["normal"] = "normal"
+    mean: Number = 0.0
+    sd: Positive = 1.0
+
+    def from_normal(self, z: NDArray) -> NDArray:
+        return self.mean + self.sd * z
+
+
+@MARGINALS.register
+class LogNormal(Marginal):
+    kind: Literal["lognormal"] = "lognormal"
+    meanlog: Annotated[Number, Field(ge=-100, le=100)] = 0.0
+    sdlog: Annotated[Positive, Field(le=10)] = 1.0
+
+    def from_normal(self, z: NDArray) -> NDArray:
+        return np.exp(self.meanlog + self.sdlog * z)
+
+
+@MARGINALS.register
+class Uniform(Marginal):
+    kind: Literal["uniform"] = "uniform"
+    low: Number = 0.0
+    high: Number = 1.0
+
+    @model_validator(mode="after")
+    def _check_order(self) -> Self:
+        if self.high <= self.low:
+            raise refuse("high", f"should be greater than low, which is {self.low:g}")
+        return self
+
+    def from_normal(self, z: NDArray) -> NDArray:
+        return self.low + (self.high - self.low) * ndtr(z)
+
+
+@MARGINALS.register
+class Bernoulli(Marginal):
+    kind: Literal["bernoulli"] = "bernoulli"
+    p: Probability = 0.5
+
+    def from_normal(self, z: NDArray) -> NDArray:
+        return 1.0 * (z > ndtri(1 - self.p))
+
+
+@MARGINALS.register
+class Categorical(Marginal):
+    """The first level is the reference. Without `p`, the levels are equally likely."""
+
+    kind: Literal["categorical"] = "categorical"
+    levels: Annotated[
+        Several[str], Field(min_length=2, max_length=100), AfterValidator(require_distinct)
+    ]
+    p: Several[Probability] | None = None
+
+    @field_validator("levels", mode="before")
+    @classmethod
+    def _as_text(cls, levels: Any) -> Any:
+        return [str(level) for level in levels] if isinstance(levels, list | tuple) else levels
+
+    @model_validator(mode="after")
+    def _check_probabilities(self) -> Self:
+        if self.p and (len(self.p) != len(self.levels) or abs(sum(self.p) - 1) > 1e-6):
+            raise refuse("p", f"should be {len(self.levels)} probabilities that add up to 1")
+        return self
+
+    def from_normal(self, z: NDArray) -> pd.Categorical:
+        p = self.p or [1 / len(self.levels)] * len(self.levels)
+        return pd.Categorical.from_codes(np.searchsorted(ndtri(np.cumsum(p[:-1])), z), self.levels)
+
+    def categories(self) -> tuple[str, ...]:
+        return self.levels
+
+
+MAX_COVARIATES = 1_000
+
+
+def numbered(covariates: Any) -> Any:
+    """Read a count as that many standard normal covariates, x1, x2 and so on."""
+    if isinstance(covariates, Mapping):
+        return covariates
+    counted = isinstance(covariates, int | np.integer) and not isinstance(covariates, bool)
+    if not counted or not 1 <= covariates <= MAX_COVARIATES:
+        raise ValueError(
+            f"should be a number from 1 to {MAX_COVARIATES:,}, "
+            'or a table such as { age = { kind = "normal", mean = 60, sd = 10 } }'
+        )
+    return dict.fromkeys((f"x{number}" for number in range(1, covariates + 1)), Normal())

@@ -1,0 +1,119 @@
+"""A scenario: what a study file's [scenario] says. docs/study-file.md describes each field."""
+
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from simstudy.core.errors import refuse, within
+from simstudy.core.spec import Label, NonNegative, Number, Positive, Probability, Share, Spec, Whole
+from simstudy.data.sample import Schema
+from simstudy.scenario import formula
+from simstudy.scenario.baselines import BASELINES, Baseline, Exponential
+from simstudy.scenario.censoring import Censoring
+from simstudy.scenario.covariates import Covariates, read_correlation
+from simstudy.scenario.formula import Formula
+from simstudy.scenario.hazards import TIME
+from simstudy.scenario.marginals import MARGINALS, MAX_COVARIATES, Bernoulli, Marginal, numbered
+
+MAX_ROWS = 10_000_000
+MAX_VALUES = 200_000_000  # rows times covariates
+Rows = Annotated[Whole, Field(ge=2, le=MAX_ROWS)]
+
+
+class EventRisk(Spec):
+    """The share of patients who have the event by a time, were none censored."""
+
+    risk: Probability
+    by: Positive
+
+
+class Scenario(Spec):
+    """A data-generating process.
+
+    >>> scenario = Scenario(n_train=500, covariates=3, linear="0.5*x1", censoring={"follow_up": 5})
+    >>> list(scenario.columns)
+    ['x1', 'x2', 'x3']
+    """
+
+    n_train: Rows | None = None
+    events: Annotated[Number, Field(ge=1, le=MAX_ROWS)] | None = None
+    n_test: Rows = 4000
+    covariates: Annotated[
+        dict[Label, Annotated[Marginal, PlainValidator(MARGINALS.parse)]],
+        Field(min_length=1, max_length=MAX_COVARIATES),
+        BeforeValidator(numbered),
+    ]
+    correlation: Annotated[
+        Any, BeforeValidator(lambda x: x.tolist() if hasattr(x, "tolist") else x)
+    ] = None
+    noise: Annotated[Whole, Field(ge=0, le=100_000)] = 0
+    linear: Formula | None = None
+    nonlinear: Formula | None = None
+    nonlinearity: Share | None = None
+    signal: Annotated[NonNegative, Field(le=20)] | None = None
+    oracle_c: Annotated[Number, Field(ge=0.5, lt=1)] | None = None
+    baseline: Annotated[Baseline, PlainValidator(BASELINES.parse)] = Exponential()
+    event_risk: EventRisk | None = None
+    time_varying: Formula | None = None
+    censoring: Censoring = Censoring()
+
+    rivals = (("n_train", "events"), ("signal", "oracle_c"))
+
+    @cached_property
+    def joint(self) -> Covariates:
+        names = tuple(self.covariates)
+        correlation = 0.0 if self.correlation is None else read_correlation(self.correlation, names)
+        return Covariates(names, tuple(self.covariates.values()), correlation)
+
+    @cached_property
+    def noise_names(self) -> list[str]:
+        return [f"noise{number}" for number in range(1, self.noise + 1)]
+
+    @cached_property
+    def named(self) -> Schema:
+        """The covariates that formulas may use."""
+        return {name: marginal.categories() for name, marginal in self.covariates.items()}
+
+    @cached_property
+    def columns(self) -> Schema:
+        """The covariates that models see."""
+        return {**self.named, **dict.fromkeys(self.noise_names)}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if taken := self.covariates.keys() & {"time", "event", *self.noise_names}:
+            raise refuse("covariates", f"the name {min(taken)!r} is taken. Choose another.")
+        with within("correlation"):
+            self.joint.check()
+        for field in ("linear", "nonlinear"):
+            formula.check(getattr(self, field), self.named, field)
+        binary = {name for name, each in self.covariates.items() if isinstance(each, Bernoulli)}
+        with within("censoring"):
+            self.censoring.check(self.named, binary)
+        if self.time_varying:
+            self._check_time_varying()
+        for field in ("n_train", "n_test"):
+            self.check_rows(field, getattr(self, field) or 0)
+        if self.censoring.stop_at_events and self.events:
+            raise refuse("events", "with censoring.stop_at_events, give the size as n_train")
+        return self
+
+    def _check_time_varying(self) -> None:
+        if TIME in self.covariates:
+            raise refuse("covariates", f"{TIME!r} is time in time_varying. Choose another name.")
+        formula.check(self.time_varying, {**self.named, TIME: None}, "time_varying")
+        if np.isinf(self.censoring.longest):
+            raise refuse("censoring.follow_up", "is required with time_varying")
+        if self.event_risk and self.event_risk.by > self.censoring.longest:
+            raise refuse("event_risk.by", "should lie within follow-up, given time_varying")
+
+    def check_rows(self, field: str, rows: float) -> None:
+        most = min(MAX_ROWS, MAX_VALUES // len(self.columns))
+        if rows > most:
+            raise refuse(
+                field,
+                f"needs {rows:,.0f} rows, and with {len(self.columns):,} covariates the limit is "
+                f"{most:,}",
+            )

@@ -1,0 +1,138 @@
+"""A scenario made ready to draw from. It is a source of replicates, and it is the truth."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.core.errors import refuse
+from simstudy.data.sample import Fact, Predictions, Replicate, Sample, Streams
+from simstudy.scenario.covariates import Covariates
+from simstudy.scenario.formula import names_in
+from simstudy.scenario.hazards import ChangingHazard
+from simstudy.scenario.risk import true_effect
+from simstudy.scenario.scenario import Scenario
+from simstudy.scenario.survival import SurvivalLaw
+from simstudy.scenario.targets import solve
+
+PANEL_SIZE = 200
+
+
+@dataclass(frozen=True)
+class Simulation:
+    covariates: Covariates
+    noise: tuple[str, ...]
+    law: SurvivalLaw
+    n_train: int
+    n_test: int
+    signal: float
+    nonlinearity: float
+
+    @classmethod
+    def of(cls, scenario: Scenario) -> "Simulation":
+        """Solve the scenario's targets, or refuse those that cannot be met."""
+        if scenario.n_train is scenario.events is None:
+            raise refuse("n_train", "give the size of the training data, as n_train or as events")
+        law, signal, nonlinearity = solve(scenario)
+        never = np.isfinite(scenario.baseline.hazard_by(np.array(np.inf), np.zeros(1))[0])
+        if never and np.isinf(scenario.censoring.longest) and not law.exits.dropout_rate:
+            raise refuse(
+                "censoring.follow_up", "is required, as some patients never have the event"
+            )
+        rows = scenario.n_train or (scenario.events or 0) / max(law.event_share, 1e-300)
+        scenario.check_rows("events", rows)
+        noise = tuple(scenario.noise_names)
+        return cls(
+            scenario.joint, noise, law, max(2, round(rows)), scenario.n_test, signal, nonlinearity
+        )
+
+    def draw(self, replicate: int, streams: Streams) -> Replicate:
+        """Fresh training and test data."""
+        train = self._sample(self.n_train, lambda role: streams(replicate, f"train/{role}"), True)
+        test = self._sample(self.n_test, lambda role: streams(replicate, f"test/{role}"), False)
+        return Replicate(train, test, truth=self)
+
+    @property
+    def rows(self) -> int:
+        return self.n_train + self.n_test
+
+    def shrunk(self, factor: float) -> "Simulation":
+        n_train, n_test = (
+            max(round(factor * rows), min(rows, 200)) for rows in (self.n_train, self.n_test)
+        )
+        return replace(self, n_train=n_train, n_test=n_test)
+
+    def implied(self) -> dict[str, float]:
+        return {
+            "Rows": self.n_train,
+            "Events": round(self.n_train * self.law.event_share),
+            "Censored": 1 - self.law.event_share,
+            "Oracle C": self.law.oracle_c,
+            "Signal": self.signal,
+            "Nonlinearity": self.nonlinearity,
+            "Dropout rate": self.law.exits.dropout_rate,
+        }
+
+    def _sample(self, rows: int, stream: Any, training: bool) -> Sample:
+        patients, X = self._covariates(rows, stream)
+        y, enrolled = self.law.draw(patients, stream, training)
+        if enrolled is not None:
+            X = X[enrolled].reset_index(drop=True)
+        return Sample(X, y, int(np.count_nonzero(y["event"])))
+
+    def _covariates(self, rows: int, stream: Any) -> tuple[dict[str, Any], pd.DataFrame]:
+        def normal(name: str) -> NDArray:
+            return stream(f"covariate/{name}").standard_normal(rows)
+
+        patients = self.covariates.patients(normal)
+        return patients, pd.DataFrame(patients | {name: normal(name) for name in self.noise})
+
+    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        """The true risk and survival."""
+        return self.law.predictions(
+            {name: X[name].values for name in self.law.covariates.names}, times
+        )
+
+    def panel(self) -> pd.DataFrame:
+        return self._covariates(
+            PANEL_SIZE, lambda role: np.random.default_rng(list(role.encode()))
+        )[1]
+
+    def true_effect(self, effect: str) -> float:
+        """The log hazard ratio of "name" or "name[level]", or NaN if it is not one constant."""
+        hazard, bearing = self.law.hazard, self.law.covariates
+        name, _, level = effect.removesuffix("]").partition("[")
+        if effect in self.covariates.names:
+            name, level = effect, ""
+        if name not in bearing.names:
+            return 0.0
+        changes = isinstance(hazard, ChangingHazard) and name in names_in([hazard.change], [name])
+        slope = true_effect(hazard.risk, bearing, (name, level or None))
+        return np.nan if changes or (hazard.baseline.accelerated and slope != 0) else slope
+
+    def facts(self, horizons: NDArray, effects: tuple[str, ...], panel: bool) -> dict[str, Fact]:
+        check_horizons(horizons, min(self.law.exits.scheme.longest, self.law.exits.cutoff))
+        facts = {
+            "true_signal": Fact("SD of the true log hazard", self.signal),
+            "true_nonlinearity": Fact("Nonlinear share of its variance", self.nonlinearity),
+            "true_dropout_rate": Fact("Dropout rate", self.law.exits.dropout_rate),
+        }
+        if effects:
+            truths = [self.true_effect(effect) for effect in effects]
+            facts["true_effect"] = Fact("True effect", truths, ("effect",))
+        if panel:
+            survival = np.asarray(self.predictions(self.panel(), horizons).survival).T
+            facts["panel_true"] = Fact(
+                "True survival of the panel", survival, ("horizon", "patient")
+            )
+        return facts
+
+
+def check_horizons(horizons: Any, longest: float) -> None:
+    if max(horizons, default=0) > longest:
+        raise refuse(
+            "evaluate.horizons",
+            f"{max(horizons):g} lies past the end of follow-up. Choose a time up to {longest:.4g}.",
+        )

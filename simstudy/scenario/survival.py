@@ -1,0 +1,98 @@
+"""The law of observed survival outcomes: draws from it, and its expected values."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.data.outcomes import survival_outcome
+from simstudy.data.sample import Predictions
+from simstudy.kernels.concordance import concordance
+from simstudy.scenario.censoring import Exits
+from simstudy.scenario.covariates import Covariates, Patients, reference_sample
+from simstudy.scenario.hazards import ChangingHazard, Hazard
+
+
+class Cases(NamedTuple):
+    """The reference patients, each made to have the event within follow-up.
+
+    Weighting them by the chance of that keeps expected values accurate when events are rare.
+    """
+
+    patients: Patients
+    time: NDArray
+    chance: NDArray
+
+    def observed(self, exits: Exits) -> NDArray:
+        """The chance that each has its event, and that it is seen."""
+        return self.chance * exits.chance_followed(self.patients, self.time)
+
+
+@dataclass(frozen=True)
+class SurvivalLaw:
+    """The law of the observed outcome, given the covariates."""
+
+    covariates: Covariates  # those that bear on it
+    hazard: Hazard
+    exits: Exits
+
+    def predictions(self, patients: Patients, times: NDArray) -> Predictions:
+        survival = np.exp(-self.hazard.cumulative(patients, times)) if len(times) else None
+        return Predictions(self.hazard.ranking(patients), survival)
+
+    def draw(
+        self, patients: Patients, stream: Any, training: bool
+    ) -> tuple[NDArray, NDArray | None]:
+        """The outcomes, and which rows were enrolled if the study stopped during accrual."""
+        scheme, rows = self.exits.scheme, len(next(iter(patients.values())))
+        failure = self.hazard.time_to(patients, stream("event").standard_exponential(rows))
+        entry = scheme.accrual * stream("entry").random(rows) if scheme.accrual else np.zeros(rows)
+        dropout = stream("dropout").standard_exponential(rows) if self.exits.dropout_rate else 1.0
+        exit_ = self.exits.planned(patients, entry, dropout)
+        event = (failure <= exit_) & (failure < np.inf)
+        time = np.minimum(failure, exit_)
+        if not scheme.stop_at_events:
+            return survival_outcome(time, event), None
+        dates = np.append(np.sort((entry + time)[event]), np.inf)
+        cutoff = (
+            dates[min(scheme.stop_at_events, len(dates)) - 1] if training else self.exits.cutoff
+        )
+        enrolled, in_time = entry <= cutoff, entry + time <= cutoff
+        time = np.where(in_time, time, cutoff - entry)
+        return survival_outcome(time[enrolled], (event & in_time)[enrolled]), enrolled
+
+    def reference(self) -> tuple[Patients, NDArray]:
+        return reference_sample(
+            self.covariates, 15 if isinstance(self.hazard, ChangingHazard) else 16, 4
+        )
+
+    def cases(self) -> Cases:
+        patients, uniform = self.reference()
+        longest = np.array([min(self.exits.scheme.longest, 1e300)])
+        chance = -np.expm1(-self.hazard.cumulative(patients, longest)[:, 0])
+        time = self.hazard.time_to(patients, -np.log1p(-chance * uniform[0]))
+        return Cases(patients, np.minimum(time, longest), chance)
+
+    @cached_property
+    def event_share(self) -> float:
+        """The probability that a patient's event is observed."""
+        return float(self.cases().observed(self.exits).mean())
+
+    @cached_property
+    def oracle_c(self) -> float:
+        """Harrell's C of the true ranking, under this censoring."""
+        cases, (patients, uniform) = self.cases(), self.reference()
+        entry = self.exits.scheme.accrual * uniform[1]
+        exit_ = np.minimum(
+            self.exits.planned(patients, entry, -np.log(uniform[2])), self.exits.cutoff - entry
+        )
+        followed = np.minimum(self.hazard.time_to(patients, -np.log(uniform[3])), exit_)
+        risk, none = self.hazard.ranking(patients), np.zeros(len(followed))
+        return concordance(
+            time=np.append(cases.time, followed),
+            risk=np.append(risk, risk),
+            case=np.append(cases.observed(self.exits), none),
+            control=np.append(none, none + 1),
+        )

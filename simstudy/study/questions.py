@@ -1,0 +1,89 @@
+"""Quantities of the results that a study names: to stop on, or to set beside published ones."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from simstudy.core.errors import refuse, suggest
+from simstudy.core.spec import Number, Positive, Several, Spec, Whole
+
+MAX_REPLICATES = 1_000_000
+FIRST_CHECKPOINT = 50
+Replicates = Annotated[Whole, Field(ge=1, le=MAX_REPLICATES)]
+
+
+class Quantity(Spec):
+    """A measure of one model, or its paired difference from another's; of all, if none is named."""
+
+    measure: str = "c_index"
+    model: str | None = None
+    minus: str | None = None
+    at: dict[str, Any] = Field(default_factory=dict)  # levels of swept fields, horizon or decile
+
+    def check(
+        self, dims: Mapping[str, Sequence[str]], coordinates: Mapping[str, Sequence[Any]]
+    ) -> None:
+        """`dims` holds the dimensions of each variable of the results."""
+        if self.measure not in dims:
+            raise refuse(
+                "measure",
+                f"the study does not measure {self.measure!r}. {suggest(self.measure, dims)}",
+            )
+        if self.minus and not self.model:
+            raise refuse("model", "is required with minus")
+        for field, name in (("model", self.model), ("minus", self.minus)):
+            if name and "model" not in dims[self.measure]:
+                raise refuse(field, f"{self.measure} does not depend on the model")
+            if name and name not in coordinates["model"]:
+                raise refuse(
+                    field, f"unknown model {name!r}. {suggest(name, coordinates['model'])}"
+                )
+        choosable = [dim for dim in dims[self.measure] if dim not in ("model", "replicate")]
+        for dim, level in self.at.items():
+            if dim not in choosable:
+                raise refuse(
+                    "at", f"{self.measure} has no dimension {dim!r}. {suggest(dim, choosable)}"
+                )
+            if level not in coordinates[dim]:
+                levels = ", ".join(map(str, coordinates[dim][:30]))
+                raise refuse("at", f"{dim} has no level {level!r}. Choose from: {levels}.")
+
+
+class Until(Quantity):
+    """Run until the quantity's Monte Carlo standard error is at most `mcse` in every cell."""
+
+    mcse: Positive
+    max_replicates: Annotated[Replicates, Field(ge=FIRST_CHECKPOINT)] = 2_000
+
+    def checkpoints(self) -> list[int]:
+        """50, 75, 100, 150, 200, 300, ... and the cap."""
+        counts = (start * 2**doubling for doubling in range(15) for start in (FIRST_CHECKPOINT, 75))
+        return [*(count for count in counts if count < self.max_replicates), self.max_replicates]
+
+
+class PublishedFigure(Quantity):
+    statistic: Literal["mean", "sd", "win_rate", "bias", "empirical_se", "model_se", "coverage"] = (
+        "mean"
+    )
+    value: Annotated[Several[Number], Field(min_length=1, max_length=2)]  # one number, or a range
+    replicates: Replicates | None = None
+
+    def check(
+        self, dims: Mapping[str, Sequence[str]], coordinates: Mapping[str, Sequence[Any]]
+    ) -> None:
+        super().check(dims, coordinates)
+        if self.statistic == "win_rate" and not self.minus:
+            raise refuse("minus", "is required for a win rate")
+        if self.statistic not in ("mean", "sd", "win_rate") and (
+            self.measure != "estimate" or self.minus
+        ):
+            raise refuse("measure", f'should be "estimate", of one model, for {self.statistic}')
+
+
+class Published(Spec):
+    """Figures from elsewhere, and the number of replicates behind them."""
+
+    source: str = "Published"
+    replicates: Replicates
+    figures: Annotated[tuple[PublishedFigure, ...], Field(min_length=1)]

@@ -1,0 +1,157 @@
+import json
+
+import numpy as np
+import pytest
+import xarray as xr
+from numpy.testing import assert_allclose
+from scipy import stats
+
+from simstudy import analysis
+from simstudy.analysis.published import compare_published
+
+
+def results_of(values, ideal=np.inf, names="ab", **levels):
+    """Results whose C-index is `values`: swept fields by models by replicates."""
+    dims = (*levels, "model", "replicate")
+    study = {"models": {name: {"kind": "oracle" if name == "o" else "cox"} for name in names}}
+    return xr.Dataset(
+        {
+            "c_index": (dims, values, {"ideal": ideal}),
+            "status": (dims, np.where(np.isnan(values), "failed", "ok")),
+        },
+        {**levels, "model": list(names), "replicate": 1 + np.arange(values.shape[-1])},
+        {"study": json.dumps(study)},
+    )
+
+
+def with_lead(lead, levels, seed=0, sd=0.1, replicates=20):
+    """Model a leads b by `lead`, with noise that the cells of a replicate largely share."""
+    generator = np.random.default_rng(seed)
+    noise = sd * (
+        generator.normal(size=replicates) + 0.5 * generator.normal(size=(len(lead), replicates))
+    )
+    return results_of(np.stack([np.c_[lead] + noise, 0 * noise], axis=1), x=levels)
+
+
+def test_summaries_agree_with_scipy():
+    values = np.random.default_rng(0).normal(size=(2, 30))
+    values[0, :4] = np.nan
+    results = results_of(values, names="ao")
+    summary, paired = (
+        analysis.summarise(results).sel(model="a"),
+        analysis.contrasts(results).sel(model="a", versus="o"),
+    )
+    assert summary["n"] == paired["n"] == 26
+    assert summary["mcse"] == pytest.approx(stats.sem(values[0, 4:]))
+    assert_allclose(
+        [paired["lower"], paired["upper"]], stats.ttest_rel(*values[:, 4:]).confidence_interval()
+    )
+    wilson = stats.binomtest(int((values[0] > values[1]).sum()), 26).proportion_ci(method="wilson")
+    assert_allclose([paired["win_lower"], paired["win_upper"]], wilson)
+    assert analysis.oracle_gap(results)["mean"].sel(model="a") == pytest.approx(
+        -paired["mean"].item()
+    )
+
+
+def test_no_wins_still_have_an_interval_and_the_ideal_decides_who_wins():
+    values = np.array([[1.3] * 20, [0.9] * 20])
+    for ideal, rate in ((np.inf, 1), (-np.inf, 0), (1, 0)):
+        paired = analysis.contrasts(results_of(values, ideal)).sel(model="a", versus="b")
+        assert paired["win_rate"] == rate
+        assert paired["win_upper"] - paired["win_lower"] == pytest.approx(0.1611, abs=1e-4)
+
+
+def test_effect_performance_follows_morris():
+    generator = np.random.default_rng(0)
+    estimate, se = generator.normal(0.4, 0.2, 500), generator.uniform(0.15, 0.25, 500)
+    results = xr.Dataset(
+        {
+            "estimate": ("replicate", estimate),
+            "std_error": ("replicate", se),
+            "true_effect": ("effect", [0.5, np.nan]),
+        }
+    )
+    ours = analysis.effect_performance(results)
+    coverage, model_se = (abs(estimate - 0.5) <= 1.959964 * se).mean(), np.sqrt((se**2).mean())
+    expected = {
+        "bias": (estimate.mean() - 0.5, stats.sem(estimate)),
+        "empirical_se": (estimate.std(ddof=1), estimate.std(ddof=1) / np.sqrt(998)),
+        "model_se": (model_se, np.sqrt((se**2).var(ddof=1) / (2000 * model_se**2))),
+        "mse": (((estimate - 0.5) ** 2).mean(), stats.sem((estimate - 0.5) ** 2)),
+        "coverage": (coverage, np.sqrt(coverage * (1 - coverage) / 500)),
+    }
+    for name, pair in expected.items():
+        assert_allclose([ours.isel(effect=0)[each] for each in (name, f"{name}_mcse")], pair)
+    assert all(ours[name][1].isnull() for name in ("bias", "mse", "coverage"))
+    assert ours["power"] == (abs(estimate) > 1.959964 * se).mean()
+
+
+def test_instability_and_its_jackknife():
+    predicted = np.random.default_rng(0).random((12, 5))
+    results = xr.Dataset(
+        {
+            "panel_predicted": (("replicate", "patient"), predicted),
+            "panel_true": ("patient", np.full(5, 0.5)),
+        }
+    )
+    left_out = [np.delete(predicted, row, 0).std(0, ddof=1).mean() for row in range(12)]
+    ours = analysis.instability(results)
+    assert_allclose(
+        [ours["instability"], ours["mcse"]],
+        [predicted.std(0, ddof=1).mean(), np.sqrt(11) * np.std(left_out)],
+    )
+
+
+def test_a_crossovers_interval_covers_as_often_as_it_claims():
+    levels = np.linspace(0, 1, 6)
+    flips = [
+        analysis.crossover(with_lead(levels - 0.37, levels, seed), "a", "b", "x")
+        for seed in range(150)
+    ]
+    assert {(each["verdict"].item(), each["ahead"].item()) for each in flips} == {("flips", "a")}
+    assert 0.9 <= np.mean([each["lower"] <= 0.37 <= each["upper"] for each in flips]) <= 0.99
+
+
+@pytest.mark.parametrize(
+    "lead, levels, verdict, ahead, value, flips",
+    [
+        ([1, 2, 3], [0, 1, 2], "no flip", "a", np.nan, 0),
+        ([-3, -1, 1], [2, 1, 0], "flips", "b", 0.5, 1),
+        ([-1, 1, 2, 3], [100, 400, 1600, 6400], "flips", "a", 200, 1),
+        ([-1, 1, -5, -5], [0, 1, 2, 3], "flips", "a", 0.5, 2),
+        ([np.nan, -1, np.nan, 1], [0, 1, 2, 3], "flips", "a", 2, 1),
+        ([np.nan, np.nan, 1], [0, 1, 2], "no data", "", np.nan, 0),
+    ],
+)
+def test_crossover_verdicts(lead, levels, verdict, ahead, value, flips):
+    flip = analysis.crossover(with_lead(lead, levels, sd=1e-4), "a", "b", "x")
+    assert (flip["verdict"], flip["ahead"], flip["flips"]) == (verdict, ahead, flips)
+    assert_allclose(flip["value"], value, rtol=1e-3)
+
+
+def test_a_flip_within_the_noise_is_unclear_and_open_ended():
+    results = with_lead([0, 1, 2], [0, 1, 2])
+    results["c_index"][0, 0] -= results["c_index"][0, 0].mean() + 0.001
+    flip = analysis.crossover(results, "a", "b", "x")
+    assert (flip["verdict"], flip["ahead"], flip["lower"]) == ("unclear", "a", -np.inf)
+
+
+def test_winners_mark_ties_and_pass_over_the_unscored():
+    results = with_lead([-1, 0, 1, np.nan], [0, 1, 2, 3])
+    results["c_index"][1, 0] -= results["c_index"][1, 0].mean() - 0.001
+    best = analysis.winners(results)
+    assert best["winner"].values.tolist() == ["b", "a", "a", "b"]
+    assert best["tied"].values.tolist() == [False, True, False, False]
+
+
+def test_a_published_figure_is_judged_by_the_error_of_both_sides():
+    results = with_lead([0.5], [1], sd=0.01, replicates=100)
+    figures = [{"model": "a", "value": 0.52, "replicates": count} for count in (1, 100)]
+    study = json.loads(results.attrs["study"]) | {
+        "published": {"replicates": 1, "figures": figures}
+    }
+    table = compare_published(results.assign_attrs(study=json.dumps(study)))
+    assert table["agrees"].tolist() == [True, False]
+    assert_allclose(
+        table["se"], results["c_index"][0, 0].std(ddof=1).item() * np.sqrt([1.01, 0.02])
+    )

@@ -1,0 +1,111 @@
+"""What every registered model and measure, and every estimator, must do."""
+
+import pickle
+
+import numpy as np
+import pytest
+from helpers import gbsg2, run, scenario, simulate, study
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from simstudy import models
+from simstudy.metrics import harrell_c
+from simstudy.metrics.survival_measures import MEASURES
+from simstudy.models.survival_kinds import MODELS
+
+COVARIATES = {
+    "x1": "normal",
+    "x2": "bernoulli",
+    "x3": {"kind": "categorical", "levels": ["a", "b", "c"]},
+}
+SCENARIO = scenario(
+    covariates=COVARIATES,
+    linear="x1 + x2 + (x3 == 'b')",
+    nonlinear="x1*x2",
+    nonlinearity=0.1,
+    n_train=300,
+)
+SETTINGS = {
+    "custom": {"model": "sksurv.linear_model:CoxPHSurvivalAnalysis"},
+    "boosting": {"n_estimators": 30},
+}
+
+
+@pytest.mark.parametrize("kind", MODELS.kinds)
+def test_a_model_kind(kind):
+    spec, (_, data) = MODELS.parse({"kind": kind, **SETTINGS.get(kind, {})}), simulate(SCENARIO)
+    before, X, times = data.train.X.copy(), data.test.X, np.array([5.0, 0.0, 1.0, 500.0])
+    risk, survival = spec.fit(data, seed=1).predictions(X, times)
+    assert data.train.X.equals(before)
+    assert risk.shape == (len(X),)
+    assert_allclose(survival[:, 1], 1)
+    assert (np.diff(survival[:, np.argsort(times)]) <= 0).all()
+    assert (survival >= 0).all()
+    assert survival[:, 0].mean() == pytest.approx(
+        data.truth.predictions(X, times).survival[:, 0].mean(), abs=0.08
+    )
+    c_index = harrell_c(data.test.y["time"], data.test.y["event"], risk)
+    assert c_index == 0.5 if kind == "kaplan_meier" else c_index > 0.62
+
+    again = pickle.loads(pickle.dumps(spec)).fit(data, seed=1).predictions(X[::-1][:7], times)
+    assert_allclose(again.risk, risk[::-1][:7], atol=1e-10)
+    assert_allclose(again.survival, survival[::-1][:7], atol=1e-10)
+
+
+@pytest.mark.parametrize("name", MEASURES)
+def test_a_measure(name):
+    evaluate = {"horizons": [2, 12], "measures": [name], "effects": ["x2"] * (name == "effects")}
+    contenders = {"good": "cox", "poor": {"kind": "cox", "covariates": ["x2"]}}
+    results = run(
+        study(
+            scenario=SCENARIO.replace(n_train=2000, n_test=2000),
+            models=contenders,
+            evaluate=evaluate,
+            replicates=2,
+        )
+    )
+    assert (results["status"] == "ok").all()
+    assert (results["reason"] == "").all()
+    asked = {"c_index", *(variable.name for variable in MEASURES[name].variables)}
+    assert {key for key, values in results.items() if "model" in values.dims} == asked | {
+        "status",
+        "reason",
+        "seconds",
+    }
+    for variable in MEASURES[name].variables:
+        values = results[variable.name]
+        assert values.dims == ("model", "replicate", *variable.dims)
+        assert np.isfinite(values.sel(model="good")).all()
+        good, poor = values.mean(values.dims[1:]).values
+        if variable.ideal == np.inf:
+            assert good > poor
+        elif variable.ideal is not None and np.isfinite(variable.ideal):
+            assert good == pytest.approx(variable.ideal, abs=0.1)
+        elif variable.ideal == -np.inf and name not in (
+            "calibration",
+            "ici",
+        ):  # both are calibrated
+            assert good < poor
+
+
+@pytest.mark.parametrize("name", models.__all__)
+def test_an_estimator(name):
+    X, y = gbsg2()
+    estimator = getattr(models, name)()
+    if "random_state" in estimator.get_params():
+        estimator.set_params(random_state=0)
+    with pytest.raises(NotFittedError):
+        estimator.predict(X)
+    risk = clone(estimator).fit(X, y).predict(X)
+    assert_array_equal(clone(estimator).fit(X.to_numpy(), y).predict(X.to_numpy()), risk)
+    assert estimator.fit(X, y) is estimator
+    assert_array_equal(pickle.loads(pickle.dumps(estimator)).predict(X[X.columns[::-1]]), risk)
+    assert estimator.predict_survival(X, [100, 1000]).shape == (len(X), 2)
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), estimator), {"standardscaler__with_mean": [True]}, cv=2
+    )
+    assert search.fit(X, y).best_score_ >= 0.5

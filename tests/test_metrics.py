@@ -1,0 +1,126 @@
+import numpy as np
+import pytest
+from helpers import outcome, reference, tied_cohort
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from simstudy import InputError, metrics
+from simstudy.core.errors import Note
+from simstudy.metrics.follow_up import FollowUp
+from simstudy.models import Cox
+
+
+def test_pitfalls_in_closed_form():
+    assert metrics.harrell_c([1, 1, 1, 2], [1, 1, 0, 0], [3, 1, 2, 1]) == 0.625
+    assert metrics.harrell_c([1, 2], [1, 1], [2e-9, 1e-9]) == 1
+    assert metrics.uno_c([1, 1, 2, 3], [1, 0, 1, 0], [4, 3, 1, 2]) == pytest.approx(4 / 7)
+    assert metrics.brier([1, 2, 2, 2], [1, 1, 0, 0], [0.5] * 4, 2) == pytest.approx(0.25)
+    assert metrics.auc([1, 2, 2, 2], [1, 1, 0, 0], [4, 2, 3, 1], 2) == pytest.approx(0.75)
+
+
+def test_tied_data_agree_with_r():
+    tied, r = reference("tied.csv"), reference("tied.json")
+    seen, survival = (tied["time"], tied["event"]), np.exp(-0.08 * 6.5 * np.exp(tied["risk"]))
+    ours = {
+        "harrell": metrics.harrell_c(*seen, tied["risk"]),
+        "uno": metrics.uno_c(*seen, tied["risk"]),
+        "uno_to_7": metrics.uno_c(*seen, tied["risk"], tau=7),
+        "auc": metrics.auc(*seen, tied["risk"], 6.5),
+        "brier": metrics.brier(*seen, survival, 6.5),
+        "slope": metrics.calibration_slope(*seen, survival),
+        "ici": metrics.calibration_errors(*seen, survival, 6.5),
+    }
+    for name, value in ours.items():
+        assert_allclose(value, r[name], atol=1e-8, rtol=0, err_msg=name)
+    deciles, groups = (
+        metrics.decile_calibration(*seen, survival, 6.5),
+        np.array(r["deciles"]["group"]) - 1,
+    )
+    for name in ("observed", "lower", "upper"):
+        expected = [np.nan if each == "NA" else each for each in r["deciles"][name]]
+        assert_allclose(getattr(deciles, name)[groups], expected, atol=1e-8)
+
+
+def test_worked_examples_deciles_agree_with_r():
+    train, test, r = (
+        reference("train.csv"),
+        reference("test.csv"),
+        reference("example.json")["cox_deciles_at_3"],
+    )
+    survival = Cox().fit(train.iloc[:, :8], outcome(train)).predict_survival(test, [3])
+    deciles = metrics.decile_calibration(test["time"], test["event"], survival, 3)
+    assert_allclose(
+        [deciles.predicted, deciles.observed], [r["predicted"], r["observed"]], atol=1e-6
+    )
+    assert deciles.mean_absolute_error == pytest.approx(
+        np.abs(np.subtract(r["predicted"], r["observed"])).mean()
+    )
+
+
+@given(st.integers(0, 10**6), st.integers(15, 60))
+def test_harrell_counts_every_pair(seed, rows):
+    X, time, event = tied_cohort(seed, rows)
+    risk = X[:, 0].round()
+    first = event[:, None] & ((time[:, None] < time) | ((time[:, None] == time) & ~event))
+    expected = ((np.sign(risk[:, None] - risk) + 1) / 2)[first].mean()
+    assert metrics.harrell_c(time, event, risk) == pytest.approx(expected)
+    assert metrics.harrell_c(time, event, -risk) == pytest.approx(1 - expected)
+
+
+@given(st.integers(0, 10**6))
+def test_censoring_weights_add_up_to_kaplan_meier(seed):
+    _, time, event = tied_cohort(seed, 80)
+    seen = FollowUp(time, event)
+    failed, survived = seen.at_horizon(3)
+    assert survived.mean() == pytest.approx(seen.kaplan_meier.at(3))
+    assert failed.mean() == pytest.approx(1 - seen.kaplan_meier.at(3))
+    assert metrics.observed_to_expected(time, event, 0.75, 3) == pytest.approx(4 * failed.mean())
+
+
+def test_integrated_brier_agrees_with_scikit_survival():
+    from sksurv.metrics import integrated_brier_score
+
+    test, times = reference("test.csv"), np.linspace(0.5, 8, 30)
+    survival = np.exp(-0.1 * np.outer(np.exp(test["log_hazard"]), times))
+    theirs = integrated_brier_score(outcome(test), outcome(test), survival, times)
+    assert metrics.integrated_brier(test["time"], test["event"], survival, times) == pytest.approx(
+        theirs, abs=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    "measure, reason",
+    [
+        (lambda: metrics.harrell_c([1, 2], [0, 0], [1, 2]), "no events"),
+        (lambda: metrics.harrell_c([1, 2], [0, 1], [1, 2]), "no pair"),
+        (lambda: metrics.auc([1, 2], [1, 0], [1, 2], 5), "no pair"),
+        (lambda: metrics.brier([1, 2], [1, 0], [0.5, 0.5], 5), "followed to time 5"),
+        (lambda: metrics.calibration_slope([1, 2], [1, 0], [0.5, 0.5]), "slope"),
+    ],
+)
+def test_an_undefined_measure_is_nan_with_its_reason(measure, reason):
+    with pytest.warns(Note, match=reason):
+        assert np.isnan(measure())
+
+
+def test_bad_predictions_are_refused():
+    with pytest.raises(InputError, match="row 2"):
+        metrics.harrell_c([1, 2], [1, 1], [1, np.nan])
+    with pytest.raises(InputError, match="2 rows"):
+        metrics.harrell_c([1, 2], [1, 1], [1, 2, 3])
+    with pytest.raises(InputError, match="probability"):
+        metrics.brier([1, 2], [1, 1], [0.5, 1.5], 1)
+
+
+def test_equal_predictions_are_never_split():
+    X, time, event = tied_cohort(0, 200)
+    high = X[:, 0] > 0.5
+    deciles = metrics.decile_calibration(time, event, np.where(high, 0.2, 0.6), 3)
+    filled = ~np.isnan(deciles.predicted)
+    expected = [FollowUp(time[rows], event[rows]).kaplan_meier.at(3) for rows in (high, ~high)]
+    assert_allclose(deciles.predicted[filled], [0.2, 0.6])
+    assert_allclose(deciles.observed[filled], expected)
+    assert deciles.mean_absolute_error == pytest.approx(
+        np.abs(np.where(high, 0.2 - expected[0], 0.6 - expected[1])).mean()
+    )

@@ -1,0 +1,166 @@
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import user_models
+from helpers import assert_same, cli, run, scenario, simulate, study, write_study
+from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from simstudy import InputError, load_study
+from simstudy.core.fingerprint import fingerprint
+from simstudy.models import Cox
+from simstudy.models.survival_kinds import MODELS
+
+
+def test_cox_from_every_library_gives_one_answer_in_workers():
+    from lifelines import CoxPHFitter
+    from sksurv.linear_model import CoxPHSurvivalAnalysis
+
+    models = {
+        "cox": "cox",
+        "object": Cox(),
+        "pipeline": make_pipeline(StandardScaler(), Cox()),
+        "sksurv": make_pipeline(StandardScaler(), CoxPHSurvivalAnalysis()),
+        "by_path": {"kind": "sksurv.linear_model.CoxPHSurvivalAnalysis", "ties": "efron"},
+        "lifelines": CoxPHFitter(),
+    }
+    results = run(study(models=models, replicates=2), jobs=2)
+    assert (results["status"] == "ok").all()
+    for name in ("c_index", "calibration_predicted"):
+        assert float(abs(results[name] - results[name].sel(model="cox")).max()) < 1e-4
+
+
+def test_a_model_that_predicts_times_is_turned_round():
+    results = run(
+        study(
+            scenario=scenario(nonlinearity=0),
+            models={"aft": "sksurv.linear_model:IPCRidge"},
+            replicates=1,
+        )
+    )
+    assert results["c_index"].item() > 0.6
+
+
+def test_weibull_effects_are_log_hazard_ratios():
+    design = scenario(nonlinearity=0, n_train=3000, baseline={"kind": "weibull", "shape": 2})
+    results = run(
+        study(
+            scenario=design,
+            models={"cox": "cox", "weibull": "weibull"},
+            evaluate={"effects": ["x1"]},
+            replicates=1,
+        )
+    )
+    assert_allclose(*results["estimate"].values, atol=0.01)
+    assert_allclose(*results["std_error"].values, rtol=0.05)
+
+
+def test_a_model_without_survival_is_ranked_and_says_why_not_calibrated():
+    results = run(study(models={"mine": user_models.FirstColumn}, sweep={"mine.sign": [1, -1]}))
+    assert_allclose(results["c_index"].sum("mine.sign"), 1)
+    assert results["calibration_error"].isnull().all()
+    assert (results["status"] == "ok").all()
+    assert "predicts no probability" in results["reason"].values[0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "user_models:NotAModel",
+        "user_models:mean_risk",
+        "os:system",
+        "subprocess.Popen",
+        "no_such:Model",
+    ],
+)
+def test_a_path_that_names_no_model_is_refused_uncalled(path):
+    with pytest.raises(
+        InputError, match=r"models\.mine: .*(not a model|standard library|cannot import)"
+    ):
+        study(models={"mine": {"kind": path, "args": "touch ran"}})
+    assert not Path("ran").exists()
+
+
+def test_subsets_and_terms():
+    models = {
+        "subset": {"kind": "cox", "covariates": ["x1", "x4"]},
+        "terms": {"kind": "cox", "terms": ["x4", "x1"]},
+        "true_form": {"kind": "cox", "terms": ["x1", "x2", "x3", "x4", "x1*x2", "x3^2"]},
+        "oracle": "oracle",
+    }
+    results = run(
+        study(
+            scenario=scenario(n_train=3000),
+            models=models,
+            evaluate={"effects": ["x1", "x4"]},
+            replicates=1,
+        )
+    ).squeeze()
+    subset, terms, true_form, oracle = results["c_index"].values
+    assert subset == terms < true_form == pytest.approx(oracle, abs=0.005)
+    assert np.isnan(results["estimate"].sel(model="true_form")).values.tolist() == [True, False]
+
+
+def test_tuning_picks_the_better_setting_from_training_data_alone():
+    _, data = simulate(scenario(n_train=600, nonlinearity=1))
+    blind = type(data)(data.train, test=None)
+    fitted = MODELS.parse({"kind": "cox", "tune": {"interactions": [False, True]}}).fit(
+        blind, seed=0
+    )
+    assert fitted.estimator.interactions
+
+
+def test_a_function_serves_as_a_measure():
+    custom = {
+        "mean_risk": {"function": "user_models:mean_risk", "per_horizon": True},
+        "broken": lambda test: 1 / 0,
+    }
+    results = run(study(evaluate={"horizons": [3], "custom": custom}))
+    assert_allclose(results["mean_risk"], 1 - results["calibration_predicted"].mean("decile"))
+    assert results["broken"].isnull().all()
+    assert "broken: ZeroDivisionError" in results["reason"].values[0, 0]
+
+
+NOTEBOOK = """
+class Last:
+    def fit(self, X, y): return self
+    def predict(self, X): return X.iloc[:, -1]
+"""
+
+
+def test_a_notebooks_class_needs_a_version_and_then_runs_in_workers(monkeypatch):
+    monkeypatch.delattr(sys.modules["__main__"], "__file__", raising=False)
+    cell = {"__name__": "__main__"}
+    exec(NOTEBOOK, cell)
+    with pytest.raises(InputError, match="version"):
+        study(models={"last": cell["Last"]()})
+    first, second = (
+        study(models={"last": {"model": cell["Last"](), "version": each}}) for each in "12"
+    )
+    assert fingerprint(first) != fingerprint(second)
+    assert_same(run(first, jobs=2), run(first))
+
+
+def test_functions_that_differ_only_in_their_values_differ():
+    def term(power):
+        return lambda X: X["x1"] ** power
+
+    assert fingerprint(term(2)) == fingerprint(term(2)) != fingerprint(term(3))
+
+
+def test_an_edit_to_a_module_beside_the_study_is_seen():
+    Path("project").mkdir()
+    Path("project/beside.py").write_text(
+        "import helper\n" + NOTEBOOK.replace("-1", "helper.COLUMN")
+    )
+    name = write_study('{ kind = "cox" }', '"beside:Last"', "[3]", "[]", name="project/study.toml")
+    Path("project/helper.py").write_text("COLUMN = 0\n")
+    assert load_study(name).models["cox"].kind == "custom"
+    first = cli("run", name, "--jobs", 2, "--out", "out")
+    Path("project/helper.py").write_text("COLUMN = -1\n")
+    second = cli("run", name, "--jobs", 1, "--out", "out")
+    assert "8 fits to compute, 16 already stored" in second.stderr
+    assert first.stdout != second.stdout

@@ -7,8 +7,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simstudy import InputError, survival_outcome
-from simstudy.kernels import logrank, trees
+from simstudy.kernels import growth, logrank, routing
 from simstudy.kernels.compile import kernel
+from simstudy.kernels.grove import LEAF
 from simstudy.metrics.follow_up import FollowUp
 from simstudy.models import RandomSurvivalForest
 
@@ -25,7 +26,7 @@ def sweep(codes, time, event, rows, scores, candidates):
 def kernel_statistics(x, time, event, cuts):
     order = np.argsort(-np.asarray(time), kind="stable")
     candidates = logrank.empty_candidates(1)
-    candidates.mask[:], candidates.cut[: len(cuts)] = -1, cuts
+    candidates.mask[:], candidates.cut[: len(cuts)] = -1, np.add(cuts, 1)
     rank = np.unique(time, return_inverse=True)[1].astype(np.int32)
     data = np.array([x], np.int32)[:, order].copy(), rank[order], np.array(event, np.int8)[order]
     sweep(*data, np.arange(len(x), dtype=np.int32), logrank.empty_scores(len(x)), candidates)
@@ -86,14 +87,14 @@ def test_worked_example_agrees_with_random_forest_src():
 def grow_on_everything(x, time, event, split, cuts=10, seeds=1):
     order = np.argsort(-time, kind="stable")
     times, rank = np.unique(time[order], return_inverse=True)
-    training = trees.Training(
+    training = growth.Training(
         x[None, order].astype(np.int32),
         np.ones(1, np.int8),
         rank.astype(np.int32),
         event[order].astype(np.int8),
     )
-    return times, trees.grow(
-        training, trees.Rules(len(x), split, 1, 1, cuts), np.arange(seeds, dtype=np.uint64)
+    return times, growth.grow(
+        training, growth.Rules(len(x), split, 1, 1, cuts), np.arange(seeds, dtype=np.uint64)
     )
 
 
@@ -103,18 +104,18 @@ def test_a_stump_takes_the_best_cut_and_holds_its_leaves_curves(seed):
     x = np.argsort(np.argsort(X[:, 0])) // 3
     times, grove = grow_on_everything(x, time, event, split=90, cuts=40)
     cut, statistics = (
-        grove.nodes[0]["cut"],
+        grove.nodes[0]["cut"] - 1,
         [textbook_statistic(x <= c, time, event) for c in range(29)],
     )
     assert statistics[cut] == pytest.approx(max(statistics), rel=1e-5)
     asked = np.array([0.5, 1, 3, 3.5, 1000])
-    sums = trees.sum_predictions(
+    sums = routing.sum_predictions(
         grove,
         np.array([[cut, cut + 1]], np.int32),
         np.ones(len(times)),
         np.searchsorted(times, asked, "right"),
     )
-    for predicted, side in zip(sums, (x <= cut, x > cut), strict=True):
+    for predicted, side in zip(sums.T, (x <= cut, x > cut), strict=True):
         leaf = FollowUp(time[side], event[side])
         assert_allclose(
             predicted, [leaf.nelson_aalen.at(np.inf), *leaf.kaplan_meier.at(asked)], atol=1e-12
@@ -125,7 +126,7 @@ def test_cuts_are_uniform_over_distinct_values_but_the_largest():
     _, time, event = tied_cohort(0, 100)
     x = np.repeat([0, 1, 4, 2, 3], [60, 10, 10, 10, 10])
     _, grove = grow_on_everything(x, time, event, split=100, cuts=1, seeds=4000)
-    shares = np.bincount(grove.nodes["cut"][grove.roots], minlength=5) / 4000
+    shares = np.bincount(grove.nodes["cut"][grove.starts[:-1]] - 1, minlength=5) / 4000
     assert_allclose(shares, [0.25, 0.25, 0.25, 0.25, 0], atol=0.025)
 
 
@@ -160,7 +161,7 @@ def test_leaves_respect_their_least_size():
         X, survival_outcome(time, np.ones(300))
     )
     (grove,) = forest.groves_
-    leaves = grove.nodes[grove.nodes["feature"] == trees.LEAF]
+    leaves = grove.nodes[grove.nodes["feature"] == LEAF]
     assert 20 <= grove.jumps["at_risk"][leaves["last"] - 1].min() < 30
 
 
@@ -171,3 +172,18 @@ def test_tiny_cohorts_give_falling_curves(seed, rows, columns):
     survival = forest.predict_survival(X, [0, 1, 2, 50])
     assert (survival[:, 0] == 1).all()
     assert (np.diff(survival) <= 0).all()
+
+
+@pytest.mark.parametrize("split", [2, 40])
+def test_large_and_small_trees_send_each_row_along_its_path(split):
+    X, time, event = tied_cohort(0, 500)
+    x = np.argsort(np.argsort(X[:, 0]))
+    times, grove = grow_on_everything(x, time + X[:, 1] / 100, event, split)
+    assert (len(grove.nodes) > 500) == (split == 2)
+    (ours,) = routing.sum_predictions(grove, x[None], np.ones(len(times)), np.arange(0))
+    for row, code in enumerate(x):
+        node = grove.nodes[0]
+        while node["feature"] != LEAF:
+            node = grove.nodes[node["left"] + (code >= node["cut"])]
+        jumps = grove.jumps[node["first"] : node["last"]]
+        assert ours[row] == pytest.approx((jumps["deaths"] / jumps["at_risk"]).sum())

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.kernels import lanes
 from simstudy.kernels.compile import index, step
 from simstudy.kernels.draws import below
 from simstudy.kernels.lanes import WIDTH
@@ -19,19 +20,27 @@ class Urn(NamedTuple):
 
     generator: NDArray[np.uint64]
     features: NDArray[np.int32]  # a permutation of the covariates
-    values: NDArray[np.int32]  # the distinct codes of one covariate in one node
-    seen: NDArray[np.int64]  # by code: the last visit that met it
+    distinct: NDArray[np.int32]  # one of a node's rows for each value, or else its levels
+    seen: NDArray[np.int64]  # by code or position: the last visit that met it
     visit: NDArray[np.int64]  # one counter
 
 
 def empty_urn(features: int, rows: int) -> Urn:
     return Urn(
         np.zeros(1, np.uint64),
-        np.arange(features, dtype=np.int32),
+        np.empty(features, np.int32),
         np.empty(rows + MAX_LEVELS, np.int32),
         np.zeros(rows, np.int64),
         np.zeros(1, np.int64),
     )
+
+
+@step
+def restart(urn: Urn, seed: int) -> None:
+    """Make what follows depend on the seed alone."""
+    urn.generator[0] = seed
+    for feature in range(len(urn.features)):
+        urn.features[feature] = feature
 
 
 @step
@@ -47,15 +56,19 @@ def draw_candidates(
     """Fill `candidates` with up to `cuts` splits of each of `features` covariates; count blocks."""
     blocks = 0
     for drawn in range(features):
-        feature = _take(urn.generator, urn.features, drawn, len(urn.features))
+        feature = _next_feature(urn, drawn)
         masks, thresholds = candidates.mask[blocks * WIDTH :], candidates.cut[blocks * WIDTH :]
-        for lane in range(_blocks(cuts) * WIDTH):
-            masks[lane] = thresholds[lane] = -1
+        for block in range(_blocks(cuts)):
+            lanes.store(masks, block, lanes.repeat_integer(-1))
+            lanes.store(thresholds, block, lanes.repeat_integer(0))
         if kinds[feature] == FACTOR:
             count = _draw_subsets(codes[feature], rows, cuts, urn, masks, thresholds)
+        elif kinds[feature] == TIED:
+            distinct = urn.distinct[: _one_row_per_value(codes[feature], rows, urn)]
+            count = _draw_cuts(codes[feature], distinct, cuts, urn, thresholds)
         else:
-            count = _draw_cuts(codes[feature], rows, kinds[feature] == TIED, cuts, urn, thresholds)
-        for _ in range(_blocks(min(cuts, count))):
+            count = _draw_cuts(codes[feature], rows, cuts, urn, thresholds)
+        for _ in range(_blocks(count)):
             candidates.feature[blocks] = feature
             blocks += 1
     return blocks
@@ -67,37 +80,48 @@ def _blocks(cuts: int) -> int:
 
 
 @step
-def _take(generator: NDArray, values: NDArray, taken: int, count: int) -> int:
-    """The next step of a Fisher-Yates shuffle of `values[:count]`."""
-    here, chosen = index(taken), index(taken + below(generator, count - taken))
-    values[here], values[chosen] = values[chosen], values[here]
-    return values[here]
+def _next_feature(urn: Urn, drawn: int) -> int:
+    """The next step of a Fisher-Yates shuffle."""
+    features, chosen = urn.features, drawn + below(urn.generator, len(urn.features) - drawn)
+    features[drawn], features[chosen] = features[chosen], features[drawn]
+    return features[drawn]
 
 
 @step
-def _draw_cuts(
-    column: NDArray, rows: NDArray, tied: bool, cuts: int, urn: Urn, thresholds: NDArray
-) -> int:
-    """Draw from the node's distinct values but the largest, and return how many there are."""
-    values, count, largest = urn.values, 0, np.int32(0)
-    if tied:
-        urn.visit[0] += 1
-        visit = urn.visit[0]
-        for position in range(len(rows)):
-            code = column[index(rows[position])]
-            values[index(count)], largest = code, max(largest, code)
-            count += urn.seen[index(code)] != visit
-            urn.seen[index(code)] = visit
-    else:
-        count = len(rows)
-        for position in range(count):
-            code = column[index(rows[position])]
-            values[position], largest = code, max(largest, code)
-    count -= 1  # the last value stays out of the draw, and stands in for the largest
-    for lane in range(min(cuts, count)):
-        code = _take(urn.generator, values, lane, count)
-        thresholds[lane] = values[count] if code == largest else code
+def _one_row_per_value(column: NDArray, rows: NDArray, urn: Urn) -> int:
+    visit = urn.visit[0] = urn.visit[0] + 1
+    count = 0
+    for position in range(len(rows)):
+        row = urn.distinct[index(count)] = rows[position]
+        code = index(column[index(row)])
+        count += urn.seen[code] != visit
+        urn.seen[code] = visit
     return count
+
+
+@step
+def _draw_cuts(column: NDArray, rows: NDArray, cuts: int, urn: Urn, thresholds: NDArray) -> int:
+    """Cut just above the values of some of `rows`, which are distinct, but never the largest."""
+    visit = urn.visit[0] = urn.visit[0] + 1
+    count, highest, highest_lane = min(cuts, len(rows) - 1), 0, 0
+    for lane in range(count):
+        cut = thresholds[lane] = column[index(rows[_unseen(urn, len(rows), visit)])] + 1
+        highest, highest_lane = max(highest, cut), lane if cut > highest else highest_lane
+    for row in rows:
+        if column[index(row)] >= highest:
+            return count
+    thresholds[highest_lane] = column[rows[_unseen(urn, len(rows), visit)]] + 1
+    return count
+
+
+@step
+def _unseen(urn: Urn, limit: int, visit: int) -> int:
+    """A position below the limit that this visit has not drawn yet."""
+    position = index(below(urn.generator, limit))
+    while urn.seen[position] == visit:
+        position = index(below(urn.generator, limit))
+    urn.seen[position] = visit
+    return position
 
 
 @step
@@ -109,12 +133,12 @@ def _draw_subsets(
     for position in range(len(rows)):
         present |= column[index(rows[position])]
     for level in range(MAX_LEVELS):
-        urn.values[levels] = 1 << level
+        urn.distinct[levels] = 1 << level
         levels += (present >> level) & 1
     divisions = (1 << (levels - 1)) - 1  # the last level always goes left
     for lane in range(min(cuts, divisions)):
         division = 1 + (lane if divisions <= cuts else below(urn.generator, divisions))
-        masks[lane] = thresholds[lane] = 0
+        masks[lane], thresholds[lane] = 0, 1
         for level in range(levels - 1):
-            masks[lane] |= urn.values[level] * ((division >> level) & 1)
-    return divisions
+            masks[lane] |= urn.distinct[level] * ((division >> level) & 1)
+    return min(cuts, divisions)

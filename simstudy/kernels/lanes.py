@@ -27,13 +27,7 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
 
 
-_FLOATS, _INTEGERS = _Lanes(types.float32), _Lanes(types.int32)
-
-
-def _repeat(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, WIDTH), ir.Undefined)
-    first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), WIDTH)(None))
+_FLOATS, _DOUBLES, _INTEGERS = _Lanes(types.float32), _Lanes(types.float64), _Lanes(types.int32)
 
 
 def _address(context: Any, builder: Any, array_type: Any, arguments: Any) -> Any:
@@ -43,14 +37,22 @@ def _address(context: Any, builder: Any, array_type: Any, arguments: Any) -> Any
     return builder.bitcast(data, vector.as_pointer()), vector
 
 
-@intrinsic
-def repeat(_: Any, value: Any) -> Any:
-    """The same number, in single precision, in every lane."""
+def _repeater(lanes: _Lanes) -> Any:
+    @intrinsic
+    def repeat(_: Any, value: Any) -> Any:
+        """The same number in every lane."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _repeat(builder, arguments[0])
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            empty = context.get_value_type(lanes)(ir.Undefined)
+            first = builder.insert_element(empty, arguments[0], ir.IntType(32)(0))
+            return builder.shuffle_vector(first, empty, context.get_value_type(_INTEGERS)(None))
 
-    return _FLOATS(types.float32), generate
+        return lanes(lanes.element), generate
+
+    return repeat
+
+
+repeat, repeat_integer = _repeater(_FLOATS), _repeater(_INTEGERS)
 
 
 @intrinsic
@@ -75,15 +77,36 @@ def store(_: Any, array: Any, block: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def add_where_left(_: Any, total: Any, amount: Any, code: Any, masks: Any, cuts: Any) -> Any:
-    """Add `amount` to `total` in the lanes where ``code & mask <= cut``."""
+def left_or_right(_: Any, codes: Any, masks: Any, cuts: Any, left: Any, right: Any) -> Any:
+    """`left` in the lanes where ``code & mask < cut``, and `right` in the others."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        total, amount, code, masks, cuts = arguments
-        left = builder.icmp_signed("<=", builder.and_(_repeat(builder, code), masks), cuts)
-        return builder.select(left, builder.fadd(total, _repeat(builder, amount)), total)
+        codes, masks, cuts, left, right = arguments
+        return builder.select(
+            builder.icmp_signed("<", builder.and_(codes, masks), cuts), left, right
+        )
 
-    return _FLOATS(_FLOATS, types.float32, types.int32, _INTEGERS, _INTEGERS), generate
+    return left(_INTEGERS, _INTEGERS, _INTEGERS, left, left), generate
+
+
+@intrinsic
+def widen(_: Any, lanes: Any) -> Any:
+    """From single precision to double."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fpext(arguments[0], context.get_value_type(_DOUBLES))
+
+    return _DOUBLES(_FLOATS), generate
+
+
+@intrinsic
+def narrow(_: Any, lanes: Any) -> Any:
+    """From double precision to single."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fptrunc(arguments[0], context.get_value_type(_FLOATS))
+
+    return _FLOATS(_DOUBLES), generate
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -92,11 +115,15 @@ def _define(operation: Any, instruction: str) -> None:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments)
 
-        return _FLOATS(_FLOATS, _FLOATS), generate
+        return left(left, left), generate
 
     @overload(operation, strict=False, jit_options={"_nrt": False})
     def select(left: Any, right: Any) -> Any:
-        return (lambda left, right: apply(left, right)) if left == right == _FLOATS else None
+        return (
+            (lambda left, right: apply(left, right))
+            if left == right in (_FLOATS, _DOUBLES)
+            else None
+        )
 
 
 _define(operator.add, "fadd")

@@ -1,8 +1,7 @@
 """The log-rank statistic of many candidate splits of one node, in one sweep over its rows.
 
-Rows come in order of falling time, so the rows so far are those at risk. A covariate is an int32
-code: the rank of a number, or one bit for each level of a factor. A split is a mask and a cut, and
-a row goes left when ``code & mask <= cut``. The formulas are in docs/methods.md, "The forest".
+Rows come in order of falling time, so the rows so far are those at risk. The formulas are in
+docs/methods.md, "The forest".
 """
 
 from typing import Any, NamedTuple
@@ -14,7 +13,7 @@ from simstudy.kernels import lanes
 from simstudy.kernels.compile import index, step
 
 TOGETHER = 3  # blocks in one sweep: their sums are independent, so the processor overlaps them
-_STRETCH = 64  # rows summed before the subtotal is set aside, which keeps float32 accurate
+_STRETCH = 64  # rows summed in single precision, before the subtotal is added in double
 
 
 class Scores(NamedTuple):
@@ -23,10 +22,11 @@ class Scores(NamedTuple):
     deaths: NDArray[np.int32]  # events at this time on the last of its tied rows, otherwise 0
     residual: NDArray[np.float32]  # event - H(time), with H the node's Nelson-Aalen estimate
     weight: NDArray[np.float32]  # d(Y-d) / (Y²(Y-1)), for d deaths among Y at risk
+    reciprocals: NDArray  # 1 / Y and 1 / (Y²(Y-1)), which spare two divisions
 
 
 class Candidates(NamedTuple):
-    """Candidate splits, in blocks of one covariate and up to sixteen cuts. A cut of -1 is empty."""
+    """Candidate splits, in blocks of one covariate and up to sixteen cuts. A cut of 0 is empty."""
 
     feature: NDArray[np.int32]  # of each block; the rest are of each lane
     mask: NDArray[np.int32]
@@ -36,7 +36,14 @@ class Candidates(NamedTuple):
 
 
 def empty_scores(rows: int) -> Scores:
-    return Scores(np.empty(rows, np.int32), np.empty(rows, np.float32), np.empty(rows, np.float32))
+    at_risk = np.arange(1.0, rows + 1)
+    reciprocals = 1 / np.column_stack([at_risk, at_risk**2 * np.maximum(at_risk - 1, 1)])
+    return Scores(
+        np.empty(rows, np.int32),
+        np.empty(rows, np.float32),
+        np.empty(rows, np.float32),
+        reciprocals,
+    )
 
 
 def empty_candidates(blocks: int) -> Candidates:
@@ -50,10 +57,11 @@ def count_deaths(time: NDArray, event: NDArray, rows: NDArray, scores: Scores) -
     """Fill `scores.deaths`, and return the number of events in the node."""
     total = counted = 0
     last = len(rows) - 1
+    following = time[rows[0]]
     for position in range(last):
-        row, following = index(rows[position]), index(rows[position + 1])
-        total += event[row]
-        complete = total if time[row] != time[following] else counted
+        now, following = following, time[index(rows[position + 1])]
+        total += event[index(rows[position])]
+        complete = total if now != following else counted
         scores.deaths[position] = complete - counted
         counted = complete
     total += event[rows[last]]
@@ -64,17 +72,13 @@ def count_deaths(time: NDArray, event: NDArray, rows: NDArray, scores: Scores) -
 @step
 def score_rows(event: NDArray, rows: NDArray, scores: Scores) -> None:
     """Fill the residuals and weights from the deaths."""
-    one = np.float32(1)
-    for position in range(len(rows)):
-        deaths, at_risk = np.float32(scores.deaths[position]), np.float32(np.int32(position + 1))
-        hazard = deaths / at_risk
-        scores.residual[position] = hazard
-        scores.weight[position] = hazard * (at_risk - deaths) / (at_risk * max(at_risk - one, one))
     cumulative_hazard = 0.0
     for earlier in range(len(rows)):
         position = index(len(rows) - 1 - earlier)
-        cumulative_hazard += scores.residual[position]
+        deaths, per_row = scores.deaths[position], scores.reciprocals[position]
+        cumulative_hazard += deaths * per_row[0]
         scores.residual[position] = event[index(rows[position])] - cumulative_hazard
+        scores.weight[position] = deaths * (len(rows) - earlier - deaths) * per_row[1]
 
 
 @step
@@ -87,7 +91,7 @@ def score_candidates(
         splits_b = _splits(candidates, block + 1)
         splits_c = _splits(candidates, block + 2)
         zero = lanes.repeat(0)
-        total_a = total_b = total_c = (zero, zero, zero)
+        total_a = total_b = total_c = (zero, lanes.widen(zero), lanes.widen(zero))
         at_risk = zero
         for start in range(0, len(rows), _STRETCH):
             sums_a, sums_b, sums_c = _restart(total_a), _restart(total_b), _restart(total_c)
@@ -116,9 +120,11 @@ def _add_row(codes: NDArray, sums: Any, splits: Any, scored_row: Any) -> Any:
     left, excess_events, variance = sums
     feature, masks, cuts = splits
     row, residual, weight, at_risk = scored_row
-    code = codes[index(feature), row]
-    left = lanes.add_where_left(left, 1, code, masks, cuts)
-    excess_events = lanes.add_where_left(excess_events, residual, code, masks, cuts)
+    code = lanes.repeat_integer(codes[index(feature), row])
+    left = lanes.left_or_right(code, masks, cuts, left + lanes.repeat(1), left)
+    excess_events = lanes.left_or_right(
+        code, masks, cuts, excess_events + lanes.repeat(residual), excess_events
+    )
     return left, excess_events, variance + lanes.repeat(weight) * left * (at_risk - left)
 
 
@@ -129,11 +135,11 @@ def _restart(total: Any) -> Any:
 
 @step
 def _carry(total: Any, sums: Any) -> Any:
-    return sums[0], total[1] + sums[1], total[2] + sums[2]
+    return sums[0], total[1] + lanes.widen(sums[1]), total[2] + lanes.widen(sums[2])
 
 
 @step
 def _finish(candidates: Candidates, block: int, total: Any) -> None:
-    left, excess_events, variance = total
+    left, excess_events, variance = total[0], lanes.narrow(total[1]), lanes.narrow(total[2])
     lanes.store(candidates.left_rows, block, left)
     lanes.store(candidates.chi_squared, block, excess_events * excess_events / variance)

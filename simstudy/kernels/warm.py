@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numba.core import event
 
-from simstudy.kernels import calibration, concordance, cox, elastic_net, splines, trees
+from simstudy.kernels import calibration, concordance, cox, elastic_net, growth, routing, splines
 
 
 class _Announcer(event.Listener):
@@ -28,6 +28,6 @@ def warm_up(announce: Callable[[], None]) -> None:
         calibration.kaplan_meier_by_group(x, happened, np.argsort(x), x, 1.0, 2)
         next(elastic_net.path(x[:, None], cox.RiskSets(x, happened), [1.0], 0.5))
         splines.natural_basis(x, np.sort(x))
-        training = trees.Training(rank[None], np.zeros(1, np.int8), rank, happened.astype(np.int8))
-        grove = trees.grow(training, trees.Rules(2, 2, 1, 1, 1), np.zeros(1, np.uint64))
-        trees.sum_predictions(grove, rank[None], x, np.arange(1))
+        training = growth.Training(rank[None], np.zeros(1, np.int8), rank, happened.astype(np.int8))
+        grove = growth.grow(training, growth.Rules(2, 2, 1, 1, 1), np.zeros(1, np.uint64))
+        routing.sum_predictions(grove, rank[None], x, np.arange(1))

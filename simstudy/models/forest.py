@@ -8,7 +8,8 @@ from sklearn.utils import check_random_state
 
 from simstudy.core.errors import InputError
 from simstudy.data.sample import Predictions
-from simstudy.kernels import cuts, trees
+from simstudy.kernels import cuts, growth, routing
+from simstudy.kernels.grove import LEAF
 from simstudy.models.base import SurvivalEstimator
 
 _RISK_TIMES = 150
@@ -59,7 +60,7 @@ class RandomSurvivalForest(SurvivalEstimator):
         self.times_, rank = np.unique(time[order], return_inverse=True)
         self.distinct_ = [np.unique(column) for column in values]
         codes = self._encode(values[:, order])
-        training = trees.Training(
+        training = growth.Training(
             codes, self._kinds(len(time)), rank.astype(np.int32), event[order].astype(np.int8)
         )
         seeds = check_random_state(self.random_state).randint(
@@ -68,7 +69,7 @@ class RandomSurvivalForest(SurvivalEstimator):
         size = max(1, _ROWS_PER_GROVE // len(time))
         starts = range(0, len(seeds), size)
         self.groves_ = [
-            trees.grow(training, rules, seeds[start : start + size]) for start in starts
+            growth.grow(training, rules, seeds[start : start + size]) for start in starts
         ]
         self.risk_weights_ = _risk_weights(self.times_, np.unique(time[event]))
 
@@ -77,28 +78,26 @@ class RandomSurvivalForest(SurvivalEstimator):
         rising, restore = np.unique(times, return_inverse=True)
         passed = np.searchsorted(self.times_, rising, side="right")
         sums = sum(
-            trees.sum_predictions(grove, codes, self.risk_weights_, passed)
+            routing.sum_predictions(grove, codes, self.risk_weights_, passed)
             for grove in self.groves_
         )
-        means = np.asarray(sums) / sum(len(grove.roots) for grove in self.groves_)
-        return Predictions(means[:, 0].copy(), means[:, 1 + restore])
+        means = np.asarray(sums) / sum(len(grove.starts) - 1 for grove in self.groves_)
+        return Predictions(means[0], means[1 + restore].T)
 
     @property
     def n_leaves_(self) -> float:
         """The mean number of leaves of a tree."""
-        leaves = sum(
-            np.count_nonzero(grove.nodes["feature"] == trees.LEAF) for grove in self.groves_
-        )
-        return leaves / sum(len(grove.roots) for grove in self.groves_)
+        leaves = sum(np.count_nonzero(grove.nodes["feature"] == LEAF) for grove in self.groves_)
+        return leaves / sum(len(grove.starts) - 1 for grove in self.groves_)
 
-    def _rules(self, features: int, rows: int) -> trees.Rules:
+    def _rules(self, features: int, rows: int) -> growth.Rules:
         for name in ("n_estimators", "min_samples_leaf", "n_cuts"):
             self._require_whole(name, 1)
         self._require_whole("min_samples_split", 2)
         self._require_whole("max_features", 1, optional=True)
         drawn = min(self.max_features or math.ceil(math.sqrt(features)), features)
         settings = (self.min_samples_split, self.min_samples_leaf, drawn, min(self.n_cuts, rows))
-        return trees.Rules(round(0.632 * rows), *map(int, settings))
+        return growth.Rules(round(0.632 * rows), *map(int, settings))
 
     def _kinds(self, rows: int) -> NDArray[np.int8]:
         kinds = [
@@ -118,7 +117,8 @@ class RandomSurvivalForest(SurvivalEstimator):
             zip(self.columns_.names, self.distinct_, strict=True)
         ):
             if name not in self.columns_.factors:
-                codes[row] = np.searchsorted(distinct, values[row])
+                order = np.argsort(values[row])  # sorted keys are found several times faster
+                codes[row, order] = np.searchsorted(distinct, values[row, order])
             elif len(distinct) <= cuts.MAX_LEVELS:
                 codes[row] = 1 << values[row].astype(np.int32)
             else:

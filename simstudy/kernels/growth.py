@@ -1,0 +1,135 @@
+"""Grow log-rank survival trees.
+
+Training rows come in order of falling time, and a stable partition keeps every node so.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.kernels.compile import index, kernel, step
+from simstudy.kernels.cuts import Urn, draw_candidates, empty_urn, restart
+from simstudy.kernels.draws import subsample
+from simstudy.kernels.grove import JUMP, LEAF, NODE, Grove, Walk, descend, empty_walk, pending, push
+from simstudy.kernels.lanes import WIDTH
+from simstudy.kernels.logrank import (
+    Candidates,
+    Scores,
+    count_deaths,
+    empty_candidates,
+    empty_scores,
+    score_candidates,
+    score_rows,
+)
+
+
+class Training(NamedTuple):
+    """The training data, in order of falling time."""
+
+    codes: NDArray[np.int32]  # covariates by rows
+    kinds: NDArray[np.int8]  # of each covariate
+    time: NDArray[np.int32]  # the rank among the distinct times
+    event: NDArray[np.int8]
+
+
+class Rules(NamedTuple):
+    """How a tree is grown."""
+
+    sample_size: int
+    min_samples_split: int
+    min_samples_leaf: int
+    features: int
+    cuts: int
+
+
+def grow(training: Training, rules: Rules, seeds: NDArray[np.uint64]) -> Grove:
+    """Grow one tree from each seed."""
+    features, rows = training.codes.shape
+    room = len(seeds) * rules.sample_size
+    grove = Grove(
+        np.empty(len(seeds) + 1, np.int32), np.empty(2 * room, NODE), np.empty(room, JUMP)
+    )
+    jumps = _grow_trees(
+        training,
+        rules,
+        seeds,
+        grove,
+        empty_walk(rules.sample_size),
+        empty_scores(rules.sample_size),
+        empty_candidates(rules.features * -(-rules.cuts // WIDTH)),
+        empty_urn(features, rows),
+    )
+    return Grove(grove.starts, grove.nodes[: grove.starts[-1]].copy(), grove.jumps[:jumps].copy())
+
+
+@kernel
+def _grow_trees(
+    training: Training,
+    rules: Rules,
+    seeds: NDArray,
+    grove: Grove,
+    walk: Walk,
+    scores: Scores,
+    candidates: Candidates,
+    urn: Urn,
+) -> int:
+    jumps = grove.starts[0] = 0
+    for tree in range(len(seeds)):
+        restart(urn, seeds[tree])
+        subsample(urn.generator, len(training.time), walk.rows)
+        nodes, count = grove.nodes[grove.starts[tree] :], 1
+        depth = push(walk, 0, 0, 0, len(walk.rows))
+        while depth:
+            depth -= 1
+            number, start, stop = pending(walk, depth)
+            node, rows = nodes[number], walk.rows[start:stop]
+            node.feature, node.mask, node.cut, node.left, node.first = LEAF, 0, 0, 0, jumps
+            events = count_deaths(training.time, training.event, rows, scores)
+            if events and len(rows) >= rules.min_samples_split:
+                score_rows(training.event, rows, scores)
+                blocks = draw_candidates(
+                    training.codes,
+                    training.kinds,
+                    rows,
+                    rules.features,
+                    rules.cuts,
+                    urn,
+                    candidates,
+                )
+                score_candidates(training.codes, rows, scores, candidates, blocks)
+                _choose_split(candidates, blocks, len(rows), rules.min_samples_leaf, node)
+            if node.feature == LEAF:
+                jumps += _record_jumps(training.time, rows, scores, grove.jumps[jumps:])
+            else:
+                node.left, count = count, count + 2
+                depth = descend(walk, depth, node, training.codes, start, stop)
+            node.last = jumps
+        grove.starts[tree + 1] = grove.starts[tree] + count
+    return jumps
+
+
+@step
+def _choose_split(candidates: Candidates, blocks: int, rows: int, least: int, node: Any) -> None:
+    """Give the node its best candidate that leaves `least` rows on each side, if there is one."""
+    fewest, most, best = np.float32(least), np.float32(rows - least), 0
+    for lane in range(blocks * WIDTH):
+        left, statistic = candidates.left_rows[lane], np.float32(candidates.chi_squared[lane])
+        fits = (left >= fewest) & (left <= most) & (statistic < np.float32(np.inf))
+        # Positive floats sort as their bits do, so one integer holds the statistic and its lane.
+        best = max(best, fits * ((np.int64(statistic.view(np.int32)) << 32) + lane + 1))
+    if best:
+        lane = (best & 0xFFFFFFFF) - 1
+        node.feature = candidates.feature[lane // WIDTH]
+        node.mask, node.cut = candidates.mask[lane], candidates.cut[lane]
+
+
+@step
+def _record_jumps(time: NDArray, rows: NDArray, scores: Scores, jumps: NDArray) -> int:
+    count = 0
+    for position in range(len(rows)):
+        jump = jumps[index(count)]
+        jump.time = time[index(rows[position])]
+        jump.deaths, jump.at_risk = scores.deaths[position], position + 1
+        count += jump.deaths > 0
+    return count

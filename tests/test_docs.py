@@ -1,0 +1,68 @@
+"""The docs' examples run, their commands parse, and their links lead somewhere."""
+
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+from helpers import ROOT
+from typer.main import get_command
+
+from simstudy import Study
+from simstudy.cli import app
+from simstudy.runner.work import Work
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M)
+
+
+def pages_with(language):
+    return pytest.mark.parametrize(
+        "page", [each for each in PAGES if blocks(each, language)], ids=lambda page: page.name
+    )
+
+
+@pages_with("python")
+def test_python_examples_run_as_in_a_notebook(page):
+    done = subprocess.run(
+        [sys.executable, "-c", "\n".join(blocks(page, "python"))], capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert done.stdout
+
+
+@pages_with("toml")
+def test_study_files_are_valid(page):
+    whole = tomllib.loads(blocks(ROOT / "docs/study-file.md", "toml")[0])
+    del whole["replicates"]
+    for block in blocks(page, "toml"):
+        fields = tomllib.loads(block)
+        assert Work.of(Study(**(fields if "scenario" in fields else whole | fields))).sources
+
+
+@pages_with("sh")
+def test_commands_parse(page):
+    for line in re.split(r"\n|&&", "".join(blocks(page, "sh"))):
+        program, *words = shlex.split(line, comments=True) or [""]
+        if program == "simstudy":
+            assert get_command(app).commands[words[0]].make_context(words[0], words[1:])
+        elif program.startswith("scripts/"):
+            assert (ROOT / program).exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / Path(path or page.name)
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.M)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ]

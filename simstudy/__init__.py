@@ -4,22 +4,40 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simstudy.api import draw, run
+    from simstudy.api import draw, plan, replay, run
     from simstudy.core.errors import InputError
     from simstudy.data.outcomes import survival_outcome
+    from simstudy.runner.backends.dask import Dask
+    from simstudy.runner.backends.slurm import Slurm
     from simstudy.scenario.scenario import Scenario
     from simstudy.study.files import load_study
     from simstudy.study.study import Study
 
-__all__ = ["InputError", "Scenario", "Study", "draw", "load_study", "run", "survival_outcome"]
+__all__ = [
+    "Dask",
+    "InputError",
+    "Scenario",
+    "Slurm",
+    "Study",
+    "draw",
+    "load_study",
+    "plan",
+    "replay",
+    "run",
+    "survival_outcome",
+]
 
 # Names are imported on first use, so that the command line starts at once.
 _HOMES = {
+    "Dask": "runner.backends.dask",
     "InputError": "core.errors",
     "Scenario": "scenario.scenario",
+    "Slurm": "runner.backends.slurm",
     "Study": "study.study",
     "load_study": "study.files",
     "draw": "api",
+    "plan": "api",
+    "replay": "api",
     "run": "api",
     "survival_outcome": "data.outcomes",
 }
@@ -30,7 +48,7 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version(__name__)
     if name in _HOMES:
         return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in ("analysis", "metrics", "models"):
+    if name in ("analysis", "metrics", "models", "planning"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 

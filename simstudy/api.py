@@ -1,5 +1,6 @@
 """The jobs, from a study to its results and report. The command line only parses and prints."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -10,27 +11,36 @@ import pandas as pd
 import xarray as xr
 
 from simstudy.core.errors import InputError
+from simstudy.core.files import write_text
+from simstudy.planning import planner
+from simstudy.planning.answers import PlanResult
 from simstudy.report.document import Document
+from simstudy.report.plan_report import plan_report
 from simstudy.report.study_report import overview, study_report
-from simstudy.runner.backend import Backend
-from simstudy.runner.directory import RunDirectory
-from simstudy.runner.local import Local
+from simstudy.runner import replays
+from simstudy.runner.backends.base import Backend
+from simstudy.runner.backends.local import Local
+from simstudy.runner.backends.slurm import Slurm
+from simstudy.runner.directory import RESULTS, RunDirectory
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner
+from simstudy.runner.shards import Shard
 from simstudy.runner.work import source_of
 from simstudy.study.files import bundled_studies, load_study
 from simstudy.study.seeds import Seeds
 from simstudy.study.study import Study
 
 REPRODUCTION = ("nonlinearity", "events", "calibration")
+Place = str | PathLike[str]
 
 
 def run(
-    study: Study | str | PathLike[str],
-    out: str | PathLike[str] | None = None,
+    study: Study | Place,
+    out: Place | None = None,
     *,
     replicates: int | None = None,
     jobs: int | None = None,
+    on: Backend | None = None,
     progress: bool = True,
 ) -> xr.Dataset:
     """Run a study and return its results.
@@ -46,55 +56,78 @@ def run(
         In place of the study's own number, or of its stopping rule.
     jobs
         The number of processes; by default one for each core. The numbers do not depend on it.
+    on
+        `Slurm(...)` or `Dask(...)`, in place of this machine.
     """
-    study = prepared(study, replicates)
-    with _folder(out) as folder:
-        results = Runner(RunDirectory(folder), Local(jobs), Progress(progress)).run(study)
+    with _runner(out, on or Local(jobs), Progress(progress)) as runner:
+        results = runner.run(prepared(study, replicates))
     if out is not None:
-        publish(folder, results)
+        publish(Path(out), results)
     return results
 
 
+def plan(
+    study: Study | Place,
+    out: Place | None = None,
+    *,
+    n: int | None = None,
+    jobs: int | None = None,
+    on: Backend | None = None,
+    progress: bool = True,
+) -> PlanResult:
+    """Find the size that each model needs; or with `n`, what each gives with so many patients.
+
+    The other parameters are those of `run`.
+    """
+    with _runner(out, on or Local(jobs), Progress(progress, terse=True)) as runner:
+        result = planner.plan(prepared(study), runner, n)
+    if out is not None:
+        publish(Path(out), result.to_dataset())
+    return result
+
+
 def draw(
-    study: Study | str | PathLike[str], *, replicate: int = 1, cell: int = 1, test: bool = False
+    study: Study | Place, *, replicate: int = 1, cell: int = 1, test: bool = False
 ) -> pd.DataFrame:
     """The very data that a run trains on, or tests on. Replicates and cells count from 1."""
     study = prepared(study)
     if not 1 <= cell <= len(study.cells):
         raise InputError(f"cell: should be from 1 to {len(study.cells):,}, but is {cell}")
     data = source_of(study.cells[cell - 1]).draw(replicate, Seeds(study.seed))
-    X, y, _ = data.test if test else data.train
-    return X.assign(time=y["time"], event=y["event"].astype(int))
+    return (data.test if test else data.train).table()
 
 
-def prepared(study: Study | str | PathLike[str], replicates: int | None = None) -> Study:
+def replay(folder: Place, model: str, *, replicate: int = 1, cell: int = 1) -> replays.Replay:
+    """One fit of a stored run: its `data`, and `fit()` to run it again in this process."""
+    return replays.replay(RunDirectory(Path(folder)), model, replicate, cell)
+
+
+def prepared(study: Study | Place, replicates: int | None = None) -> Study:
     study = study if isinstance(study, Study) else load_study(study)
     return study if replicates is None else study.replace(replicates=replicates)
 
 
-def publish(folder: Path, results: xr.Dataset) -> Document:
-    """Write results.nc and the report."""
-    RunDirectory(folder).save(results)
-    document = study_report(results)
-    document.write(folder)
-    return document
-
-
-def reproduce(folder: Path, replicates: int | None, backend: Backend, progress: Progress) -> None:
-    """Run the three published experiments, each in a folder of its own."""
-    studies = {name: prepared(bundled_studies()[name], replicates) for name in REPRODUCTION}
+def reproduction(folder: Path, replicates: int | None) -> dict[Path, Study]:
+    """The three published experiments, each with a folder of its own."""
     if RunDirectory(folder).exists:
         raise InputError(f"{folder} holds another study's run. Choose another folder.")
     if not any(each.exists for each in runs_in(folder)):
         RunDirectory(folder).check_free()
-    for name, study in studies.items():
-        Runner(RunDirectory(folder / name), backend, progress).run(study)
+    return {folder / name: prepared(bundled_studies()[name], replicates) for name in REPRODUCTION}
+
+
+def compute(studies: dict[Path, Study], backend: Backend, shard: Shard | None = None) -> bool:
+    """Fill the studies' stores, and say whether a report is due."""
+    whole = backend.waits and not shard
+    for folder, study in studies.items():
+        runner = Runner(RunDirectory(folder), backend, Progress())
+        runner.finish(study) if whole else runner.start(study, shard)
+    return whole
 
 
 def runs_in(folder: Path) -> list[RunDirectory]:
     """The folder's own run, or else those of the reproduction in it."""
-    inner = [RunDirectory(folder / name) for name in REPRODUCTION]
-    own = RunDirectory(folder)
+    own, inner = RunDirectory(folder), [RunDirectory(folder / name) for name in REPRODUCTION]
     return [own] if own.exists else [each for each in inner if each.exists] or [own]
 
 
@@ -102,20 +135,46 @@ def report(folder: Path) -> Document:
     """Assemble results.nc and the report from what is stored."""
     reports = {}
     for directory in runs_in(folder):
-        results = directory.results()
-        reports[directory.path.name] = results, publish(directory.path, results)
+        results = _stored_results(directory)
+        document = publish(directory.path, results)
         if directory.path == folder:
-            return reports[folder.name][1]
+            return document
+        reports[directory.path.name] = results, document
     lead = "The published Cox-versus-forest experiments, run again."
     document = overview("Cox regression or a random survival forest?", lead, reports)
     document.write(folder)
     return document
 
 
+def publish(folder: Path, results: xr.Dataset) -> Document:
+    """Write results.nc and the report."""
+    RunDirectory(folder).save(results)
+    if "plan" in results.attrs:
+        result = PlanResult.from_dataset(results)
+        write_text(folder / "plan.json", json.dumps(result.summary, indent=2))
+        document = plan_report(result)
+    else:
+        document = study_report(results)
+    document.write(folder)
+    return document
+
+
+def _stored_results(directory: RunDirectory) -> xr.Dataset:
+    if directory.manifest().spans is None:
+        return directory.results()
+    if not (directory.path / RESULTS).exists():
+        raise InputError(
+            f"the plan in {directory.path} is unfinished. Run `simstudy plan` again to resume it."
+        )
+    return xr.load_dataset(directory.path / RESULTS)
+
+
 @contextmanager
-def _folder(out: str | PathLike[str] | None) -> Iterator[Path]:
+def _runner(out: Place | None, backend: Backend, progress: Progress) -> Iterator[Runner]:
+    if out is None and isinstance(backend, Slurm):
+        raise InputError("a run on Slurm needs `out`, a folder that the compute nodes can see")
     if out is not None:
-        yield Path(out)
+        yield Runner(RunDirectory(Path(out)), backend, progress)
         return
     with TemporaryDirectory() as scratch:
-        yield Path(scratch)
+        yield Runner(RunDirectory(Path(scratch)), backend, progress)

@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 import simstudy
+from simstudy.runner.backends.local import Local
 from simstudy.runner.directory import RunDirectory
-from simstudy.runner.local import Local
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner
 from simstudy.scenario.simulation import Simulation

@@ -17,19 +17,28 @@ COVARIATES = [f"x{number}" for number in range(1, 9)]
 
 
 @kernel
-def sweep(codes, time, event, rows, scores, candidates):
-    logrank.count_deaths(time, event, rows, scores)
-    logrank.score_rows(event, rows, scores)
-    logrank.score_candidates(codes, rows, scores, candidates, 1)
+def sweep(data, rows, scores, candidates):
+    quiet = logrank.rows_before_events(data.event, rows)
+    residual = logrank.score_rows(data.time, data.event, data.tied, rows, quiet, scores)
+    logrank.score_candidates(data.codes, rows, quiet, residual, scores, candidates, 1)
+
+
+def training_data(x, time, event):
+    codes = np.atleast_2d(x)
+    return growth.Training.of(
+        codes, np.ones(len(codes), np.int8), np.array(time, float), np.array(event, bool)
+    )
 
 
 def kernel_statistics(x, time, event, cuts):
-    order = np.argsort(-np.asarray(time), kind="stable")
     candidates = logrank.empty_candidates(1)
     candidates.mask[:], candidates.cut[: len(cuts)] = -1, np.add(cuts, 1)
-    rank = np.unique(time, return_inverse=True)[1].astype(np.int32)
-    data = np.array([x], np.int32)[:, order].copy(), rank[order], np.array(event, np.int8)[order]
-    sweep(*data, np.arange(len(x), dtype=np.int32), logrank.empty_scores(len(x)), candidates)
+    sweep(
+        training_data(x, time, event),
+        np.arange(len(x), dtype=np.int32),
+        logrank.empty_scores(len(x)),
+        candidates,
+    )
     return candidates.chi_squared[: len(cuts)]
 
 
@@ -85,17 +94,9 @@ def test_worked_example_agrees_with_random_forest_src():
 
 
 def grow_on_everything(x, time, event, split, cuts=10, seeds=1):
-    order = np.argsort(-time, kind="stable")
-    times, rank = np.unique(time[order], return_inverse=True)
-    training = growth.Training(
-        x[None, order].astype(np.int32),
-        np.ones(1, np.int8),
-        rank.astype(np.int32),
-        event[order].astype(np.int8),
-    )
-    return times, growth.grow(
-        training, growth.Rules(len(x), split, 1, 1, cuts), np.arange(seeds, dtype=np.uint64)
-    )
+    data = training_data(x, time, event)
+    rules = growth.Rules(len(time), split, 1, len(data.codes), cuts)
+    return np.unique(time), growth.grow(data, rules, np.arange(seeds, dtype=np.uint64))
 
 
 @given(st.integers(0, 10**6))
@@ -187,3 +188,16 @@ def test_large_and_small_trees_send_each_row_along_its_path(split):
             node = grove.nodes[node["left"] + (code >= node["cut"])]
         jumps = grove.jumps[node["first"] : node["last"]]
         assert ours[row] == pytest.approx((jumps["deaths"] / jumps["at_risk"]).sum())
+
+
+@given(st.integers(0, 10**6), st.lists(st.integers(1, 25), min_size=2, max_size=7), st.booleans())
+def test_the_best_of_several_covariates_wins_however_their_lanes_are_packed(seed, sizes, tied):
+    _, time, event = tied_cohort(seed, 150)
+    generator = np.random.default_rng(seed)
+    codes = np.array([generator.permutation(150) % size for size in [*sizes, 2]])
+    time = time if tied else time + generator.random(150)
+    root = grow_on_everything(codes, time, event, split=150, cuts=30)[1].nodes[0]
+    best = max(textbook_statistic(x <= cut, time, event) for x in codes for cut in range(x.max()))
+    assert textbook_statistic(codes[root["feature"]] < root["cut"], time, event) == pytest.approx(
+        best, rel=1e-4
+    )

@@ -91,6 +91,7 @@ def test_each_baseline_draws_from_its_true_survival(kind):
             lambda t: np.exp(1.5) * np.minimum(t, 2) + np.exp(-1) * np.maximum(t - 2, 0),
             1e-12,
         ),
+        ("treated * (t > 90/365)", lambda t: 90 / 365 + np.e * (t - 90 / 365), 1e-12),
         ("0.5 * treated * log(t)", lambda t: t**1.5 / 1.5, 1e-4),
         (lambda X: -0.3 * X["treated"] * X["t"], lambda t: (1 - np.exp(-0.3 * t)) / 0.3, 1e-4),
     ],
@@ -217,7 +218,7 @@ def test_the_risk_by_a_time_is_solved():
             r"fraction: 0.1 is out of reach.* 0\.7\d+ to 1",
         ),
         ({"oracle_c": 0.999}, r"oracle_c: .* 0.5 to 0\.9"),
-        ({"censoring": {"stop_at_events": 190, "follow_up": 2}}, r"stop_at_events: .* 0 to \d\d"),
+        ({"censoring": {"stop_at_events": 201, "follow_up": 2}}, r"stop_at_events: .* 0 to \d\d"),
         ({"events": 1e6, "baseline": {"kind": "exponential", "rate": 1e-6}}, "events: needs"),
         ({"linear": "x1**2"}, "linear: is not linear"),
         ({"nonlinear": "2*x1 - x2"}, "nonlinear: needs a term"),
@@ -306,4 +307,33 @@ def test_a_function_serves_as_a_risk_term():
     by_function = simulate(scenario(nonlinear=lambda X: X["x1"] * X["x2"]))[1].train.y
     assert_allclose(
         by_function["time"], simulate(scenario(nonlinear="x1*x2"))[1].train.y["time"], rtol=1e-3
+    )
+
+
+def test_quasi_random_test_data_have_the_same_law_and_less_noise():
+    def draws(sampling):
+        design = scenario(**MIXED, n_test=2048, test_sampling=sampling)
+        tests = [simulate(design, replicate)[1].test for replicate in range(200)]
+        return np.array(
+            [
+                [y["event"].mean(), y["time"].mean(), (X["age"] * X["marker"]).mean()]
+                for X, y, _ in tests
+            ]
+        )
+
+    quasi, random = draws("quasi"), draws("random")
+    assert (stats.ttest_ind(quasi, random, equal_var=False).pvalue > 0.003).all()
+    assert (quasi.std(axis=0) < 0.6 * random.std(axis=0)).all()
+
+
+def test_with_only_a_strength_every_covariate_matters_equally():
+    source, _ = simulate(
+        Scenario(
+            n_train=10,
+            covariates={"age": {"kind": "normal", "sd": 10}, "sex": "bernoulli"},
+            signal=2**0.5,
+        )
+    )
+    assert [source.true_effect("age"), source.true_effect("sex")] == pytest.approx(
+        [0.1, 2], rel=1e-3
     )

@@ -148,13 +148,42 @@ def test_functions_that_differ_only_in_their_values_differ():
     def term(power):
         return lambda X: X["x1"] ** power
 
-    assert fingerprint(term(2)) == fingerprint(term(2)) != fingerprint(term(3))
+    def model(column):
+        class Local:
+            def predict(self, X, *, sign=column):
+                return sign
+
+        return Local
+
+    for make in (term, model):
+        assert fingerprint(make(2)) == fingerprint(make(2)) != fingerprint(make(3))
+    one, other = (lambda X: X[["a", "b", "c"]]), (lambda X: X[["d", "e", "f"]])
+    assert fingerprint(one) != fingerprint(other)
+
+
+def test_code_in_memory_is_not_mistaken_for_its_edited_file(monkeypatch):
+    Path("edited.py").write_text(NOTEBOOK)
+    study(models={"last": "edited:Last"})
+    Path("edited.py").write_text(NOTEBOOK.replace("return X", "return -X"))
+    stale = fingerprint(study(models={"last": "edited:Last"}))
+    monkeypatch.delitem(sys.modules, "edited")
+    assert fingerprint(study(models={"last": "edited:Last"})) != stale
+
+
+def test_a_model_that_works_in_place_harms_no_other_number():
+    evaluate = {"horizons": [3], "measures": ["c_index_gap"]}
+    results = run(study(models={"vandal": user_models.InPlace, "cox": "cox"}, evaluate=evaluate))
+    clean = run(study(evaluate=evaluate))["c_index"]
+    assert_allclose(results["c_index"].sel(model="cox"), clean.sel(model="cox"))
+    assert_allclose(
+        (results["c_index"] + results["c_index_gap"]).sel(model="vandal"), clean.sel(model="oracle")
+    )
 
 
 def test_an_edit_to_a_module_beside_the_study_is_seen():
     Path("project").mkdir()
     Path("project/beside.py").write_text(
-        "import helper\n" + NOTEBOOK.replace("-1", "helper.COLUMN")
+        "from helper import COLUMN\n" + NOTEBOOK.replace("-1", "COLUMN")
     )
     name = write_study('{ kind = "cox" }', '"beside:Last"', "[3]", "[]", name="project/study.toml")
     Path("project/helper.py").write_text("COLUMN = 0\n")

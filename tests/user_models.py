@@ -1,6 +1,11 @@
 """Models and measures as a user would write them."""
 
+import os
+import signal
+import sys
+import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -41,3 +46,40 @@ class NotAModel:
 
 def mean_risk(test):
     return 1 - test.survival.mean(axis=0)
+
+
+class Faulty(FirstColumn):
+    """Hangs, crashes or hoards memory when the first row has an event; with `once`, only once."""
+
+    def __init__(self, fault, once=None):
+        self.fault, self.once, self.sign = fault, once, 1
+
+    def fit(self, X, y):
+        if not y["event"][0] or (self.once and Path(self.once).exists()):
+            return self
+        if self.once:
+            Path(self.once).touch()
+        faults = {
+            "hang": lambda: time.sleep(1000),
+            "crash": lambda: os.kill(os.getpid(), signal.SIGKILL),
+            "exit": lambda: sys.exit(3),
+            "hoard": lambda: np.ones(2**29),
+        }
+        return faults[self.fault]()
+
+
+class Slow(FirstColumn):
+    def fit(self, X, y):
+        time.sleep(0.1)
+
+
+class InPlace(FirstColumn):
+    def predict(self, X):
+        X.iloc[:, :] = 0.0
+        return np.arange(len(X))
+
+
+def fatal_measure(test):
+    if test.event[0] and test.model.spec.kind == "cox":
+        os.kill(os.getpid(), signal.SIGKILL)
+    return 1

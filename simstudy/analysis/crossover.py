@@ -38,7 +38,7 @@ def crossover(
         "flips" if each model is clearly ahead at some level; "unclear" if the means change order
         but that much is not shown; "no flip" if they keep their order; "no data".
     ahead
-        The model ahead after the flip, or throughout if there is none.
+        The model ahead after the flip, or throughout if there is none; "" if no lead is clear.
     value, lower, upper
         The first flip, by interpolation, and its 95% interval from resampling whole replicates.
         An infinite limit lies outside the swept range.
@@ -77,7 +77,7 @@ def _find(levels: NDArray, lead: NDArray, clear: NDArray, names: dict[int, str])
     x, lead, clear = (np.log(levels) if geometric else levels)[scored], lead[scored], clear[scored]
     mean, leads = np.nanmean(lead, axis=1), np.flatnonzero(np.nan_to_num(clear))
     if not ((mean > 0).any() and (mean < 0).any()):
-        return _Flip("no flip", names.get(int(np.sign(mean.sum())), ""))
+        return _Flip("no flip", names[int(clear[leads[0]])] if len(leads) else "")
 
     changes = np.flatnonzero(np.diff(clear[leads]))
     if len(changes):

@@ -1,12 +1,14 @@
 """The command line: parsing and printing only. A command imports what it needs when it runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import NoReturn
 
 import typer
 
-from simstudy.cli import runs, studies
+from simstudy.cli import runs, sizes, studies
 from simstudy.core.errors import InputError
 
 app = typer.Typer(
@@ -24,6 +26,10 @@ for _command in (
     studies.data,
     runs.status,
     runs.report,
+    runs.merge,
+    runs.replay,
+    sizes.plan,
+    sizes.riley,
 ):
     app.command()(_command)
 
@@ -57,6 +63,8 @@ def main() -> None:
     """Exit with 2 for bad input, 1 for a fault of the machine, and 130 when interrupted."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    gc.set_threshold(100_000)  # importing the libraries makes many objects, and no garbage
+    atexit.register(gc.freeze)
     try:
         app(prog_name="simstudy")
     except InputError as error:

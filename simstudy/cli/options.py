@@ -13,7 +13,8 @@ Out = Annotated[
     Path | None, Option(metavar="DIR", help="Where results go. [default: results/NAME]")
 ]
 Replicates = Annotated[int | None, Option(metavar="N", help="In place of the study's own number.")]
-Jobs = Annotated[int | None, Option(metavar="N", help="Processes. [default: one for each core]")]
+ReplicateNumber = Annotated[int, Option(metavar="N", min=1)]
+CellNumber = Annotated[int, Option(metavar="N", min=1, help="In the order that `check` lists.")]
 
 
 def out_folder(out: Path | None, name: str | Path) -> Path:

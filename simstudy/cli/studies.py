@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from simstudy.cli.options import StudyName
+from simstudy.cli.options import CellNumber, ReplicateNumber, StudyName
 from simstudy.core.errors import InputError
 
 
@@ -14,35 +14,40 @@ def new(
     name: Annotated[
         str, Argument(metavar="NAME", help="The file to write, with or without .toml.")
     ],
+    plan: Annotated[
+        bool, Option("--plan", help="A sample-size plan, in place of a comparison.")
+    ] = False,
 ) -> None:
     """Write a commented study file to edit."""
     path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
     if path.exists():
         raise InputError(f"{path} exists already. Choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes((files("simstudy.study") / "templates" / "study.toml").read_bytes())
-    print(f"Wrote {path}. Edit it, and then use `simstudy check` and `simstudy run` on it.")
+    template, command = ("plan.toml", "plan") if plan else ("study.toml", "run")
+    path.write_bytes((files("simstudy.study") / "templates" / template).read_bytes())
+    print(f"Wrote {path}. Edit it, and then use `simstudy check` and `simstudy {command}` on it.")
 
 
 def check(study: StudyName) -> None:
     """Validate a study, and show what it implies and what it will cost."""
     from simstudy import api
     from simstudy.cli.printing import show
+    from simstudy.kernels.warm import warm_up
     from simstudy.report.status import check_blocks
-    from simstudy.runner.local import Local
+    from simstudy.runner.backends.local import Local
     from simstudy.runner.progress import Progress
-    from simstudy.runner.runner import prepare
 
     loaded = api.prepared(study)
-    for block in check_blocks(loaded, prepare(loaded, Progress()), Local().processes):
+    warm_up(Progress().compiling)
+    for block in check_blocks(loaded, Local().processes):
         show(block)
 
 
 def data(
     study: StudyName,
     out: Annotated[Path, Option(metavar="F.csv", help="The CSV file to write.")],
-    replicate: Annotated[int, Option(metavar="N", min=1)] = 1,
-    cell: Annotated[int, Option(metavar="N", min=1, help="In the order that `check` lists.")] = 1,
+    replicate: ReplicateNumber = 1,
+    cell: CellNumber = 1,
     test: Annotated[
         bool, Option("--test", help="The test data, in place of the training data.")
     ] = False,

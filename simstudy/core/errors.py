@@ -1,8 +1,10 @@
 """How the package refuses bad input, and how it remarks on a result."""
 
 import difflib
+import importlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 Path = tuple[str | int, ...]
 
@@ -60,3 +62,13 @@ def abridge(value: object, length: int = 60) -> str:
     """A value as a message quotes it."""
     text = repr(value)
     return text if len(text) <= length else text[: length - 3] + "..."
+
+
+def needs_extra(module: str, extra: str) -> Any:
+    """Import an optional library, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(
+            f'this needs {module}. In simstudy\'s clone, run: pip install ".[{extra}]"'
+        ) from None

@@ -50,7 +50,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
-_QUOTED_OR_SPECIAL = re.compile(r"""'[^']*'|"[^"]*"|`[^`]+`|[\^#]|\s+""")
+_QUOTED_OR_SPECIAL = re.compile(r"""'[^']*'|"[^"]*"|`[^`]+`|[\^#–−×]|\s+""")
+_RESPELT = {"^": "**", "–": "-", "−": "-", "×": "*", "#": "?"}  # a comment would hide what follows
 
 
 class _Apply(NamedTuple):
@@ -79,7 +80,7 @@ class Expression:
         self.numeric = tuple(dict.fromkeys(step for step in steps if isinstance(step, str)))
         self.levels = tuple(step for step in steps if isinstance(step, _Is))
         self.names = tuple(dict.fromkeys([*self.numeric, *(test.factor for test in self.levels)]))
-        self.numbers = tuple(step for step in steps if isinstance(step, float))
+        self.numbers = tuple(_constants(steps))
 
     def __repr__(self) -> str:
         return repr(self.text)
@@ -125,6 +126,21 @@ class Expression:
                 raise InputError(f"{name} has no level {level!r}. {suggest(level, levels)}")
 
 
+def _constants(steps: Sequence[_Step]) -> Iterator[float]:
+    """The value of every part that names no covariate, such as 90/365."""
+    stack: list[float] = []
+    for step in steps:
+        if isinstance(step, _Apply):
+            operands = stack[-step.arguments :]
+            with np.errstate(all="ignore"):
+                value = np.nan if np.isnan(operands).any() else float(step.function(*operands))
+            stack[-step.arguments :] = [value]
+        else:
+            stack.append(step if isinstance(step, float) else np.nan)
+        if np.isfinite(stack[-1]):
+            yield stack[-1]
+
+
 def quote(name: str) -> str:
     """A covariate's name as an expression spells it."""
     try:
@@ -145,7 +161,7 @@ def _translate(text: str) -> tuple[_Step, ...]:
             alias = f"_quoted{len(aliases)}_"
             aliases[alias] = match[0][1:-1]
             return f" {alias} "
-        return " " if match[0].isspace() else {"^": "**", "#": "?"}.get(match[0], match[0])
+        return " " if match[0].isspace() else _RESPELT.get(match[0], match[0])
 
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -1,14 +1,21 @@
-"""A digest of everything in an object that could change a number, its source code included."""
+"""A digest of everything in an object that could change a number, its code included.
 
+A library counts by its version and file. A user's own code counts twice: as its files, with the
+local files that they import, and as it stands in memory, which is older if a file was edited since.
+"""
+
+import ast
+import dis
 import hashlib
-import inspect
+import importlib.util
 import json
 import sys
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import joblib
@@ -25,15 +32,24 @@ def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).hexdigest()
 
 
-def fingerprint(value: Any, version: str | None = None) -> str:
-    """The digest. Code without a source file needs a `version`, given here or as its attribute."""
-    return digest(json.dumps([version, _Reader(versioned=version is not None).read(value)]))
+def fingerprint(value: Any) -> str:
+    return examine(value)[0]
+
+
+def examine(value: Any, version: str | None = None) -> tuple[str, list[ModuleType]]:
+    """The digest, and the user's loaded modules that went into it.
+
+    Code without a source file needs a `version`, given here or as its attribute.
+    """
+    reader = _Reader(versioned=version is not None)
+    return digest(json.dumps([version, reader.read(value)])), reader.local
 
 
 class _Reader:
     def __init__(self, versioned: bool) -> None:
         self.versioned = versioned
         self.seen: set[Any] = set()
+        self.local: list[ModuleType] = []
 
     def read(self, value: Any) -> Any:
         if isinstance(value, _PLAIN):
@@ -47,70 +63,111 @@ class _Reader:
         if isinstance(value, set | frozenset):
             return sorted(json.dumps(self.read(item)) for item in value)
         if isinstance(value, type | FunctionType):
-            return self._code(value)
+            return self._definition(value)
+        if isinstance(value, CodeType):
+            return self.read([value.co_code.hex(), value.co_names, value.co_consts])
         if isinstance(value, ModuleType):
-            return self._module(value)
+            return self._module(value.__name__)
         if isinstance(value, partial):
             return self.read([value.func, value.args, value.keywords])
-        if hasattr(value, "__fingerprint__"):
+        if hasattr(type(value), "__fingerprint__"):
             return value.__fingerprint__()
         if isinstance(value, BaseModel):
             return self.read([type(value), dict(value)])
-        if hasattr(value, "get_params"):
+        if hasattr(type(value), "get_params"):
             return self.read([type(value), value.get_params(deep=False)])
-        if _is_local(inspect.getmodule(type(value))) and hasattr(value, "__dict__"):
+        if _is_local(type(value).__module__) and hasattr(value, "__dict__"):
             return self._first_time(id(value)) and self.read([type(value), vars(value)])
-        return [self.read(type(value)), joblib.hash(value)]
+        try:
+            return [self.read(type(value)), joblib.hash(value)]
+        except Exception:  # an open file or a lock, which holds no number
+            return self.read(type(value))
 
     def _first_time(self, key: Any) -> bool:
         first = key not in self.seen
         self.seen.add(key)
         return first
 
-    def _code(self, code: type | FunctionType) -> Any:
-        name, module = f"{code.__module__}:{code.__qualname__}", sys.modules.get(code.__module__)
+    def _definition(self, code: type | FunctionType) -> Any:
+        name, module = f"{code.__module__}:{code.__qualname__}", code.__module__
         if name.startswith("simstudy.") or not self._first_time(id(code)):
             return name
-        version = getattr(code, "version", None)
-        if _source(module) is None and _is_local(module) and not self.versioned and not version:
-            raise InputError(
-                f"{code.__qualname__} has no source file, so an edit to it would go unseen. "
-                f'State a version, as in {code.__qualname__}.version = "1", and raise it after '
-                "each edit"
-            )
-        parts = [name, str(version), self._module(module)]
-        if isinstance(code, FunctionType) and _is_local(module):
-            # The file does not show which of its lambdas this is, nor the values it was built with.
-            named = [code.__globals__.get(each) for each in code.__code__.co_names]
-            values = [each for each in named if isinstance(each, (*_PLAIN, list, dict, np.ndarray))]
-            closure = [cell.cell_contents for cell in code.__closure__ or ()]
-            constants = [each for each in code.__code__.co_consts if isinstance(each, _PLAIN)]
-            body = [code.__code__.co_code.hex(), code.__code__.co_names, constants]
-            parts.append(self.read([body, values, closure, code.__defaults__]))
-        return parts
-
-    def _module(self, module: ModuleType | None) -> Any:
-        """A library's version and file; or a local file, with the local files that it imports."""
-        source = _source(module)
-        if module is None or source is None or not self._first_time(module.__name__):
-            return None
-        package = module.__name__.partition(".")[0]
-        if package == "simstudy":
-            return None
-        text = hashlib.sha256(source.read_bytes()).hexdigest()
         if not _is_local(module):
-            return [text, str(getattr(sys.modules[package], "__version__", ""))]
-        used = (inspect.getmodule(each) for each in list(vars(module).values()))
-        return [text, [self._module(each) for each in used if each and _is_local(each)]]
+            return [name, self._module(module)]
+        version = getattr(code, "version", None)
+        self.versioned |= bool(version)
+        if not self.versioned and _file(module) is None:
+            raise InputError(
+                f"{code.__qualname__} has no source file, so an edit to it would go unseen. State "
+                f'a version, as in {code.__qualname__}.version = "1", and raise it after each edit'
+            )
+        return [name, str(version), self._module(module), self.read(_contents(code))]
+
+    def _module(self, name: str) -> Any:
+        file, package = _file(name), name.partition(".")[0]
+        if file is None or package == "simstudy" or not self._first_time(name):
+            return None
+        text = hashlib.sha256(file.read_bytes()).hexdigest()
+        if not _is_local(name):
+            return [text, str(getattr(sys.modules.get(package), "__version__", ""))]
+        self.local += [sys.modules[name]] if name in sys.modules else []
+        return [text, [self._module(each) for each in _imports(file, name) if _is_local(each)]]
 
 
-def _source(module: ModuleType | None) -> Path | None:
-    file = getattr(module, "__file__", None)
-    return Path(file) if file and Path(file).is_file() else None
+def _contents(code: type | FunctionType) -> Any:
+    """A class's members; or a function's body, defaults, closure and the globals that it names."""
+    if isinstance(code, type):
+        members = {
+            name: getattr(each, "__func__", getattr(each, "fget", each))
+            for name, each in vars(code).items()
+        }
+        kept = {
+            name: each
+            for name, each in members.items()
+            if isinstance(each, FunctionType) or name[:2] != "__"
+        }
+        return [code.__bases__, kept]
+    named = {
+        name: code.__globals__[name] for name in _names(code.__code__) if name in code.__globals__
+    }
+    closure = [cell.cell_contents for cell in code.__closure__ or ()]
+    return [code.__code__, code.__defaults__, code.__kwdefaults__, closure, named]
 
 
-def _is_local(module: ModuleType | None) -> bool:
-    if module is None or module.__name__ == "__main__":
-        return True
-    file = getattr(module, "__file__", None)
-    return bool(file) and not str(file).startswith(_LIBRARIES) and "site-packages" not in str(file)
+def _names(code: CodeType) -> Iterator[str]:
+    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
+    for inner in code.co_consts:
+        yield from _names(inner) if isinstance(inner, CodeType) else ()
+
+
+def _imports(file: Path, module: str) -> Iterator[str]:
+    """The modules that a file may import, at its top or inside a function."""
+    package = module if file.stem == "__init__" else module.rpartition(".")[0]
+    with suppress(SyntaxError, ValueError, ImportError):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield (
+                    parent := importlib.util.resolve_name(
+                        "." * node.level + (node.module or ""), package
+                    )
+                )
+                yield from (f"{parent}.{alias.name}" for alias in node.names if _is_local(parent))
+
+
+def _file(module: str) -> Path | None:
+    origin = getattr(sys.modules.get(module), "__file__", None)
+    if module not in sys.modules:
+        with suppress(ImportError, ValueError):
+            origin = getattr(importlib.util.find_spec(module), "origin", None)
+    return Path(origin) if origin and Path(origin).is_file() else None
+
+
+def _is_local(module: str) -> bool:
+    """Whether a module is the user's own, and not installed."""
+    package = str(module).partition(".")[0]
+    if package == "simstudy" or (package in sys.stdlib_module_names and package != "__main__"):
+        return False
+    file = str(_file(package) or "")
+    return package == "__main__" or not (file.startswith(_LIBRARIES) or "site-packages" in file)

@@ -131,6 +131,15 @@ def plain(value: Any) -> Any:
     return value.plain() if hasattr(value, "plain") else f"<{getattr(value, '__name__', value)}>"
 
 
+def find(value: Any, kind: type[T]) -> Iterator[T]:
+    """Every object of a type, at any depth of a specification."""
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, Spec | Mapping | list | tuple):
+        for item in value if isinstance(value, list | tuple) else dict(value).values():
+            yield from find(item, kind)
+
+
 def _problems(error: ValidationError) -> Iterator[tuple[Path, str]]:
     for detail in error.errors():
         path = tuple(part + 1 if isinstance(part, int) else part for part in detail["loc"])

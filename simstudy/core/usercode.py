@@ -1,17 +1,21 @@
 """A user's own function, class or model, named by import path or handed over as an object."""
 
 import importlib
+import pickle
 import re
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
+import cloudpickle
+
 from simstudy.core.errors import InputError, abridge
-from simstudy.core.fingerprint import fingerprint
+from simstudy.core.fingerprint import examine
 
 _IMPORT_PATH = re.compile(r"[^\W\d_]\w*(\.[^\W\d_]\w*)*[.:][^\W\d_]\w*")
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
@@ -32,20 +36,20 @@ def home_folder() -> Path:
     return _folder.get() or Path.cwd()
 
 
-def is_import_path(text: str) -> bool:
-    return bool(_IMPORT_PATH.fullmatch(text))
-
-
 class UserCode:
-    """Code from outside the package. Nothing here ever calls it."""
+    """Code from outside the package. Nothing here ever calls it.
+
+    Workers are sent the code itself, as it was when its digest was taken. So they need no copy of
+    the user's files, and an edit while jobs wait in a queue cannot change what they run.
+    """
 
     def __init__(self, source: Any, version: Any = None) -> None:
         self.path = source if isinstance(source, str) else None
         self.folder = str(home_folder())
-        if self.path is None:
-            self.target = source
+        self.target = source if self.path is None else _import(self.path, self.folder)
         self.version = None if version is None else str(version)
-        self.digest = fingerprint(self.target, self.version)
+        self.digest, modules = examine(self.target, self.version)
+        self.pickled = _pickle_by_value(self.target, modules)
 
     @classmethod
     def function(cls, value: Any) -> "UserCode":
@@ -64,23 +68,14 @@ class UserCode:
 
     @cached_property
     def target(self) -> Any:
-        path = str(self.path)
-        if not is_import_path(path):
-            raise InputError(f'{abridge(path)} is not an import path such as "package.module:Name"')
-        module, name = re.split(r"[.:](?=\w+$)", path)
-        if module.partition(".")[0] in sys.stdlib_module_names:
-            raise InputError(f"{path} lies in Python's standard library, which a study cannot name")
-        if self.folder not in sys.path:
-            sys.path.append(self.folder)
-        try:
-            importlib.invalidate_caches()
-            return getattr(importlib.import_module(module), name)
-        except (Exception, SystemExit) as error:
-            raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from None
+        """In a worker, the code is unpacked when it is first needed."""
+        return _unpickle(self.pickled, self.folder)
+
+    def load(self) -> Any:
+        return self.target
 
     def __getstate__(self) -> dict[str, Any]:
-        """A worker imports a path for itself, from the same folder."""
-        return {key: item for key, item in vars(self).items() if key != "target" or not self.path}
+        return {key: item for key, item in vars(self).items() if key != "target"}
 
     def __repr__(self) -> str:
         if self.path:
@@ -101,3 +96,43 @@ class UserCode:
 
     def __fingerprint__(self) -> str:
         return self.digest
+
+
+def _search(folder: str) -> None:
+    if folder not in sys.path:
+        sys.path.append(folder)
+
+
+def _import(path: str, folder: str) -> Any:
+    if not _IMPORT_PATH.fullmatch(path):
+        raise InputError(f'{abridge(path)} is not an import path such as "package.module:Name"')
+    module, name = re.split(r"[.:](?=\w+$)", path)
+    if module.partition(".")[0] in sys.stdlib_module_names:
+        raise InputError(f"{path} lies in Python's standard library, which a study cannot name")
+    _search(folder)
+    try:
+        importlib.invalidate_caches()
+        return getattr(importlib.import_module(module), name)
+    except (Exception, SystemExit) as error:
+        raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from None
+
+
+def _pickle_by_value(target: Any, modules: list[ModuleType]) -> bytes:
+    added = [
+        each for each in modules if each.__name__ not in cloudpickle.list_registry_pickle_by_value()
+    ]
+    for module in added:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(target)
+    except (TypeError, pickle.PicklingError) as error:
+        raise InputError(f"{abridge(target)} cannot be sent to a worker process: {error}") from None
+    finally:
+        for module in added:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+@lru_cache(maxsize=64)
+def _unpickle(pickled: bytes, folder: str) -> Any:
+    _search(folder)  # for imports inside the user's functions
+    return pickle.loads(pickled)

@@ -38,10 +38,14 @@ class Design:
                     knots[name] = spline_knots(ordered, spline_df)
                 else:
                     too_coarse.append(name)
-        widths = [
-            len(columns.factors[n].levels) - 1 if n in columns.factors else 1 for n in columns.names
-        ]
-        check_size(widths, spline_df, interactions)
+        count_terms(
+            [
+                len(columns.factors[name].levels) if name in columns.factors else 0
+                for name in columns.names
+            ],
+            spline_df,
+            interactions,
+        )
         return cls(columns, knots, interactions, tuple(too_coarse))
 
     def terms(self, values: NDArray) -> dict[str, NDArray]:
@@ -71,15 +75,18 @@ class Design:
         return {f"{name}[{level}]": 1.0 * (column == number) for number, level in levels if number}
 
 
-def check_size(widths: list[int], spline_df: int | None, interactions: bool) -> None:
-    """Refuse an absurd design, given the number of plain columns of each covariate."""
-    products = (sum(widths) ** 2 - sum(width**2 for width in widths)) // 2 if interactions else 0
-    count = sum(width if width > 1 else spline_df or 1 for width in widths) + products
+def count_terms(levels: list[int], spline_df: int | None = None, interactions: bool = False) -> int:
+    """From each covariate's number of levels, or 0 if it is continuous. Refuses too many."""
+    widths = [count - 1 if count else 1 for count in levels]
+    count = sum(widths) + levels.count(0) * ((spline_df or 1) - 1)
+    if interactions:
+        count += (sum(widths) ** 2 - sum(width**2 for width in widths)) // 2
     if count > MAX_TERMS:
         raise InputError(
             f"the model would have {count:,} terms, and the limit is {MAX_TERMS:,}. "
             "Give it fewer covariates, or no interactions."
         )
+    return count
 
 
 def spline_knots(ordered: NDArray, df: int) -> NDArray:

@@ -39,6 +39,18 @@ class Sample(NamedTuple):
     y: NDArray
     events: int
 
+    def table(self) -> pd.DataFrame:
+        return self.X.assign(time=self.y["time"], event=self.y["event"].astype(int))
+
+
+class Once(dict[str, Any]):
+    """Values by name, each computed for the first that asks."""
+
+    def __call__(self, name: str, compute: Callable[[], Any]) -> Any:
+        if name not in self:
+            self[name] = compute()
+        return self[name]
+
 
 @dataclass(frozen=True)
 class Replicate:
@@ -47,13 +59,7 @@ class Replicate:
     train: Sample
     test: Sample
     truth: Truth | None = None
-    _shared: dict[str, Any] = field(default_factory=dict, repr=False, compare=False)
-
-    def once(self, name: str, compute: Callable[[], Any]) -> Any:
-        """A value that is the same for every model, computed for the first that asks."""
-        if name not in self._shared:
-            self._shared[name] = compute()
-        return self._shared[name]
+    once: Once = field(default_factory=Once, repr=False, compare=False)  # shared by the models
 
 
 class Fact(NamedTuple):

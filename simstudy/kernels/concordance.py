@@ -6,19 +6,32 @@ from numpy.typing import NDArray
 from simstudy.kernels.compile import index, kernel, step
 
 
-def concordance(time: NDArray, risk: NDArray, case: NDArray, control: NDArray) -> float:
+def concordance(
+    time: NDArray, risk: NDArray, case: NDArray, control: NDArray, order: NDArray | None = None
+) -> float:
     """The weighted share of pairs in which the earlier row has the higher risk; NaN if none.
 
     A pair is a row with a positive `case` weight, and a row that outlasts it or leaves at the same
     time without being a case. It weighs the first's `case` times the second's `control`, and
-    counts half if the risks are exactly equal.
+    counts half if the risks are exactly equal. `order` sorts the times, if that is known.
     """
-    distinct, rank = np.unique(risk, return_inverse=True)
-    order = np.argsort(time)[::-1]
-    time, case, control = (np.asarray(each, dtype=float)[order] for each in (time, case, control))
-    tree, at_rank = np.zeros((2, len(distinct) + 1))
-    concordant, comparable = _count_pairs(time, rank[order], case, control, tree, at_rank)
+    order = (np.argsort(time) if order is None else order)[::-1]
+    time, risk, case, control = (
+        np.asarray(each, float)[order] for each in (time, risk, case, control)
+    )
+    rank, (tree, at_rank) = np.empty(len(risk), np.int64), np.zeros((2, len(risk) + 1))
+    _rank(risk, np.argsort(risk), rank)
+    concordant, comparable = _count_pairs(time, rank, case, control, tree, at_rank)
     return concordant / comparable if comparable else np.nan
+
+
+@kernel
+def _rank(values: NDArray, order: NDArray, rank: NDArray) -> None:
+    """Among the distinct values."""
+    current = 0
+    for position in range(len(order)):
+        current += values[order[position]] != values[order[max(position - 1, 0)]]
+        rank[order[position]] = current
 
 
 @kernel

@@ -13,6 +13,7 @@ from simstudy.kernels.compile import kernel
 
 MAX_ITERATIONS = 50
 _CONVERGED = 1e-9  # twice the rise in log likelihood that the next step promises
+_SETTLED = 1e-7  # a step too small to change the likelihood or the standard errors
 _STILL_MOVING = 1e-4  # a step this large, once the likelihood is flat, is heading for infinity
 _REDUNDANT = 1e-10  # the share of a column's information that earlier columns leave
 
@@ -32,7 +33,7 @@ class RiskSets:
     """The outcomes in order of falling time, and the rule for tied events."""
 
     def __init__(self, time: NDArray, event: NDArray, efron: bool = True) -> None:
-        self.order = np.argsort(-time, kind="stable")
+        self.order = np.argsort(-time)
         self.time, self.event = time[self.order].astype(float), event[self.order].astype(bool)
         self.efron = efron
 
@@ -88,6 +89,9 @@ def fit(design: NDArray, risk_sets: RiskSets) -> CoxFit:
     for _ in range(MAX_ITERATIONS):
         change = variance @ score
         converged = change @ score < _CONVERGED
+        if np.abs(change).max(initial=0) < _SETTLED:
+            beta, converged = beta + change, True
+            break
         ascent = _ascend(columns, risk_sets, beta, change, likelihood.value)
         if ascent is None:
             break
@@ -109,7 +113,9 @@ def fit(design: NDArray, risk_sets: RiskSets) -> CoxFit:
 
 
 def _standardise(design: NDArray) -> tuple[NDArray, NDArray]:
-    centred = np.ascontiguousarray(design - design[0])  # a constant column becomes exactly zero
+    """In place, where it can be."""
+    centred = np.ascontiguousarray(design, float)
+    centred -= centred[0].copy()  # a constant column becomes exactly zero
     centred -= centred.mean(axis=0)
     scale = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
     scale[scale == 0] = 1

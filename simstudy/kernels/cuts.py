@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels import lanes
 from simstudy.kernels.compile import index, step
-from simstudy.kernels.draws import below
+from simstudy.kernels.draws import below, next_below
 from simstudy.kernels.lanes import WIDTH
 from simstudy.kernels.logrank import Candidates
 
@@ -54,13 +54,13 @@ def draw_candidates(
     candidates: Candidates,
 ) -> int:
     """Fill `candidates` with up to `cuts` splits of each of `features` covariates; count blocks."""
-    blocks = 0
+    for block in range(len(candidates.features)):
+        lanes.store(candidates.mask, block, lanes.repeat_integer(-1))
+        lanes.store(candidates.cut, block, lanes.repeat_integer(0))
+    filled = 0
     for drawn in range(features):
         feature = _next_feature(urn, drawn)
-        masks, thresholds = candidates.mask[blocks * WIDTH :], candidates.cut[blocks * WIDTH :]
-        for block in range(_blocks(cuts)):
-            lanes.store(masks, block, lanes.repeat_integer(-1))
-            lanes.store(thresholds, block, lanes.repeat_integer(0))
+        masks, thresholds = candidates.mask[filled:], candidates.cut[filled:]
         if kinds[feature] == FACTOR:
             count = _draw_subsets(codes[feature], rows, cuts, urn, masks, thresholds)
         elif kinds[feature] == TIED:
@@ -68,15 +68,22 @@ def draw_candidates(
             count = _draw_cuts(codes[feature], distinct, cuts, urn, thresholds)
         else:
             count = _draw_cuts(codes[feature], rows, cuts, urn, thresholds)
-        for _ in range(_blocks(count)):
-            candidates.feature[blocks] = feature
-            blocks += 1
-    return blocks
+        filled = _claim_lanes(candidates.features, feature, filled, count)
+    return (filled + WIDTH - 1) // WIDTH
 
 
 @step
-def _blocks(cuts: int) -> int:
-    return (cuts + WIDTH - 1) // WIDTH
+def _claim_lanes(features: NDArray, feature: int, start: int, count: int) -> int:
+    """Note whose cuts the next `count` lanes hold, and return where the next may start."""
+    block, offset = divmod(start, WIDTH)
+    if count and offset:  # the block is shared, and a third covariate cannot join it
+        features[block, 1], features[block, 2] = feature, offset
+        block += 1
+    first_free = block * WIDTH
+    while block * WIDTH < start + count and count:
+        features[block, 0], features[block, 1], features[block, 2] = feature, feature, WIDTH
+        block += 1
+    return max(start + count, first_free)
 
 
 @step
@@ -103,25 +110,30 @@ def _one_row_per_value(column: NDArray, rows: NDArray, urn: Urn) -> int:
 def _draw_cuts(column: NDArray, rows: NDArray, cuts: int, urn: Urn, thresholds: NDArray) -> int:
     """Cut just above the values of some of `rows`, which are distinct, but never the largest."""
     visit = urn.visit[0] = urn.visit[0] + 1
-    count, highest, highest_lane = min(cuts, len(rows) - 1), 0, 0
-    for lane in range(count):
-        cut = thresholds[lane] = column[index(rows[_unseen(urn, len(rows), visit)])] + 1
-        highest, highest_lane = max(highest, cut), lane if cut > highest else highest_lane
+    count = min(cuts, len(rows) - 1)
+    _draw_unseen(column, rows, urn, visit, thresholds[:count])
+    highest = 0
+    for cut in thresholds[:count]:
+        highest = max(highest, cut)
     for row in rows:
         if column[index(row)] >= highest:
             return count
-    thresholds[highest_lane] = column[rows[_unseen(urn, len(rows), visit)]] + 1
+    for lane in range(count):  # the largest value was drawn, so another takes its place
+        if thresholds[lane] == highest:
+            _draw_unseen(column, rows, urn, visit, thresholds[lane : lane + 1])
     return count
 
 
 @step
-def _unseen(urn: Urn, limit: int, visit: int) -> int:
-    """A position below the limit that this visit has not drawn yet."""
-    position = index(below(urn.generator, limit))
-    while urn.seen[position] == visit:
-        position = index(below(urn.generator, limit))
-    urn.seen[position] = visit
-    return position
+def _draw_unseen(column: NDArray, rows: NDArray, urn: Urn, visit: int, thresholds: NDArray) -> None:
+    """Fill `thresholds` from rows that this visit has not drawn yet. A repeat is overwritten."""
+    word, lane = urn.generator[0], 0
+    while lane < len(thresholds):
+        word, position = next_below(word, len(rows))
+        thresholds[index(lane)] = column[index(rows[index(position)])] + 1
+        lane += urn.seen[index(position)] != visit
+        urn.seen[index(position)] = visit
+    urn.generator[0] = word
 
 
 @step

@@ -1,5 +1,7 @@
 """Random draws inside kernels. A generator is one 64-bit word, held in an array of length one."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,13 +9,18 @@ from simstudy.kernels.compile import step
 
 
 @step
-def below(generator: NDArray[np.uint64], limit: int) -> int:
-    """A uniform integer in [0, limit), by SplitMix64 (Steele, Lea and Flood 2014)."""
-    word = generator[0] + np.uint64(0x9E3779B97F4A7C15)
-    generator[0] = word
+def next_below(state: Any, limit: int) -> tuple[Any, Any]:
+    """The next state, and a uniform integer in [0, limit): SplitMix64 (Steele and others 2014)."""
+    word = state = state + np.uint64(0x9E3779B97F4A7C15)
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.int64(((word >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))  # type: ignore
+    return state, np.int64(((word >> np.uint64(32)) * np.uint64(limit)) >> np.uint64(32))
+
+
+@step
+def below(generator: NDArray[np.uint64], limit: int) -> int:
+    generator[0], value = next_below(generator[0], limit)
+    return value
 
 
 @step

@@ -19,18 +19,34 @@ from simstudy.kernels.logrank import (
     count_deaths,
     empty_candidates,
     empty_scores,
+    rows_before_events,
     score_candidates,
     score_rows,
 )
 
 
 class Training(NamedTuple):
-    """The training data, in order of falling time."""
+    """The training data, in order of falling time, with events last among ties."""
 
     codes: NDArray[np.int32]  # covariates by rows
     kinds: NDArray[np.int8]  # of each covariate
     time: NDArray[np.int32]  # the rank among the distinct times
     event: NDArray[np.int8]
+    tied: bool  # whether two events share a time
+
+    @classmethod
+    def of(cls, codes: NDArray, kinds: NDArray, time: NDArray, event: NDArray) -> "Training":
+        """From rows in any order."""
+        order, rank = np.lexsort((event, -time)), np.unique(time, return_inverse=True)[1]
+        tied = len(np.unique(rank[event])) < np.count_nonzero(event)
+        sorted_codes = np.ascontiguousarray(codes[:, order], np.int32)
+        return cls(
+            sorted_codes,
+            kinds,
+            rank[order].astype(np.int32),
+            event[order].astype(np.int8),
+            bool(tied),
+        )
 
 
 class Rules(NamedTuple):
@@ -60,7 +76,9 @@ def grow(training: Training, rules: Rules, seeds: NDArray[np.uint64]) -> Grove:
         empty_candidates(rules.features * -(-rules.cuts // WIDTH)),
         empty_urn(features, rows),
     )
-    return Grove(grove.starts, grove.nodes[: grove.starts[-1]].copy(), grove.jumps[:jumps].copy())
+    grove.nodes.resize(grove.starts[-1], refcheck=False)  # hand the spare room back, with no copy
+    grove.jumps.resize(jumps, refcheck=False)
+    return grove
 
 
 @kernel
@@ -85,9 +103,12 @@ def _grow_trees(
             number, start, stop = pending(walk, depth)
             node, rows = nodes[number], walk.rows[start:stop]
             node.feature, node.mask, node.cut, node.left, node.first = LEAF, 0, 0, 0, jumps
-            events = count_deaths(training.time, training.event, rows, scores)
-            if events and len(rows) >= rules.min_samples_split:
-                score_rows(training.event, rows, scores)
+            large = len(rows) >= rules.min_samples_split
+            quiet = rows_before_events(training.event, rows) if large else len(rows)
+            if quiet < len(rows):
+                residual = score_rows(
+                    training.time, training.event, training.tied, rows, quiet, scores
+                )
                 blocks = draw_candidates(
                     training.codes,
                     training.kinds,
@@ -97,10 +118,10 @@ def _grow_trees(
                     urn,
                     candidates,
                 )
-                score_candidates(training.codes, rows, scores, candidates, blocks)
+                score_candidates(training.codes, rows, quiet, residual, scores, candidates, blocks)
                 _choose_split(candidates, blocks, len(rows), rules.min_samples_leaf, node)
             if node.feature == LEAF:
-                jumps += _record_jumps(training.time, rows, scores, grove.jumps[jumps:])
+                jumps += _record_jumps(training, rows, scores, grove.jumps[jumps:])
             else:
                 node.left, count = count, count + 2
                 depth = descend(walk, depth, node, training.codes, start, stop)
@@ -120,16 +141,20 @@ def _choose_split(candidates: Candidates, blocks: int, rows: int, least: int, no
         best = max(best, fits * ((np.int64(statistic.view(np.int32)) << 32) + lane + 1))
     if best:
         lane = (best & 0xFFFFFFFF) - 1
-        node.feature = candidates.feature[lane // WIDTH]
+        features = candidates.features[lane // WIDTH]
+        node.feature = features[0] if lane % WIDTH < features[2] else features[1]
         node.mask, node.cut = candidates.mask[lane], candidates.cut[lane]
 
 
 @step
-def _record_jumps(time: NDArray, rows: NDArray, scores: Scores, jumps: NDArray) -> int:
+def _record_jumps(training: Training, rows: NDArray, scores: Scores, jumps: NDArray) -> int:
+    if training.tied:
+        count_deaths(training.time, training.event, rows, 0, scores)
     count = 0
     for position in range(len(rows)):
-        jump = jumps[index(count)]
-        jump.time = time[index(rows[position])]
-        jump.deaths, jump.at_risk = scores.deaths[position], position + 1
+        jump, row = jumps[index(count)], index(rows[index(position)])
+        jump.time = training.time[row]
+        jump.deaths = scores.deaths[index(position)] if training.tied else training.event[row]
+        jump.at_risk = position + 1
         count += jump.deaths > 0
     return count

@@ -1,7 +1,7 @@
 """The log-rank statistic of many candidate splits of one node, in one sweep over its rows.
 
-Rows come in order of falling time, so the rows so far are those at risk. The formulas are in
-docs/methods.md, "The forest".
+Rows come in order of falling time, with events last among ties, so the rows so far are those at
+risk. The formulas are in docs/methods.md, "The forest".
 """
 
 from typing import Any, NamedTuple
@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from simstudy.kernels import lanes
 from simstudy.kernels.compile import index, step
+from simstudy.kernels.lanes import WIDTH
 
-TOGETHER = 3  # blocks in one sweep: their sums are independent, so the processor overlaps them
 _STRETCH = 64  # rows summed in single precision, before the subtotal is added in double
 
 
@@ -22,110 +22,149 @@ class Scores(NamedTuple):
     deaths: NDArray[np.int32]  # events at this time on the last of its tied rows, otherwise 0
     residual: NDArray[np.float32]  # event - H(time), with H the node's Nelson-Aalen estimate
     weight: NDArray[np.float32]  # d(Y-d) / (Y²(Y-1)), for d deaths among Y at risk
-    reciprocals: NDArray  # 1 / Y and 1 / (Y²(Y-1)), which spare two divisions
+    reciprocals: NDArray  # 1 / Y, 1 / (Y²(Y-1)) and the weight of one death, to spare divisions
 
 
 class Candidates(NamedTuple):
-    """Candidate splits, in blocks of one covariate and up to sixteen cuts. A cut of 0 is empty."""
+    """Candidate splits, one to a lane. A block of sixteen lanes draws on at most two covariates."""
 
-    feature: NDArray[np.int32]  # of each block; the rest are of each lane
+    features: NDArray[np.int32]  # by block: its first covariate, its second, and where that starts
     mask: NDArray[np.int32]
-    cut: NDArray[np.int32]
+    cut: NDArray[np.int32]  # 0 in an empty lane
     left_rows: NDArray[np.float32]
     chi_squared: NDArray[np.float32]  # NaN or infinite where the variance is zero
+    lane_numbers: NDArray[np.int32]
 
 
 def empty_scores(rows: int) -> Scores:
     at_risk = np.arange(1.0, rows + 1)
-    reciprocals = 1 / np.column_stack([at_risk, at_risk**2 * np.maximum(at_risk - 1, 1)])
-    return Scores(
-        np.empty(rows, np.int32),
-        np.empty(rows, np.float32),
-        np.empty(rows, np.float32),
-        reciprocals,
-    )
+    spread = at_risk**2 * np.maximum(at_risk - 1, 1)
+    reciprocals = np.column_stack([1 / at_risk, 1 / spread, (at_risk - 1) / spread])
+    return Scores(np.empty(rows, np.int32), *np.empty((2, rows), np.float32), reciprocals)  # type: ignore[call-arg]
 
 
 def empty_candidates(blocks: int) -> Candidates:
-    shape = (2, (blocks + TOGETHER) * lanes.WIDTH)
+    shape = (2, (blocks + 1) * WIDTH)
     (masks, cuts), (left, statistic) = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-    return Candidates(np.zeros(blocks + TOGETHER, np.int32), masks, cuts, left, statistic)
+    features, numbers = np.zeros((blocks + 1, 3), np.int32), np.arange(WIDTH, dtype=np.int32)
+    return Candidates(features, masks, cuts, left, statistic, numbers)
 
 
 @step
-def count_deaths(time: NDArray, event: NDArray, rows: NDArray, scores: Scores) -> int:
-    """Fill `scores.deaths`, and return the number of events in the node."""
+def rows_before_events(event: NDArray, rows: NDArray) -> int:
+    """How many rows outlast the node's last event. They all have one residual, and no weight."""
+    quiet = 0
+    while quiet < len(rows) and not event[index(rows[index(quiet)])]:
+        quiet += 1
+    return quiet
+
+
+@step
+def count_deaths(time: NDArray, event: NDArray, rows: NDArray, quiet: int, scores: Scores) -> None:
+    """Fill `scores.deaths` after the quiet rows."""
     total = counted = 0
-    last = len(rows) - 1
-    following = time[rows[0]]
-    for position in range(last):
-        now, following = following, time[index(rows[position + 1])]
-        total += event[index(rows[position])]
-        complete = total if now != following else counted
-        scores.deaths[position] = complete - counted
+    for position in range(quiet, len(rows)):
+        row, following = (
+            index(rows[index(position)]),
+            index(rows[index(min(position + 1, len(rows) - 1))]),
+        )
+        total += event[row]
+        complete = (
+            total if (time[row] != time[following]) | (position + 1 == len(rows)) else counted
+        )
+        scores.deaths[index(position)] = complete - counted
         counted = complete
-    total += event[rows[last]]
-    scores.deaths[last] = total - counted
-    return total
 
 
 @step
-def score_rows(event: NDArray, rows: NDArray, scores: Scores) -> None:
-    """Fill the residuals and weights from the deaths."""
+def score_rows(
+    time: NDArray, event: NDArray, tied: bool, rows: NDArray, quiet: int, scores: Scores
+) -> float:
+    """Fill the residuals and weights after the quiet rows, and return the residual of those."""
+    if tied:
+        count_deaths(time, event, rows, quiet, scores)
     cumulative_hazard = 0.0
-    for earlier in range(len(rows)):
+    for earlier in range(len(rows) - quiet):
         position = index(len(rows) - 1 - earlier)
-        deaths, per_row = scores.deaths[position], scores.reciprocals[position]
+        died, per_row = np.float64(event[index(rows[position])]), scores.reciprocals[position]
+        deaths = np.float64(scores.deaths[position]) if tied else died
         cumulative_hazard += deaths * per_row[0]
-        scores.residual[position] = event[index(rows[position])] - cumulative_hazard
-        scores.weight[position] = deaths * (len(rows) - earlier - deaths) * per_row[1]
+        scores.residual[position] = died - cumulative_hazard
+        scores.weight[position] = deaths * (
+            (len(rows) - earlier - deaths) * per_row[1] if tied else per_row[2]
+        )
+    return -cumulative_hazard
 
 
 @step
 def score_candidates(
-    codes: NDArray, rows: NDArray, scores: Scores, candidates: Candidates, blocks: int
+    codes: NDArray,
+    rows: NDArray,
+    quiet: int,
+    quiet_residual: float,
+    scores: Scores,
+    candidates: Candidates,
+    blocks: int,
 ) -> None:
-    """Fill `left_rows` and `chi_squared` for the first `blocks` blocks."""
-    for block in range(0, blocks, TOGETHER):
-        splits_a = _splits(candidates, block)
-        splits_b = _splits(candidates, block + 1)
-        splits_c = _splits(candidates, block + 2)
-        zero = lanes.repeat(0)
-        total_a = total_b = total_c = (zero, lanes.widen(zero), lanes.widen(zero))
-        at_risk = zero
-        for start in range(0, len(rows), _STRETCH):
-            sums_a, sums_b, sums_c = _restart(total_a), _restart(total_b), _restart(total_c)
+    """Fill `left_rows` and `chi_squared`, two blocks at a time, as their sums overlap in time."""
+    for block in range(0, blocks, 2):
+        one, other = _splits(candidates, block), _splits(candidates, block + 1)
+        left_one = left_other = lanes.repeat(0)
+        for row in rows[:quiet]:
+            left_one = _add_if_left(left_one, 1, codes, index(row), one)
+            left_other = _add_if_left(left_other, 1, codes, index(row), other)
+        total_one, total_other = (
+            _begin(left_one, quiet_residual),
+            _begin(left_other, quiet_residual),
+        )
+        at_risk = lanes.repeat(quiet)
+        for start in range(quiet, len(rows), _STRETCH):
+            sums_one, sums_other = _restart(total_one), _restart(total_other)
             for position in range(start, min(start + _STRETCH, len(rows))):
                 at, at_risk = index(position), at_risk + lanes.repeat(1)
-                row = (index(rows[at]), scores.residual[at], scores.weight[at], at_risk)
-                sums_a = _add_row(codes, sums_a, splits_a, row)
-                sums_b = _add_row(codes, sums_b, splits_b, row)
-                sums_c = _add_row(codes, sums_c, splits_c, row)
-            total_a = _carry(total_a, sums_a)
-            total_b = _carry(total_b, sums_b)
-            total_c = _carry(total_c, sums_c)
-        _finish(candidates, block, total_a)
-        _finish(candidates, block + 1, total_b)
-        _finish(candidates, block + 2, total_c)
+                scored = (index(rows[at]), scores.residual[at], scores.weight[at], at_risk)
+                sums_one = _add_row(sums_one, codes, scored, one)
+                sums_other = _add_row(sums_other, codes, scored, other)
+            total_one, total_other = _carry(total_one, sums_one), _carry(total_other, sums_other)
+        _finish(candidates, block, total_one)
+        _finish(candidates, block + 1, total_other)
 
 
 @step
 def _splits(candidates: Candidates, block: int) -> Any:
+    features = candidates.features[block]
+    division = (
+        lanes.load(candidates.lane_numbers, 0),
+        lanes.repeat_integer(-1),
+        lanes.repeat_integer(features[2]),
+    )
     masks, cuts = lanes.load(candidates.mask, block), lanes.load(candidates.cut, block)
-    return candidates.feature[block], masks, cuts
+    return index(features[0]), index(features[1]), division, masks, cuts
 
 
 @step
-def _add_row(codes: NDArray, sums: Any, splits: Any, scored_row: Any) -> Any:
-    left, excess_events, variance = sums
-    feature, masks, cuts = splits
-    row, residual, weight, at_risk = scored_row
-    code = lanes.repeat_integer(codes[index(feature), row])
-    left = lanes.left_or_right(code, masks, cuts, left + lanes.repeat(1), left)
-    excess_events = lanes.left_or_right(
-        code, masks, cuts, excess_events + lanes.repeat(residual), excess_events
+def _add_if_left(total: Any, amount: float, codes: NDArray, row: int, splits: Any) -> Any:
+    first, second, (numbers, every_bit, boundary), masks, cuts = splits
+    of_first, of_second = (
+        lanes.repeat_integer(codes[first, row]),
+        lanes.repeat_integer(codes[second, row]),
     )
+    code = lanes.left_or_right(numbers, every_bit, boundary, of_first, of_second)
+    return lanes.left_or_right(code, masks, cuts, total + lanes.repeat(amount), total)
+
+
+@step
+def _add_row(sums: Any, codes: NDArray, scored: Any, splits: Any) -> Any:
+    left, excess_events, variance = sums
+    row, residual, weight, at_risk = scored
+    left = _add_if_left(left, 1, codes, row, splits)
+    excess_events = _add_if_left(excess_events, residual, codes, row, splits)
     return left, excess_events, variance + lanes.repeat(weight) * left * (at_risk - left)
+
+
+@step
+def _begin(left: Any, residual: float) -> Any:
+    return left, lanes.widen(left * lanes.repeat(residual)), lanes.widen(lanes.repeat(0))
 
 
 @step

@@ -28,6 +28,6 @@ def warm_up(announce: Callable[[], None]) -> None:
         calibration.kaplan_meier_by_group(x, happened, np.argsort(x), x, 1.0, 2)
         next(elastic_net.path(x[:, None], cox.RiskSets(x, happened), [1.0], 0.5))
         splines.natural_basis(x, np.sort(x))
-        training = growth.Training(rank[None], np.zeros(1, np.int8), rank, happened.astype(np.int8))
+        training = growth.Training.of(rank[None], np.zeros(1, np.int8), x, happened)
         grove = growth.grow(training, growth.Rules(2, 2, 1, 1, 1), np.zeros(1, np.uint64))
         routing.sum_predictions(grove, rank[None], x, np.arange(1))

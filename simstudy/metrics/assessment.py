@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.data.outcomes import time_and_event
-from simstudy.data.sample import Predictions, Replicate, Truth
+from simstudy.data.sample import Once, Predictions, Replicate, Truth
 from simstudy.metrics.follow_up import FollowUp
 
 
@@ -33,6 +33,7 @@ class Assessment:
     ) -> None:
         self.model, self.replicate = model, replicate
         self.horizons, self.effects = horizons, effects
+        self.once = Once()
         self.X = replicate.test.X
         self.predicted = self.predict(self.X, horizons)
         self.risk = self.predicted.risk

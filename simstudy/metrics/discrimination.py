@@ -17,7 +17,12 @@ def harrell_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
     0.625
     """
     seen = FollowUp(time, event)
-    return _concordance(seen.time, seen.risks(risk), seen.event, np.ones(len(seen.time)))
+    return harrell(seen, seen.risks(risk))
+
+
+def harrell(seen: FollowUp, risk: NDArray) -> float:
+    """`harrell_c`, for outcomes that several models share."""
+    return _concordance(seen.time, risk, seen.event, np.ones(len(risk)), seen.order)
 
 
 def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, tau: float | None = None) -> float:
@@ -38,8 +43,10 @@ def auc(time: ArrayLike, event: ArrayLike, risk: ArrayLike, horizon: float) -> f
     return _concordance(controls > 0, seen.risks(risk), cases, controls)
 
 
-def _concordance(time: NDArray, risk: NDArray, case: NDArray, control: NDArray) -> float:
-    value = concordance(time, risk, case, control)
+def _concordance(
+    time: NDArray, risk: NDArray, case: NDArray, control: NDArray, order: NDArray | None = None
+) -> float:
+    value = concordance(time, risk, case, control, order)
     if np.isnan(value):
         return undefined("no pair is comparable" if case.any() else "there are no events to rank")
     return float(value)

@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from simstudy import metrics
 from simstudy.metrics.assessment import Assessment, Unavailable
 from simstudy.metrics.calibration import deciles
+from simstudy.metrics.discrimination import harrell
 from simstudy.metrics.follow_up import undefined
 from simstudy.metrics.measure import Measures, Variable
 
@@ -17,13 +19,13 @@ _INTEGRATION_TIMES = 101
 
 @MEASURES.single("c_index", "C-index", (), np.inf)
 def c_index(test: Assessment) -> float:
-    return metrics.harrell_c(test.time, test.event, test.risk)
+    return test.once("C", lambda: harrell(test.follow_up, test.risk))
 
 
 @MEASURES.single("c_index_gap", "Gap to the oracle's C-index", (), -np.inf, needs_truth=True)
 def c_index_gap(test: Assessment) -> float:
     def oracle_c() -> float:
-        return metrics.harrell_c(test.time, test.event, test.oracle.risk)
+        return harrell(test.follow_up, test.oracle.risk)
 
     return test.replicate.once("oracle's C", oracle_c) - c_index(test)
 
@@ -112,6 +114,7 @@ def instability(test: Assessment) -> np.ndarray:
     "effects",
     Variable("estimate", "Estimated effect", ("effect",)),
     Variable("std_error", "Standard error of the effect", ("effect",)),
+    Variable("p_value", "Two-sided p-value of the effect", ("effect",)),
 )
 def effects(test: Assessment) -> tuple[Any, ...]:
     estimated = test.model.effects()
@@ -121,4 +124,5 @@ def effects(test: Assessment) -> tuple[Any, ...]:
         estimated.get(name) or [undefined(f"the model has no single coefficient for {name}")] * 2
         for name in test.effects
     ]
-    return tuple(zip(*pairs, strict=True))
+    estimate, error = np.array(pairs).T
+    return estimate, error, 2 * ndtr(-np.abs(estimate / error))

@@ -56,11 +56,11 @@ class Estimator:
         self.model = model
 
     def fit(self, X: pd.DataFrame, y: NDArray) -> Self:
-        self.model.fit(X, y)
+        self.model.fit(X.copy(), y.copy())  # a model may work in place
         return self
 
     def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
-        model, X = final_step(self.model, X)
+        model, X = final_step(self.model, X.copy())
         if hasattr(model, "predictions"):
             return model.predictions(X, times)
         risk = np.asarray(model.predict(X), dtype=float).reshape(-1)

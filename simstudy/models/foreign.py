@@ -2,12 +2,12 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from simstudy.core.errors import InputError, refuse, suggest
-from simstudy.core.spec import Registry
+from simstudy.core.spec import Positive, Registry
 from simstudy.core.usercode import UserCode
 from simstudy.models.adapters import adapt, fresh, is_model
 from simstudy.models.spec import ModelSpec
@@ -67,6 +67,7 @@ class CustomSpec(ForeignSpec):
     kind: Literal["custom"] = "custom"
     model: UserCode
     version: str | int | None = None
+    time_limit: Annotated[Positive, Field(le=1e7)] = 3600
     indicators: bool = True  # give the model factors as 0/1 columns
 
     @model_validator(mode="before")

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
 
 from simstudy.core.errors import InputError
 from simstudy.data.sample import Predictions
@@ -56,14 +55,9 @@ class RandomSurvivalForest(SurvivalEstimator):
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
         rules = self._rules(*values.shape)
-        order = np.argsort(-time, kind="stable")
-        self.times_, rank = np.unique(time[order], return_inverse=True)
-        self.distinct_ = [np.unique(column) for column in values]
-        codes = self._encode(values[:, order])
-        training = growth.Training(
-            codes, self._kinds(len(time)), rank.astype(np.int32), event[order].astype(np.int8)
-        )
-        seeds = check_random_state(self.random_state).randint(
+        self.times_, self.distinct_ = np.unique(time), [np.unique(column) for column in values]
+        training = growth.Training.of(self._encode(values), self._kinds(len(time)), time, event)
+        seeds = np.random.default_rng(self.random_state).integers(
             2**63, size=self.n_estimators, dtype=np.uint64
         )
         size = max(1, _ROWS_PER_GROVE // len(time))

@@ -16,4 +16,4 @@ class KaplanMeier(SurvivalEstimator):
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         rows = values.shape[1]
-        return Predictions(np.zeros(rows), np.tile(self.curve_.at(times), (rows, 1)))
+        return Predictions(np.zeros(rows), np.zeros((rows, 1)) + self.curve_.at(times))

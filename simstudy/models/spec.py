@@ -1,5 +1,6 @@
 """What a study says of any model: its kind, the covariates it sees, and how it is tuned."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from math import prod
 from typing import Annotated, Any, ClassVar, Self
@@ -11,7 +12,8 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
 from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.expression import Expression
-from simstudy.core.spec import Several, Spec, Whole, require_distinct
+from simstudy.core.fingerprint import fingerprint
+from simstudy.core.spec import Number, Positive, Several, Spec, Whole, require_distinct
 from simstudy.data.columns import Columns
 from simstudy.data.design import Design
 from simstudy.data.outcomes import time_and_event
@@ -43,6 +45,8 @@ class ModelSpec(Spec):
     ) = None
     tune: dict[str, Annotated[Several[Any], Field(min_length=1)]] | None = None
     folds: Annotated[Whole, Field(ge=2, le=100)] = 5
+    time_limit: Annotated[Positive, Field(le=1e7)] | None = None  # seconds for one replicate
+    memory_limit: Annotated[Number, Field(ge=0.5, le=1e5)] | None = None  # gigabytes
 
     rivals = (("covariates", "terms"),)
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions affect this model's numbers
@@ -50,6 +54,23 @@ class ModelSpec(Spec):
     def estimator(self, seed: int) -> Any:
         """An unfitted model with `fit`, `predictions` and `effects`."""
         raise NotImplementedError
+
+    def parameters(self, schema: Schema, binary: Collection[str] = ()) -> int | None:
+        """How many coefficients it estimates, if that does not grow with the data."""
+        return None
+
+    @property
+    def isolated(self) -> bool:
+        """Whether it runs in a child process, so that it can be stopped or crash alone."""
+        return bool(self.time_limit or self.memory_limit)
+
+    def __fingerprint__(self) -> str:
+        return fingerprint(
+            [
+                type(self),
+                {name: each for name, each in self if name not in ("time_limit", "memory_limit")},
+            ]
+        )
 
     def reads_factors(self) -> bool:
         """Whether the estimator takes categorical columns. If not, it is given indicators."""
@@ -63,9 +84,11 @@ class ModelSpec(Spec):
     def _check_grid(self) -> Self:
         if prod(map(len, (self.tune or {}).values())) > MAX_GRID_POINTS:
             raise refuse("tune", f"a grid may have at most {MAX_GRID_POINTS:,} points")
+        if fixed := {"kind", "tune", "folds", "model"} & set(self.tune or ()):
+            raise refuse(f"tune.{min(fixed)}", "is not a setting that can be tuned")
         with within("tune"):
             for point in grid_points(self.tune) if self.tune else ():
-                self.replace(**point | {"tune": None})
+                self.replace(tune=None, **point)
         return self
 
     def check(self, schema: Schema) -> None:
@@ -88,6 +111,12 @@ class ModelSpec(Spec):
                 _name(term): schema[term.names[0]] if _bare(term) else None for term in self.terms
             }
         return {name: schema[name] for name in self.covariates or schema}
+
+    def levels(self, schema: Schema, binary: Collection[str]) -> list[int]:
+        """Of each column that it sees; 0 for a continuous one."""
+        return [
+            2 if name in binary else len(each or ()) for name, each in self.sees(schema).items()
+        ]
 
     def fit(self, replicate: Replicate, seed: int) -> Any:
         """Fit to a replicate's training data."""

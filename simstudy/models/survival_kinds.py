@@ -1,12 +1,13 @@
 """The kinds of survival model that a study can name."""
 
+from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from simstudy.core.errors import refuse
 from simstudy.core.spec import Positive, Registry, Share, Whole
-from simstudy.data.design import check_size
+from simstudy.data.design import count_terms
 from simstudy.data.sample import Schema
 from simstudy.models.cox import Cox
 from simstudy.models.foreign import CustomSpec, ForeignSpec
@@ -25,8 +26,10 @@ class RegressionSpec(ModelSpec):
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
-        widths = [len(levels) - 1 if levels else 1 for levels in self.sees(schema).values()]
-        check_size(widths, self.spline_df, self.interactions)
+        self.parameters(schema)
+
+    def parameters(self, schema: Schema, binary: Collection[str] = ()) -> int:
+        return count_terms(self.levels(schema, binary), self.spline_df, self.interactions)
 
 
 @MODELS.register
@@ -65,6 +68,9 @@ class KaplanMeierSpec(ModelSpec):
 
     def estimator(self, seed: int) -> KaplanMeier:
         return KaplanMeier()
+
+    def parameters(self, schema: Schema, binary: Collection[str] = ()) -> int:
+        return 0
 
 
 class PenalisedSpec(RegressionSpec):
@@ -118,6 +124,9 @@ class ParametricSpec(ForeignSpec):
             "loglogistic": lifelines.LogLogisticAFTFitter,
         }
         return fitters[self.kind]
+
+    def parameters(self, schema: Schema, binary: Collection[str] = ()) -> int:
+        return count_terms(self.levels(schema, binary))
 
 
 @MODELS.register

@@ -57,8 +57,11 @@ P = ParamSpec("P")
 
 
 def model_styles(results: xr.Dataset) -> Styles:
+    return styles_of(contenders(results), oracles(results))
+
+
+def styles_of(names: list[str], references: Sequence[str] = ()) -> Styles:
     """Each model's colour, marker and line. The usual models look the same in every study."""
-    names = contenders(results)
     pinned = {name: slot for slot, name in {_USUAL[n]: n for n in names if n in _USUAL}.items()}
     order = np.roll(np.arange(len(_COLOURS)), -3 if pinned else 0)  # the usual colours come last
     free = cycle(slot for slot in order if slot not in pinned.values())
@@ -67,9 +70,7 @@ def model_styles(results: xr.Dataset) -> Styles:
         slot = pinned[name] if name in pinned else next(free)
         line = "-" if position < len(_COLOURS) - 3 or name in pinned else ":"
         styles[name] = {"color": _COLOURS[slot], "marker": _MARKERS[slot], "linestyle": line}
-    return styles | {
-        name: {"color": GREY, "marker": ".", "linestyle": "--"} for name in oracles(results)
-    }
+    return styles | {name: {"color": GREY, "marker": ".", "linestyle": "--"} for name in references}
 
 
 @cache
@@ -88,6 +89,7 @@ def _style() -> dict[Any, Any]:
         "axes.grid": True,
         "axes.axisbelow": True,
         "axes.formatter.useoffset": False,
+        "figure.constrained_layout.w_pad": 0.09,
         "figure.constrained_layout.wspace": 0.05,
         "figure.labelsize": 10,
         "grid.color": "#ececec",

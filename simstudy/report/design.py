@@ -19,29 +19,37 @@ def design_section(results: xr.Dataset) -> Section:
         f"Each of the {results.sizes['replicate']:,} replicates of a cell draws a training set "
         "and an independent test set. Every model is fitted, and tuned if at all, on that "
         "training set alone, and is scored on that test set. Cells share their random numbers.",
-        *_caveats(study),
-        Table("Data-generating process", ["Field", "Value"], list(_scenario_rows(study, results))),
+        *caveats(study),
         Table(
-            "Models and hyperparameters, where the sweep does not replace them",
-            ["Model", "Kind", "Settings"],
-            [[name, spec["kind"], _model_settings(spec)] for name, spec in study["models"].items()],
+            "Data-generating process",
+            ["Field", "Value"],
+            [*scenario_rows(study), *_realised_rows(results)],
         ),
-        provenance_table(results),
+        models_table(study),
+        provenance_table(results.attrs),
     ]
     return Section("Design", blocks)
 
 
-def provenance_table(results: xr.Dataset) -> Table:
-    versions = json.loads(results.attrs["versions"])
-    software = ", ".join(f"{name} {version}" for name, version in versions.items())
+def models_table(study: dict[str, Any]) -> Table:
+    rows = [[name, spec["kind"], _model_settings(spec)] for name, spec in study["models"].items()]
     return Table(
-        "Provenance",
-        ["Item", "Value"],
-        [["Seed", str(results.attrs["seed"])], ["Versions", software]],
+        "Models and hyperparameters, where no sweep replaces them",
+        ["Model", "Kind", "Settings"],
+        rows,
     )
 
 
-def _caveats(study: dict[str, Any]) -> Iterator[str]:
+def provenance_table(attrs: dict[Any, Any]) -> Table:
+    software = ", ".join(
+        f"{name} {version}" for name, version in json.loads(attrs["versions"]).items()
+    )
+    return Table(
+        "Provenance", ["Item", "Value"], [["Seed", str(attrs["seed"])], ["Versions", software]]
+    )
+
+
+def caveats(study: dict[str, Any]) -> Iterator[str]:
     stated = json.dumps([study["scenario"], study["sweep"]])
     if 'time_varying"' in stated:
         yield (
@@ -49,17 +57,24 @@ def _caveats(study: dict[str, Any]) -> Iterator[str]:
             "the oracle ranks by true mean survival up to the end of follow-up, so it is a "
             "reference and not a bound. For the AUC it ranks by true survival at the horizon."
         )
-    if 'dropout_risk"' in stated:
+    yield from informative_censoring(study)
+
+
+def informative_censoring(study: dict[str, Any]) -> Iterator[str]:
+    stated = json.dumps([study["scenario"], study["sweep"]])
+    if 'dropout_risk"' in stated or '"ends"' in stated:
         yield (
-            "Dropout depends on the covariates. Kaplan-Meier curves and censoring weights assume "
+            "Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume "
             "that it does not, so calibration, Uno's C, the AUC and the Brier score may be biased. "
             "Errors against the truth are not."
         )
 
 
-def _scenario_rows(study: dict[str, Any], results: xr.Dataset) -> Iterator[list[str]]:
-    fields = about.swept(results) if isinstance(study["sweep"], dict) else []
+def scenario_rows(study: dict[str, Any]) -> Iterator[list[str]]:
+    grid = study["sweep"] if isinstance(study["sweep"], dict) else {}
+    fields = [path.removeprefix("scenario.") for path in grid]
     replaced = {*fields, *Scenario.displaced_by(dict.fromkeys(fields, True))}
+    replaced |= {"n_test", "test_sampling"} if "plan" in study else set()
     for name, value in study["scenario"].items():
         if name == "covariates" and name not in replaced:
             yield [name, "; ".join(_covariates(value))]
@@ -70,15 +85,20 @@ def _scenario_rows(study: dict[str, Any], results: xr.Dataset) -> Iterator[list[
                 else value
             )
             yield [name, settings(kept)]
-    for field in about.swept(results):
-        yield [f"{field} (swept)", "; ".join(map(wording.level, results[field].values[:100]))]
+    for field, levels in grid.items():
+        yield [f"{field} (swept)", "; ".join(map(settings, levels[:100]))]
+    for number, cell in enumerate([] if grid else list(study["sweep"])[:100], 1):
+        yield [f"Cell {number}", settings(cell)]
+
+
+def _realised_rows(results: xr.Dataset) -> Iterator[list[str]]:
     for name in ("train_rows", "train_events"):
         yield [
             f"Mean {results[name].attrs['long_name'].lower()}",
             wording.span(results[name].mean("replicate"), 0),
         ]
-    for name, values in results.items():
-        if str(name).startswith("true_") and set(values.dims) <= set(about.swept(results)):
+    for key, values in results.items():
+        if str(key).startswith("true_") and set(values.dims) <= set(about.swept(results)):
             yield [values.attrs["long_name"], wording.span(values)]
 
 
@@ -91,7 +111,13 @@ def _covariates(covariates: dict[str, Any]) -> Iterator[str]:
 
 def _model_settings(spec: dict[str, Any]) -> str:
     tuned = "tune" in spec or ("l1_ratio" in spec and "penalty" not in spec)
-    hidden = {"kind", *spec.get("tune", ()), *([] if tuned else ["folds"])}
+    hidden = {
+        "kind",
+        "time_limit",
+        "memory_limit",
+        *spec.get("tune", ()),
+        *([] if tuned else ["folds"]),
+    }
     return (
         settings({key: value for key, value in spec.items() if key not in hidden}) or wording.NONE
     )

@@ -12,6 +12,7 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.precision import largest_mcse
 from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
 from simstudy.analysis.truth import effect_performance
+from simstudy.report.design import informative_censoring
 from simstudy.report.tables import tidy
 from simstudy.report.wording import (
     count,
@@ -30,20 +31,31 @@ _MOST_FLIPS = 3
 
 
 def findings(results: xr.Dataset, flips: pd.DataFrame, published: pd.DataFrame) -> list[str]:
-    closing = [*_agreement(published), *_stopping(results), _outcomes(results)]
-    nulls = about.of_kind(results, "kaplan_meier")  # a reference, and well calibrated by its nature
-    if len(nulls) < len(about.contenders(results)):
-        results = results.drop_sel(model=nulls)
-    sentences = [ranking(results, "c_index")]
+    nulls = about.of_kind(results, "kaplan_meier")  # it ranks nobody, and is calibrated by nature
+    rivals = (
+        results.drop_sel(model=nulls) if len(nulls) < len(about.contenders(results)) else results
+    )
+    sentences = [ranking(rivals, "c_index")]
     if len(about.varied(results)) == 1 and len(flips):
-        plain = flips[~(flips["model"].isin(nulls) | flips["versus"].isin(nulls))].sort_values(
-            "verdict", key=lambda each: each != "flips", kind="stable"
-        )
+        plain = flips[~(flips["model"].isin(nulls) | flips["versus"].isin(nulls))]
+        plain = plain.sort_values("verdict", key=lambda each: each != "flips", kind="stable")
         sentences += [flip_sentence(row) for row in plain.to_dict("records")[:_MOST_FLIPS]]
     sentences += _gap(results)
-    others = [name for name in ("calibration_error", "brier", "risk_error") if name in results]
-    sentences += [ranking(results, name) for name in others[:2]]
-    return [*sentences, *_effects(results), *closing]
+    others = [name for name in ("brier", "risk_error", "calibration_error") if name in results][:2]
+    for name in others:
+        aside = name == "calibration_error" and rivals is not results
+        sentences.append(
+            ranking(rivals if aside else results, name) + " This leaves out the null model." * aside
+        )
+    sentences += informative_censoring(about.study_of(results)) if "horizon" in results.dims else ()
+    return [
+        *sentences,
+        *_effects(results),
+        *_agreement(published),
+        *_stopping(results),
+        *_unscored(results),
+        _outcomes(results),
+    ]
 
 
 def ranking(results: xr.Dataset, name: str) -> str:
@@ -62,7 +74,7 @@ def ranking(results: xr.Dataset, name: str) -> str:
     lead = contrast(results, first, second, name).squeeze()
     return (
         f"The best mean {label} is {number(summary['mean'].sel(model=first).item())}, from {first}"
-        f"{', but its lead is within Monte Carlo error' * bool(best['tied'].item())}. "
+        f"{', but it is tied within Monte Carlo error' * bool(best['tied'].item())}. "
         f"It differs from {second} by {number(lead['mean'].item())} "
         f"(95% interval {interval(lead['lower'].item(), lead['upper'].item())}) "
         f"over {count(lead['n'].item(), 'paired replicate')}."
@@ -97,8 +109,8 @@ def flip_sentence(row: dict[str, Any]) -> str:
     field, ahead = row["field"], row["ahead"]
     behind = row["versus"] if ahead == row["model"] else row["model"]
     reach = f"{field} from {level(row['from'])} to {level(row['to'])}"
-    if row["verdict"] == "no data" or not ahead:
-        return f"No ranking of {row['model']} and {row['versus']} can be given for {reach}."
+    if not ahead:
+        return f"Neither {row['model']} nor {row['versus']} is clearly ahead for {reach}."
     if row["verdict"] == "no flip":
         return f"The ranking of {ahead} above {behind} does not flip for {reach}."
     where = (
@@ -126,7 +138,7 @@ def _gap(results: xr.Dataset) -> Iterator[str]:
         gap = oracle_gap(results)["mean"].sel(model=about.contenders(results)).min("model")
         if gap.notnull().any():
             label = mid_sentence(results["c_index"].attrs["long_name"])
-            yield f"The oracle's {label} exceeds the best fitted model's by {span(gap)}."
+            yield f"The oracle's {label} less the best fitted model's is {span(gap)}."
 
 
 def _effects(results: xr.Dataset) -> Iterator[str]:
@@ -141,17 +153,24 @@ def _effects(results: xr.Dataset) -> Iterator[str]:
         ]
         for name in estimated[:2]:
             each = performance.sel(model=name, effect=effect)
-            power = f"a power of {span(each['power'])}"
-            if each["bias"].notnull().any():
-                yield (
-                    f"For {effect}, {name} has a bias of {span(each['bias'])}, a coverage of "
-                    f"{span(each['coverage'])} and {power}."
-                )
-            else:
+            known, power = each["bias"].notnull(), f"a power of {span(each['power'])}"
+            if not known.any():
                 yield (
                     f"For {effect}, {name} has {power}. The true effect is not one constant, so "
                     "it has no bias or coverage."
                 )
+                continue
+            where = (
+                f" In the {int(known.sum())} of {known.size} cells where the true effect is one "
+                "constant, it"
+                if not known.all()
+                else " It"
+            )
+            yield (
+                f"For {effect}, {name} has {power}.{where} has a bias of {span(each['bias'])} "
+                f"(Monte Carlo SE {span(each['bias_mcse'], 4)}) and a coverage of "
+                f"{span(each['coverage'])} ({span(each['coverage_mcse'], 4)})."
+            )
 
 
 def _agreement(published: pd.DataFrame) -> Iterator[str]:
@@ -169,11 +188,28 @@ def _agreement(published: pd.DataFrame) -> Iterator[str]:
 def _stopping(results: xr.Dataset) -> Iterator[str]:
     if rule := about.study_of(results).get("until"):
         mcse = largest_mcse(results, until := Until(**rule))
+        if np.isnan(mcse):
+            yield (
+                f"The run stopped at its first checkpoint, as {until.measure} was never scored. "
+                "The reasons are under Failures."
+            )
+            return
         yield (
             f"After {results.sizes['replicate']:,} replicates the largest Monte Carlo SE of the "
             f"target is {rounded(mcse)}, which "
             f"{'meets' if mcse <= until.mcse else 'does not meet'} the {until.mcse:g} asked for."
         )
+
+
+def _unscored(results: xr.Dataset) -> Iterator[str]:
+    counts = status_counts(results).sum(about.swept(results))
+    for name in about.models(results):
+        if bad := int((counts["failed"] + counts["lost"]).sel(model=name)):
+            total = results["status"].sel(model=name).size
+            yield (
+                f"{name} was not scored in {bad:,} of {total:,} fits. Its numbers come from the "
+                "rest, which may be its easier data sets."
+            )
 
 
 def _outcomes(results: xr.Dataset) -> str:

@@ -1,29 +1,58 @@
 """Short accounts for the terminal: of a study before it runs, and of a run under way."""
 
+import shlex
+import shutil
 from collections.abc import Iterator
 
 import numpy as np
 
 from simstudy.analysis.results import STATUSES
+from simstudy.planning.planner import evaluating_targets
 from simstudy.report import wording
 from simstudy.report.document import Block, Table
-from simstudy.runner.assemble import Tally
-from simstudy.runner.directory import RunDirectory
+from simstudy.runner.backends import slurm
+from simstudy.runner.directory import RESULTS, RunDirectory
 from simstudy.runner.forecast import forecast
 from simstudy.runner.progress import duration
+from simstudy.runner.records import Status
 from simstudy.runner.work import Work
 from simstudy.study.study import Study
 
 _MOST_CELLS = 60
 
 
-def check_blocks(study: Study, work: Work, cores: int) -> Iterator[Block]:
+def check_blocks(study: Study, cores: int) -> Iterator[Block]:
     """What each cell implies, and what the run will cost."""
-    swept, replicates = study.sweep.coordinates, study.checkpoints[-1]
+    if study.plan:
+        yield from _check_plan(study)
+        return
+    work = Work.of(study)
+    yield from _implied(study, work)
+    cost, replicates = forecast(work), study.checkpoints[-1]
+    seconds = cost.core_seconds * replicates
+    yield (
+        f"\nEstimated time: {duration(seconds)} on one core, or {duration(seconds / cores)} on "
+        f"{wording.count(cores, 'core')}, and some seconds to start and to write the report."
+    )
+    yield from (f"In a trial replicate, {problem}" for problem in cost.problems)
+
+
+def _check_plan(study: Study) -> Iterator[Block]:
+    probe = evaluating_targets(study)
+    yield from _implied(probe, Work.of(probe))
+    yield (
+        "\nRows and events are for illustration. The plan fits each model about 2,500 times in "
+        "each cell."
+    )
+
+
+def _implied(study: Study, work: Work) -> Iterator[Block]:
+    swept, replicates = study.sweep.coordinates, wording.count(study.checkpoints[-1], "replicate")
+    length = "a plan" if study.plan else f"up to {replicates}" if study.until else replicates
     yield (
         f"{study.title}\nThe study is valid: {wording.count(len(study.cells), 'cell')}, "
         f"{wording.count(len(study.models), 'model')} ({', '.join(study.models)}) and "
-        f"{'up to ' * bool(study.until)}{wording.count(replicates, 'replicate')}. "
+        f"{length}. "
         f"Measures: {', '.join(study.measures)}."
     )
     implied = [source.implied() for source in work.sources[:_MOST_CELLS]]
@@ -36,41 +65,71 @@ def check_blocks(study: Study, work: Work, cores: int) -> Iterator[Block]:
     yield Table(
         "Expected values", [*swept, *implied[0]], rows, omitted=len(work.sources) - len(rows)
     )
-    cost = forecast(work)
-    seconds = cost.core_seconds * replicates
-    yield (
-        f"\nEstimated time: {duration(seconds)} on one core, or {duration(seconds / cores)} on "
-        f"{wording.count(cores, 'core')}, and some seconds to start and to write the report."
-    )
-    yield from (f"In a trial replicate, {problem}" for problem in cost.problems)
 
 
 def status_blocks(directory: RunDirectory) -> Iterator[Block]:
-    layout, replicates = directory.manifest()
-    tally = Tally(layout, range(1, replicates + 1))
-    for records in directory.store.read():
-        tally.add(records)
-    status = tally.status[layout.rows]
+    manifest = directory.manifest()
+    layout, tally = manifest.layout, manifest.tally().read(directory.store)
+    status, wanted = tally.status[layout.rows], tally.wanted[layout.rows]
+    counts = [
+        np.bincount(status[:, model][wanted[:, model]], minlength=len(STATUSES))
+        for model in range(status.shape[1])
+    ]
     rows = [
-        [
-            str(name),
-            *(
-                f"{count:,}"
-                for count in np.bincount(status[:, position].ravel(), minlength=len(STATUSES))
-            ),
-        ]
-        for position, name in enumerate(layout.frame["model"].values)
+        [str(name), *(f"{count:,}" for count in each)]
+        for name, each in zip(layout.frame["model"].values, counts, strict=True)
     ]
     yield Table(f"{layout.frame.attrs['title']} ({directory.path})", ["model", *STATUSES], rows)
-    left = tally.unfinished.sum(axis=1)
-    if not left.any():
-        yield f"Finished: all {status.size:,} fits are stored."
+    troubled = np.argwhere(wanted & np.isin(status, [Status.FAILED, Status.LOST]))
+    if len(troubled) and manifest.spans is None:
+        cell, model, replicate = troubled[0]
+        where = [
+            "--model",
+            str(layout.frame["model"].values[model]),
+            "--cell",
+            str(cell + 1),
+            "--replicate",
+            str(replicate + 1),
+        ]
+        yield (
+            "To see a failure again: "
+            f"{shlex.join(['simstudy', 'replay', str(directory.path), *where])}"
+        )
+    if not (left := tally.unfinished.sum(axis=1)).any():
+        done = manifest.spans is None or (directory.path / RESULTS).exists()
+        yield (
+            f"Finished: all {wanted.sum():,} fits are stored."
+            if done
+            else "This round of the plan is stored, and more are to come."
+        )
         return
     yield (
-        f"Unfinished: {tally.unfinished[layout.rows].sum():,} of {status.size:,} fits are still "
+        f"Unfinished: {tally.unfinished[layout.rows].sum():,} of {wanted.sum():,} fits are still "
         "to do."
     )
-    if (done := (~tally.unfinished).sum(axis=1)).any():
-        spent = np.where(tally.unfinished, 0, tally.seconds).sum(axis=1)
-        pace = np.where(done > 0, spent / np.maximum(done, 1), spent.sum() / done.sum())
-        yield f"Time left: about {duration(float(pace @ left))} on one core."
+    if np.isfinite(seconds := float(tally.costs() @ left)):
+        yield f"Time left: about {duration(seconds)} on one core."
+    if directory.scratch.is_dir():
+        yield from _slurm_blocks(directory, seconds)
+
+
+def _slurm_blocks(directory: RunDirectory, seconds: float) -> Iterator[Block]:
+    tasks = slurm.live_tasks(directory) if shutil.which("squeue") else []
+    if cpus := sum(task.cpus for task in tasks if task.running):
+        yield (
+            f"{cpus:,} CPUs are at work"
+            + f", which leaves about {duration(seconds / cpus)}" * bool(np.isfinite(seconds))
+            + "."
+        )
+    yield (
+        f"Slurm has {wording.count(len(tasks), 'task')} queued or running."
+        if tasks
+        else "Slurm has no task of this run. Run the study again to resume it."
+    )
+    running = {task.name for task in tasks}
+    failed = [
+        log
+        for log in slurm.unfinished_logs(directory.scratch)
+        if log.name.removesuffix("_0_log.out") not in running
+    ]
+    yield from (f"Log of a task that did not finish: {log}" for log in failed[:5])

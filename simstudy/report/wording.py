@@ -6,6 +6,13 @@ from typing import Any
 import numpy as np
 
 NONE = "–"
+PLAN_STATUS = {
+    "ok": "ok",
+    "unreachable": "unreachable",
+    "beyond_limit": "beyond the search limit",
+    "unverified": "not verified",
+    "undefined": "target undefined",
+}
 _FIELDS = {
     "n_train": "Training rows",
     "events": "Expected training events",
@@ -28,7 +35,8 @@ def axis_label(field: str) -> str:
 def number(value: float, decimals: int = 3) -> str:
     if not np.isfinite(value):
         return NONE
-    return f"{value:.2e}" if abs(value) >= 1e9 else f"{value:z,.{decimals}f}"
+    extreme = abs(value) >= 1e9 or (decimals > 2 and 1e-12 < abs(value) < 0.5 * 10**-decimals)
+    return f"{value:.1e}" if extreme else f"{value:z,.{decimals}f}"
 
 
 def percent(value: float, decimals: int = 0) -> str:

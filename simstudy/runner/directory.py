@@ -6,26 +6,58 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import xarray as xr
 
 from simstudy.core.errors import InputError
 from simstudy.core.files import replacing, write_text
-from simstudy.runner.assemble import Layout, assemble
+from simstudy.core.fingerprint import digest
+from simstudy.core.spec import find
+from simstudy.core.usercode import UserCode
+from simstudy.runner.assemble import assemble
+from simstudy.runner.layout import Layout, Tally
+from simstudy.runner.records import Status
 from simstudy.runner.store import FORMAT, Store, check_format
+from simstudy.runner.work import Work
+from simstudy.study.study import Study
 
 MANIFEST, RESULTS = "study.json", "results.nc"
-OUTPUTS = (RESULTS, "report.html", "report.md", "figures", "tables")
+OUTPUTS = (RESULTS, "plan.json", "report.html", "report.md", "figures", "tables")
 
 
 class Manifest(NamedTuple):
+    """What a directory was last asked for."""
+
+    identity: str  # of the study and of all that decides its numbers
     layout: Layout
-    replicates: int
+    replicates: range
+    home: Path | None = None  # where the study's import paths start
+    sharded: bool = False
+    spans: list[tuple[int, int, int]] | None = (
+        None  # a plan's round: (row, start, stop) of replicates
+    )
+
+    @classmethod
+    def of(cls, study: Study, work: Work, replicates: int) -> "Manifest":
+        identity = digest(json.dumps([work.layout.keys, work.layout.frame.attrs["study"]]))
+        home = next((Path(code.folder) for code in find(study, UserCode)), None)
+        return cls(identity, work.layout, range(1, replicates + 1), home)
+
+    def tally(self) -> Tally:
+        """An empty tally of the records asked for."""
+        if self.spans is None:
+            return Tally(self.layout, self.replicates)
+        wanted = np.zeros((len(self.layout.row_of), self.replicates.stop), bool)
+        for row, start, stop in self.spans:
+            wanted[row, start:stop] = True
+        return Tally(self.layout, self.replicates, wanted[:, self.replicates.start :])
 
 
 class RunDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.store = Store(path / "parts")
+        self.scratch = path / "slurm"  # job scripts and logs
 
     @property
     def exists(self) -> bool:
@@ -33,17 +65,35 @@ class RunDirectory:
 
     def manifest(self) -> Manifest:
         stored = self._stored()
-        return Manifest(Layout.from_json(stored["layout"]), stored["replicates"])
+        layout, replicates = Layout.from_json(stored["layout"]), range(*stored["replicates"])
+        home = stored["home"] and Path(stored["home"])
+        return Manifest(
+            stored["identity"], layout, replicates, home, stored["sharded"], stored["spans"]
+        )
 
-    def adopt(self, layout: Layout, replicates: int) -> None:
+    def adopt(self, manifest: Manifest) -> None:
         """Make this the latest study. The outputs of a different one move to `earlier/`."""
-        stored = {"format": FORMAT, "replicates": replicates, "layout": layout.to_json()}
-        if self.exists:
-            before, now = self._stored()["layout"], stored["layout"]
-            if _identity(before) != _identity(now):
-                self._set_aside()
-        elif not any(self.store.folder.glob("*.npz")):
-            self.check_free()
+        if not self.exists:
+            if not any(self.store.folder.glob("*.npz")):
+                self.check_free()
+        elif self._stored()["identity"] != manifest.identity:
+            before = self.manifest()
+            if (
+                manifest.sharded
+                and before.sharded
+                and before.tally().read(self.store).unfinished.any()
+            ):
+                raise InputError(
+                    f"{self.path} holds unfinished shards of a different study, or of another "
+                    "version. Finish those, or choose another folder."
+                )
+            self._set_aside()
+        stored = manifest._asdict() | {
+            "format": FORMAT,
+            "layout": manifest.layout.to_json(),
+            "replicates": [manifest.replicates.start, manifest.replicates.stop],
+            "home": manifest.home and str(manifest.home),
+        }
         write_text(self.path / MANIFEST, json.dumps(stored))
 
     def check_free(self) -> None:
@@ -58,8 +108,16 @@ class RunDirectory:
 
     def results(self) -> xr.Dataset:
         """The latest study's results, as far as they are computed."""
-        layout, replicates = self.manifest()
-        return assemble(layout, range(1, replicates + 1), self.store.read())
+        manifest = self.manifest()
+        return assemble(manifest.layout, manifest.replicates, self.store.read())
+
+    def require_complete(self) -> None:
+        """Raise if some fits never came back. A lost one has a record, and is a result."""
+        tally = self.manifest().tally().read(self.store)
+        if missing := np.count_nonzero(tally.wanted & (tally.status == Status.MISSING)):
+            raise ChildProcessError(
+                f"{missing:,} fits did not come back. `simstudy status {self.path}` says more"
+            )
 
     def save(self, results: xr.Dataset) -> None:
         with replacing(self.path / RESULTS) as file:  # given an open file, HDF5 takes no lock
@@ -87,7 +145,3 @@ class RunDirectory:
             for path in outputs:
                 with suppress(FileNotFoundError):
                     path.rename(folder / path.name)
-
-
-def _identity(layout: Any) -> tuple[Any, ...]:
-    return layout["keys"], layout["frame"]["attrs"]["study"]

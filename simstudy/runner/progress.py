@@ -19,13 +19,22 @@ def duration(seconds: float) -> str:
 
 
 class Progress:
-    def __init__(self, visible: bool = True) -> None:
+    def __init__(self, visible: bool = True, terse: bool = False) -> None:
+        self.terse = terse
         self.console = Console(
             stderr=True, quiet=not visible, markup=False, highlight=False, emoji=False
         )
 
     def say(self, message: str) -> None:
         self.console.print(message, soft_wrap=True)
+
+    def note(self, message: str) -> None:
+        """Say something routine, which a job of many rounds leaves out."""
+        if not self.terse:
+            self.say(message)
+
+    def compiling(self) -> None:
+        self.say("Compiling the kernels. This takes some seconds, once only.")
 
     def bar(self, title: str, total: int) -> "Bar":
         return Bar(self, title, total)

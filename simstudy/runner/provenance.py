@@ -1,11 +1,11 @@
 """The versions that affect numbers."""
 
 import platform
-from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
+from simstudy.core.errors import InputError
 from simstudy.core.fingerprint import digest
 
 _LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "scikit-learn")
@@ -27,6 +27,18 @@ def versions(libraries: tuple[str, ...] = ()) -> dict[str, str]:
     return {name: version(name) for name in (*_LIBRARIES, *libraries)} | {"code": code_digest()}
 
 
-def provenance(libraries: Iterable[str]) -> dict[str, str]:
+def provenance(libraries: tuple[str, ...]) -> dict[str, str]:
     machine = {"python": platform.python_version(), "processor": platform.machine()}
-    return versions(tuple(sorted(set(libraries)))) | machine
+    return versions(libraries) | machine
+
+
+def require_same(driver: dict[str, str]) -> None:
+    """On a worker: refuse to compute numbers that would be stored under other versions' keys."""
+    here = versions(tuple(name for name in driver if name not in versions()))
+    if different := [
+        f"{name} {here[name]}, not {each}" for name, each in driver.items() if here[name] != each
+    ]:
+        raise InputError(
+            f"a worker on {platform.node()} has another version: {'; '.join(different)}. "
+            "Install the same versions everywhere."
+        )

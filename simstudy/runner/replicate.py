@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from math import prod
@@ -14,10 +14,13 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from simstudy.core.errors import Note
+from simstudy.core.spec import find
+from simstudy.core.usercode import UserCode
 from simstudy.data.sample import Replicate, Source
 from simstudy.metrics.assessment import Assessment, Unavailable
 from simstudy.metrics.measure import Measure
 from simstudy.models.spec import ModelSpec
+from simstudy.runner import sandbox
 from simstudy.runner.records import Record, Records, Status
 from simstudy.study.seeds import Seeds
 
@@ -47,18 +50,37 @@ class Procedure:
     effects: tuple[str, ...]
     measures: dict[str, Measure]
     shapes: dict[str, tuple[int, ...]]  # of each of the measures' variables
+    versions: dict[str, str]  # which a worker on another machine must share
+    isolate: bool = False  # give every fit a child process, as a user's model always has
 
     def run(self, task: Task) -> Iterator[Record]:
+        apart = [each for each in task.entrants if self.isolate or each.spec.isolated]
+        if together := [each for each in task.entrants if not (self.isolate or each.spec.isolated)]:
+            yield from self._run_here(task.source, task.replicate, together)
+        for entrant in apart:
+            limits = {"seconds": entrant.spec.time_limit, "gigabytes": entrant.spec.memory_limit}
+            try:
+                yield sandbox.call(self._load, task.source, task.replicate, entrant, **limits)
+            except sandbox.Lost as error:
+                yield self.unscored(entrant, task.replicate, None, Status.LOST, str(error))
+
+    def _load(self, source: Source, replicate: int, entrant: Entrant) -> Callable[[], Record]:
+        """In the child process: do the imports now, and the fit once the clock has started."""
+        for code in find(entrant.spec, UserCode):
+            code.load()
+
+        def compute() -> Record:
+            with one_thread():
+                return self._run_here(source, replicate, [entrant])[0]
+
+        return compute
+
+    def _run_here(self, source: Source, replicate: int, entrants: list[Entrant]) -> list[Record]:
         try:
-            data = task.source.draw(task.replicate, self.seeds)
+            data = source.draw(replicate, self.seeds)
         except Exception as error:
-            yield from (
-                self.unscored(each, task.replicate, None, *_verdict(error))
-                for each in task.entrants
-            )
-            return
-        for entrant in task.entrants:
-            yield self.attempt(entrant, task.replicate, data)
+            return [self.unscored(each, replicate, None, *_verdict(error)) for each in entrants]
+        return [self.attempt(entrant, replicate, data) for entrant in entrants]
 
     def attempt(self, entrant: Entrant, replicate: int, data: Replicate) -> Record:
         """Fit and score one model. Whatever goes wrong becomes its status and reason."""
@@ -66,7 +88,7 @@ class Procedure:
         with warnings.catch_warnings(record=True, action="always") as caught:
             try:
                 test = self.assess(entrant, replicate, data)
-            except (Exception, SystemExit) as error:
+            except Exception as error:
                 return self.unscored(entrant, replicate, data, *_verdict(error))
             scores = [self._score(name, test) for name in self.measures]
         values = np.concatenate([(len(data.train.y), data.train.events), *scores])

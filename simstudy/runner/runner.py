@@ -6,15 +6,15 @@ import numpy as np
 import xarray as xr
 
 from simstudy.analysis.precision import largest_mcse
-from simstudy.kernels.warm import warm_up
-from simstudy.runner.assemble import Tally, assemble
-from simstudy.runner.backend import Backend
-from simstudy.runner.directory import RunDirectory
+from simstudy.core.errors import InputError
+from simstudy.runner.assemble import assemble
+from simstudy.runner.backends.base import Attempt, Backend
+from simstudy.runner.directory import Manifest, RunDirectory
+from simstudy.runner.layout import Tally
 from simstudy.runner.progress import Progress
+from simstudy.runner.shards import Shard
 from simstudy.runner.work import Work
 from simstudy.study.study import Study
-
-ATTEMPTS = 3  # at a lost record, in one run
 
 
 @dataclass(frozen=True)
@@ -24,31 +24,61 @@ class Runner:
     progress: Progress
 
     def run(self, study: Study) -> xr.Dataset:
-        """Make this the directory's latest study, and finish it."""
-        work = prepare(study, self.progress)
-        for replicates in study.checkpoints:
-            self.directory.adopt(work.layout, replicates)
-            results = self.results(work, range(1, replicates + 1))
-            if not (study.until and largest_mcse(results, study.until) > study.until.mcse):
-                break
-        return results
+        """Finish the study, and assemble its results."""
+        manifest = self.finish(study)
+        return assemble(manifest.layout, manifest.replicates, self.directory.store.read())
 
-    def results(self, work: Work, replicates: range) -> xr.Dataset:
-        """The results of some replicates, computing those that are not stored."""
-        store, title = self.directory.store, work.layout.frame.attrs["title"]
-        tally = Tally(work.layout, replicates)
-        for records in store.read():
-            tally.add(records)
-        for _ in range(ATTEMPTS):
-            if count := int(np.count_nonzero(tally.unfinished)):
-                stored = tally.status.size - count
-                self.progress.say(f"{title}: {count:,} fits to compute, {stored:,} already stored.")
-                with self.progress.bar(title, count) as bar:
-                    self.backend.execute(work, tally, store, self.progress, bar.advance)
-                store.compact()
-        return assemble(work.layout, replicates, store.read())
+    def finish(self, study: Study) -> Manifest:
+        """Make this the directory's latest study, and compute it up to its last checkpoint."""
+        if study.until and not self.backend.waits:
+            raise InputError(ADAPTIVE.format("A study with [until]"))
+        work = Work.of(study)
+        *early, last = (Manifest.of(study, work, replicates) for replicates in study.checkpoints)
+        for manifest in early:
+            if (
+                study.until
+                and not largest_mcse(self.results(work, manifest), study.until) > study.until.mcse
+            ):
+                return manifest
+        self._fill(work, last)
+        return last
+
+    def start(self, study: Study, shard: Shard | None = None) -> None:
+        """Compute one shard, or hand the study to a back end that does not wait."""
+        if study.until:
+            raise InputError(ADAPTIVE.format("A study with [until]"))
+        work = Work.of(study)
+        manifest = Manifest.of(study, work, study.replicates)._replace(sharded=bool(shard))
+        self.directory.adopt(manifest)
+        wanted = shard.wanted(work.layout, manifest.replicates) if shard else None
+        self.complete(
+            work, Tally(work.layout, manifest.replicates, wanted).read(self.directory.store)
+        )
+
+    def results(self, work: Work, manifest: Manifest) -> xr.Dataset:
+        """What the manifest asks for, computing whatever is not stored."""
+        self._fill(work, manifest)
+        return assemble(work.layout, manifest.replicates, self.directory.store.read())
+
+    def _fill(self, work: Work, manifest: Manifest) -> None:
+        self.directory.adopt(manifest)
+        self.complete(work, manifest.tally().read(self.directory.store))
+        self.directory.store.compact()
+
+    def complete(self, work: Work, tally: Tally, attempts: int | None = None) -> None:
+        """Try the unfinished records a bounded number of times."""
+        title = work.layout.frame.attrs["title"]
+        for _ in range(attempts or self.backend.attempts):
+            if not (left := int(np.count_nonzero(tally.unfinished))):
+                return
+            stored = np.count_nonzero(tally.finished)
+            self.progress.note(f"{title}: {left:,} fits to compute, {stored:,} already stored.")
+            with self.progress.bar(title, left) as bar:
+                self.backend.execute(Attempt(work, tally, self.directory, bar))
+            work = work.isolated()  # so that a fit which kills its process takes no other with it
 
 
-def prepare(study: Study, progress: Progress) -> Work:
-    warm_up(lambda: progress.say("Compiling the kernels. This takes some seconds, once only."))
-    return Work.of(study)
+ADAPTIVE = (
+    "{} decides what to compute next from its results so far, so it cannot be cut into shards or "
+    "detached. Run it with --on slurm or --on dask, and let it wait."
+)

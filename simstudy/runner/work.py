@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from simstudy.core.errors import within
 from simstudy.core.fingerprint import digest, fingerprint
 from simstudy.core.spec import plain
 from simstudy.data.sample import Fact, Source
-from simstudy.runner.assemble import Layout
+from simstudy.runner.layout import Layout
 from simstudy.runner.provenance import provenance, versions
 from simstudy.runner.replicate import Entrant, Procedure, Task, one_thread
 from simstudy.scenario.simulation import Simulation
@@ -42,11 +42,22 @@ class Work:
             variable.name: tuple(len(study.coordinates[dim]) for dim in variable.dims)
             for variable in study.variables
         }
-        procedure = Procedure(Seeds(study.seed), horizons, effects, study.measures, shapes)
+        procedure = Procedure(
+            Seeds(study.seed),
+            horizons,
+            effects,
+            study.measures,
+            shapes,
+            versions(_libraries(study)),
+        )
         entrants = list(_entrants(study))
         keys = [[entrant.key for entrant in cell] for cell in entrants]
         layout = Layout(_frame(study, facts), list(study.sweep.coordinates), study.variables, keys)
         return cls(procedure, sources, entrants, layout)
+
+    def isolated(self) -> "Work":
+        """The same work, with every fit in a child process."""
+        return replace(self, procedure=replace(self.procedure, isolate=True))
 
     def tasks(self, wanted: NDArray[np.bool_], replicates: range) -> Iterator[Task]:
         """The tasks that compute the wanted records, which are marked by key and replicate.
@@ -97,6 +108,11 @@ def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
         )
 
 
+def _libraries(study: Study) -> tuple[str, ...]:
+    specs = (spec for cell in study.cells for spec in cell.models.values())
+    return tuple(sorted({name for spec in specs for name in spec.libraries}))
+
+
 def _frame(study: Study, facts: list[dict[str, Fact]]) -> xr.Dataset:
     """All that the results hold before any replicate is computed."""
     swept = study.sweep.coordinates
@@ -106,13 +122,10 @@ def _frame(study: Study, facts: list[dict[str, Fact]]) -> xr.Dataset:
         values = np.reshape([cell[name].value for cell in facts], (*shape, *np.shape(first)))
         variables[name] = ((*swept, *dims), values, {"long_name": label})
     along_cells = {path: ("cell", values) for path, values in study.sweep.along_cells().items()}
-    libraries = (
-        name for cell in study.cells for spec in cell.models.values() for name in spec.libraries
-    )
     attributes = {
         "title": study.title,
         "seed": study.seed if study.seed < 2**63 else str(study.seed),
         "study": json.dumps(plain(study), ensure_ascii=False),
-        "versions": json.dumps(provenance(libraries)),
+        "versions": json.dumps(provenance(_libraries(study))),
     }
     return xr.Dataset(variables, {**study.coordinates, **along_cells}, attributes)

@@ -56,8 +56,17 @@ class Censoring(Spec):
             return self.accrual + max(self.follow_up.ends.values())
         return self.accrual + (self.follow_up or np.inf)
 
+    @property
+    def reach(self) -> float:
+        """The latest time to which every kind of patient can be followed."""
+        if isinstance(self.follow_up, Strata):
+            return self.accrual + min(self.follow_up.ends.values())
+        return self.longest
+
     def check(self, schema: Schema, binary: set[str]) -> None:
         formula.check(self.dropout_risk, schema, "dropout_risk")
+        if self.dropout_risk and self.dropout_rate is self.fraction is None:
+            raise refuse("dropout_risk", "needs a dropout_rate or a fraction, or nobody drops out")
         if not isinstance(strata := self.follow_up, Strata):
             return
         usable = {

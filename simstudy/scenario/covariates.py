@@ -41,6 +41,10 @@ class Covariates:
     def factor(self) -> NDArray:
         return np.linalg.cholesky(self.matrix)
 
+    @cached_property
+    def has_factors(self) -> bool:
+        return any(marginal.categories() for marginal in self.marginals)
+
     def check(self) -> None:
         if self.correlation and np.linalg.eigvalsh(self.matrix)[0] < 1e-10:
             raise InputError(

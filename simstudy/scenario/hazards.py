@@ -87,7 +87,7 @@ class ChangingHazard(Hazard):
         steps = self.change.numbers if isinstance(self.change, Expression) else ()
         smooth = self.end * np.linspace(0, 1, _PERIODS + 1) ** 3  # dense early, for log(t)
         plain = before = np.zeros(len(risk))
-        for start, stop in pairwise(np.union1d(smooth, np.minimum(steps, self.end))):
+        for start, stop in pairwise(np.union1d(smooth, np.clip(steps, 0, self.end))):
             moment = patients | {TIME: np.full(len(risk), (start + stop) / 2)}
             ratio = np.exp(np.minimum(evaluate(self.change, moment, "time_varying"), 100))
             plain_after = self.baseline.hazard_by(stop, risk)

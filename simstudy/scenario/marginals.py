@@ -28,6 +28,15 @@ class Marginal(Spec):
     def categories(self) -> tuple[str, ...] | None:
         return None
 
+    def standard_term(self, name: str) -> str:
+        """An expression of variance 1: the covariate over its SD, or a trend over its levels."""
+        values = self.from_normal(ndtri((np.arange(10_000) + 0.5) / 10_000))
+        steps = [
+            f"{step}*({name} == {level!r})" for step, level in enumerate(self.categories() or ())
+        ]
+        spread = np.std(getattr(values, "codes", values)) or 1
+        return f"({'+'.join(steps[1:])})/{spread:.4g}" if steps else f"{name}/{spread:.4g}"
+
 
 MARGINALS: Registry[Marginal] = Registry("distribution")
 
@@ -113,6 +122,9 @@ def numbered(covariates: Any) -> Any:
     """Read a count as that many standard normal covariates, x1, x2 and so on."""
     if isinstance(covariates, Mapping):
         return covariates
+    covariates = (
+        int(covariates) if str(covariates).isdecimal() and len(str(covariates)) < 9 else covariates
+    )
     counted = isinstance(covariates, int | np.integer) and not isinstance(covariates, bool)
     if not counted or not 1 <= covariates <= MAX_COVARIATES:
         raise ValueError(

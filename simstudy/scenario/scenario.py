@@ -1,12 +1,13 @@
 """A scenario: what a study file's [scenario] says. docs/study-file.md describes each field."""
 
 from functools import cached_property
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from simstudy.core.errors import refuse, within
+from simstudy.core.expression import Expression, quote
 from simstudy.core.spec import Label, NonNegative, Number, Positive, Probability, Share, Spec, Whole
 from simstudy.data.sample import Schema
 from simstudy.scenario import formula
@@ -40,6 +41,7 @@ class Scenario(Spec):
     n_train: Rows | None = None
     events: Annotated[Number, Field(ge=1, le=MAX_ROWS)] | None = None
     n_test: Rows = 4000
+    test_sampling: Literal["random", "quasi"] = "random"
     covariates: Annotated[
         dict[Label, Annotated[Marginal, PlainValidator(MARGINALS.parse)]],
         Field(min_length=1, max_length=MAX_COVARIATES),
@@ -81,6 +83,21 @@ class Scenario(Spec):
         """The covariates that models see."""
         return {**self.named, **dict.fromkeys(self.noise_names)}
 
+    @cached_property
+    def binary(self) -> set[str]:
+        return {name for name, each in self.covariates.items() if isinstance(each, Bernoulli)}
+
+    @cached_property
+    def linear_part(self) -> Formula | None:
+        """With a strength but no formula, every named covariate matters equally."""
+        strength = self.signal is not None or self.oracle_c is not None
+        if self.linear or not strength or (self.nonlinear and self.nonlinearity is None):
+            return self.linear
+        terms = [marginal.standard_term(quote(name)) for name, marginal in self.covariates.items()]
+        return Expression(
+            "+".join(f"({'+'.join(terms[at : at + 40])})" for at in range(0, len(terms), 40))
+        )
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if taken := self.covariates.keys() & {"time", "event", *self.noise_names}:
@@ -89,9 +106,8 @@ class Scenario(Spec):
             self.joint.check()
         for field in ("linear", "nonlinear"):
             formula.check(getattr(self, field), self.named, field)
-        binary = {name for name, each in self.covariates.items() if isinstance(each, Bernoulli)}
         with within("censoring"):
-            self.censoring.check(self.named, binary)
+            self.censoring.check(self.named, self.binary)
         if self.time_varying:
             self._check_time_varying()
         for field in ("n_train", "n_test"):

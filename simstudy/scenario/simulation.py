@@ -1,6 +1,8 @@
 """A scenario made ready to draw from. It is a source of replicates, and it is the truth."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +14,7 @@ from simstudy.data.sample import Fact, Predictions, Replicate, Sample, Streams
 from simstudy.scenario.covariates import Covariates
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.hazards import ChangingHazard
+from simstudy.scenario.quasi import quasi_random
 from simstudy.scenario.risk import true_effect
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.survival import SurvivalLaw
@@ -27,6 +30,7 @@ class Simulation:
     law: SurvivalLaw
     n_train: int
     n_test: int
+    quasi_random_test: bool
     signal: float
     nonlinearity: float
 
@@ -34,7 +38,11 @@ class Simulation:
     def of(cls, scenario: Scenario) -> "Simulation":
         """Solve the scenario's targets, or refuse those that cannot be met."""
         if scenario.n_train is scenario.events is None:
-            raise refuse("n_train", "give the size of the training data, as n_train or as events")
+            raise refuse(
+                "n_train",
+                "give the size of the training data, as n_train or as events. To search for a "
+                "size, use `simstudy plan`.",
+            )
         law, signal, nonlinearity = solve(scenario)
         never = np.isfinite(scenario.baseline.hazard_by(np.array(np.inf), np.zeros(1))[0])
         if never and np.isinf(scenario.censoring.longest) and not law.exits.dropout_rate:
@@ -45,14 +53,28 @@ class Simulation:
         scenario.check_rows("events", rows)
         noise = tuple(scenario.noise_names)
         return cls(
-            scenario.joint, noise, law, max(2, round(rows)), scenario.n_test, signal, nonlinearity
+            scenario.joint,
+            noise,
+            law,
+            max(2, round(rows)),
+            scenario.n_test,
+            scenario.test_sampling == "quasi",
+            signal,
+            nonlinearity,
         )
 
     def draw(self, replicate: int, streams: Streams) -> Replicate:
         """Fresh training and test data."""
-        train = self._sample(self.n_train, lambda role: streams(replicate, f"train/{role}"), True)
-        test = self._sample(self.n_test, lambda role: streams(replicate, f"test/{role}"), False)
-        return Replicate(train, test, truth=self)
+
+        def stream_of(part: str) -> Callable[[str], Any]:
+            return lambda role: streams(replicate, f"{part}/{role}")
+
+        train, stream = self._sample(self.n_train, stream_of("train"), True), stream_of("test")
+        if self.quasi_random_test:
+            stream = quasi_random(
+                stream, (*self.law.covariates.names, *self.covariates.names, *self.noise)
+            )
+        return Replicate(train, self._sample(self.n_test, stream, False), truth=self)
 
     @property
     def rows(self) -> int:
@@ -87,12 +109,21 @@ class Simulation:
             return stream(f"covariate/{name}").standard_normal(rows)
 
         patients = self.covariates.patients(normal)
-        return patients, pd.DataFrame(patients | {name: normal(name) for name in self.noise})
+        columns = patients | {name: normal(name) for name in self.noise}
+        if self.covariates.has_factors:
+            return patients, pd.DataFrame(columns)
+        return patients, pd.DataFrame(
+            np.array(list(columns.values())).T, columns=_labels(tuple(columns)), copy=False
+        )
 
     def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
         """The true risk and survival."""
+        if self.covariates.has_factors:
+            return self.law.predictions(
+                {name: X[name].values for name in self.covariates.names}, times
+            )
         return self.law.predictions(
-            {name: X[name].values for name in self.law.covariates.names}, times
+            dict(zip(X.columns.tolist(), X.to_numpy().T, strict=True)), times
         )
 
     def panel(self) -> pd.DataFrame:
@@ -113,9 +144,9 @@ class Simulation:
         return np.nan if changes or (hazard.baseline.accelerated and slope != 0) else slope
 
     def facts(self, horizons: NDArray, effects: tuple[str, ...], panel: bool) -> dict[str, Fact]:
-        check_horizons(horizons, min(self.law.exits.scheme.longest, self.law.exits.cutoff))
+        check_horizons(horizons, min(self.law.exits.scheme.reach, self.law.exits.cutoff))
         facts = {
-            "true_signal": Fact("SD of the true log hazard", self.signal),
+            "true_signal": Fact("SD of the risk, without any time-varying part", self.signal),
             "true_nonlinearity": Fact("Nonlinear share of its variance", self.nonlinearity),
             "true_dropout_rate": Fact("Dropout rate", self.law.exits.dropout_rate),
         }
@@ -128,6 +159,12 @@ class Simulation:
                 "True survival of the panel", survival, ("horizon", "patient")
             )
         return facts
+
+
+@lru_cache(maxsize=16)
+def _labels(names: tuple[str, ...]) -> pd.Index:
+    """One array under known labels makes a DataFrame ten times as fast as separate columns."""
+    return pd.Index(names)
 
 
 def check_horizons(horizons: Any, longest: float) -> None:

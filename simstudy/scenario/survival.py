@@ -75,6 +75,14 @@ class SurvivalLaw:
         time = self.hazard.time_to(patients, -np.log1p(-chance * uniform[0]))
         return Cases(patients, np.minimum(time, longest), chance)
 
+    def typical_time(self) -> float:
+        """The time, to two digits, by which half of the observed events have happened."""
+        cases = self.cases()
+        median = np.quantile(
+            cases.time, 0.5, weights=cases.observed(self.exits), method="inverted_cdf"
+        )
+        return min(float(f"{median:.2g}"), self.exits.scheme.reach)
+
     @cached_property
     def event_share(self) -> float:
         """The probability that a patient's event is observed."""

@@ -32,15 +32,15 @@ class OutOfReach(FieldError):
 def solve(scenario: Scenario) -> Solved:
     """The law of the outcome. Cells that differ only in size share the work."""
     n_train = scenario.n_train if scenario.censoring.stop_at_events else None
-    return _solve(scenario.replace(n_train=n_train, n_test=2, noise=0))
+    return _solve(scenario.replace(n_train=n_train, n_test=2, test_sampling="random", noise=0))
 
 
 @lru_cache(maxsize=1024)
 def _solve(scenario: Scenario) -> Solved:
-    parts = measure_parts(scenario.joint, scenario.linear, scenario.nonlinear)
+    parts = measure_parts(scenario.joint, scenario.linear_part, scenario.nonlinear)
     share = parts.unexplained if scenario.nonlinearity is None else scenario.nonlinearity
     if scenario.nonlinearity is scenario.signal is scenario.oracle_c is None:
-        law = _law(scenario, Risk(scenario.linear, scenario.nonlinear))
+        law = _law(scenario, Risk(scenario.linear_part, scenario.nonlinear))
         return Solved(law, parts.of_sum.sd, share)
 
     standard = parts.standardised(scenario.nonlinearity)
@@ -58,7 +58,12 @@ def _solve(scenario: Scenario) -> Solved:
 def _law(scenario: Scenario, risk: Risk, strict: bool = True) -> SurvivalLaw:
     """Meet the other targets for this risk. If not strict, leave those that are out of reach."""
     scheme = scenario.censoring
-    formulas = [scenario.linear, scenario.nonlinear, scenario.time_varying, scheme.dropout_risk]
+    formulas = [
+        scenario.linear_part,
+        scenario.nonlinear,
+        scenario.time_varying,
+        scheme.dropout_risk,
+    ]
     used = names_in(formulas, scenario.covariates)
     used |= {scheme.follow_up.by} if isinstance(scheme.follow_up, Strata) else set()
     hazard = Hazard(scenario.baseline, risk)
@@ -115,6 +120,8 @@ def _meet_stopping_rule(scenario: Scenario, law: SurvivalLaw) -> SurvivalLaw:
         share = cases.observed(replace(law.exits, cutoff=np.exp(log_cutoff))).mean()
         return (scenario.n_train or 0) * share
 
+    if target <= (scenario.n_train or 0) and events(50) < target:
+        return law  # follow-up is expected to end first
     cutoff = np.exp(_root("censoring.stop_at_events", events, target, -50, 50, 1e-6))
     return replace(law, exits=replace(law.exits, cutoff=float(cutoff)))
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from simstudy.core.errors import refuse, suggest
@@ -11,6 +12,17 @@ from simstudy.core.spec import Positive, Several, Spec, require_distinct
 from simstudy.core.usercode import UserCode
 from simstudy.data.sample import Schema
 from simstudy.metrics.measure import Measure, Measures, Variable
+
+
+class _Copies:
+    """An assessment whose arrays a user's function may change, without harm to other measures."""
+
+    def __init__(self, test: Any) -> None:
+        self._test = test
+
+    def __getattr__(self, name: str) -> Any:
+        value = getattr(self._test, name)
+        return value.copy() if isinstance(value, np.ndarray | pd.DataFrame) else value
 
 
 class CustomMeasure(Spec):
@@ -30,7 +42,7 @@ class CustomMeasure(Spec):
         return fields | {"function": UserCode.function(code["function"] if named else code)}
 
     def __call__(self, test: Any) -> Any:
-        return self.function.target(test)
+        return self.function.target(_Copies(test))
 
     def measure(self, name: str) -> Measure:
         dims, ideal = (

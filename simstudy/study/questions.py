@@ -45,7 +45,9 @@ class Quantity(Spec):
                 raise refuse(
                     "at", f"{self.measure} has no dimension {dim!r}. {suggest(dim, choosable)}"
                 )
-            if level not in coordinates[dim]:
+            if level not in coordinates[dim] or isinstance(level, bool) != isinstance(
+                coordinates[dim][0], bool
+            ):
                 levels = ", ".join(map(str, coordinates[dim][:30]))
                 raise refuse("at", f"{dim} has no level {level!r}. Choose from: {levels}.")
 

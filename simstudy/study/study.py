@@ -7,10 +7,10 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from simstudy.core.errors import refuse, suggest, within
+from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.spec import Label, Spec, Whole, changed
 from simstudy.metrics.calibration import DECILES
-from simstudy.metrics.measure import Measure, Variable
+from simstudy.metrics.measure import Measure, Measures, Variable
 from simstudy.metrics.survival_measures import MEASURES
 from simstudy.models.foreign import read_model
 from simstudy.models.spec import ModelSpec
@@ -19,6 +19,7 @@ from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import PANEL_SIZE, check_horizons
 from simstudy.study.evaluate import Evaluate
+from simstudy.study.plan import Plan
 from simstudy.study.questions import Published, Replicates, Until
 from simstudy.study.sweep import Settings, Sweep, describe
 
@@ -77,6 +78,7 @@ class Study(Spec):
     evaluate: Evaluate = Evaluate()
     until: Until | None = None
     published: Published | None = None
+    plan: Plan | None = None
 
     rivals = (("replicates", "until"),)
 
@@ -105,6 +107,13 @@ class Study(Spec):
     def cells(self) -> list[Cell]:
         with within("sweep"):
             targets = {path: self._locate(path) for path in self.sweep.paths}
+            if len(set(targets.values())) < len(targets):
+                raise InputError("names one field twice, under different paths")
+            for path, (part, name, *setting) in targets.items():
+                if part == "models" and setting and setting[0] in (self.models[name].tune or ()):
+                    raise refuse(
+                        path, "is also tuned, which would override it. Do one or the other."
+                    )
         cells, base = [], {"scenario": self.scenario, "models": self.models}
         for settings in self.sweep.cells():
             with within("", Cell(settings, self.scenario, self.models).context):
@@ -128,10 +137,14 @@ class Study(Spec):
             raise refuse(path, f"is not a field of the scenario or a model's setting. {hint}")
         return parts
 
+    @property
+    def known_measures(self) -> Measures:
+        return MEASURES
+
     @cached_property
     def measures(self) -> dict[str, Measure]:
         with within("evaluate"):
-            return self.evaluate.chosen(MEASURES)
+            return self.evaluate.chosen(self.known_measures)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -160,7 +173,7 @@ class Study(Spec):
         self._check_results()
         for cell in self.cells:
             with within("", cell.context):
-                check_horizons(self.evaluate.horizons, cell.scenario.censoring.longest)
+                check_horizons(self.evaluate.horizons, cell.scenario.censoring.reach)
                 with within("evaluate"):
                     self.evaluate.check(cell.scenario.columns)
                 for name, model in cell.models.items():
@@ -169,6 +182,9 @@ class Study(Spec):
         swept = list(self.sweep.coordinates)
         dims = {each.name: [*swept, "model", *each.dims] for each in self.variables}
         dims |= {each.name: swept for each in OF_THE_DATA}
+        if self.plan:
+            with within("plan"):
+                self.plan.check(self.evaluate, self.known_measures)
         if self.until:
             with within("until"):
                 self.until.check(dims, self.coordinates)

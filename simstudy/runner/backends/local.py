@@ -1,20 +1,21 @@
 """Run on this machine's cores, through joblib."""
 
+import gc
 import os
-import signal
-import threading
-import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 
 import joblib
 
 from simstudy.core.errors import InputError
-from simstudy.runner.backend import Streaming
-from simstudy.runner.progress import Progress
+from simstudy.kernels.warm import warm_up
+from simstudy.runner.backends.base import Streaming
+from simstudy.runner.progress import Bar
 from simstudy.runner.records import Records
 from simstudy.runner.replicate import Batch
+from simstudy.runner.sandbox import serve_parent
 
 MAX_JOBS = 1_024
 
@@ -33,24 +34,27 @@ class Local(Streaming):
     def processes(self) -> int:
         return joblib.effective_n_jobs(self.jobs or -1)
 
-    def stream(self, batches: Iterator[Batch], progress: Progress) -> Iterator[Records]:
-        settings = {"initializer": _serve, "initargs": (os.getpid(),), "inner_max_num_threads": 1}
+    def stream(self, batches: Iterator[Batch], bar: Bar) -> Generator[Records, None, None]:
+        warm_up(bar.progress.compiling)
+        settings = {
+            "initializer": _start_worker,
+            "initargs": (os.getpid(),),
+            "inner_max_num_threads": 1,
+        }
         with joblib.parallel_config("loky", **settings):
             parallel = joblib.Parallel(
                 self.processes, return_as="generator_unordered", batch_size=1, max_nbytes=None
             )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="joblib")  # about batches dropped by Ctrl-C
-            yield from parallel(joblib.delayed(Batch.run)(batch) for batch in batches)
+            try:
+                yield from parallel(joblib.delayed(Batch.run)(batch) for batch in batches)
+            except BrokenProcessPool:
+                bar.progress.say("A worker process died.")
 
 
-def _serve(driver: int) -> None:
-    """Leave Ctrl-C to the driver, and do not outlive a driver that is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.name == "nt" or os.getppid() == driver:
-            time.sleep(0.5)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _start_worker(driver: int) -> None:
+    """Every worker gets ready at once, and the collector then passes over the libraries."""
+    serve_parent(driver)
+    warm_up(lambda: None)
+    gc.freeze()

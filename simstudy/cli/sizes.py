@@ -1,0 +1,96 @@
+"""Commands that answer questions of sample size."""
+
+import json
+from typing import Annotated, Any
+
+from typer import Option
+
+from simstudy.cli.options import Out, StudyName, out_folder
+from simstudy.cli.where import Where, with_where
+from simstudy.core.errors import InputError
+
+AsJson = Annotated[bool, Option("--json", help="Print JSON, for another program.")]
+
+
+@with_where
+def plan(
+    study: StudyName,
+    out: Out = None,
+    n: Annotated[
+        int | None, Option("--n", metavar="N", min=10, help="Ask what so many patients give.")
+    ] = None,
+    as_json: AsJson = False,
+    *,
+    where: Where,
+) -> None:
+    """Find the sample size that each model needs."""
+    from simstudy import api
+    from simstudy.cli.printing import show_headlines
+    from simstudy.planning import planner
+    from simstudy.runner.directory import RunDirectory
+    from simstudy.runner.progress import Progress
+    from simstudy.runner.runner import ADAPTIVE, Runner
+
+    if where.shard is not None:
+        raise InputError(ADAPTIVE.format("A plan"))
+    folder, loaded = out_folder(out, study), api.prepared(study)
+    if where.previewed(folder):
+        return
+    result = planner.plan(
+        loaded, Runner(RunDirectory(folder), where.backend(), Progress(terse=True)), n
+    )
+    document = api.publish(folder, result.to_dataset())
+    if as_json:
+        print(json.dumps(result.summary, indent=2))
+    else:
+        show_headlines(document, folder)
+
+
+def riley(
+    parameters: Annotated[int, Option(metavar="N", help="Candidate parameters of the model.")],
+    r2: Annotated[float | None, Option(metavar="X", help="The expected Cox-Snell R²; or")] = None,
+    nagelkerke: Annotated[float | None, Option(metavar="X", help="Nagelkerke's R²; or")] = None,
+    c_index: Annotated[float | None, Option(metavar="X", help="the C-index.")] = None,
+    prevalence: Annotated[
+        float | None, Option(metavar="X", help="Binary: the outcome's share.")
+    ] = None,
+    rate: Annotated[
+        float | None, Option(metavar="X", help="Survival: events per unit of time.")
+    ] = None,
+    horizon: Annotated[
+        float | None, Option(metavar="T", help="Survival: the time of interest.")
+    ] = None,
+    mean_follow_up: Annotated[
+        float | None, Option(metavar="T", help="Survival: mean time at risk.")
+    ] = None,
+    shrinkage: Annotated[float, Option(metavar="X")] = 0.9,
+    as_json: AsJson = False,
+) -> None:
+    """Riley's minimum sample size for a regression model."""
+    from simstudy.cli.printing import show
+    from simstudy.planning import riley_binary, riley_survival
+    from simstudy.report.plan_report import riley_blocks
+
+    model: dict[str, Any] = {
+        "parameters": parameters,
+        "nagelkerke": nagelkerke,
+        "c_index": c_index,
+        "shrinkage": shrinkage,
+    }
+    if prevalence is not None and rate is horizon is mean_follow_up is None:
+        answer = riley_binary(r2, prevalence=prevalence, **model)
+    elif (
+        prevalence is None
+        and rate is not None
+        and horizon is not None
+        and mean_follow_up is not None
+    ):
+        answer = riley_survival(
+            r2, rate=rate, horizon=horizon, mean_follow_up=mean_follow_up, **model
+        )
+    else:
+        raise InputError(
+            "give either --prevalence, or all of --rate, --horizon and --mean-follow-up"
+        )
+    for block in [json.dumps(answer._asdict(), indent=2)] if as_json else riley_blocks(answer):
+        show(block)

@@ -1,0 +1,136 @@
+"""The options that say where work runs. Every command that computes takes them."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from enum import StrEnum
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from simstudy.core.errors import InputError
+
+if TYPE_CHECKING:
+    from simstudy.runner.backends.base import Backend
+    from simstudy.runner.shards import Shard
+
+
+class On(StrEnum):
+    local = "local"
+    slurm = "slurm"
+    dask = "dask"
+
+
+def _for(backend: str, metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=f"{backend}: {text}")
+
+
+_PROFILE = (
+    "partition",
+    "account",
+    "time",
+    "memory",
+    "cpus",
+    "array_size",
+    "throttle",
+    "setup",
+    "retries",
+)
+_ONLY_ON = {
+    On.local: ("jobs", "shard"),
+    On.dask: ("scheduler",),
+    On.slurm: ("profile", *_PROFILE, "detach", "preview"),
+}
+
+
+@dataclass(frozen=True)
+class Where:
+    jobs: Annotated[
+        int | None, Option(metavar="N", help="Processes. [default: one for each core]")
+    ] = None
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Compute only the I-th of N parts.")
+    ] = None
+    on: Annotated[On, Option(case_sensitive=False, help="Where to run.")] = On.local
+    scheduler: Annotated[str | None, _for("Dask", "ADDRESS", "the scheduler.")] = None
+    profile: Annotated[Path | None, _for("Slurm", "FILE", "a TOML file of the options below.")] = (
+        None
+    )
+    partition: Annotated[str | None, _for("Slurm", "NAME", "the partition.")] = None
+    account: Annotated[str | None, _for("Slurm", "NAME", "the account.")] = None
+    task_time: Annotated[
+        str | None,
+        Option(
+            "--time",
+            "--task-time",
+            metavar="H:MM:SS",
+            help="Slurm: a task's time limit. [default: 1:00:00]",
+        ),
+    ] = None
+    memory: Annotated[str | None, _for("Slurm", "SIZE", "a task's memory, such as 4G.")] = None
+    cpus: Annotated[int | None, _for("Slurm", "N", "a task's CPUs. [default: 1]")] = None
+    array_size: Annotated[int | None, _for("Slurm", "N", "tasks. [default: by measured cost]")] = (
+        None
+    )
+    throttle: Annotated[int | None, _for("Slurm", "N", "tasks that may run at once.")] = None
+    setup: Annotated[
+        list[str] | None, _for("Slurm", "LINE", "a shell line to run first. Repeatable.")
+    ] = None
+    retries: Annotated[int | None, _for("Slurm", "N", "resubmissions. [default: 3]")] = None
+    detach: Annotated[bool, Option("--detach", help="Slurm: submit, and do not wait.")] = False
+    preview: Annotated[bool, Option("--preview", help="Slurm: print the job script, and stop.")] = (
+        False
+    )
+
+    def backend(self) -> "Backend":
+        from simstudy.runner.backends.dask import Dask
+        from simstudy.runner.backends.local import Local
+        from simstudy.runner.backends.slurm import Slurm
+
+        stated = {**vars(self), "time": self.task_time, "setup": self.setup or None}
+        for on, names in _ONLY_ON.items():
+            for name in names:
+                if on != self.on and stated[name] is not None and stated[name] is not False:
+                    option = "task-time" if name == "time" else name.replace("_", "-")
+                    raise InputError(
+                        f"--{option} goes with --on {on}, and this run is on {self.on}"
+                    )
+        if self.on == On.slurm:
+            return Slurm(
+                self.profile, detach=self.detach, **{name: stated[name] for name in _PROFILE}
+            )
+        return Dask(self.scheduler) if self.on == On.dask else Local(self.jobs)
+
+    def part(self) -> "Shard | None":
+        from simstudy.runner.shards import Shard
+
+        return None if self.shard is None else Shard.read(self.shard)
+
+    def previewed(self, folder: Path) -> bool:
+        """Print the job script if that is all that is asked."""
+        from simstudy.runner.directory import RunDirectory
+
+        if self.preview:
+            print(self.backend().script(RunDirectory(folder)))  # type: ignore[attr-defined]
+        return self.preview
+
+
+def with_where(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command all the options of `Where`, in place of its last parameter, `where`."""
+    own = list(inspect.signature(command).parameters.values())[:-1]
+    added = list(inspect.signature(Where).parameters.values())
+    if any(each.name == "time" for each in own):  # there --time names a table's column
+        renamed = Annotated[str | None, _for("Slurm", "H:MM:SS", "a task's time limit.")]
+        added = [
+            each.replace(annotation=renamed) if each.name == "task_time" else each for each in added
+        ]
+
+    @wraps(command)
+    def expanded(**given: Any) -> None:
+        command(where=Where(**{each.name: given.pop(each.name) for each in fields(Where)}), **given)
+
+    expanded.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
+    expanded.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+    return expanded

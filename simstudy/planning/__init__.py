@@ -1,0 +1,6 @@
+"""Sample size: by simulation, through the ordinary runner, and by the usual formulas."""
+
+from simstudy.planning.riley import Riley, riley_binary, riley_survival
+from simstudy.planning.trial import probability_of_success, schoenfeld_events
+
+__all__ = ["Riley", "probability_of_success", "riley_binary", "riley_survival", "schoenfeld_events"]

@@ -1,0 +1,204 @@
+"""Run every model's search side by side, a round at a time, on the ordinary runner."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from simstudy.core.errors import InputError, refuse
+from simstudy.core.fingerprint import digest
+from simstudy.planning.answers import PlanResult, Subject, inquire
+from simstudy.planning.criteria import Goals
+from simstudy.planning.search import Steps, Trial
+from simstudy.runner.directory import Manifest
+from simstudy.runner.runner import ADAPTIVE, Runner
+from simstudy.runner.work import Work
+from simstudy.scenario.scenario import MAX_VALUES
+from simstudy.study.study import Study
+from simstudy.study.sweep import LABEL, Sweep
+
+_PROBE = {"n_train": 1000, "n_test": 1000}
+
+
+class Question(NamedTuple):
+    cell: int
+    model: str
+
+
+def plan(study: Study, runner: Runner, n: int | None = None) -> PlanResult:
+    """Search for each model's size; or with `n`, only say what that many patients would give."""
+    if not runner.backend.waits:
+        raise InputError(ADAPTIVE.format("A plan"))
+    planner = _Planner(evaluating_targets(study), runner, digest(json.dumps([n, "plan"])))
+    return planner.run(study, n)
+
+
+def _check(study: Study) -> None:
+    if not study.plan:
+        raise refuse(
+            "plan", "is required: a table with the targets. `simstudy new NAME --plan` writes one."
+        )
+    if sized := {"n_train", "events", "n_test"} & {
+        path.removeprefix("scenario.") for path in study.sweep.paths
+    }:
+        raise refuse(
+            f"sweep.{min(sized)}", "a plan chooses the sizes itself, so sweep only assumptions"
+        )
+    if any(cell.scenario.censoring.stop_at_events for cell in study.cells):
+        raise refuse(
+            "scenario.censoring.stop_at_events", "cannot be used in a plan, which finds the events"
+        )
+    if all(spec.kind == "oracle" for spec in study.models.values()):
+        raise refuse("models", "a plan needs a model that is fitted")
+
+
+def evaluating_targets(study: Study) -> Study:
+    """The study with a nominal size, the fitted models, and the measures that its targets name."""
+    _check(study)
+    assert study.plan
+    probe = study.replace(
+        scenario=study.scenario.replace(**_PROBE),
+        models={name: spec for name, spec in study.models.items() if spec.kind != "oracle"},
+        replicates=1,
+        published=None,
+    )
+    evaluate = study.plan.evaluation(study.evaluate)
+    if not evaluate.horizons and study.plan.needs_horizon(study.evaluate, study.known_measures):
+        sources = Work.of(probe).sources
+        typical = min(source.law.typical_time() for source in sources)  # type: ignore[attr-defined]
+        stated = study.scenario.event_risk
+        evaluate = evaluate.replace(horizons=stated.by if stated else typical)
+    return probe.replace(evaluate=evaluate)
+
+
+@dataclass
+class _Planner:
+    study: Study
+    runner: Runner
+    identity: str
+
+    def __post_init__(self) -> None:
+        assert self.study.plan
+        self.probe = Work.of(self.study)
+        dims = {variable.name: variable.dims for variable in self.study.variables}
+        self.goals = Goals.of(self.study.plan, self.probe.layout.frame, dims)
+        self.fits: list[pd.DataFrame] = []
+
+    def run(self, stated: Study, n: int | None) -> PlanResult:
+        self.identity = digest(
+            json.dumps(
+                [
+                    self.identity,
+                    Manifest.of(stated, self.probe, 1).identity,
+                    stated.scenario.n_train,
+                    stated.scenario.events,
+                ]
+            )
+        )
+        subjects = dict(self._subjects(stated, n))
+        answers = self._drive(
+            {question: inquire(subject) for question, subject in subjects.items()}
+        )
+        return PlanResult.of(
+            stated,
+            self.study,
+            self.probe,
+            self.goals,
+            subjects,
+            answers,
+            pd.concat(self.fits, ignore_index=True),
+        )
+
+    def _subjects(self, stated: Study, n: int | None) -> Iterator[tuple[Question, Subject]]:
+        assert stated.plan
+        for position, (cell, source) in enumerate(
+            zip(self.study.cells, self.probe.sources, strict=True)
+        ):
+            for name in cell.models:
+                yield (
+                    Question(position, name),
+                    Subject.of(cell, name, source, stated, self.goals, n),
+                )
+
+    def _drive(self, inquiries: dict[Question, Steps[Any]]) -> dict[Question, Any]:
+        answers, replies = {}, dict.fromkeys(inquiries)
+        for number in range(1, 1000):
+            requests = {}
+            for question, reply in replies.items():
+                try:
+                    requests[question] = inquiries[question].send(reply)  # type: ignore[arg-type]
+                except StopIteration as end:
+                    answers[question] = end.value
+            if not requests:
+                break
+            replies = self._simulate(requests, number)  # type: ignore[assignment]
+        return answers
+
+    def _simulate(
+        self, requests: dict[Question, list[Trial]], number: int
+    ) -> dict[Question, list[np.ndarray]]:
+        """One round: a study whose cells are the sizes asked for."""
+        trials = [(question, trial) for question, each in requests.items() for trial in each]
+        cells = list(
+            dict.fromkeys(
+                (question.cell, trial.size, trial.test_rows) for question, trial in trials
+            )
+        )
+        sweep = Sweep({}, tuple(self._settings(*cell) for cell in cells))
+        fits, sizes = sum(len(trial.replicates) for _, trial in trials), np.array(cells)[:, 1]
+        reach = " to ".join(dict.fromkeys(f"{size:,}" for size in (sizes.min(), sizes.max())))
+        self.runner.progress.say(f"Round {number}: {fits:,} fit(s) to {reach} patients.")
+        study = self.study.replace(sweep=sweep, title=f"{self.study.title[:180]}, round {number}")
+        work, models = Work.of(study), list(study.models)
+        places = [
+            (
+                cells.index((question.cell, trial.size, trial.test_rows)),
+                models.index(question.model),
+            )
+            for question, trial in trials
+        ]
+        spans = [
+            (int(work.layout.rows[place]), trial.replicates.start, trial.replicates.stop)
+            for place, (_, trial) in zip(places, trials, strict=True)
+        ]
+        replicates = range(min(span[1] for span in spans), max(span[2] for span in spans))
+        manifest = Manifest.of(study, work, 1)._replace(
+            identity=self.identity, replicates=replicates, spans=spans
+        )
+        results = self.runner.results(work, manifest)
+        replies: dict[Question, list[np.ndarray]] = {question: [] for question in requests}
+        for (cell, model), (question, trial) in zip(places, trials, strict=True):
+            own = results.isel(cell=cell, model=model).sel(
+                replicate=slice(trial.replicates[0], trial.replicates[-1])
+            )
+            replies[question].append(self._keep(own, question, trial))
+        return replies
+
+    def _settings(self, cell: int, size: int, test_rows: int) -> dict[str, Any]:
+        settings, scenario, _ = self.study.cells[cell]
+        n_test = min(test_rows, MAX_VALUES // len(scenario.columns))
+        return settings | {
+            LABEL: f"{cell + 1}: {size}, {test_rows}",
+            "n_train": size,
+            "n_test": n_test,
+            "test_sampling": "quasi",
+        }
+
+    def _keep(self, results: xr.Dataset, question: Question, trial: Trial) -> np.ndarray:
+        if missing := int((results["status"] == "missing").sum()):
+            raise ChildProcessError(
+                f"{missing:,} fits of {question.model} did not come back, so the plan cannot go on"
+            )
+        values = self.goals.values(results)
+        columns = {"cell": question.cell + 1, "model": question.model, "n_train": trial.size}
+        columns |= {
+            name: results[name].values
+            for name in ("replicate", "train_events", "status", "reason", "c_index")
+        }
+        columns |= {f"target_{number}": column for number, column in enumerate(values.T[:-1], 1)}
+        self.fits.append(pd.DataFrame(columns | {"met": self.goals.met(values)}))
+        return values

@@ -1,0 +1,205 @@
+"""The search for one model's size. It asks for simulated studies and is sent their values.
+
+It brackets the size by doubling, spends its replicates on either side of the crossing, and then
+verifies the answer on fresh ones. It knows nothing of how or where studies are simulated.
+"""
+
+import math
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.planning.criteria import Bound, Criterion, Goals
+from simstudy.planning.crossing import Crossing, crossing
+
+SMALLEST = 10
+VERIFICATION = 300
+_ROUNDS = (30, 50, 70, *[100] * 9)  # replicates at each of three sizes
+_ENOUGH, _PLENTY = 700, 1800  # replicates near the crossing
+_SHARE_ERROR = 0.0165  # so that an assurance 0.05 from the goal is three SEs away
+_LARGEST_TEST = 2**19
+_NOISE_SHARE = 0.2  # of a target's variance, at most, from the test data
+_TIGHT = math.log(1.1)
+
+
+class Trial(NamedTuple):
+    size: int
+    replicates: range
+    test_ratio: int = 4
+
+    @property
+    def test_rows(self) -> int:
+        """A power of two, as quasi-random test data need to be at their most even."""
+        return min(2 ** math.ceil(math.log2(self.test_ratio * max(self.size, 1024))), _LARGEST_TEST)
+
+
+class Finding(NamedTuple):
+    status: str  # "ok", "unreachable", "beyond_limit", "unverified" or "undefined"
+    n: int | None = None
+    interval: tuple[int | None, int | None] | None = None  # None: beyond the sizes searched
+    verification: NDArray | None = None  # the values of fresh studies of that size
+    ceiling: tuple[tuple[Bound, float], ...] = ()  # the targets that a very large fit misses
+    noisy: bool = False  # even the largest test data add noise, so `n` may be too large
+
+
+T = TypeVar("T")
+Steps = Generator[list[Trial], list[np.ndarray], T]
+
+
+@dataclass
+class Search:
+    goals: Goals
+    start: int
+    limit: int
+    very_large: int | None = None  # for a model with a fixed number of parameters
+    used: int = field(default=0, init=False)
+    test_ratio: int = field(default=4, init=False)
+
+    def run(self) -> Steps[Finding]:
+        if self.very_large and (finding := (yield from self._ceiling(self.very_large))):
+            return finding
+        guess = yield from self._bracket()
+        if isinstance(guess, Finding):
+            return guess
+        quiet = yield from self._enlarge_test_data(round(math.exp(guess)))
+        return (yield from self._refine(guess))._replace(noisy=not quiet)
+
+    def simulate(self, sizes: list[int], count: int) -> Steps[list[NDArray]]:
+        """Every request has replicates of its own, so that all the studies are independent."""
+        starts = range(self.used + 1, self.used + 1 + count * len(sizes), count)
+        self.used += count * len(sizes)
+        return (
+            yield [
+                Trial(size, range(first, first + count), self.test_ratio)
+                for size, first in zip(sizes, starts, strict=True)
+            ]
+        )
+
+    def _ceiling(self, size: int) -> Steps[Finding | None]:
+        """A miss must recur in three very large fits, lest it be chance. Power has no ceiling."""
+        values = np.empty((0, len(self.goals.bounds) + 1))
+        for count in (1, 2):
+            values = np.vstack([values, *(yield from self.simulate([size], count))])
+            pairs = zip(self.goals.bounds, values.T, strict=False)
+            missed = [
+                (bound, column)
+                for bound, column in pairs
+                if not (bound.power or bound.holds(column).any())
+            ]
+            if not missed:
+                return None
+        if any(np.isnan(column).all() for _, column in missed):
+            return Finding("undefined")
+        return Finding(
+            "unreachable",
+            ceiling=tuple((bound, float(np.nanmean(column))) for bound, column in missed),
+        )
+
+    def _bracket(self) -> Steps[float | Finding]:
+        """A first guess at the log size: double until the goals are met, or halve until not."""
+        size, verdicts, undefined = min(max(self.start, SMALLEST), self.limit), {}, 0
+        while True:
+            (values,) = yield from self.simulate([size], 6)
+            if not self._short(values):
+                values = np.vstack([values, *(yield from self.simulate([size], 24))])
+            undefined = undefined + 1 if np.isnan(values[:, :-1]).all(axis=0).any() else 0
+            if undefined == 5 or (undefined and size == self.limit):
+                return Finding("undefined")
+            if size == self.limit and self._short(values):
+                return Finding("beyond_limit")
+            met = verdicts[size] = all(
+                each.values.mean() >= each.goal for each in self.goals.criteria(values)
+            )
+            following = max(size // 2, SMALLEST) if met else min(2 * size, self.limit)
+            if following == size or len(set(verdicts.values())) == 2:
+                return float(
+                    np.log(list(verdicts)[-2:]).mean() if following != size else np.log(size)
+                )
+            size = following
+
+    def _enlarge_test_data(self, size: int) -> Steps[bool]:
+        """Score the same fits on larger test data, until that changes next to nothing."""
+        replicates, self.used = range(self.used + 1, self.used + 25), self.used + 24
+        noise = 0.0
+        while True:
+            trials = [Trial(size, replicates, self.test_ratio * each) for each in (1, 4)]
+            if trials[0].test_rows == trials[1].test_rows:
+                return noise < 4 * _NOISE_SHARE
+            smaller, larger = yield trials
+            pairs = zip(self.goals.bounds, smaller.T, larger.T, strict=False)
+            shares = [
+                np.nanvar(one - other) / np.nanvar(other)
+                for bound, one, other in pairs
+                if bound.is_near(other)
+            ]
+            if (noise := max(shares, default=0)) <= _NOISE_SHARE or self.goals.assurance is None:
+                return True
+            self.test_ratio *= 4
+
+    def _refine(self, guess: float) -> Steps[Finding]:
+        lowest, highest, step = math.log(SMALLEST), math.log(self.limit), 0.35
+        sizes, values = np.empty(0), np.empty((0, len(self.goals.bounds) + 1))
+        for count in _ROUNDS:
+            centre = min(max(guess, lowest + step), highest - step)
+            trio = [min(round(math.exp(centre + side * step)), self.limit) for side in (-1, 0, 1)]
+            simulated = yield from self.simulate(trio, count)
+            sizes, values = (
+                np.append(sizes, np.repeat(np.log(trio), count)),
+                np.vstack([values, *simulated]),
+            )
+            near = np.abs(sizes - centre) <= 2 * step + 0.06
+            fit = crossing(sizes[near], self.goals.criteria(values[near]))
+            if fit.at > highest and self._short(values[sizes >= highest - 0.01]):
+                return Finding("beyond_limit")
+            at_floor = fit.at <= lowest and sizes.min() <= lowest + 0.01
+            inside = sizes[near].min() <= fit.at <= sizes[near].max()
+            if (at_floor and near.sum() >= _ENOUGH / 3) or (inside and _precise(fit, near.sum())):
+                n = SMALLEST if at_floor else min(math.ceil(math.exp(fit.at)), self.limit)
+                (fresh,) = yield from self.simulate([n], VERIFICATION)
+                if self._confirms(fresh, one_sided=at_floor):
+                    ends = (
+                        (None, n)
+                        if at_floor
+                        else (self._size(fit.lower, math.floor), self._size(fit.upper, math.ceil))
+                    )
+                    return Finding("ok", n, ends, fresh)
+                sizes, values = (
+                    np.append(sizes, [math.log(n)] * VERIFICATION),
+                    np.vstack([values, fresh]),
+                )
+            guess = float(np.clip(fit.at, centre - 2 * step, centre + 2 * step))
+            step = float(
+                np.clip(0.7 / max(fit.steepness, 1e-9), step / 2, min(2 * step, 0.45)).clip(0.03)
+            )
+        return Finding("beyond_limit" if guess > highest - step else "unverified")
+
+    def _short(self, values: NDArray) -> bool:
+        """Whether these studies clearly miss a goal."""
+        return len(values) > 0 and min(_excess(each) for each in self.goals.criteria(values)) < -2.5
+
+    def _confirms(self, fresh: NDArray, one_sided: bool) -> bool:
+        """Whether the goal that is hardest to meet is met within the error of search and check."""
+        excess = min(_excess(each) for each in self.goals.criteria(fresh))
+        return excess > -3 and (one_sided or excess < 3)
+
+    def _size(self, log_size: float, whole: Callable[[float], int]) -> int | None:
+        return (
+            whole(math.exp(log_size))
+            if math.log(SMALLEST) <= log_size <= math.log(self.limit)
+            else None
+        )
+
+
+def _precise(fit: Crossing, replicates: int) -> bool:
+    tight = fit.upper - fit.lower <= 2 * _TIGHT and replicates >= _ENOUGH
+    return fit.error <= _SHARE_ERROR and (tight or replicates >= _PLENTY)
+
+
+def _excess(criterion: Criterion) -> float:
+    """By how many standard errors the mean exceeds the goal."""
+    values, goal = criterion.values, criterion.goal
+    spread = math.sqrt(goal * (1 - goal)) if criterion.is_share else values.std(ddof=1)
+    return float((values.mean() - goal) * math.sqrt(len(values)) / max(spread, 1e-12))

@@ -1,0 +1,1 @@
+"""Back ends, which decide only where batches of replicates run."""

@@ -1,0 +1,77 @@
+"""Run one model on one replicate again, in this process, with nothing caught."""
+
+import json
+import re
+import warnings
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.core.errors import InputError, Note, suggest, within
+from simstudy.core.usercode import relative_to
+from simstudy.data.sample import Replicate
+from simstudy.metrics.assessment import Assessment, Unavailable
+from simstudy.runner.directory import RunDirectory
+from simstudy.runner.replicate import Entrant, Procedure, one_thread
+from simstudy.runner.work import Work
+from simstudy.study.study import Study
+
+
+class Replay(NamedTuple):
+    """The data that a model saw. `fit()` fits it again, and raises whatever it raised."""
+
+    data: Replicate
+    procedure: Procedure
+    entrant: Entrant
+    replicate: int
+
+    def fit(self) -> Assessment:
+        with one_thread():
+            return self.procedure.assess(self.entrant, self.replicate, self.data)
+
+    def scores(self) -> dict[str, Any]:
+        """Fit, and compute each of the study's measures."""
+        test, scores = self.fit(), dict[str, Any]()
+        for measure in self.procedure.measures.values():
+            with suppress(Unavailable):
+                values = measure.compute(test)
+                names = [variable.name for variable in measure.variables]
+                scores |= dict(
+                    zip(names, map(np.squeeze, values if len(names) > 1 else [values]), strict=True)
+                )
+        return scores
+
+
+def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Replay:
+    """Cells and replicates count from 1."""
+    manifest = directory.manifest()
+    if manifest.spans is not None:
+        raise InputError(
+            "a plan's fits cannot be replayed. Run its study at one size, and replay that."
+        )
+    stated = manifest.layout.frame.attrs["study"]
+    if re.search(r'"(function|model)": "<', stated):
+        raise InputError(
+            "the study holds Python objects with no import path, so it cannot be replayed"
+        )
+    with relative_to(manifest.home), within("", " (in the stored study)"):
+        study = Study(**json.loads(stated))
+    if model not in study.models:
+        raise InputError(f"unknown model {model!r}. {suggest(model, study.models)}")
+    for name, value, most in (
+        ("cell", cell, len(study.cells)),
+        ("replicate", replicate, manifest.replicates[-1]),
+    ):
+        if not 1 <= value <= most:
+            raise InputError(f"{name}: should be from 1 to {most:,}, but is {value}")
+    work, position = Work.of(study), list(study.models).index(model)
+    entrant = work.entrants[cell - 1][position]
+    if entrant.key != manifest.layout.keys[cell - 1][position]:
+        changed = (
+            "The code, the data or a library has changed since the run, so the numbers may differ."
+        )
+        warnings.warn(changed, Note, stacklevel=2)
+    with one_thread():
+        data = work.sources[cell - 1].draw(replicate, work.procedure.seeds)
+    return Replay(data, work.procedure, entrant, replicate)

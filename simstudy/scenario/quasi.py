@@ -1,0 +1,63 @@
+"""Quasi-random test data: the same law as random data, with much less noise in what they measure.
+
+Each variable takes one dimension of a Sobol sequence, under a digital shift that is drawn anew for
+every replicate. So every row has the right distribution, and replicates are independent.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+_DIMENSIONS = 32  # later variables are drawn at random, as the sequence gains little there
+
+
+def quasi_random(stream: Callable[[str], Any], covariates: Iterable[str]) -> Callable[[str], Any]:
+    """A stand-in for random streams. List the covariates that matter most first."""
+    roles = ["event", *(f"covariate/{name}" for name in dict.fromkeys(covariates))]
+    roles = [*roles[:5], "dropout", "entry", *roles[5:]][:_DIMENSIONS]
+    offset = stream("offset").uniform(1e-9, 1 - 1e-9)
+
+    @cache
+    def table(transform: Callable[[NDArray], NDArray], size: int) -> NDArray:
+        return transform((np.arange(size) + offset) / size)
+
+    return lambda role: (
+        _Dimension(roles.index(role), stream(role), table) if role in roles else stream(role)
+    )
+
+
+@dataclass(frozen=True)
+class _Dimension:
+    """Every dimension takes the same values in another order, so one table serves them all."""
+
+    number: int
+    generator: np.random.Generator
+    table: Callable[[Any, int], NDArray]
+
+    def random(self, rows: int) -> NDArray:
+        return self._draw(np.positive, rows)
+
+    def standard_normal(self, rows: int) -> NDArray:
+        return self._draw(ndtri, rows)
+
+    def standard_exponential(self, rows: int) -> NDArray:
+        return -self._draw(np.log, rows)
+
+    def _draw(self, transform: Any, rows: int) -> NDArray:
+        strata = _strata(self.number, (rows - 1).bit_length())
+        return self.table(transform, len(strata))[
+            strata[:rows] ^ self.generator.integers(len(strata))
+        ]
+
+
+@lru_cache(maxsize=4 * _DIMENSIONS)
+def _strata(dimension: int, log2_rows: int) -> NDArray:
+    """For each point, which of 2**log2_rows equal intervals it lies in."""
+    points = qmc.Sobol(dimension + 1, rng=0).random_base2(log2_rows)[:, dimension]
+    return (points * 2**log2_rows).astype(np.int32)

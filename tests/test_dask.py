@@ -1,0 +1,112 @@
+"""A real Dask scheduler, with worker processes, on loopback."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import xarray as xr
+from distributed import Client, LocalCluster
+from helpers import ROOT, assert_same, cli, run, scenario, stored, study, wait_for, write_study
+
+import simstudy
+from simstudy import Dask, InputError, load_study
+
+
+@pytest.fixture
+def cluster():
+    with LocalCluster(
+        n_workers=0, host="127.0.0.1", dashboard_address=None, processes=True
+    ) as each:
+        yield each
+
+
+@pytest.fixture
+def add_worker(cluster, tmp_path_factory):
+    """Start a worker in a folder of its own, from which it can see none of the test's files."""
+    workers = []
+
+    def add(threads=1, **environment):
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
+        options = [
+            "--nthreads",
+            str(threads),
+            "--host",
+            "127.0.0.1",
+            "--no-nanny",
+            "--no-dashboard",
+        ]
+        workers.append(
+            subprocess.Popen(
+                [*command, *options],
+                cwd=tmp_path_factory.mktemp("worker"),
+                env=os.environ | environment,
+                stderr=subprocess.DEVNULL,
+            )
+        )
+        return workers[-1]
+
+    yield add
+    for worker in workers:
+        worker.kill()
+        worker.wait()
+
+
+def test_dask_gives_the_serial_numbers_for_runs_and_plans(cluster, add_worker):
+    add_worker(threads=2)
+    Path("only_here.py").write_text(
+        "class Mine:\n    def fit(self, X, y): pass\n    def predict(self, X): return X['x1']\n"
+    )
+    name = write_study('oracle = { kind = "oracle" }', 'mine = "only_here:Mine"')
+    loaded = load_study(name)
+    cli("run", name, "--on", "dask", "--scheduler", cluster.scheduler_address, "--out", "out")
+    assert_same(xr.load_dataset("out/results.nc"), run(loaded))
+
+    Path("only_here.py").unlink()
+    plan = study(
+        scenario=scenario(nonlinearity=0),
+        models={"cox": "cox"},
+        plan={"targets": {"c_index": {"at_least": 0.7}}},
+    )
+    with Client(cluster) as client:
+        assert (simstudy.run(loaded, on=Dask(client), progress=False)["status"] == "ok").all()
+        assert (
+            simstudy.plan(plan, n=80, on=Dask(client)).summary
+            == simstudy.plan(plan, n=80, jobs=1).summary
+        )
+
+
+def test_a_killed_worker_and_one_that_joins_late(cluster, add_worker):
+    long = study(models={"rsf": {"kind": "forest", "n_estimators": 2000}}, replicates=150)
+    first = add_worker()
+    with ThreadPoolExecutor(1) as pool:
+        driver = pool.submit(
+            simstudy.run, long, "out", on=Dask(cluster.scheduler_address), progress=False
+        )
+        wait_for(lambda: any(Path("out/parts").glob("*.npz")))
+        first.send_signal(signal.SIGKILL)
+        assert stored("out") < 150
+        add_worker()
+        assert_same(driver.result(300), run(long))
+
+
+def test_a_worker_of_another_version_is_refused(cluster, add_worker, tmp_path):
+    shutil.copytree(ROOT / "simstudy", "other/simstudy")
+    shutil.copytree(ROOT / "scenarios", "other/scenarios")
+    with Path("other/simstudy/models/cox.py").open("a") as source:
+        source.write("# edited\n")
+    add_worker(PYTHONPATH=str(tmp_path / "other"))
+    with pytest.raises(InputError, match="another version: code"):
+        simstudy.run(study(), "out", on=Dask(cluster.scheduler_address), progress=False)
+    assert stored("out") == 0
+
+
+def test_a_run_does_not_wait_forever(cluster):
+    with pytest.raises(ConnectionError, match="no worker"):
+        simstudy.run(study(), on=Dask(cluster.scheduler_address, patience=1), progress=False)
+    with pytest.raises(InputError, match="scheduler's address"):
+        simstudy.run(study(), on=Dask(), progress=False)

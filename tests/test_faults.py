@@ -1,0 +1,176 @@
+"""Shards, and the faults that need no cluster. Each ends with the numbers of an unbroken run."""
+
+import os
+import resource
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+from helpers import COMMAND, ROOT, assert_same, cli, run, stored, study, write_study
+
+import simstudy
+from simstudy import InputError, api, load_study
+from simstudy.runner.backends.local import Local
+from simstudy.runner.directory import RunDirectory
+from simstudy.runner.shards import Shard, merge
+
+
+def compute_shard(study, out, number, total):
+    api.compute({Path(out): study}, Local(1), Shard(number, total))
+
+
+def test_shards_in_one_folder_compute_everything_once():
+    whole = study(sweep={"rsf.n_estimators": [5, 10], "signal": [0.5, 1]})
+    for number in range(1, 8):
+        compute_shard(whole, "out", number, 7)
+    assert stored("out") == 2 * 4 * 4
+    assert_same(RunDirectory(Path("out")).results(), run(whole))
+
+
+def test_shards_in_several_folders_merge():
+    name = write_study()
+    cli("run", name, "--shard", "1/2", "--out", "a", "--jobs", 1)
+    compute_shard(load_study(name), "b", 2, 2)
+    assert "12 of 24 fits are still to do" in cli("status", "a").stdout
+    cli("merge", "a", "b", "--out", "all")
+    assert_same(xr.load_dataset("all/results.nc"), run(load_study(name)))
+    merge([RunDirectory(Path("a"))], RunDirectory(Path("all")))
+    assert stored("all") == 24
+
+
+def test_shards_of_different_studies_are_refused():
+    compute_shard(study(), "a", 1, 2)
+    compute_shard(study(seed=2), "b", 2, 2)
+    with pytest.raises(InputError, match="different studies"):
+        merge([RunDirectory(Path(each)) for each in "ab"], RunDirectory(Path("all")))
+    with pytest.raises(InputError, match="different study"):
+        compute_shard(study(seed=2), "a", 2, 2)
+    with pytest.raises(InputError, match="cannot be cut into shards"):
+        compute_shard(study(until={"mcse": 0.01}), "c", 1, 2)
+    with pytest.raises(InputError, match="from 1 to N"):
+        Shard.read("0/4")
+
+
+def faulty(fault, **settings):
+    models = {"mine": {"kind": "user_models:Faulty", "fault": fault, **settings}, "cox": "cox"}
+    return study(models=models, replicates=2, evaluate={})
+
+
+@pytest.mark.parametrize(
+    "fault, limit, reason",
+    [
+        ("hang", {"time_limit": 1.5}, "time limit of 1.5 s"),
+        ("exit", {}, "exited with code 3"),
+        ("hoard", {"memory_limit": 2}, "MemoryError"),
+    ],
+)
+def test_a_fatal_model_loses_only_its_own_replicate(fault, limit, reason):
+    results = run(faulty(fault, **limit), "out")
+    bad = np.array(
+        [simstudy.draw(faulty(fault), replicate=each)["event"][0] == 1 for each in (1, 2)]
+    )
+    assert bad.sum() == 1
+    assert results["status"].values.tolist() == [np.where(bad, "lost", "ok").tolist(), ["ok", "ok"]]
+    assert reason in results["reason"].values[0, bad][0]
+    assert stored("out") == 3 + 3  # three attempts at the lost one
+
+
+def test_a_fit_lost_to_a_bad_node_is_tried_again(tmp_path):
+    results = run(faulty("crash", once=str(tmp_path / "crashed")), jobs=2)
+    assert Path("crashed").exists()
+    assert (results["status"] == "ok").all()
+
+
+def test_a_dead_worker_costs_only_the_fit_that_killed_it():
+    fatal = study(
+        models={"cox": "cox", "oracle": "kaplan_meier"},
+        evaluate={"custom": {"fatal": "user_models:fatal_measure"}},
+        replicates=3,
+    )
+    bad = np.array(
+        [simstudy.draw(fatal, replicate=each, test=True)["event"][0] == 1 for each in (1, 2, 3)]
+    )
+    assert bad.any()
+    assert run(fatal, jobs=2)["status"].values.tolist() == [
+        np.where(bad, "lost", "ok").tolist(),
+        ["ok"] * 3,
+    ]
+
+
+def test_a_replay_gives_the_same_number_or_the_traceback():
+    name = write_study('{ kind = "cox" }', '{ kind = "user_models:Moody", fault = "raise" }')
+    shutil.copy(ROOT / "tests/user_models.py", ".")
+    results = run(load_study(name), "out")
+    again = simstudy.replay("out", "rsf", cell=2, replicate=3)
+    assert again.scores()["c_index"] == results["c_index"].sel(
+        nonlinearity=0.8, model="rsf", replicate=3
+    )
+    (hint,) = [line for line in cli("status", "out").stdout.splitlines() if "replay" in line]
+    done = subprocess.run(
+        [*COMMAND, *hint.partition("simstudy ")[2].split(), "--out", "seen"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1
+    assert "user_models.py" in done.stderr
+    assert "RuntimeError: a bad day" in done.stderr
+    assert Path("seen/train.csv").read_text().startswith("x1,x2,x3,x4,time,event")
+
+
+def test_two_runs_at_once_on_one_folder():
+    name = write_study("replicates = 4", "replicates = 150")
+    runs = [
+        subprocess.Popen(
+            [*COMMAND, "run", name, "--out", "out", "--jobs", "1"], stdout=subprocess.DEVNULL
+        )
+        for _ in range(2)
+    ]
+    assert [each.wait(300) for each in runs] == [0, 0]
+    assert_same(xr.load_dataset("out/results.nc"), run(load_study(name)))
+
+
+@pytest.mark.parametrize("room", [9_000, 25_000])  # too little for a part, or only for results.nc
+def test_a_full_disk(room):
+    name = write_study()
+    done = cli(
+        "run",
+        name,
+        "--out",
+        "out",
+        "--jobs",
+        1,
+        expect=1,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+    )
+    assert "Stored work is safe" in done.stderr
+    assert not [*Path("out").rglob("*.tmp"), *Path("out").glob("results.nc")]
+    assert_same(run(load_study(name), "out"), run(load_study(name)))
+
+
+def test_a_read_only_installation_and_home(tmp_path):
+    shutil.copytree(
+        ROOT / "simstudy", "site/simstudy", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    shutil.copytree(ROOT / "scenarios", "site/simstudy/scenarios")
+    Path("site/home").mkdir()
+    environment = {
+        key: each
+        for key, each in os.environ.items()
+        if not key.startswith(("XDG_", "NUMBA_", "MPL"))
+    }
+    environment |= {"PYTHONPATH": str(tmp_path / "site"), "HOME": str(tmp_path / "site/home")}
+    obey_permissions = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
+    subprocess.run(["chmod", "-R", "a-w", "site"], check=True)
+    try:
+        subprocess.run(
+            [*obey_permissions, *COMMAND, "run", write_study(), "--out", "out", "--jobs", "1"],
+            env=environment,
+            check=True,
+        )
+    finally:
+        subprocess.run(["chmod", "-R", "u+w", "site"], check=True)
+    assert not list(Path("site").rglob("*.nbi"))
+    assert_same(xr.load_dataset("out/results.nc"), run(load_study("study.toml")))

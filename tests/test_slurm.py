@@ -1,0 +1,160 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+import xarray as xr
+from helpers import COMMAND, assert_same, cli, run, scenario, stored, study, wait_for, write_study
+from private_slurm import ask, private_slurm, why_not
+
+import simstudy
+from simstudy import InputError, Slurm, api, load_study
+from simstudy.runner.backends.slurm_profile import seconds_in
+from simstudy.runner.directory import RunDirectory
+
+pytestmark = pytest.mark.xdist_group("slurm")
+
+
+@pytest.fixture(scope="module")
+def slurm():
+    if reason := why_not():
+        (pytest.fail if os.environ.get("SIMSTUDY_REQUIRE_SLURM") else pytest.skip)(reason)
+    with pytest.MonkeyPatch.context() as monkeypatch, private_slurm(monkeypatch):
+        yield
+
+
+def tasks(*states):
+    return ask("squeue", "--noheader", "--array", "--format=%i", *states)
+
+
+def slow_study(replicates):
+    """A tenth of a second for each replicate, asleep, and the same study without the sleep."""
+    slow = study(models={"m": "user_models:Slow"}, replicates=replicates, evaluate={})
+    return slow, run(slow.replace(models={"m": "user_models:FirstColumn"}))["c_index"]
+
+
+@pytest.mark.parametrize(
+    "text, seconds",
+    [("90", 5400), ("1:30", 90), ("2:00:00", 7200), ("1-12", 129_600), ("1-0:30", 88_200)],
+)
+def test_slurms_spellings_of_time(text, seconds):
+    assert seconds_in(text) == seconds
+
+
+def test_slurm_gives_the_serial_numbers(slurm):
+    name = write_study()
+    Path("cluster.toml").write_text(
+        'partition = "main"\ncpus = 2\nmemory = "2G"\nthrottle = 1\nsetup = ["touch set-up"]\n'
+    )
+    options = [
+        "run",
+        name,
+        "--on",
+        "slurm",
+        "--profile",
+        "cluster.toml",
+        "--time",
+        "0:10:00",
+        "--out",
+        "my out",
+    ]
+    script = cli(*options, "--preview").stdout
+    assert all(
+        line in script
+        for line in (
+            "--partition=main",
+            "--cpus-per-task=2",
+            "--mem=2G",
+            "--time=10",
+            "%1",
+            "touch set-up",
+        )
+    )
+    assert not Path("my out").exists()
+    assert "A pilot" in cli(*options).stderr
+    assert Path("set-up").exists()
+    assert_same(xr.load_dataset("my out/results.nc"), run(load_study(name)))
+
+
+def test_a_cancelled_task_is_resubmitted_and_a_killed_driver_resumes(slurm):
+    name = write_study(
+        "replicates = 4", "replicates = 60", '{ kind = "cox" }', '"user_models:Slow"'
+    )
+    Path("user_models.py").write_text(Path(__file__).with_name("user_models.py").read_text())
+    command = [*COMMAND, "run", name, "--on", "slurm", "--array-size", "50", "--out", "out"]
+    driver = subprocess.Popen(command)
+    wait_for(lambda: stored("out"))
+    assert len(tasks()) <= 3  # the cluster's limit on an array
+    ask("scancel", tasks("--states=R")[0])
+    driver.kill()
+    driver.wait()
+    assert "Slurm has" in cli("status", "out").stdout
+    rerun = cli(*command[len(COMMAND) :])
+    assert "still at work" in rerun.stderr
+    assert "The work" in rerun.stderr
+    assert_same(xr.load_dataset("out/results.nc"), run(load_study(name)))
+
+
+def test_a_detached_task_stops_before_its_limit_and_requeues_itself(slurm):
+    slow, expected = slow_study(70)
+    api.compute({Path("out"): slow}, Slurm(time="0:18", array_size=1, retries=10, detach=True))
+    assert tasks()
+    wait_for(lambda: not tasks(), 300)
+    assert "Stopped with" in next(Path("out/slurm").rglob("*_log.out")).read_text()
+    xr.testing.assert_identical(RunDirectory(Path("out")).results()["c_index"], expected)
+
+
+def test_tasks_that_always_fail_end_the_run_and_show_their_log(slurm):
+    done = cli(
+        "run",
+        write_study(),
+        "--on",
+        "slurm",
+        "--array-size",
+        1,
+        "--retries",
+        1,
+        "--setup",
+        "echo no module; exit 1",
+        "--out",
+        "out",
+        expect=1,
+    )
+    assert done.stderr.count("The work") == 2
+    assert "unfinished" in done.stdout
+    log = cli("status", "out").stdout.splitlines()[-1].partition(": ")[2]
+    assert Path(log).read_text() == "no module\n"
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"time": "1-0"}, "never start.*PartitionTimeLimit"),
+        ({"partition": "nowhere"}, "Slurm refused the job.*partition"),
+        (
+            {
+                "setup": "mkdir -p old/numpy-1.0.dist-info; echo 'Version: 1.0' "
+                ">old/numpy-1.0.dist-info/METADATA; export PYTHONPATH=old"
+            },
+            "another version: numpy 1.0",
+        ),
+    ],
+)
+def test_what_cannot_run_is_refused(slurm, options, message):
+    with pytest.raises(InputError, match=message):
+        simstudy.run(study(), "out", on=Slurm(**options), progress=False)
+    wait_for(lambda: not tasks())
+
+
+def test_a_plan_runs_on_slurm(slurm):
+    plan = study(
+        scenario=scenario(nonlinearity=0),
+        models={"cox": "cox"},
+        plan={"targets": {"c_index": {"at_least": 0.7}}},
+    )
+    assert (
+        simstudy.plan(plan, "out", n=80, on=Slurm(array_size=1)).summary
+        == simstudy.plan(plan, n=80, jobs=1).summary
+    )
+    with pytest.raises(InputError, match="cannot be cut into shards or detached"):
+        simstudy.plan(plan, "out", on=Slurm(detach=True))

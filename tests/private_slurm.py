@@ -1,4 +1,4 @@
-"""A real Slurm of one node, on loopback, with no accounting. It needs root and Debian's packages."""
+"""A real Slurm of one node, on loopback, with no accounting. Starting it needs root."""
 
 import os
 import shutil

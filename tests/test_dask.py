@@ -20,7 +20,7 @@ from simstudy import Dask, InputError, load_study
 @pytest.fixture
 def cluster():
     with LocalCluster(
-        n_workers=0, host="127.0.0.1", dashboard_address=None, processes=True
+        n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0", processes=True
     ) as each:
         yield each
 

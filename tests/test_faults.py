@@ -56,7 +56,7 @@ def test_shards_of_different_studies_are_refused():
 
 def faulty(fault, **settings):
     models = {"mine": {"kind": "user_models:Faulty", "fault": fault, **settings}, "cox": "cox"}
-    return study(models=models, replicates=2, evaluate={})
+    return study(models=models, replicates=4, evaluate={})
 
 
 @pytest.mark.parametrize(
@@ -70,12 +70,12 @@ def faulty(fault, **settings):
 def test_a_fatal_model_loses_only_its_own_replicate(fault, limit, reason):
     results = run(faulty(fault, **limit), "out")
     bad = np.array(
-        [simstudy.draw(faulty(fault), replicate=each)["event"][0] == 1 for each in (1, 2)]
+        [simstudy.draw(faulty(fault), replicate=each)["event"][0] == 1 for each in range(1, 5)]
     )
-    assert bad.sum() == 1
-    assert results["status"].values.tolist() == [np.where(bad, "lost", "ok").tolist(), ["ok", "ok"]]
+    assert 0 < bad.sum() < 4
+    assert results["status"].values.tolist() == [np.where(bad, "lost", "ok").tolist(), ["ok"] * 4]
     assert reason in results["reason"].values[0, bad][0]
-    assert stored("out") == 3 + 3  # three attempts at the lost one
+    assert stored("out") == 8 + 2 * bad.sum()  # three attempts at each lost one
 
 
 def test_a_fit_lost_to_a_bad_node_is_tried_again(tmp_path):

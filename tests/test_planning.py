@@ -109,7 +109,7 @@ def test_trial_formulas():
 
 
 def search(goals, measure, seed, noise=0.0, **options):
-    """Drive a search with a known law: `measure(n, z)`, plus noise that falls with the test data."""
+    """Drive a search with a known law: `measure(n, z)`, plus the test data's noise."""
     steps, reply = Search(goals, 100, 100_000, **options).run(), None
 
     def values(trial):

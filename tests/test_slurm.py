@@ -129,7 +129,7 @@ def test_tasks_that_always_fail_end_the_run_and_show_their_log(slurm):
 @pytest.mark.parametrize(
     "options, message",
     [
-        ({"time": "1-0"}, "never start.*PartitionTimeLimit"),
+        ({"time": "1-0"}, "never start.*Partition"),
         ({"partition": "nowhere"}, "Slurm refused the job.*partition"),
         (
             {

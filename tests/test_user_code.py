@@ -118,7 +118,7 @@ def test_a_function_serves_as_a_measure():
         "mean_risk": {"function": "user_models:mean_risk", "per_horizon": True},
         "broken": lambda test: 1 / 0,
     }
-    results = run(study(evaluate={"horizons": [3], "custom": custom}))
+    results = run(study(models={"cox": "cox"}, evaluate={"horizons": [3], "custom": custom}))
     assert_allclose(results["mean_risk"], 1 - results["calibration_predicted"].mean("decile"))
     assert results["broken"].isnull().all()
     assert "broken: ZeroDivisionError" in results["reason"].values[0, 0]

@@ -44,13 +44,14 @@ class _Inputs(Spec):
 
     rivals = (("r2", "nagelkerke", "c_index"),)
 
-    def criteria(self, max_r2: float, from_c: Callable[[float], float]) -> tuple[float, int, int]:
+    def criteria(
+        self, max_r2: float, unrounded: float, from_c: Callable[[float], float]
+    ) -> tuple[float, int, int]:
         """Cox-Snell's R², and the sizes that the first two criteria ask for."""
-        if not (
-            r2 := self.r2
-            or (self.nagelkerke or 0) * max_r2
-            or (self.c_index and from_c(self.c_index))
-        ):
+        r2 = self.r2 or (self.c_index and from_c(self.c_index))
+        if self.nagelkerke:  # pmsampsize keeps three decimals
+            r2 = max(round(self.nagelkerke * unrounded, 3), 0.001)
+        if not r2:
             raise InputError("give the model's expected strength, as r2, nagelkerke or c_index")
         if r2 >= (most := min(max_r2, self.shrinkage)):
             raise refuse(
@@ -88,8 +89,8 @@ def riley_survival(
     counted = (
         math.ceil(round(share * 10_000, 6)) / 10_000
     )  # pmsampsize counts whole events in 10,000
-    max_r2 = 1 - math.exp(2 * counted * (math.log(counted) - 1))
-    r2, *criteria = inputs.criteria(max_r2, lambda c: _survival_r2(c, counted))
+    max_r2, unrounded = (1 - math.exp(2 * each * (math.log(each) - 1)) for each in (counted, share))
+    r2, *criteria = inputs.criteria(max_r2, unrounded, lambda c: _survival_r2(c, counted))
     n = max(criteria)
     margin = _Z * math.sqrt(rate / (mean_follow_up * n))
     low, risk, high = (1 - math.exp(-max(rate + side * margin, 0) * horizon) for side in (-1, 0, 1))
@@ -114,7 +115,7 @@ def riley_binary(
     """
     inputs, p = _Inputs(**locals()), prevalence
     max_r2 = 1 - math.exp(2 * (p * math.log(p) + (1 - p) * math.log(1 - p)))
-    r2, *criteria = inputs.criteria(max_r2, lambda c: _binary_r2(c, p))
+    r2, *criteria = inputs.criteria(max_r2, max_r2, lambda c: _binary_r2(c, p))
     criteria.append(math.ceil((_Z / _MARGIN) ** 2 * p * (1 - p)))
     n = max(criteria)
     margin = _Z * math.sqrt(p * (1 - p) / n)

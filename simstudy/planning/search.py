@@ -21,7 +21,7 @@ _ROUNDS = (30, 50, 70, *[100] * 9)  # replicates at each of three sizes
 _ENOUGH, _PLENTY = 700, 1800  # replicates near the crossing
 _SHARE_ERROR = 0.0165  # so that an assurance 0.05 from the goal is three SEs away
 _LARGEST_TEST = 2**19
-_NOISE_SHARE = 0.2  # of a target's variance, at most, from the test data
+_NOISE_SHARE = 0.1  # of a target's variance, at most, from the test data
 _TIGHT = math.log(1.1)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from simstudy.core.errors import InputError
-from simstudy.core.files import replacing, write_text
+from simstudy.core.files import DeferredErrors, replacing, write_text
 from simstudy.core.fingerprint import digest
 from simstudy.core.spec import find
 from simstudy.core.usercode import UserCode
@@ -121,7 +121,8 @@ class RunDirectory:
 
     def save(self, results: xr.Dataset) -> None:
         with replacing(self.path / RESULTS) as file:  # given an open file, HDF5 takes no lock
-            results.to_netcdf(file, engine="h5netcdf")  # type: ignore[call-overload]
+            results.to_netcdf(guarded := DeferredErrors(file), engine="h5netcdf")  # type: ignore[call-overload]
+            guarded.check()
 
     def _stored(self) -> dict[str, Any]:
         path = self.path / MANIFEST

@@ -6,6 +6,7 @@ from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from itertools import islice
+from queue import Empty, SimpleQueue
 from time import monotonic, sleep
 from typing import Any
 
@@ -34,21 +35,23 @@ class Dask(Streaming):
         distributed = needs_extra("distributed", "dask")
         with ExitStack() as stack:
             client, running = self._connect(distributed, stack), set[Any]()
+            finished: SimpleQueue = SimpleQueue()
             stack.callback(lambda: client.status == "running" and client.cancel(list(running)))
             try:
                 for threads in self._threads(client, bar):
                     for batch in islice(batches, max(2 * threads - len(running), 0)):
                         payload = cloudpickle.dumps(batch)
                         running.add(
-                            client.submit(_compute, batch.procedure.versions, payload, pure=False)
+                            future := client.submit(
+                                _compute, batch.procedure.versions, payload, pure=False
+                            )
                         )
+                        future.add_done_callback(finished.put)
                     if not running:
                         return
-                    with suppress(TimeoutError):
-                        for future in distributed.wait(running, 1, "FIRST_COMPLETED").done:
-                            running.remove(future)
-                            with suppress(distributed.KilledWorker, sandbox.Lost):
-                                yield future.result()
+                    with suppress(Empty, distributed.KilledWorker, sandbox.Lost):
+                        running.remove(future := finished.get(timeout=1))
+                        yield future.result()
             except (CancelledError, RuntimeError) as error:
                 raise ConnectionError(f"the Dask scheduler dropped the run: {error}") from None
 

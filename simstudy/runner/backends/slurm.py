@@ -62,7 +62,7 @@ class Slurm(Backend):
     def script(self, directory: RunDirectory) -> str:
         """The job script, as submitit would write it."""
         executor = self._executor(directory.scratch / "JOB")
-        executor.update_parameters(map_count=min(self.profile.array_size or 1, 10**6))
+        executor.parameters["map_count"] = self.profile.array_size or 1
         note = "# The array's size will follow from the measured cost.\n" * (
             not self.profile.array_size
         )
@@ -144,7 +144,8 @@ class Slurm(Backend):
                     return
                 if all(task.hopeless for task in waiting):
                     raise InputError(
-                        f"Slurm will never start job {waiting[0].job}: {waiting[0].reason}"
+                        f"Slurm will never start job {waiting[0].job}: {waiting[0].reason}. Check "
+                        "the time, memory and CPUs against the partition's limits."
                     )
                 sleep(min(max((monotonic() - start) / 20, 0.5), 30))
         except BaseException:

@@ -53,6 +53,7 @@ early <- with(tied, Surv(pmin(time, horizon), event * (time <= horizon)))
 basis <- data.frame(ns(cloglog, knots = knots[2], Boundary.knots = knots[-2]))
 smooth <- survfit(coxph(early ~ X1 + X2, basis, control = strict), basis)
 distance <- abs(summary(smooth, times = horizon)$surv - predicted)
+logistic <- glm(event ~ age + nodes + marker + stage, binomial, tied, epsilon = 1e-14)
 rank_with <- function(...) concordance(outcome ~ risk, tied, reverse = TRUE, ...)$concordance
 
 jsonlite::write_json(
@@ -60,6 +61,10 @@ jsonlite::write_json(
     efron = describe_cox(plain, "efron"),
     breslow = describe_cox(plain, "breslow"),
     splines = suppressWarnings(describe_cox(curved, "efron")),
+    zph = lapply(c(efron = "efron", breslow = "breslow"), function(ties) unname(cox.zph(coxph(plain, tied, ties = ties, control = strict))$table[, "chisq"])),
+    martingale = unname(head(residuals(coxph(plain, tied, control = strict)), 10)),
+    logistic = unname(coef(summary(logistic))[, 1:2]),
+    delong = as.list(Score(list(a = plogis(tied$risk), b = tied$age / 100), event ~ 1, tied, metrics = "auc")$AUC$contrasts[, c("delta.AUC", "se", "p")]),
     harrell = rank_with(),
     uno = rank_with(timewt = "n/G2"),
     uno_to_7 = rank_with(timewt = "n/G2", ymax = 7),

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simstudy.api import draw, plan, replay, run
+    from simstudy.api import compare, draw, explore, plan, replay, run
     from simstudy.core.errors import InputError
     from simstudy.data.outcomes import survival_outcome
     from simstudy.runner.backends.dask import Dask
@@ -19,7 +19,9 @@ __all__ = [
     "Scenario",
     "Slurm",
     "Study",
+    "compare",
     "draw",
+    "explore",
     "load_study",
     "plan",
     "replay",
@@ -35,7 +37,9 @@ _HOMES = {
     "Slurm": "runner.backends.slurm",
     "Study": "study.study",
     "load_study": "study.files",
+    "compare": "api",
     "draw": "api",
+    "explore": "api",
     "plan": "api",
     "replay": "api",
     "run": "api",

@@ -6,15 +6,22 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, suggest
 from simstudy.core.files import write_text
+from simstudy.data.resampling import Resampling
+from simstudy.data.tables import TableSpec
+from simstudy.exploration import explore as exploration
+from simstudy.exploration.explore import Exploration
+from simstudy.kernels.warm import warm_up
 from simstudy.planning import planner
-from simstudy.planning.answers import PlanResult
+from simstudy.planning.result import PlanResult
 from simstudy.report.document import Document
+from simstudy.report.explore_report import explore_report
 from simstudy.report.plan_report import plan_report
 from simstudy.report.study_report import overview, study_report
 from simstudy.runner import replays
@@ -26,6 +33,8 @@ from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner
 from simstudy.runner.shards import Shard
 from simstudy.runner.work import source_of
+from simstudy.study.comparison import comparison
+from simstudy.study.evaluate import Evaluate
 from simstudy.study.files import bundled_studies, load_study
 from simstudy.study.seeds import Seeds
 from simstudy.study.study import Study
@@ -84,6 +93,55 @@ def plan(
     if out is not None:
         publish(Path(out), result.to_dataset())
     return result
+
+
+def compare(
+    table: pd.DataFrame | Place,
+    out: Place | None = None,
+    *,
+    jobs: int | None = None,
+    on: Backend | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> xr.Dataset:
+    """Compare models on a table, by resampling it.
+
+    `options` are the fields of a study's [data] and [evaluate], and `models`, `screen` and `seed`.
+    """
+    return run(comparison_of(table, **options), out, jobs=jobs, on=on, progress=progress)
+
+
+def comparison_of(table: pd.DataFrame | Place, **options: Any) -> Study:
+    """The study that `compare` runs."""
+    known = [*Resampling.model_fields, *Evaluate.model_fields, "models", "screen", "seed"]
+    if unknown := options.keys() - set(known):
+        raise InputError(f"unknown option {min(unknown)!r}. {suggest(min(unknown), known)}")
+    reading = {name: options.pop(name) for name in Resampling.model_fields if name in options}
+    return comparison(Resampling(table=table, **reading), **options)  # type: ignore[arg-type]
+
+
+def explore(
+    table: pd.DataFrame | Place,
+    out: Place | None = None,
+    *,
+    tree: str | None = None,
+    seed: int = 1,
+    **reading: Any,
+) -> Exploration:
+    """Describe a table, and fit a regression, a tree and a forest to all of it."""
+    cohort = TableSpec(table=table, **reading).cohort  # type: ignore[arg-type]
+    warm_up(Progress().compiling)
+    found = exploration.explore(cohort, seed, tree)
+    if out is not None:
+        publish_exploration(Path(out), found)
+    return found
+
+
+def publish_exploration(folder: Path, found: Exploration) -> Document:
+    document = explore_report(found)
+    RunDirectory(folder).claim(".explored")
+    document.write(folder)
+    return document
 
 
 def draw(

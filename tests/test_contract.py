@@ -12,9 +12,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from simstudy import models
-from simstudy.metrics import harrell_c
+from simstudy import Scenario, Study, models
+from simstudy.metrics import harrell_c, roc_auc
+from simstudy.metrics.binary_measures import MEASURES as BINARY_MEASURES
 from simstudy.metrics.survival_measures import MEASURES
+from simstudy.models.binary_kinds import MODELS as CLASSIFIERS
 from simstudy.models.survival_kinds import MODELS
 
 COVARIATES = {
@@ -32,6 +34,7 @@ SCENARIO = scenario(
 SETTINGS = {
     "custom": {"model": "sksurv.linear_model:CoxPHSurvivalAnalysis"},
     "boosting": {"n_estimators": 30},
+    "instability_tree": {"min_samples_split": 40, "min_samples_leaf": 20},
 }
 
 
@@ -39,7 +42,7 @@ SETTINGS = {
 def test_a_model_kind(kind):
     spec, (_, data) = MODELS.parse({"kind": kind, **SETTINGS.get(kind, {})}), simulate(SCENARIO)
     before, X, times = data.train.X.copy(), data.test.X, np.array([5.0, 0.0, 1.0, 500.0])
-    risk, survival = spec.fit(data, seed=1).predictions(X, times)
+    risk, survival, _ = spec.fit(data, seed=1).predictions(X, times)
     assert data.train.X.equals(before)
     assert risk.shape == (len(X),)
     assert_allclose(survival[:, 1], 1)
@@ -92,10 +95,14 @@ def test_a_measure(name):
             assert good < poor
 
 
-@pytest.mark.parametrize("name", models.__all__)
-def test_an_estimator(name):
+@pytest.mark.parametrize(
+    "name", [name for name in models.__all__ if hasattr(getattr(models, name), "predict_survival")]
+)
+def test_a_survival_estimator(name):
     X, y = gbsg2()
     estimator = getattr(models, name)()
+    if "n_estimators" in estimator.get_params():
+        estimator.set_params(n_estimators=30)
     if "random_state" in estimator.get_params():
         estimator.set_params(random_state=0)
     with pytest.raises(NotFittedError):
@@ -109,3 +116,70 @@ def test_an_estimator(name):
         make_pipeline(StandardScaler(), estimator), {"standardscaler__with_mean": [True]}, cv=2
     )
     assert search.fit(X, y).best_score_ >= 0.5
+
+
+BINARY = Scenario(
+    outcome="binary",
+    prevalence=0.3,
+    n_train=400,
+    n_test=2000,
+    covariates=COVARIATES,
+    linear="x1 + x2 + (x3 == 'b')",
+    oracle_c=0.8,
+)
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS.kinds)
+def test_a_kind_of_classifier(kind):
+    settings = {"model": "sklearn.naive_bayes:GaussianNB"} if kind == "custom" else {}
+    spec, (_, data) = CLASSIFIERS.parse({"kind": kind, **settings}), simulate(BINARY)
+    risk, _, probability = spec.fit(data, seed=1).predictions(data.test.X, np.empty(0))
+    assert roc_auc(data.test.y, risk) > 0.65
+    assert roc_auc(data.test.y, probability) == pytest.approx(roc_auc(data.test.y, risk))
+    assert probability.mean() == pytest.approx(0.3, abs=0.07)
+    again = (
+        pickle.loads(pickle.dumps(spec))
+        .fit(data, seed=1)
+        .predictions(data.test.X[::-1][:7], np.empty(0))
+    )
+    assert_allclose(again.probability, probability[::-1][:7], atol=1e-10)
+
+
+@pytest.mark.parametrize("name", BINARY_MEASURES)
+def test_a_measure_of_a_binary_outcome(name):
+    needs = {
+        "effects": {"effects": ["x2"]},
+        "predictive_values": {"prevalence": 0.1},
+        "delong": {"delong": "poor"},
+    }
+    evaluate = {"measures": [name], "threshold": "youden"} | needs.get(name, {})
+    contenders = {"good": "logistic", "poor": {"kind": "logistic", "covariates": ["x2"]}}
+    results = run(Study(BINARY.replace(n_train=2000), contenders, evaluate=evaluate, replicates=2))
+    assert (results["reason"] == "").all()
+    for variable in BINARY_MEASURES[name].variables:
+        values = results[variable.name]
+        assert values.dims == ("model", "replicate", *variable.dims)
+        assert np.isfinite(values.sel(model="good")).all()
+        good, poor = values.mean(values.dims[1:]).values
+        if variable.ideal == 1:
+            assert good == pytest.approx(1, abs=0.15)
+        elif variable.ideal is not None and variable.name not in (
+            "calibration_error",
+            "sensitivity",
+            "specificity",
+        ):
+            assert (good - poor) * variable.ideal > 0
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in models.__all__ if hasattr(getattr(models, name), "predict_proba")]
+)
+def test_a_classifier(name):
+    X, y = gbsg2()
+    pipeline = make_pipeline(StandardScaler(), getattr(models, name)())
+    search = GridSearchCV(
+        pipeline, {"standardscaler__with_mean": [True]}, cv=2, scoring="roc_auc"
+    ).fit(X, y["cens"])
+    assert search.best_score_ >= 0.5
+    assert set(search.predict(X)) <= {False, True}
+    assert_allclose(pickle.loads(pickle.dumps(search)).predict_proba(X).sum(axis=1), 1)

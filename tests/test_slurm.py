@@ -4,7 +4,18 @@ from pathlib import Path
 
 import pytest
 import xarray as xr
-from helpers import COMMAND, assert_same, cli, run, scenario, stored, study, wait_for, write_study
+from helpers import (
+    COMMAND,
+    assert_same,
+    cli,
+    reference,
+    run,
+    scenario,
+    stored,
+    study,
+    wait_for,
+    write_study,
+)
 from private_slurm import ask, private_slurm, why_not
 
 import simstudy
@@ -158,3 +169,17 @@ def test_a_plan_runs_on_slurm(slurm):
     )
     with pytest.raises(InputError, match="cannot be cut into shards or detached"):
         simstudy.plan(plan, "out", on=Slurm(detach=True))
+
+
+def test_a_table_reaches_the_nodes_without_its_rows_in_any_job_file(slurm):
+    table = reference("train.csv")[:200].drop(columns="log_hazard")
+    table.to_csv("cohort.csv", index=False)
+    options = {"time": "time", "event": "event", "models": ["cox"], "repeats": 1, "progress": False}
+    assert_same(
+        simstudy.compare("cohort.csv", "out", on=Slurm(array_size=1), **options),
+        simstudy.compare("cohort.csv", jobs=1, **options),
+    )
+    written = b"".join(path.read_bytes() for path in Path("out").rglob("*") if path.is_file())
+    assert not any(value.tobytes() in written for value in table["x1"].to_numpy())
+    with pytest.raises(InputError, match="save the DataFrame"):
+        simstudy.compare(table, "other", on=Slurm(), **options)

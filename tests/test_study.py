@@ -103,7 +103,7 @@ def test_a_swept_field_displaces_its_rival():
     swept = (
         study(sweep={"events": [50], "oracle_c": [0.7], "censoring.fraction": [0.6]})
         .cells[0]
-        .scenario
+        .source
     )
     assert (swept.n_train, swept.signal, swept.censoring.dropout_rate) == (None, None, None)
     assert (swept.events, swept.oracle_c, swept.censoring.follow_up) == (50, 0.7, 12)
@@ -146,7 +146,7 @@ def test_a_required_field_may_stand_in_the_sweep_alone():
     loaded = Study(
         DESIGN | {"baseline": {"kind": "weibull"}}, sweep={"baseline.shape": np.array([1, 2])}
     )
-    assert [cell.scenario.baseline.shape for cell in loaded.cells] == [1, 2]
+    assert [cell.source.baseline.shape for cell in loaded.cells] == [1, 2]
 
 
 def paths(table, prefix=()):

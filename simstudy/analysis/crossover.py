@@ -47,6 +47,8 @@ def crossover(
     flips
         How often a clear lead passes from one model to the other.
     """
+    if about.is_resampled(results):
+        raise InputError("splits of one table overlap, so they give no interval for a crossover")
     fields = [dim for dim in about.varied(results) if about.is_numeric(results, dim)]
     if field not in fields:
         raise InputError(f"{field!r} is not a swept number. {suggest(field, fields)}")
@@ -127,6 +129,48 @@ def _interval(x: NDArray, lead: NDArray) -> Any:
         flips.append(_zero(x, (weights @ values) / np.maximum(weights @ scored, 1)))
     tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
     return np.sort(np.concatenate(flips))[[int(tail * RESAMPLES), -1 - int(tail * RESAMPLES)]]
+
+
+def plateau(
+    results: xr.Dataset, field: str, margin: float = 0.01, measure: str = "c_index"
+) -> xr.Dataset:
+    """The size from which each model's mean is within a margin of its own `best`.
+
+    Its best is its mean at the largest size. That is a plateau only if the model has `levelled`:
+    if it is already within the margin at the size before. `value`, `lower` and `upper` are as for
+    `crossover`.
+    """
+    merit = (
+        about.merit(about.measure(results, measure))
+        .sortby(field)
+        .transpose(..., field, "replicate")
+    )
+    lead, levels = (
+        merit - merit.isel({field: -1}, drop=True) + margin,
+        merit[field].values.astype(float),
+    )
+    x, rows = np.log(levels), []
+    for position in np.ndindex(lead.shape[:-2]):
+        scored = np.isfinite(curve := lead.values[position]).any(axis=1)
+        places = np.full(3, np.nan)
+        if scored.sum() > 1:
+            places = np.array(
+                [
+                    _zero(x[scored], np.nanmean(curve[scored], axis=1)[None])[0],
+                    *_interval(x[scored], curve[scored]),
+                ]
+            )
+        rows.append(np.where(np.isfinite(places), np.exp(places), places))
+    dims, table = lead.dims[:-2], np.reshape(rows, (*lead.shape[:-2], 3))
+    found = xr.Dataset(
+        {
+            name: (dims, table[..., column])
+            for column, name in enumerate(("value", "lower", "upper"))
+        },
+        {dim: lead[dim].values for dim in dims},
+    )
+    best = results[measure].sortby(field).isel({field: -1}, drop=True).mean("replicate")
+    return found.assign(best=best, levelled=found["value"] <= levels[max(len(levels) - 2, 0)])
 
 
 def winners(

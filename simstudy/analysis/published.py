@@ -39,7 +39,11 @@ def _rows(results: xr.Dataset, figure: PublishedFigure, theirs: int) -> Iterator
         here = ours.isel(dict(zip(ours["mean"].dims, position, strict=True)))
         value, mcse, count = (float(here[name]) for name in ("mean", "mcse", "n"))
         nearest = float(np.clip(value, min(figure.value), max(figure.value)))
-        se = mcse * np.sqrt(1 + count / theirs)
+        se = (
+            mcse * np.sqrt(1 + count / theirs)
+            if "overlap" not in ours.coords
+            else mcse * np.sqrt(2)
+        )
         if figure.statistic in ("win_rate", "coverage") and count:
             pooled = (value * count + nearest * theirs) / (count + theirs)
             se = np.sqrt(pooled * (1 - pooled) * (1 / count + 1 / theirs))

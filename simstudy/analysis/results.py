@@ -25,6 +25,18 @@ def varied(results: xr.Dataset) -> list[str]:
     return [dim for dim in swept(results) if results.sizes[dim] > 1]
 
 
+def sizes(results: xr.Dataset) -> list[str]:
+    return [dim for dim in swept(results) if dim in ("n_train", "events")]
+
+
+def is_resampled(results: xr.Dataset) -> bool:
+    return "overlap" in results.coords
+
+
+def error_name(results: xr.Dataset) -> str:
+    return "SE, allowing for overlap" if is_resampled(results) else "Monte Carlo SE"
+
+
 def models(results: xr.Dataset) -> list[str]:
     return [str(name) for name in np.atleast_1d(results["model"].values)]
 
@@ -46,7 +58,10 @@ def contenders(results: xr.Dataset) -> list[str]:
 
 def scalar_measures(results: xr.Dataset) -> list[str]:
     """The variables on which one model can be better than another."""
-    return [str(name) for name, values in results.items() if "ideal" in values.attrs]
+    noise = "calibration_error" if is_resampled(results) else ""  # deciles of a fold are tiny
+    return [
+        str(name) for name, values in results.items() if "ideal" in values.attrs and name != noise
+    ]
 
 
 def is_numeric(results: xr.Dataset, field: str) -> bool:

@@ -6,7 +6,12 @@ from scipy.special import stdtrit
 
 from simstudy.analysis.results import STATUSES, measure, merit, models, oracles
 from simstudy.core.errors import InputError
-from simstudy.metrics.calibration import Z_95
+from simstudy.metrics.rates import wilson
+
+
+def _worth(count: xr.DataArray) -> xr.DataArray:
+    """How many independent replicates so many are worth. Splits of one table overlap."""
+    return count / (1 + count * float(count.coords.get("overlap", 0)))
 
 
 def describe(values: xr.DataArray) -> xr.Dataset:
@@ -15,7 +20,7 @@ def describe(values: xr.DataArray) -> xr.Dataset:
     mean = values.sum("replicate") / count.where(count > 0)
     freedom = (count - 1).where(count > 1)
     sd = np.sqrt(((values - mean) ** 2).sum("replicate") / freedom)
-    mcse = sd / np.sqrt(count)
+    mcse = sd / np.sqrt(_worth(count))
     margin = mcse * stdtrit(freedom, 0.975)
     columns = {"n": count, "mean": mean, "sd": sd, "mcse": mcse}
     return xr.Dataset(columns | {"lower": mean - margin, "upper": mean + margin}).drop_attrs()
@@ -26,11 +31,8 @@ def describe_rate(hits: xr.DataArray) -> xr.Dataset:
     count = hits.count("replicate")
     trials = count.where(count > 0)
     rate = hits.sum("replicate") / trials
-    mcse = np.sqrt(rate * (1 - rate) / trials)
-    pull = Z_95**2 / trials
-    centre = (rate + pull / 2) / (1 + pull)
-    margin = Z_95 * np.sqrt(mcse**2 + pull / (4 * trials)) / (1 + pull)
-    limits = {"lower": (centre - margin).clip(0, rate), "upper": (centre + margin).clip(rate, 1)}
+    mcse = np.sqrt(rate * (1 - rate) / _worth(trials))
+    limits = dict(zip(("lower", "upper"), wilson(rate, _worth(trials)), strict=True))
     return xr.Dataset({"n": count, "mean": rate, "mcse": mcse} | limits).drop_attrs()
 
 

@@ -5,7 +5,7 @@ import xarray as xr
 
 from simstudy.analysis.results import measure
 from simstudy.analysis.summaries import describe, describe_rate
-from simstudy.metrics.calibration import Z_95
+from simstudy.metrics.rates import Z_95
 
 
 def effect_performance(results: xr.Dataset) -> xr.Dataset:

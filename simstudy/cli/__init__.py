@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from simstudy.cli import runs, sizes, studies
+from simstudy.cli import cohorts, runs, sizes, studies
 from simstudy.core.errors import InputError
 
 app = typer.Typer(
@@ -30,6 +30,8 @@ for _command in (
     runs.replay,
     sizes.plan,
     sizes.riley,
+    cohorts.compare,
+    cohorts.explore,
 ):
     app.command()(_command)
 

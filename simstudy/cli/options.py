@@ -1,7 +1,11 @@
 """Arguments and options that several commands share."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,9 +17,43 @@ Out = Annotated[
     Path | None, Option(metavar="DIR", help="Where results go. [default: results/NAME]")
 ]
 Replicates = Annotated[int | None, Option(metavar="N", help="In place of the study's own number.")]
+Seed = Annotated[int, Option(metavar="N", min=0)]
+TaskTime = Annotated[str | None, Option(metavar="H:MM:SS", help="Slurm: a task's time limit.")]
 ReplicateNumber = Annotated[int, Option(metavar="N", min=1)]
 CellNumber = Annotated[int, Option(metavar="N", min=1, help="In the order that `check` lists.")]
 
 
 def out_folder(out: Path | None, name: str | Path) -> Path:
     return out or Path("results") / Path(name).stem
+
+
+def grouped(**groups: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command every field of some dataclasses as options, in place of those parameters."""
+
+    def expand(command: Callable[..., None]) -> Callable[..., None]:
+        parameters: list[inspect.Parameter] = []
+        for each in inspect.signature(command).parameters.values():
+            parameters += (
+                inspect.signature(groups[each.name]).parameters.values()
+                if each.name in groups
+                else [each]
+            )
+        if any(each.name == "time" for each in parameters):  # there --time names a table's column
+            parameters = [
+                each.replace(annotation=TaskTime) if each.name == "task_time" else each
+                for each in parameters
+            ]
+
+        @wraps(command)
+        def expanded(**given: Any) -> None:
+            made = {
+                name: group(**{each.name: given.pop(each.name) for each in fields(group)})
+                for name, group in groups.items()
+            }
+            command(**made, **given)
+
+        expanded.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        expanded.__annotations__ = {each.name: each.annotation for each in parameters}
+        return expanded
+
+    return expand

@@ -12,15 +12,16 @@ from simstudy.cli.options import (
     ReplicateNumber,
     Replicates,
     StudyName,
+    grouped,
     out_folder,
 )
-from simstudy.cli.where import Where, with_where
+from simstudy.cli.where import Where
 
 if TYPE_CHECKING:
     from simstudy.study.study import Study
 
 
-@with_where
+@grouped(where=Where)
 def reproduce(out: Out = None, replicates: Replicates = None, *, where: Where) -> None:
     """Run the published Cox-versus-forest experiments."""
     from simstudy import api
@@ -29,7 +30,7 @@ def reproduce(out: Out = None, replicates: Replicates = None, *, where: Where) -
     compute(api.reproduction(folder, replicates), folder, where)
 
 
-@with_where
+@grouped(where=Where)
 def run(study: StudyName, out: Out = None, replicates: Replicates = None, *, where: Where) -> None:
     """Run a study, or resume it, and write its report."""
     from simstudy import api

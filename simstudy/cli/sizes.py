@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from simstudy.cli.options import Out, StudyName, out_folder
-from simstudy.cli.where import Where, with_where
+from simstudy.cli.options import Out, StudyName, grouped, out_folder
+from simstudy.cli.where import Where
 from simstudy.core.errors import InputError
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON, for another program.")]
 
 
-@with_where
+@grouped(where=Where)
 def plan(
     study: StudyName,
     out: Out = None,

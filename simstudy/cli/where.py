@@ -1,10 +1,7 @@
 """The options that say where work runs. Every command that computes takes them."""
 
-import inspect
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import StrEnum
-from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -115,22 +112,3 @@ class Where:
         if self.preview:
             print(self.backend().script(RunDirectory(folder)))  # type: ignore[attr-defined]
         return self.preview
-
-
-def with_where(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all the options of `Where`, in place of its last parameter, `where`."""
-    own = list(inspect.signature(command).parameters.values())[:-1]
-    added = list(inspect.signature(Where).parameters.values())
-    if any(each.name == "time" for each in own):  # there --time names a table's column
-        renamed = Annotated[str | None, _for("Slurm", "H:MM:SS", "a task's time limit.")]
-        added = [
-            each.replace(annotation=renamed) if each.name == "task_time" else each for each in added
-        ]
-
-    @wraps(command)
-    def expanded(**given: Any) -> None:
-        command(where=Where(**{each.name: given.pop(each.name) for each in fields(Where)}), **given)
-
-    expanded.__signature__ = inspect.Signature([*own, *added])  # type: ignore[attr-defined]
-    expanded.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
-    return expanded

@@ -39,10 +39,10 @@ class DeferredErrors(io.RawIOBase):
             self.error, self.file = error, io.BytesIO()  # HDF5 goes on to its end, in memory
             return getattr(self.file, operation)(*arguments)
 
-    write = partialmethod(_attempt, "write")  # type: ignore[assignment]
+    write = partialmethod(_attempt, "write")
     readinto = partialmethod(_attempt, "readinto")
-    seek = partialmethod(_attempt, "seek")  # type: ignore[assignment]
-    truncate = partialmethod(_attempt, "truncate")  # type: ignore[assignment]
+    seek = partialmethod(_attempt, "seek")
+    truncate = partialmethod(_attempt, "truncate")
 
     def check(self) -> None:
         if self.error:

@@ -76,6 +76,10 @@ class Spec(BaseModel):
                 raise refuse(stated[1], f"give either {stated[0]} or {stated[1]}, not both")
         return fields
 
+    def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Those of its fields that `plain` should show."""
+        return fields
+
     def __hash__(self) -> int:
         return hash(repr(self))
 
@@ -119,7 +123,7 @@ def plain(value: Any) -> Any:
     """A specification as the tables, lists, numbers and text that a study file would hold."""
     if isinstance(value, Spec):
         unused = value.displaced_by(value.stated())
-        return plain({key: item for key, item in value if key not in unused})
+        return plain(value.__plain__({key: item for key, item in value if key not in unused}))
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):
@@ -183,11 +187,13 @@ class Registry(Generic[S]):
 
     def parse(self, value: Any) -> S:
         """The specification that a table, or a bare kind, describes."""
-        if isinstance(value, tuple(self.kinds.values())):
+        if type(value) in self.kinds.values():
             return cast(S, value)
+        if isinstance(value, Spec):
+            raise InputError(f"is not a {self.noun}")
         fields = {"kind": value} if isinstance(value, str) else value
         if not isinstance(fields, Mapping):
-            raise ValueError(f'should be a table such as {{ kind = "{next(iter(self.kinds))}" }}')
+            raise InputError(f'should be a table such as {{ kind = "{next(iter(self.kinds))}" }}')
         if "kind" not in fields:
             raise refuse("kind", f"is required. {suggest('', self.kinds)}")
         kind = str(fields["kind"]).strip().lower()

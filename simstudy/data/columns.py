@@ -64,6 +64,13 @@ class Columns:
                 require_rows(np.isfinite(column), column, f"{name} must be present and finite")
         return values
 
+    def frame(self, values: NDArray) -> pd.DataFrame:
+        """The reverse of `values`."""
+        columns: dict[str, Any] = dict(zip(self.names, values, strict=True))
+        for name, factor in self.factors.items():
+            columns[name] = pd.Categorical.from_codes(columns[name].astype(int), factor.levels)
+        return pd.DataFrame(columns)
+
 
 def _matrix(X: Any) -> NDArray:
     frame = isinstance(X, pd.DataFrame)

@@ -1,16 +1,19 @@
 """The terms of a regression: indicators of levels, natural splines and pairwise products."""
 
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
 from simstudy.kernels.splines import natural_basis
 
 MAX_TERMS = 5_000
+Pairs = bool | Sequence[Sequence[str]]  # every pair of covariates, none, or these
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,7 @@ class Design:
 
     columns: Columns
     knots: dict[str, NDArray]
-    interactions: bool
+    pairs: tuple[tuple[str, str], ...]
     too_coarse: tuple[str, ...]  # covariates with two values or one, which get no spline
 
     @classmethod
@@ -28,38 +31,42 @@ class Design:
         columns: Columns,
         values: NDArray,
         spline_df: int | None = None,
-        interactions: bool = False,
+        interactions: Pairs = False,
+        splines: Sequence[str] | None = None,
     ) -> "Design":
+        """Splines are of every numeric covariate, unless `splines` names some."""
+        levels = {
+            name: len(columns.factors[name].levels) if name in columns.factors else 0
+            for name in columns.names
+        }
+        count_terms(levels, spline_df, interactions, splines)
         knots, too_coarse = {}, []
         for name, column in zip(columns.names, values, strict=True):
-            if spline_df and spline_df > 1 and name not in columns.factors:
+            if (
+                spline_df
+                and spline_df > 1
+                and not levels[name]
+                and (splines is None or name in splines)
+            ):
                 ordered = np.sort(column)
                 if np.count_nonzero(ordered[1:] > ordered[:-1]) > 1:
                     knots[name] = spline_knots(ordered, spline_df)
                 else:
                     too_coarse.append(name)
-        count_terms(
-            [
-                len(columns.factors[name].levels) if name in columns.factors else 0
-                for name in columns.names
-            ],
-            spline_df,
-            interactions,
-        )
-        return cls(columns, knots, interactions, tuple(too_coarse))
+        return cls(columns, knots, tuple(_pairs(columns.names, interactions)), tuple(too_coarse))
 
     def terms(self, values: NDArray) -> dict[str, NDArray]:
         """Each term's name and column: the main effects in the covariates' order, then products."""
         terms: dict[str, NDArray] = {}
-        plain = []
+        plain = {}
         for name, column in zip(self.columns.names, values, strict=True):
-            plain.append(self._plain(name, column))
+            plain[name] = self.plain(name, column)
             if name in self.knots:
                 basis = natural_basis(column, self.knots[name])
                 terms |= {f"ns({name}){number}": each for number, each in enumerate(basis, 1)}
             else:
-                terms |= plain[-1]
-        for left, right in combinations(plain, 2) if self.interactions else ():
+                terms |= plain[name]
+        for left, right in ((plain[first], plain[second]) for first, second in self.pairs):
             terms |= {f"{one}:{other}": left[one] * right[other] for one in left for other in right}
         return terms
 
@@ -68,19 +75,40 @@ class Design:
         terms = self.terms(values)
         return list(terms), np.array(list(terms.values())).reshape(len(terms), values.shape[1]).T
 
-    def _plain(self, name: str, column: NDArray) -> dict[str, NDArray]:
+    def plain(self, name: str, column: NDArray) -> dict[str, NDArray]:
         if name not in self.columns.factors:
             return {name: column}
         levels = enumerate(self.columns.factors[name].levels)
         return {f"{name}[{level}]": 1.0 * (column == number) for number, level in levels if number}
 
 
-def count_terms(levels: list[int], spline_df: int | None = None, interactions: bool = False) -> int:
-    """From each covariate's number of levels, or 0 if it is continuous. Refuses too many."""
-    widths = [count - 1 if count else 1 for count in levels]
-    count = sum(widths) + levels.count(0) * ((spline_df or 1) - 1)
-    if interactions:
-        count += (sum(widths) ** 2 - sum(width**2 for width in widths)) // 2
+def _is_all(interactions: Pairs) -> bool:
+    return isinstance(interactions, bool | np.bool_) and bool(interactions)
+
+
+def _pairs(names: Iterable[str], interactions: Any) -> Iterable[Any]:
+    return combinations(names, 2) if _is_all(interactions) else map(tuple, interactions or ())
+
+
+def count_terms(
+    levels: Mapping[str, int],
+    spline_df: int | None = None,
+    interactions: Pairs = False,
+    splines: Sequence[str] | None = None,
+) -> int:
+    """From each covariate's number of levels, or 0 if it is continuous. Refuses what cannot be."""
+    chosen = [] if _is_all(interactions) else list(_pairs((), interactions))
+    for name in (*(splines or ()), *(name for pair in chosen for name in pair)):
+        if name not in levels:
+            raise InputError(f"unknown covariate {name!r}. {suggest(name, levels)}")
+    if splines and not spline_df:
+        raise InputError("splines needs spline_df too")
+    widths = {name: count - 1 if count else 1 for name, count in levels.items()}
+    curved = sum(not levels[name] for name in (levels if splines is None else splines))
+    count = sum(widths.values()) + curved * ((spline_df or 1) - 1)
+    count += sum(widths[one] * widths[other] for one, other in chosen)
+    if _is_all(interactions):
+        count += (sum(widths.values()) ** 2 - sum(width**2 for width in widths.values())) // 2
     if count > MAX_TERMS:
         raise InputError(
             f"the model would have {count:,} terms, and the limit is {MAX_TERMS:,}. "

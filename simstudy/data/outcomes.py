@@ -1,4 +1,4 @@
-"""Survival outcomes, in scikit-survival's form: a structured array of (event, time)."""
+"""Outcomes, as structured arrays: scikit-survival's (event, time), or (event) if binary."""
 
 from typing import Any
 
@@ -40,9 +40,26 @@ def check_survival(time: ArrayLike, event: ArrayLike) -> tuple[NDArray, NDArray[
     if time.ndim != 1 or time.shape != event.shape:
         raise InputError(f"time and event differ in shape: {time.shape} and {event.shape}")
     require_rows((time >= 0) & (time < np.inf), time, "a time must be finite and not negative")
+    return time, check_events(event)
+
+
+def binary_outcome(event: ArrayLike) -> NDArray:
+    """A binary outcome as a study holds it: a survival outcome without the time."""
+    return check_events(event).astype([("event", bool)])
+
+
+def check_events(event: Any) -> NDArray[np.bool_]:
+    """From 0 and 1, from booleans, or from an outcome's field."""
+    event = np.asarray(event)
+    event = event["event"] if event.dtype.names else event
     if event.dtype != bool:
         require_rows((event == 0) | (event == 1), event, "an event must be 0 or 1")
-    return time, np.ascontiguousarray(event, dtype=bool)
+    return np.ascontiguousarray(event, dtype=bool)
+
+
+def order_of_events(y: NDArray) -> tuple[NDArray, NDArray]:
+    """Times and events whose concordance is Harrell's C, or for a binary outcome the AUC."""
+    return (y["time"] if "time" in (y.dtype.names or ()) else ~y["event"]), y["event"]
 
 
 def require_rows(valid: NDArray[np.bool_], values: NDArray, rule: str) -> None:

@@ -1,6 +1,6 @@
 """What a source of data hands to the models and the measures."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 Streams = Callable[[int, str], np.random.Generator]  # by replicate and role, such as "train/event"
+PATIENT = "patient"  # the name of an index that tells which rows are of one patient
 Schema = Mapping[str, Collection[str] | None]  # each covariate's levels, or None for a number
 
 
@@ -16,7 +17,8 @@ class Predictions(NamedTuple):
     """A model's view of some patients."""
 
     risk: NDArray  # higher is worse
-    survival: NDArray | None  # rows by times; None from a model that only ranks
+    survival: NDArray | None = None  # rows by times
+    probability: NDArray | None = None  # of a binary outcome; a model that only ranks has neither
 
 
 class Predictor(Protocol):
@@ -40,7 +42,15 @@ class Sample(NamedTuple):
     events: int
 
     def table(self) -> pd.DataFrame:
-        return self.X.assign(time=self.y["time"], event=self.y["event"].astype(int))
+        times = {"time": self.y["time"]} if "time" in (self.y.dtype.names or ()) else {}
+        return self.X.reset_index(drop=True).assign(**times, event=self.y["event"].astype(int))
+
+    @classmethod
+    def of(cls, X: pd.DataFrame, y: NDArray) -> "Sample":
+        return cls(X, y, int(np.count_nonzero(y["event"])))
+
+    def among(self, rows: NDArray) -> "Sample":
+        return Sample.of(self.X.iloc[rows], self.y[rows])
 
 
 class Once(dict[str, Any]):
@@ -59,6 +69,8 @@ class Replicate:
     train: Sample
     test: Sample
     truth: Truth | None = None
+    # If set, each test row is predicted by a fit of its own, and the predictions are pooled.
+    parts: Callable[[], Iterator[tuple[Sample, NDArray, pd.DataFrame]]] | None = None
     once: Once = field(default_factory=Once, repr=False, compare=False)  # shared by the models
 
 
@@ -84,6 +96,9 @@ class Source(Protocol):
 
     def implied(self) -> dict[str, float]:
         """What the user may want to know before a run, by its heading."""
+
+    def coordinates(self, replicates: range) -> dict[str, Any]:
+        """Further labels of the replicates, as xarray takes them."""
 
     def facts(self, horizons: NDArray, effects: tuple[str, ...], panel: bool) -> dict[str, Fact]:
         """By the name of their variable. Refuse a horizon that the data cannot reach."""

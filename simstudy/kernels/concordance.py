@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.compile import index, kernel, step
+from simstudy.kernels import fenwick
+from simstudy.kernels.compile import kernel, step
 
 
 def concordance(
@@ -49,7 +50,9 @@ def _count_pairs(
                 entered += _enter(tree, at_rank, rank[row], control[row])
         for row in range(start, stop):
             if case[row] > 0:
-                concordant += case[row] * (_sum_below(tree, rank[row]) + at_rank[rank[row]] / 2)
+                concordant += case[row] * (
+                    fenwick.sum_below(tree, rank[row]) + at_rank[rank[row]] / 2
+                )
                 comparable += case[row] * entered
         for row in range(start, stop):
             if case[row] > 0:
@@ -61,17 +64,5 @@ def _count_pairs(
 @step
 def _enter(tree: NDArray, at_rank: NDArray, rank: int, weight: float) -> float:
     at_rank[rank] += weight
-    position = rank + 1
-    while position < len(tree):
-        tree[index(position)] += weight
-        position += position & -position
+    fenwick.add(tree, rank, weight)
     return weight
-
-
-@step
-def _sum_below(tree: NDArray, rank: int) -> float:
-    total = 0.0
-    while rank:
-        total += tree[index(rank)]
-        rank &= rank - 1
-    return total

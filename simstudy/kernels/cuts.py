@@ -1,6 +1,6 @@
 """Draw a node's candidate splits as randomForestSRC does: a few covariates, a few cuts of each."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from simstudy.kernels import lanes
 from simstudy.kernels.compile import index, step
 from simstudy.kernels.draws import below, next_below
+from simstudy.kernels.every_cut import Scan, best_cut
 from simstudy.kernels.lanes import WIDTH
-from simstudy.kernels.logrank import Candidates
+from simstudy.kernels.logrank import Candidates, Scores
 
 UNTIED, TIED, FACTOR = 0, 1, 2  # the kinds of covariate
+SUBSETS = 255  # of a factor's levels, when every cut is asked for: all, up to nine levels
 MAX_LEVELS = 31  # one bit of a positive int32 for each level
 
 
@@ -45,24 +47,28 @@ def restart(urn: Urn, seed: int) -> None:
 
 @step
 def draw_candidates(
-    codes: NDArray,
-    kinds: NDArray,
+    training: Any,
     rows: NDArray,
-    features: int,
-    cuts: int,
+    rules: Any,
+    scores: Scores,
+    scan: Scan,
     urn: Urn,
     candidates: Candidates,
 ) -> int:
-    """Fill `candidates` with up to `cuts` splits of each of `features` covariates; count blocks."""
+    """Fill `candidates` with splits of some covariates, and return how many blocks they take."""
+    codes, kinds, cuts = training.codes, training.kinds, rules.cuts
     for block in range(len(candidates.features)):
         lanes.store(candidates.mask, block, lanes.repeat_integer(-1))
         lanes.store(candidates.cut, block, lanes.repeat_integer(0))
     filled = 0
-    for drawn in range(features):
+    for drawn in range(rules.features):
         feature = _next_feature(urn, drawn)
         masks, thresholds = candidates.mask[filled:], candidates.cut[filled:]
         if kinds[feature] == FACTOR:
-            count = _draw_subsets(codes[feature], rows, cuts, urn, masks, thresholds)
+            count = _draw_subsets(codes[feature], rows, cuts or SUBSETS, urn, masks, thresholds)
+        elif not cuts:  # the best of all its cuts stands for the covariate
+            thresholds[0] = best_cut(codes[feature], rows, scores, rules.min_samples_leaf, scan)
+            count = 1
         elif kinds[feature] == TIED:
             distinct = urn.distinct[: _one_row_per_value(codes[feature], rows, urn)]
             count = _draw_cuts(codes[feature], distinct, cuts, urn, thresholds)

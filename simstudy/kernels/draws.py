@@ -24,10 +24,18 @@ def below(generator: NDArray[np.uint64], limit: int) -> int:
 
 
 @step
-def subsample(generator: NDArray[np.uint64], population: int, chosen: NDArray[np.int32]) -> None:
-    """Fill `chosen` with distinct rows of the population, in rising order (Knuth's Algorithm S)."""
+def draw_rows(
+    generator: NDArray[np.uint64], population: int, replace: bool, chosen: NDArray
+) -> None:
+    """Fill `chosen` with rows of the population, in rising order."""
+    if replace:  # the order statistics of uniform numbers, from the largest down
+        share = 1.0
+        for count in range(len(chosen), 0, -1):
+            share *= ((below(generator, 2**31) + 0.5) / 2**31) ** (1 / count)
+            chosen[count - 1] = min(int(share * population), population - 1)
+        return
     count = row = 0
-    while count < len(chosen):
+    while count < len(chosen):  # Knuth's Algorithm S
         chosen[count] = row
         count += below(generator, population - row) < len(chosen) - count
         row += 1

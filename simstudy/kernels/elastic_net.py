@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.compile import kernel
-from simstudy.kernels.cox import MAX_ITERATIONS, RiskSets, derivatives
+from simstudy.kernels.cox import RiskSets
+from simstudy.kernels.newton import MAX_ITERATIONS, derivatives
 
 _CONVERGED = 1e-4  # a step this small leaves an error of about its square
 _SWEEPS = 2_000

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.compile import index, kernel, step
-from simstudy.kernels.cuts import Urn, draw_candidates, empty_urn, restart
-from simstudy.kernels.draws import subsample
+from simstudy.kernels.cuts import SUBSETS, Urn, draw_candidates, empty_urn, restart
+from simstudy.kernels.draws import draw_rows
+from simstudy.kernels.every_cut import Scan, empty_scan, fill_quiet_rows
 from simstudy.kernels.grove import JUMP, LEAF, NODE, Grove, Walk, descend, empty_walk, pending, push
 from simstudy.kernels.lanes import WIDTH
 from simstudy.kernels.logrank import (
@@ -32,7 +33,8 @@ class Training(NamedTuple):
     kinds: NDArray[np.int8]  # of each covariate
     time: NDArray[np.int32]  # the rank among the distinct times
     event: NDArray[np.int8]
-    tied: bool  # whether two events share a time
+    tied: bool  # whether two events can share a time
+    order: NDArray[np.int64]  # each row's position in the data as given
 
     @classmethod
     def of(cls, codes: NDArray, kinds: NDArray, time: NDArray, event: NDArray) -> "Training":
@@ -46,6 +48,7 @@ class Training(NamedTuple):
             rank[order].astype(np.int32),
             event[order].astype(np.int8),
             bool(tied),
+            order,
         )
 
 
@@ -56,7 +59,24 @@ class Rules(NamedTuple):
     min_samples_split: int
     min_samples_leaf: int
     features: int
-    cuts: int
+    cuts: int  # 0 for every cut
+    replace: bool = False
+
+
+def out_of_bag(seed: int, rules: Rules, rows: int) -> NDArray:
+    """The positions of the training rows that the tree of this seed did not see."""
+    _draw_rows(
+        np.array([seed], np.uint64),
+        rows,
+        rules.replace,
+        bag := np.empty(rules.sample_size, np.int32),
+    )
+    return np.flatnonzero(np.bincount(bag, minlength=rows) == 0)
+
+
+@kernel
+def _draw_rows(generator: NDArray, rows: int, replace: bool, bag: NDArray) -> None:
+    draw_rows(generator, rows, replace, bag)
 
 
 def grow(training: Training, rules: Rules, seeds: NDArray[np.uint64]) -> Grove:
@@ -73,7 +93,8 @@ def grow(training: Training, rules: Rules, seeds: NDArray[np.uint64]) -> Grove:
         grove,
         empty_walk(rules.sample_size),
         empty_scores(rules.sample_size),
-        empty_candidates(rules.features * -(-rules.cuts // WIDTH)),
+        empty_candidates(rules.features * -(-(rules.cuts or SUBSETS) // WIDTH)),
+        empty_scan(0 if rules.cuts else rules.sample_size),
         empty_urn(features, rows),
     )
     grove.nodes.resize(grove.starts[-1], refcheck=False)  # hand the spare room back, with no copy
@@ -90,12 +111,13 @@ def _grow_trees(
     walk: Walk,
     scores: Scores,
     candidates: Candidates,
+    scan: Scan,
     urn: Urn,
 ) -> int:
     jumps = grove.starts[0] = 0
     for tree in range(len(seeds)):
         restart(urn, seeds[tree])
-        subsample(urn.generator, len(training.time), walk.rows)
+        draw_rows(urn.generator, len(training.time), rules.replace, walk.rows)
         nodes, count = grove.nodes[grove.starts[tree] :], 1
         depth = push(walk, 0, 0, 0, len(walk.rows))
         while depth:
@@ -109,15 +131,8 @@ def _grow_trees(
                 residual = score_rows(
                     training.time, training.event, training.tied, rows, quiet, scores
                 )
-                blocks = draw_candidates(
-                    training.codes,
-                    training.kinds,
-                    rows,
-                    rules.features,
-                    rules.cuts,
-                    urn,
-                    candidates,
-                )
+                fill_quiet_rows(scores, 0 if rules.cuts else quiet, residual)
+                blocks = draw_candidates(training, rows, rules, scores, scan, urn, candidates)
                 score_candidates(training.codes, rows, quiet, residual, scores, candidates, blocks)
                 _choose_split(candidates, blocks, len(rows), rules.min_samples_leaf, node)
             if node.feature == LEAF:

@@ -5,7 +5,16 @@ from collections.abc import Callable
 import numpy as np
 from numba.core import event
 
-from simstudy.kernels import calibration, concordance, cox, elastic_net, growth, routing, splines
+from simstudy.kernels import (
+    calibration,
+    concordance,
+    cox,
+    elastic_net,
+    every_cut,
+    growth,
+    routing,
+    splines,
+)
 
 
 class _Announcer(event.Listener):
@@ -30,4 +39,6 @@ def warm_up(announce: Callable[[], None]) -> None:
         splines.natural_basis(x, np.sort(x))
         training = growth.Training.of(rank[None], np.zeros(1, np.int8), x, happened)
         grove = growth.grow(training, growth.Rules(2, 2, 1, 1, 1), np.zeros(1, np.uint64))
+        growth.out_of_bag(0, growth.Rules(2, 2, 1, 1, 1), 3)
+        every_cut.log_rank_by_cut(x, x, happened)
         routing.sum_predictions(grove, rank[None], x, np.arange(1))

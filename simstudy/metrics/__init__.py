@@ -4,6 +4,7 @@ A measure that the data leave undefined is NaN, and a `Note` warning gives the r
 """
 
 from simstudy.metrics.accuracy import brier, integrated_brier
+from simstudy.metrics.binary import Confusion, choose_threshold, delong, roc_auc, roc_curve
 from simstudy.metrics.calibration import (
     calibration_errors,
     calibration_slope,
@@ -13,13 +14,18 @@ from simstudy.metrics.calibration import (
 from simstudy.metrics.discrimination import auc, harrell_c, uno_c
 
 __all__ = [
+    "Confusion",
     "auc",
     "brier",
     "calibration_errors",
     "calibration_slope",
+    "choose_threshold",
     "decile_calibration",
+    "delong",
     "harrell_c",
     "integrated_brier",
     "observed_to_expected",
+    "roc_auc",
+    "roc_curve",
     "uno_c",
 ]

@@ -1,19 +1,30 @@
 """One fitted model facing one replicate's test data: all that a measure may look at."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.data.outcomes import time_and_event
-from simstudy.data.sample import Once, Predictions, Replicate, Truth
+from simstudy.data.sample import Once, Predictions, Predictor, Replicate, Truth
 from simstudy.metrics.follow_up import FollowUp
 
 
 class Unavailable(Exception):
     """The model does not give what a measure needs. The measure is then NaN, with this reason."""
+
+
+class Asked(NamedTuple):
+    """The settings of a study's measures."""
+
+    horizons: NDArray
+    effects: tuple[str, ...] = ()
+    times: tuple[float, ...] = ()  # of a prediction-error curve
+    threshold: Any = 0.5
+    prevalence: Any = None
 
 
 class Assessment:
@@ -22,50 +33,65 @@ class Assessment:
     Attributes
     ----------
     model : the fitted model
-    X, time, event : the test data
+    X, event : the test data; for survival, also `time`
     horizons : the times that the study evaluates
     risk : one prediction for each row; higher is worse
     survival, true_survival : rows by horizons
+    probability, true_probability : for a binary outcome, that of the positive class
     """
 
     def __init__(
-        self, model: Any, replicate: Replicate, horizons: NDArray, effects: tuple[str, ...] = ()
+        self,
+        model: Any,
+        replicate: Replicate,
+        asked: Asked,
+        reference: Callable[[], Predictor] | None = None,
     ) -> None:
-        self.model, self.replicate = model, replicate
-        self.horizons, self.effects = horizons, effects
-        self.once = Once()
-        self.X = replicate.test.X
-        self.predicted = self.predict(self.X, horizons)
+        self.model, self.replicate, self.asked, self._reference = model, replicate, asked, reference
+        self.X, self.horizons, self.once = replicate.test.X, asked.horizons, Once()
+        self.predicted = self.predict(self.X, self.horizons)
         self.risk = self.predicted.risk
 
     def predict(self, X: pd.DataFrame, times: NDArray) -> Predictions:
         """The model's predictions, refused unless they are usable."""
-        risk, survival = self.model.predictions(X, times)
-        if risk.shape != (len(X),) or not np.isfinite(risk).all():
+        predicted = self.model.predictions(X, times)
+        if predicted.risk.shape != (len(X),) or not np.isfinite(predicted.risk).all():
             raise ValueError("the model did not give one finite risk for each row")
-        if survival is None or not len(times):
-            return Predictions(risk, survival)
-        if survival.shape != (len(X), len(times)) or not 0 <= survival.min() <= survival.max() <= 1:
-            raise ValueError("the model did not give a probability for each row and time")
-        return Predictions(risk, survival)
+        for values, shape in (
+            (predicted.survival, (len(X), len(times))),
+            (predicted.probability, (len(X),)),
+        ):
+            if values is not None and (
+                values.shape != shape
+                or (values.size and not 0 <= values.min() <= values.max() <= 1)
+            ):
+                raise ValueError("the model did not give a probability for each row and time")
+        return predicted
 
     def survival_of(self, X: pd.DataFrame, times: NDArray) -> NDArray:
         """Predicted survival of other rows, or at other times."""
-        return _survival(self.predict(X, times))
+        return chances(self.predict(X, times))
 
-    @cached_property
+    def training_probability(self) -> NDArray:
+        """For each training row, from a fit that left it out."""
+        return chances(self.model.cross_predictions(self.replicate.train))
+
+    @property
     def survival(self) -> NDArray:
-        return _survival(self.predicted)
+        return chances(self.predicted)
+
+    probability = survival
 
     @cached_property
     def by_horizon(self) -> list[tuple[NDArray, float]]:
         """Predicted survival, and its horizon."""
         return list(zip(np.ascontiguousarray(self.survival.T), self.horizons, strict=True))
 
-    @cached_property
+    @property
     def follow_up(self) -> FollowUp:
-        y = self.replicate.test.y
-        return self.replicate.once("follow-up", lambda: FollowUp(*time_and_event(y)))
+        return self.replicate.once(
+            "follow-up", lambda: FollowUp(*time_and_event(self.replicate.test.y))
+        )
 
     @property
     def time(self) -> NDArray:
@@ -73,7 +99,16 @@ class Assessment:
 
     @property
     def event(self) -> NDArray:
-        return self.follow_up.event
+        return self.replicate.test.y["event"]
+
+    @property
+    def reference_risk(self) -> NDArray:
+        """The predictions of the model that the study compares the others with."""
+        if (fit := self._reference) is None:
+            raise Unavailable("the study names no reference model")
+        return self.replicate.once(
+            "reference", lambda: fit().predictions(self.X, self.horizons).risk
+        )
 
     @property
     def truth(self) -> Truth:
@@ -87,10 +122,14 @@ class Assessment:
 
     @property
     def true_survival(self) -> NDArray:
-        return _survival(self.oracle)
+        return chances(self.oracle)
+
+    true_probability = true_survival
 
 
-def _survival(predictions: Predictions) -> NDArray:
-    if predictions.survival is None:
+def chances(predictions: Predictions) -> NDArray:
+    """The probabilities among some predictions, whichever the outcome."""
+    values = predictions.probability if predictions.survival is None else predictions.survival
+    if values is None:
         raise Unavailable("the model ranks patients but predicts no probability")
-    return predictions.survival
+    return values

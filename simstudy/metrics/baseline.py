@@ -11,10 +11,12 @@ class CoxBaseline:
     """The baseline hazard that goes with a linear predictor, under the risk sets' rule for ties."""
 
     def __init__(self, risk_sets: cox.RiskSets, risk: NDArray) -> None:
-        at = risk_sets.evaluate(risk[risk_sets.order])
+        at = risk_sets.hazards(risk[risk_sets.order])
         event = risk_sets.event
         self.reference = at.reference
-        self.curve = StepCurve(risk_sets.time[event][::-1], np.append(0, at.baseline[event][::-1]))
+        self.curve = StepCurve(
+            risk_sets.time[event][::-1], np.append(0, at.baseline()[event][::-1])
+        )
 
     def cumulative_hazard(self, risk: NDArray, times: ArrayLike) -> NDArray:
         """Rows by times."""

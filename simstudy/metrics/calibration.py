@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simstudy.kernels import cox
+from simstudy.kernels import cox, newton
 from simstudy.kernels.calibration import kaplan_meier_by_group
 from simstudy.kernels.splines import natural_basis
 from simstudy.metrics.baseline import CoxBaseline
 from simstudy.metrics.follow_up import FollowUp, undefined
+from simstudy.metrics.rates import Z_95
 
 DECILES = 10
-Z_95 = 1.959963984540054
 
 
 class Deciles(NamedTuple):
@@ -71,7 +71,7 @@ def calibration_slope(time: ArrayLike, event: ArrayLike, survival: ArrayLike) ->
     if not seen.event.any():
         return undefined("there are no events to calibrate against")
     log_hazard = _log_cumulative_hazard(seen.probabilities(survival))
-    fit = cox.fit(log_hazard[:, None], cox.RiskSets(seen.time, seen.event))
+    fit = newton.fit(log_hazard[:, None], cox.RiskSets(seen.time, seen.event))
     if fit.redundant[0] or fit.infinite[0]:
         return undefined("the predictions have no finite calibration slope")
     return float(fit.coefficients[0])
@@ -93,14 +93,18 @@ def calibration_errors(
     knots = np.quantile(log_hazard, [0.1, 0.5, 0.9])
     basis = natural_basis(log_hazard, knots).T if np.diff(knots).all() else log_hazard[:, None]
     risk_sets = cox.RiskSets(seen.time, early)
-    risk = basis @ cox.fit(basis, risk_sets).coefficients
+    risk = basis @ newton.fit(basis, risk_sets).coefficients
     distance = np.abs(CoxBaseline(risk_sets, risk).survival(risk, [horizon])[:, 0] - survival)
     return CalibrationErrors(float(distance.mean()), *map(float, np.quantile(distance, [0.5, 0.9])))
 
 
 def _log_cumulative_hazard(survival: NDArray) -> NDArray:
-    """log(-log survival). A prediction of exactly 0 or 1 moves to the nearest of the others."""
-    inside = survival[(survival > 0) & (survival < 1)]
+    return np.log(-np.log(inside_unit_interval(survival)))
+
+
+def inside_unit_interval(probability: NDArray) -> NDArray:
+    """A prediction of exactly 0 or 1 moves to the nearest of the others."""
+    inside = probability[(probability > 0) & (probability < 1)]
     if len(inside) < 2 or inside.min() == inside.max():
         inside = np.array([1e-4, 1 - 1e-4])
-    return np.log(-np.log(np.clip(survival, inside.min(), inside.max())))
+    return np.clip(probability, inside.min(), inside.max())

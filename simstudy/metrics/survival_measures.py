@@ -3,17 +3,19 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from simstudy import metrics
-from simstudy.metrics.assessment import Assessment, Unavailable
+from simstudy.data.outcomes import time_and_event
+from simstudy.metrics import common_measures
+from simstudy.metrics.accuracy import brier_curve
+from simstudy.metrics.assessment import Assessment
 from simstudy.metrics.calibration import deciles
 from simstudy.metrics.discrimination import harrell
-from simstudy.metrics.follow_up import undefined
+from simstudy.metrics.follow_up import FollowUp
 from simstudy.metrics.measure import Measures, Variable
 
 MEASURES = Measures()
-HORIZON, DECILE = ("horizon",), ("horizon", "decile")
+HORIZON = ("horizon",)
 _INTEGRATION_TIMES = 101
 
 
@@ -57,14 +59,7 @@ def integrated_brier(test: Assessment) -> list[float]:
     ]
 
 
-@MEASURES.register(
-    "calibration",
-    Variable("calibration_predicted", "Predicted survival", DECILE),
-    Variable("calibration_observed", "Observed survival", DECILE),
-    Variable("calibration_lower", "Observed survival, lower 95% limit", DECILE),
-    Variable("calibration_upper", "Observed survival, upper 95% limit", DECILE),
-    Variable("calibration_error", "Decile calibration error", HORIZON, -np.inf),
-)
+@MEASURES.register("calibration", *common_measures.calibration_variables("survival", HORIZON))
 def calibration(test: Assessment) -> tuple[Any, ...]:
     return tuple(zip(*(deciles(test.follow_up, *each) for each in test.by_horizon), strict=True))
 
@@ -91,38 +86,17 @@ def ici(test: Assessment) -> tuple[Any, ...]:
 
 
 @MEASURES.register(
-    "risk_error",
-    Variable("risk_error", "Absolute error in individual risk", HORIZON, -np.inf),
-    Variable("risk_rmse", "RMS error in individual risk", HORIZON, -np.inf),
-    needs_truth=True,
+    "prediction_error",
+    Variable("prediction_error", "Brier score", ("time",)),
+    Variable(
+        "null_prediction_error", "Brier score of the training data's Kaplan-Meier curve", ("time",)
+    ),
 )
-def risk_error(test: Assessment) -> tuple[Any, ...]:
-    error = test.survival - test.true_survival
-    return np.abs(error).mean(axis=0), np.sqrt((error**2).mean(axis=0))
+def prediction_error(test: Assessment) -> tuple[Any, ...]:
+    times = np.array(test.asked.times)
+    null = FollowUp(*time_and_event(test.replicate.train.y)).kaplan_meier.at(times)
+    predictions = test.survival_of(test.X, times), null + np.zeros((len(test.X), 1))
+    return tuple(brier_curve(test.time, test.event, each, times) for each in predictions)
 
 
-@MEASURES.register(
-    "instability",
-    Variable("panel_predicted", "Predicted survival of a fixed panel", ("horizon", "patient")),
-    needs_truth=True,
-)
-def instability(test: Assessment) -> np.ndarray:
-    return test.survival_of(test.truth.panel(), test.horizons).T
-
-
-@MEASURES.register(
-    "effects",
-    Variable("estimate", "Estimated effect", ("effect",)),
-    Variable("std_error", "Standard error of the effect", ("effect",)),
-    Variable("p_value", "Two-sided p-value of the effect", ("effect",)),
-)
-def effects(test: Assessment) -> tuple[Any, ...]:
-    estimated = test.model.effects()
-    if not estimated:
-        raise Unavailable("the model estimates no effect")
-    pairs = [
-        estimated.get(name) or [undefined(f"the model has no single coefficient for {name}")] * 2
-        for name in test.effects
-    ]
-    estimate, error = np.array(pairs).T
-    return estimate, error, 2 * ndtr(-np.abs(estimate / error))
+common_measures.register(MEASURES, HORIZON, "survival")

@@ -1,13 +1,27 @@
-"""Survival models, as scikit-learn estimators.
+"""Models, as scikit-learn estimators.
 
-`X` is an array or a DataFrame, whose text and categorical columns are factors. `y` is
-scikit-survival's structured array. Every model has `predict`, for a risk where higher is worse,
-and `predict_survival(X, times)`.
+`X` is an array or a DataFrame, whose text and categorical columns are factors. For survival, `y` is
+scikit-survival's structured array, `predict` gives a risk where higher is worse, and every model
+has `predict_survival(X, times)`. The classifiers take a `y` of 0 and 1.
 """
 
+from simstudy.models.classifiers import ClassificationTree, Logistic, SupportVectorMachine
 from simstudy.models.cox import Cox
 from simstudy.models.forest import RandomSurvivalForest
+from simstudy.models.guided import GuidedCox
 from simstudy.models.null import KaplanMeier
 from simstudy.models.penalised import PenalisedCox
+from simstudy.models.tree import InstabilityTree, SurvivalTree
 
-__all__ = ["Cox", "KaplanMeier", "PenalisedCox", "RandomSurvivalForest"]
+__all__ = [
+    "ClassificationTree",
+    "Cox",
+    "GuidedCox",
+    "InstabilityTree",
+    "KaplanMeier",
+    "Logistic",
+    "PenalisedCox",
+    "RandomSurvivalForest",
+    "SupportVectorMachine",
+    "SurvivalTree",
+]

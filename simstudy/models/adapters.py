@@ -20,7 +20,14 @@ _CHUNK = 1_000  # rows whose whole survival curves are held at once
 def is_model(candidate: Any) -> bool:
     """Whether a class or object has the methods of a model. This calls none of them."""
     kind = candidate if isinstance(candidate, type) else type(candidate)
-    return _from_lifelines(kind) or (hasattr(kind, "fit") and hasattr(kind, "predict"))
+    predicts = hasattr(kind, "fit") and hasattr(kind, "predict")
+    return _from_lifelines(kind) or (predicts and not is_classifier(candidate))
+
+
+def is_classifier(candidate: Any) -> bool:
+    return hasattr(candidate, "fit") and any(
+        hasattr(candidate, name) for name in ("predict_proba", "decision_function")
+    )
 
 
 def fresh(model: Any, seed: int | None) -> Any:
@@ -79,6 +86,30 @@ class Estimator:
         return self.model.effects() if hasattr(self.model, "effects") else {}
 
 
+def adapt_classifier(model: Any) -> Any:
+    return model if hasattr(model, "predictions") else ScikitClassifier(model)
+
+
+class ScikitClassifier(Estimator):
+    """Its risk is its probability, or its decision function where it has one, which ties less."""
+
+    def fit(self, X: pd.DataFrame, y: NDArray) -> Self:
+        if y["event"].all() or not y["event"].any():
+            raise ValueError("the training data have only one class")
+        return super().fit(X, y["event"].astype(int))
+
+    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        model, probability = self.model, None
+        if hasattr(model, "predict_proba"):
+            probability = np.asarray(model.predict_proba(X.copy()), dtype=float)[:, -1]
+        risk = (
+            model.decision_function(X.copy())
+            if hasattr(model, "decision_function")
+            else probability
+        )
+        return Predictions(np.asarray(risk, dtype=float), probability=probability)
+
+
 def final_step(model: Any, X: Any) -> tuple[Any, Any]:
     """The estimator inside any pipelines and searches, and `X` as it sees it."""
     if hasattr(model, "best_estimator_"):
@@ -104,10 +135,15 @@ class Lifelines:
     def fit(self, X: pd.DataFrame, y: NDArray) -> Self:
         time, event = time_and_event(y)
         self.grid_ = np.linspace(0, time.max(), 51)[1:]
-        self.fitter.fit(X.assign(**{self._TIME: time, self._EVENT: event}), self._TIME, self._EVENT)
+        self.fitter.fit(
+            X.reset_index(drop=True).assign(**{self._TIME: time, self._EVENT: event}),
+            self._TIME,
+            self._EVENT,
+        )
         return self
 
     def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        X = X.reset_index(drop=True)
         if self._is_cox():
             risk = self.fitter.predict_log_partial_hazard(X).loc[X.index].to_numpy()
         else:  # minus the mean survival over the training data's follow-up

@@ -1,6 +1,7 @@
-"""What the package's own survival estimators share."""
+"""What the package's own estimators share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
@@ -8,19 +9,56 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
 from simstudy.data.outcomes import time_and_event
 from simstudy.data.sample import Predictions
 from simstudy.metrics import harrell_c
+from simstudy.models.tuning import Folds, inner_folds, patients_of
 
 NO_TIMES = np.empty(0)
 Effects = dict[str, tuple[float, float]]  # from a covariate to its estimate and standard error
 
 
-class SurvivalEstimator(BaseEstimator, ABC):
+class TabularEstimator(BaseEstimator, ABC):
     """A subclass fits and predicts from plain numbers: covariates by rows, factors as levels."""
 
+    def effects(self) -> Effects:
+        """The log hazard or odds ratio of each covariate that has a single one."""
+        return {}
+
+    def _learn(self, X: Any, rows: int) -> NDArray:
+        self.columns_, self._patients = Columns.learn(X), patients_of(X)
+        values = self.columns_.values(X)
+        if values.shape[1] != rows:
+            raise InputError(f"X has {values.shape[1]} rows, but y has {rows}")
+        self.n_features_in_ = len(values)
+        if self.columns_.named:
+            self.feature_names_in_ = np.array(self.columns_.names, dtype=object)
+        return values
+
+    def _values(self, X: Any) -> NDArray:
+        if not hasattr(self, "columns_"):
+            raise NotFittedError(f"call fit before using this {type(self).__name__}")
+        return self.columns_.values(X)
+
+    def _folds(self, event: NDArray, folds: int, seed: int | None, both: bool = False) -> Folds:
+        return inner_folds(
+            event, min(folds, int((~event).sum())) if both else folds, seed, self._patients
+        )
+
+    def _require_whole(self, name: str, least: int, optional: bool = False) -> None:
+        value = getattr(self, name)
+        whole = isinstance(value, int | np.integer) and value >= least
+        if not (whole or (optional and value is None)):
+            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+    def _require_choice(self, name: str, choices: Collection[str]) -> None:
+        if (value := getattr(self, name)) not in choices:
+            raise InputError(f"{name} cannot be {value!r}. {suggest(value, choices)}")
+
+
+class SurvivalEstimator(TabularEstimator):
     @abstractmethod
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None: ...
 
@@ -30,15 +68,9 @@ class SurvivalEstimator(BaseEstimator, ABC):
     def fit(self, X: Any, y: Any) -> Self:
         """Fit to covariates `X` and a structured array `y` of events and times."""
         time, event = time_and_event(y)
-        self.columns_ = Columns.learn(X)
-        values = self.columns_.values(X)
-        if values.shape[1] != len(time):
-            raise InputError(f"X has {values.shape[1]} rows, but y has {len(time)}")
+        values = self._learn(X, len(time))
         if not event.any():
             raise InputError("the training data have no events")
-        self.n_features_in_ = len(values)
-        if self.columns_.named:
-            self.feature_names_in_ = np.array(self.columns_.names, dtype=object)
         self._fit(values, time, event)
         return self
 
@@ -60,18 +92,3 @@ class SurvivalEstimator(BaseEstimator, ABC):
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C."""
         return harrell_c(*time_and_event(y), self.predict(X))
-
-    def effects(self) -> Effects:
-        """The log hazard ratio of each covariate that has a single one."""
-        return {}
-
-    def _values(self, X: Any) -> NDArray:
-        if not hasattr(self, "columns_"):
-            raise NotFittedError(f"call fit before using this {type(self).__name__}")
-        return self.columns_.values(X)
-
-    def _require_whole(self, name: str, least: int, optional: bool = False) -> None:
-        value = getattr(self, name)
-        whole = isinstance(value, int | np.integer) and value >= least
-        if not (whole or (optional and value is None)):
-            raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")

@@ -1,21 +1,19 @@
 """Cox's proportional hazards model."""
 
-import warnings
-from itertools import compress
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.exceptions import ConvergenceWarning
 
-from simstudy.core.errors import InputError, Note
-from simstudy.data.design import Design, linear_predictor
+from simstudy.data.design import linear_predictor
 from simstudy.data.sample import Predictions
 from simstudy.kernels import cox
 from simstudy.metrics.baseline import CoxBaseline
-from simstudy.models.base import Effects, SurvivalEstimator
+from simstudy.models.base import SurvivalEstimator
+from simstudy.models.regression import Regression
 
 
-class Cox(SurvivalEstimator):
+class Cox(Regression, SurvivalEstimator):
     """Cox regression by maximum partial likelihood, as R's `coxph`.
 
     Parameters
@@ -24,8 +22,10 @@ class Cox(SurvivalEstimator):
         The rule for tied event times, in the likelihood and in the baseline hazard.
     spline_df : int, optional
         Replace each numeric covariate by a natural spline that spans R's `ns(x, df)`.
-    interactions : bool
-        Add the product of each pair of covariates.
+    interactions : bool, or list of pairs of names
+        Add the product of every pair of covariates, or of these.
+    splines : list of names, optional
+        Give only these covariates a spline.
 
     Attributes
     ----------
@@ -33,9 +33,11 @@ class Cox(SurvivalEstimator):
         The names of the coefficients.
     coef_, standard_errors_ : ndarray
         A term that adds nothing to those before it has 0 and NaN.
-    dropped_ : list of str
-        The names of such terms.
+    dropped_, infinite_ : list of str
+        The names of such terms, and of those whose coefficient has no finite estimate.
     log_likelihood_ : float
+    sound_ : bool
+        Whether the fit converged to finite coefficients.
 
     Examples
     --------
@@ -45,26 +47,21 @@ class Cox(SurvivalEstimator):
     """
 
     def __init__(
-        self, ties: str = "efron", spline_df: int | None = None, interactions: bool = False
+        self,
+        ties: str = "efron",
+        spline_df: int | None = None,
+        interactions: Any = False,
+        splines: Any = None,
     ) -> None:
         self.ties = ties
         self.spline_df = spline_df
         self.interactions = interactions
+        self.splines = splines
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
-        if self.ties not in ("efron", "breslow"):
-            raise InputError(f"ties must be 'efron' or 'breslow', not {self.ties!r}")
-        self._require_whole("spline_df", 1, optional=True)
-        self.design_ = Design.learn(self.columns_, values, self.spline_df, self.interactions)
-        self.terms_, matrix = self.design_.matrix(values)
+        self._require_choice("ties", ("efron", "breslow"))
         risk_sets = cox.RiskSets(time, event, efron=self.ties == "efron")
-        fit = cox.fit(matrix, risk_sets)
-        self.coef_, self.standard_errors_ = fit.coefficients, fit.standard_errors
-        self.log_likelihood_ = fit.log_likelihood
-        self.baseline_ = CoxBaseline(risk_sets, matrix @ self.coef_)
-        self.dropped_ = report_fit(
-            self.design_, self.terms_, fit.redundant, fit.infinite, fit.converged
-        )
+        self.baseline_ = CoxBaseline(risk_sets, self._regress(values, risk_sets))
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         risk = linear_predictor(self.design_.terms(values), self.coef_, values.shape[1])
@@ -73,35 +70,3 @@ class Cox(SurvivalEstimator):
     def baseline_cumulative_hazard(self, times: ArrayLike) -> NDArray:
         """The cumulative hazard of a patient whose linear predictor is zero."""
         return self.baseline_.cumulative_hazard(np.zeros(1), np.atleast_1d(times))[0]
-
-    def effects(self) -> Effects:
-        return single_effects(self.design_, self.terms_, self.coef_, self.standard_errors_)
-
-
-def single_effects(
-    design: Design, terms: list[str], estimates: NDArray, errors: NDArray
-) -> Effects:
-    """The estimated terms by name; none if interactions make every effect depend on the others."""
-    if design.interactions and len(design.columns.names) > 1:
-        return {}
-    rows = zip(terms, estimates, errors, strict=True)
-    return {term: (estimate, error) for term, estimate, error in rows if np.isfinite(error)}
-
-
-def report_fit(
-    design: Design, terms: list[str], redundant: NDArray, infinite: NDArray, converged: bool
-) -> list[str]:
-    """Warn of what is amiss in a regression, and return the names of the dropped terms."""
-    dropped = [f"ns({name})" for name in design.too_coarse] + list(compress(terms, redundant))
-    if dropped:
-        warnings.warn(f"dropped as redundant: {_some(dropped)}", Note, stacklevel=4)
-    if infinite.any():
-        message = f"the coefficient may be infinite: {_some(list(compress(terms, infinite)))}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
-    elif not converged:
-        warnings.warn("the fit did not converge", ConvergenceWarning, stacklevel=4)
-    return dropped
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")

@@ -32,7 +32,10 @@ class ForeignSpec(ModelSpec):
         return fresh(template, None).set_params(**settings) if settings else template
 
     def estimator(self, seed: int) -> Any:
-        return adapt(fresh(self.build(), seed))
+        return self.adapt(fresh(self.build(), seed))
+
+    def adapt(self, model: Any) -> Any:
+        return adapt(model)
 
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
@@ -76,9 +79,14 @@ class CustomSpec(ForeignSpec):
         if not isinstance(fields, Mapping) or isinstance(fields.get("model"), UserCode | None):
             return fields
         code = UserCode(fields["model"], fields.get("version"))
-        if not is_model(code.target):
-            raise InputError(f"{code} is not a model: it needs the methods fit and predict")
+        if complaint := cls.complaint(code.target):
+            raise InputError(f"{code} {complaint}")
         return {**fields, "model": code}
+
+    @staticmethod
+    def complaint(candidate: Any) -> str:
+        """Why this is no model for the outcome, or nothing."""
+        return "" if is_model(candidate) else "is not a model of survival, with fit and predict"
 
     def template(self) -> Any:
         return self.model.target
@@ -90,7 +98,7 @@ class CustomSpec(ForeignSpec):
 def read_model(kinds: Registry[ModelSpec], value: Any) -> ModelSpec:
     """Read a kind, an import path or a model object, alone or in a table with its settings."""
     if isinstance(value, ModelSpec):
-        return value
+        return kinds.parse(value)
     fields = dict(value) if isinstance(value, Mapping) else {"kind": value}
     kind = fields.setdefault("kind", "custom") if "model" in fields else fields.get("kind", "")
     if isinstance(kind, str) and not {".", ":"} & set(kind):

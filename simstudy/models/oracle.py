@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError
-from simstudy.data.sample import Predictions, Replicate, Schema, Truth
-from simstudy.models.base import Effects
+from simstudy.data.sample import Predictions, Replicate, Sample, Schema, Truth
+from simstudy.models.base import NO_TIMES, Effects
 from simstudy.models.spec import ModelSpec
 
 
@@ -19,6 +19,9 @@ class Oracle:
     def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
         return self.truth.predictions(X, times)
 
+    def cross_predictions(self, train: Sample) -> Predictions:
+        return self.predictions(train.X, NO_TIMES)
+
     def effects(self) -> Effects:
         return {}
 
@@ -27,8 +30,10 @@ class OracleSpec(ModelSpec):
     kind: Literal["oracle"] = "oracle"
 
     def check(self, schema: Schema) -> None:
-        if self.covariates or self.terms or self.tune:
-            raise InputError("the oracle is not fitted, so it takes no covariates, terms or tuning")
+        if self.covariates or self.terms or self.tune or self.screen:
+            raise InputError(
+                "the oracle is not fitted, so it takes no covariates, terms, screening or tuning"
+            )
 
     def fit(self, replicate: Replicate, seed: int) -> Oracle:
         if replicate.truth is None:

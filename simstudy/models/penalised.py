@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,6 @@ from simstudy.kernels import elastic_net
 from simstudy.kernels.cox import RiskSets
 from simstudy.metrics.baseline import CoxBaseline
 from simstudy.models.base import SurvivalEstimator
-from simstudy.models.tuning import inner_folds
 
 _PATH_LENGTH = 50
 _CLEARLY_WORSE = 10  # a fall in cross-validated log likelihood that ends the search
@@ -29,7 +29,7 @@ class PenalisedCox(SurvivalEstimator):
         The lasso's share of the penalty: 0 is ridge, and 1 is the lasso.
     penalty : float, optional
         glmnet's lambda. By default it maximises the cross-validated partial likelihood.
-    spline_df, interactions
+    spline_df, interactions, splines
         As for `Cox`. A spline is a straight line plus curves orthogonal to it, and a product is
         of centred covariates, so that shrinkage does not depend on their origin.
     folds : int
@@ -46,7 +46,8 @@ class PenalisedCox(SurvivalEstimator):
         l1_ratio: float = 1.0,
         penalty: float | None = None,
         spline_df: int | None = None,
-        interactions: bool = False,
+        interactions: Any = False,
+        splines: Any = None,
         folds: int = 10,
         random_state: int | None = None,
     ) -> None:
@@ -54,6 +55,7 @@ class PenalisedCox(SurvivalEstimator):
         self.penalty = penalty
         self.spline_df = spline_df
         self.interactions = interactions
+        self.splines = splines
         self.folds = folds
         self.random_state = random_state
 
@@ -63,7 +65,9 @@ class PenalisedCox(SurvivalEstimator):
         numeric = np.array([name not in self.columns_.factors for name in self.columns_.names])
         self.origin_ = np.where(numeric, values.mean(axis=1), 0)[:, None]
         centred = values - self.origin_
-        self.design_ = Design.learn(self.columns_, centred, self.spline_df, self.interactions)
+        self.design_ = Design.learn(
+            self.columns_, centred, self.spline_df, self.interactions, self.splines
+        )
         self.terms_, matrix = self.design_.matrix(centred)
         basis = self._standardising_basis(matrix, centred)
         standard = (matrix - matrix.mean(axis=0)) @ basis
@@ -125,7 +129,7 @@ class PenalisedCox(SurvivalEstimator):
                 )
 
         totals: list[float] = []
-        folds = inner_folds(event, self.folds, self.random_state)
+        folds = self._folds(event, self.folds, self.random_state)
         for by_fold in zip(*(gains(kept) for kept, _ in folds), strict=True):
             totals.append(sum(by_fold) if np.isfinite(by_fold).all() else -np.inf)
             if totals[-1] < max(totals) - _CLEARLY_WORSE:

@@ -1,11 +1,9 @@
 """What a study says of any model: its kind, the covariates it sees, and how it is tuned."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from math import prod
 from typing import Annotated, Any, ClassVar, Self
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
@@ -16,11 +14,13 @@ from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Number, Positive, Several, Spec, Whole, require_distinct
 from simstudy.data.columns import Columns
 from simstudy.data.design import Design
-from simstudy.data.outcomes import time_and_event
-from simstudy.data.sample import Predictions, Replicate, Schema
+from simstudy.data.outcomes import order_of_events
+from simstudy.data.sample import Replicate, Sample, Schema
 from simstudy.metrics import harrell_c
-from simstudy.models.base import NO_TIMES, Effects
-from simstudy.models.tuning import best_settings, grid_points, inner_folds
+from simstudy.models.base import NO_TIMES
+from simstudy.models.fitted import Fitted, Pooled
+from simstudy.models.screening import Screen
+from simstudy.models.tuning import Folds, best_settings, grid_points, inner_folds, patients_of
 
 MAX_GRID_POINTS = 1_000
 
@@ -43,6 +43,7 @@ class ModelSpec(Spec):
     terms: (
         Annotated[Several[Term], Field(min_length=1), AfterValidator(require_distinct)] | None
     ) = None
+    screen: Screen | None = None
     tune: dict[str, Annotated[Several[Any], Field(min_length=1)]] | None = None
     folds: Annotated[Whole, Field(ge=2, le=100)] = 5
     time_limit: Annotated[Positive, Field(le=1e7)] | None = None  # seconds for one replicate
@@ -112,35 +113,49 @@ class ModelSpec(Spec):
             }
         return {name: schema[name] for name in self.covariates or schema}
 
-    def levels(self, schema: Schema, binary: Collection[str]) -> list[int]:
+    def levels(self, schema: Schema, binary: Collection[str]) -> dict[str, int]:
         """Of each column that it sees; 0 for a continuous one."""
-        return [
-            2 if name in binary else len(each or ()) for name, each in self.sees(schema).items()
-        ]
+        return {
+            name: 2 if name in binary else len(each or ())
+            for name, each in self.sees(schema).items()
+        }
 
     def fit(self, replicate: Replicate, seed: int) -> Any:
         """Fit to a replicate's training data."""
-        return self._fit(replicate.train.X, replicate.train.y, seed)
+        if replicate.parts:
+            return Pooled(
+                (self.fit_sample(train, seed), train.X, rows, X)
+                for train, rows, X in replicate.parts()
+            )
+        return self.fit_sample(replicate.train, seed)
 
-    def _fit(self, X: pd.DataFrame, y: NDArray, seed: int) -> "Fitted":
+    def fit_sample(self, train: Sample, seed: int) -> Fitted:
         if self.tune:
-            return self.replace(tune=None, **self._tune(X, y, seed))._fit(X, y, seed)
-        X, indicators = self.select(X), None
+            return self.replace(tune=None, **self._tune(train, seed)).fit_sample(train, seed)
+        X, y, kept, indicators = self.select(train.X), train.y, None, None
+        if self.screen:
+            kept, rows = self.screen.learn(X)
+            X, y = X[kept].iloc[rows], y[rows]
         if not self.reads_factors() and (columns := Columns.learn(X)).factors:
             indicators = Design.learn(columns, columns.values(X))
-        estimator = self.estimator(seed)
-        estimator.fit(_indicate(X, indicators), y)
-        return Fitted(self, indicators, estimator)
+        fitted = Fitted(self, kept, indicators, self.estimator(seed), seed)
+        fitted.estimator.fit(fitted.indicate(X), y)
+        return fitted
 
-    def _tune(self, X: pd.DataFrame, y: NDArray, seed: int) -> dict[str, Any]:
+    def inner_folds(self, train: Sample, seed: int) -> Folds:
+        return inner_folds(train.y["event"], self.folds, seed, patients_of(train.X))
+
+    def _tune(self, train: Sample, seed: int) -> dict[str, Any]:
         def score(settings: dict[str, Any], kept: NDArray, held_out: NDArray) -> float:
-            model = self.replace(tune=None, **settings)._fit(X.iloc[kept], y[kept], seed)
-            risk = model.predictions(X.iloc[held_out], NO_TIMES).risk
-            return harrell_c(*time_and_event(y[held_out]), risk)
+            model = self.replace(tune=None, **settings).fit_sample(train.among(kept), seed)
+            risk = model.predictions(train.X.iloc[held_out], NO_TIMES).risk
+            return harrell_c(*order_of_events(train.y[held_out]), risk)
 
-        return best_settings(
-            self.tune or {}, inner_folds(time_and_event(y)[1], self.folds, seed), score
-        )
+        return best_settings(self.tune or {}, self.inner_folds(train, seed), score)
+
+    def entangled(self) -> set[str]:
+        """The covariates that enter through a term other than themselves."""
+        return {name for term in self.terms or () if not _bare(term) for name in term.names}
 
     def select(self, X: pd.DataFrame) -> pd.DataFrame:
         """The model's covariates or terms."""
@@ -150,33 +165,9 @@ class ModelSpec(Spec):
         return X[list(self.covariates)] if self.covariates else X
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """A fitted estimator, with the steps that lead from a study's covariates to its columns."""
-
-    spec: ModelSpec
-    indicators: Design | None
-    estimator: Any
-
-    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
-        return self.estimator.predictions(_indicate(self.spec.select(X), self.indicators), times)
-
-    def effects(self) -> Effects:
-        """The estimator's effects, but for covariates that also enter through another term."""
-        entangled = {name for t in self.spec.terms or () if not _bare(t) for name in t.names}
-        estimated = self.estimator.effects().items()
-        return {name: each for name, each in estimated if name.partition("[")[0] not in entangled}
-
-
 def _bare(term: Expression) -> bool:
     return len(term.names) == 1 and term.text.strip().strip("`") == term.names[0]
 
 
 def _name(term: Expression) -> str:
     return term.names[0] if _bare(term) else term.text
-
-
-def _indicate(X: pd.DataFrame, indicators: Design | None) -> pd.DataFrame:
-    if indicators is None:
-        return X
-    return pd.DataFrame(indicators.terms(indicators.columns.values(X)), X.index, dtype=np.float64)

@@ -3,33 +3,61 @@
 from collections.abc import Collection
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
-from simstudy.core.errors import refuse
-from simstudy.core.spec import Positive, Registry, Share, Whole
+from simstudy.core.errors import InputError, refuse
+from simstudy.core.spec import Positive, Probability, Registry, Share, Whole
 from simstudy.data.design import count_terms
 from simstudy.data.sample import Schema
 from simstudy.models.cox import Cox
 from simstudy.models.foreign import CustomSpec, ForeignSpec
 from simstudy.models.forest import RandomSurvivalForest
+from simstudy.models.guided import GuidedCox
 from simstudy.models.null import KaplanMeier
 from simstudy.models.oracle import OracleSpec
 from simstudy.models.penalised import PenalisedCox
-from simstudy.models.spec import ModelSpec
+from simstudy.models.spec import ModelSpec, Names
+from simstudy.models.tree import InstabilityTree, SurvivalTree
 
-MODELS: Registry[ModelSpec] = Registry("model")
+MODELS: Registry[ModelSpec] = Registry("model of survival")
+
+
+Size = Annotated[Whole, Field(ge=1, le=10**7)]
+Folds = Annotated[Whole, Field(ge=2, le=100)]
+Pruning = Literal["one_se", "best", "none"]
+LeafModel = Literal["kaplan_meier", "cox"]
+
+
+def _interactions(value: Any) -> bool | tuple[tuple[str, ...], ...]:
+    if isinstance(value, bool):
+        return value
+    if not isinstance(value, list | tuple) or any(
+        not isinstance(pair, list | tuple) or len(set(map(str, pair))) != 2 or len(pair) != 2
+        for pair in value
+    ):
+        raise InputError('should be true, false, or pairs such as [["x1", "x2"]]')
+    return tuple(tuple(map(str, pair)) for pair in value)
+
+
+def _cuts(value: Any) -> int | str:
+    if value != "all" and not (type(value) is int and 1 <= value <= 1_000):
+        raise InputError('should be a number from 1 to 1,000, or "all"')
+    return value
 
 
 class RegressionSpec(ModelSpec):
     spline_df: Annotated[Whole, Field(ge=1, le=20)] | None = None
-    interactions: bool = False
+    splines: Names | None = None
+    interactions: Annotated[Any, PlainValidator(_interactions)] = False
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
         self.parameters(schema)
 
     def parameters(self, schema: Schema, binary: Collection[str] = ()) -> int:
-        return count_terms(self.levels(schema, binary), self.spline_df, self.interactions)
+        return count_terms(
+            self.levels(schema, binary), self.spline_df, self.interactions, self.splines
+        )
 
 
 @MODELS.register
@@ -45,10 +73,11 @@ class CoxSpec(RegressionSpec):
 class ForestSpec(ModelSpec):
     kind: Literal["forest"] = "forest"
     n_estimators: Annotated[Whole, Field(ge=1, le=100_000)] = 300
-    min_samples_split: Annotated[Whole, Field(ge=2, le=10**7)] = 30
-    min_samples_leaf: Annotated[Whole, Field(ge=1, le=10**7)] = 1
+    min_samples_split: Annotated[Size, Field(ge=2)] = 30
+    min_samples_leaf: Size = 1
     max_features: Annotated[Whole, Field(ge=1)] | None = None
-    n_cuts: Annotated[Whole, Field(ge=1, le=1_000)] = 10
+    n_cuts: Annotated[int | str, PlainValidator(_cuts)] = 10
+    bootstrap: bool = False
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
@@ -75,7 +104,7 @@ class KaplanMeierSpec(ModelSpec):
 
 class PenalisedSpec(RegressionSpec):
     penalty: Positive | None = None
-    folds: Annotated[Whole, Field(ge=2, le=100)] = 10
+    folds: Folds = 10
 
     def estimator(self, seed: int) -> PenalisedCox:
         return PenalisedCox(**self.settings(), folds=self.folds, random_state=seed)
@@ -97,6 +126,44 @@ class LassoSpec(PenalisedSpec):
 class ElasticNetSpec(PenalisedSpec):
     kind: Literal["elastic_net"] = "elastic_net"
     l1_ratio: Share = 0.5
+
+
+@MODELS.register
+class GuidedCoxSpec(ModelSpec):
+    kind: Literal["guided_cox"] = "guided_cox"
+    alpha: Probability = 0.05
+    max_terms: Annotated[Whole, Field(ge=1, le=20)] = 6
+    n_estimators: Annotated[Whole, Field(ge=10, le=100_000)] = 200
+
+    def estimator(self, seed: int) -> GuidedCox:
+        return GuidedCox(**self.settings(), random_state=seed)
+
+
+@MODELS.register
+class TreeSpec(ModelSpec):
+    kind: Literal["tree"] = "tree"
+    split: Literal["logrank", "impurity", "residual"] = "logrank"
+    min_samples_split: Annotated[Size, Field(ge=2)] = 40
+    min_samples_leaf: Size = 20
+    max_depth: Annotated[Whole, Field(ge=1, le=30)] = 10
+    prune: Pruning = "one_se"
+    leaf_model: LeafModel = "kaplan_meier"
+    folds: Folds = 10
+
+    def estimator(self, seed: int) -> SurvivalTree:
+        return SurvivalTree(**self.settings(), folds=self.folds, random_state=seed)
+
+
+@MODELS.register
+class InstabilityTreeSpec(ModelSpec):
+    kind: Literal["instability_tree"] = "instability_tree"
+    alpha: Probability = 0.05
+    min_samples_split: Annotated[Size, Field(ge=2)] = 80
+    min_samples_leaf: Size = 40
+    leaf_model: LeafModel = "kaplan_meier"
+
+    def estimator(self, seed: int) -> InstabilityTree:
+        return InstabilityTree(**self.settings())
 
 
 @MODELS.register

@@ -7,21 +7,30 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import StratifiedKFold
 
 from simstudy.core.errors import InputError
+from simstudy.data.folds import assign_folds
+from simstudy.data.sample import PATIENT
 
 Folds = list[tuple[NDArray, NDArray]]
 
 
-def inner_folds(event: NDArray, folds: int, seed: int | None) -> Folds:
+def patients_of(X: Any) -> NDArray | None:
+    """Whose each row is, if some patients have several, as in a bootstrap sample."""
+    marked = getattr(getattr(X, "index", None), "name", None) == PATIENT
+    return X.index.to_numpy() if marked and not X.index.is_unique else None
+
+
+def inner_folds(
+    event: NDArray, folds: int, seed: int | None, patients: NDArray | None = None
+) -> Folds:
     """Kept and held-out rows, with the events spread evenly; fewer folds if events are fewer."""
-    folds = min(folds, int(np.count_nonzero(event)))
-    if folds < 2:
+    if (folds := min(folds, int(np.count_nonzero(event)))) < 2:
         raise InputError("cross-validation needs at least two events")
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        return list(StratifiedKFold(folds, shuffle=True, random_state=seed).split(event, event))
+    fold = assign_folds(event, folds, np.random.default_rng(seed), patients)
+    return [
+        (np.flatnonzero(fold != each), np.flatnonzero(fold == each)) for each in np.unique(fold)
+    ]
 
 
 def grid_points(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from simstudy.metrics.calibration import Z_95
+from simstudy.metrics.rates import Z_95
 from simstudy.planning.criteria import Criterion
 
 _POWERS = {

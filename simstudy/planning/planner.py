@@ -11,8 +11,10 @@ import xarray as xr
 
 from simstudy.core.errors import InputError, refuse
 from simstudy.core.fingerprint import digest
-from simstudy.planning.answers import PlanResult, Subject, inquire
+from simstudy.core.spec import plain
+from simstudy.planning.answers import Subject, inquire
 from simstudy.planning.criteria import Goals
+from simstudy.planning.result import PILOT_SIGNAL, PlanResult
 from simstudy.planning.search import Steps, Trial
 from simstudy.runner.directory import Manifest
 from simstudy.runner.runner import ADAPTIVE, Runner
@@ -48,7 +50,7 @@ def _check(study: Study) -> None:
         raise refuse(
             f"sweep.{min(sized)}", "a plan chooses the sizes itself, so sweep only assumptions"
         )
-    if any(cell.scenario.censoring.stop_at_events for cell in study.cells):
+    if any(cell.source.censoring.stop_at_events for cell in study.cells):
         raise refuse(
             "scenario.censoring.stop_at_events", "cannot be used in a plan, which finds the events"
         )
@@ -59,20 +61,39 @@ def _check(study: Study) -> None:
 def evaluating_targets(study: Study) -> Study:
     """The study with a nominal size, the fitted models, and the measures that its targets name."""
     _check(study)
-    assert study.plan
+    assert study.plan and study.scenario
     probe = study.replace(
+        sweep=_with_signal_limits(study),
         scenario=study.scenario.replace(**_PROBE),
         models={name: spec for name, spec in study.models.items() if spec.kind != "oracle"},
         replicates=1,
         published=None,
     )
     evaluate = study.plan.evaluation(study.evaluate)
-    if not evaluate.horizons and study.plan.needs_horizon(study.evaluate, study.known_measures):
+    if not evaluate.horizons and study.plan.needs_horizon(study.evaluate, study.outcome.measures):
         sources = Work.of(probe).sources
         typical = min(source.law.typical_time() for source in sources)  # type: ignore[attr-defined]
         stated = study.scenario.event_risk
-        evaluate = evaluate.replace(horizons=stated.by if stated else typical)
+        rounded = (
+            typical if study.scenario.pilot else min(float(f"{typical:.2g}"), study.source.reach)
+        )
+        evaluate = evaluate.replace(horizons=stated.by if stated else rounded)
     return probe.replace(evaluate=evaluate)
+
+
+def _with_signal_limits(study: Study) -> Sweep:
+    """A pilot's signal is uncertain, so each cell is also planned at its confidence limits."""
+    assert study.scenario
+    stated = {
+        *study.scenario.stated(),
+        *(path.removeprefix("scenario.") for path in study.sweep.paths),
+    }
+    if not study.scenario.pilot or stated & {"signal", "oracle_c", PILOT_SIGNAL}:
+        return study.sweep
+    limits = ("estimate", "lower", "upper")
+    return Sweep(
+        {}, tuple(cell | {PILOT_SIGNAL: each} for cell in study.sweep.cells() for each in limits)
+    )
 
 
 @dataclass
@@ -94,8 +115,7 @@ class _Planner:
                 [
                     self.identity,
                     Manifest.of(stated, self.probe, 1).identity,
-                    stated.scenario.n_train,
-                    stated.scenario.events,
+                    plain(stated),
                 ]
             )
         )

@@ -12,7 +12,7 @@ from simstudy.analysis.results import is_geometric, is_numeric, models
 from simstudy.report import wording
 from simstudy.report.canvas import GREY, Drawing, Styles, facets, figure, legend, panels, wrap
 
-_INTERVALS = "95% Monte Carlo intervals"
+_INTERVALS = "95% intervals"
 _MOST_ROWS = 30
 
 
@@ -53,7 +53,9 @@ def _curves(axes: Axes, summary: xr.Dataset, field: Any, styles: Styles) -> dict
         axes.fill_between(
             x, each["lower"], each["upper"], color=style["color"], alpha=0.18, linewidth=0
         )
-        (handles[name],) = axes.plot(x, each["mean"], markevery=max(1, len(x) // 15), **style)
+        (handles[name],) = axes.plot(
+            x, each["mean"], markevery=1 if len(x) < 15 else len(x) // 6, **style
+        )
     level_axis(axes, x)
     return handles
 

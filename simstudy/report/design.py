@@ -14,8 +14,17 @@ from simstudy.scenario.scenario import Scenario
 
 
 def design_section(results: xr.Dataset) -> Section:
-    study = about.study_of(results)
+    study, source = about.study_of(results), json.loads(results.attrs["source"])
     blocks: list[Block] = [
+        *(_resampling(study, source) if "data" in study else _simulation(results, study, source)),
+        models_table(study),
+        provenance_table(results.attrs),
+    ]
+    return Section("Design", blocks)
+
+
+def _simulation(results: xr.Dataset, study: dict[str, Any], source: dict[str, Any]) -> list[Block]:
+    return [
         f"Each of the {results.sizes['replicate']:,} replicates of a cell draws a training set "
         "and an independent test set. Every model is fitted, and tuned if at all, on that "
         "training set alone, and is scored on that test set. Cells share their random numbers.",
@@ -23,12 +32,29 @@ def design_section(results: xr.Dataset) -> Section:
         Table(
             "Data-generating process",
             ["Field", "Value"],
-            [*scenario_rows(study), *_realised_rows(results)],
+            [*scenario_rows(study, source), *_realised_rows(results)],
         ),
-        models_table(study),
-        provenance_table(results.attrs),
     ]
-    return Section("Design", blocks)
+
+
+def _resampling(study: dict[str, Any], source: dict[str, Any]) -> list[Block]:
+    blocks: list[Block] = [
+        f"The data were split by {source['resampling']}. Imputation, coding, knots, screening and "
+        "tuning were learnt from each split's training rows alone. Splits overlap, so standard "
+        "errors have Nadeau and Bengio's correction, and more repeats do not shrink them to zero."
+    ]
+    if study["data"]["resampling"] == "loo":
+        blocks.append(
+            "Pooled leave-one-out predictions give no interval, and their C-index is pessimistic "
+            "where the signal is weak."
+        )
+    if threshold := study["evaluate"].get("threshold"):
+        blocks.append(f"The threshold is: {settings(threshold)}.")
+    return blocks
+
+
+def count_predictors(scenario: dict[str, Any], source: dict[str, Any]) -> int:
+    return len(scenario.get("covariates") or source["cohort"]["covariates"]) + scenario["noise"]
 
 
 def models_table(study: dict[str, Any]) -> Table:
@@ -50,7 +76,7 @@ def provenance_table(attrs: dict[Any, Any]) -> Table:
 
 
 def caveats(study: dict[str, Any]) -> Iterator[str]:
-    stated = json.dumps([study["scenario"], study["sweep"]])
+    stated = json.dumps([study.get("scenario"), study["sweep"]])
     if 'time_varying"' in stated:
         yield (
             "Where effects change with time, no one ranking is right at all times. For the C-index "
@@ -61,7 +87,7 @@ def caveats(study: dict[str, Any]) -> Iterator[str]:
 
 
 def informative_censoring(study: dict[str, Any]) -> Iterator[str]:
-    stated = json.dumps([study["scenario"], study["sweep"]])
+    stated = json.dumps([study.get("scenario"), study["sweep"]])
     if 'dropout_risk"' in stated or '"ends"' in stated:
         yield (
             "Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume "
@@ -70,13 +96,17 @@ def informative_censoring(study: dict[str, Any]) -> Iterator[str]:
         )
 
 
-def scenario_rows(study: dict[str, Any]) -> Iterator[list[str]]:
+def scenario_rows(study: dict[str, Any], source: dict[str, Any]) -> Iterator[list[str]]:
     grid = study["sweep"] if isinstance(study["sweep"], dict) else {}
     fields = [path.removeprefix("scenario.") for path in grid]
     replaced = {*fields, *Scenario.displaced_by(dict.fromkeys(fields, True))}
     replaced |= {"n_test", "test_sampling"} if "plan" in study else set()
+    for name, value in source.get("fitted", {}).items():
+        yield from [[f"{name} (fitted to the pilot)", settings(value)]] * (name not in replaced)
     for name, value in study["scenario"].items():
-        if name == "covariates" and name not in replaced:
+        if name == "pilot":
+            yield [name, source["cohort"]["table"]]
+        elif name == "covariates" and name not in replaced:
             yield [name, "; ".join(_covariates(value))]
         elif name not in replaced and (value or name in ("nonlinearity", "signal")):
             kept = (
@@ -110,7 +140,12 @@ def _covariates(covariates: dict[str, Any]) -> Iterator[str]:
 
 
 def _model_settings(spec: dict[str, Any]) -> str:
-    tuned = "tune" in spec or ("l1_ratio" in spec and "penalty" not in spec)
+    tuned = (
+        "tune" in spec
+        or "prune" in spec
+        or "kernel" in spec
+        or ("l1_ratio" in spec and "penalty" not in spec)
+    )
     hidden = {
         "kind",
         "time_limit",

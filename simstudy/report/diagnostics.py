@@ -6,9 +6,9 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from scipy.special import ndtr
 
-from simstudy.analysis.results import models
+from simstudy.analysis.results import is_resampled, models
 from simstudy.analysis.summaries import describe
-from simstudy.metrics.calibration import Z_95
+from simstudy.metrics.rates import Z_95
 from simstudy.report import wording
 from simstudy.report.canvas import GREY, Drawing, Styles, facets, figure, legend, panels
 
@@ -20,6 +20,10 @@ def calibration_plot(results: xr.Dataset, styles: Styles) -> tuple[Drawing, str]
     """One panel for each model; or with many cells, one for each cell."""
     parts = ("predicted", "observed", "lower", "upper")
     means = xr.Dataset({part: results[f"calibration_{part}"].mean("replicate") for part in parts})
+    bars = "the mean 95% interval of one test set"
+    if is_resampled(results) and results.sizes["replicate"] > 1:
+        means.update(describe(results["calibration_observed"])[["lower", "upper"]].clip(0, 1))
+        bars = "the 95% interval of that mean"
     dims = [dim for dim in means["observed"].dims if dim not in ("model", "decile")]
     by_model = means["observed"].size <= 120 or not dims
     chosen, omitted = facets(means, [*dims, "model"] if by_model else dims)
@@ -44,8 +48,8 @@ def calibration_plot(results: xr.Dataset, styles: Styles) -> tuple[Drawing, str]
     if not by_model:
         legend(drawing, handles)
     return drawing, (
-        "Calibration by decile of the prediction, averaged over replicates. A bar is the mean 95% "
-        f"interval of one test set. A calibrated model lies on the diagonal.{omitted}"
+        f"Calibration by decile of the prediction, averaged over replicates. A bar is {bars}. A "
+        f"calibrated model lies on the diagonal.{omitted}"
     )
 
 

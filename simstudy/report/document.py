@@ -21,6 +21,11 @@ class Bullets:
 
 
 @dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
 class Link:
     text: str
     stem: str  # a relative path, to which .html or .md is added
@@ -54,7 +59,7 @@ class Table:
         ]
 
 
-Block = str | Bullets | Link | Figure | Table
+Block = str | Bullets | Code | Link | Figure | Table
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from simstudy.report.design import informative_censoring
 from simstudy.report.tables import tidy
 from simstudy.report.wording import (
     count,
+    flip_interval,
     interval,
     level,
     listed,
@@ -30,7 +31,9 @@ from simstudy.study.questions import Until
 _MOST_FLIPS = 3
 
 
-def findings(results: xr.Dataset, flips: pd.DataFrame, published: pd.DataFrame) -> list[str]:
+def findings(
+    results: xr.Dataset, flips: pd.DataFrame, published: pd.DataFrame, remarks: list[str]
+) -> list[str]:
     nulls = about.of_kind(results, "kaplan_meier")  # it ranks nobody, and is calibrated by nature
     rivals = (
         results.drop_sel(model=nulls) if len(nulls) < len(about.contenders(results)) else results
@@ -40,8 +43,13 @@ def findings(results: xr.Dataset, flips: pd.DataFrame, published: pd.DataFrame) 
         plain = flips[~(flips["model"].isin(nulls) | flips["versus"].isin(nulls))]
         plain = plain.sort_values("verdict", key=lambda each: each != "flips", kind="stable")
         sentences += [flip_sentence(row) for row in plain.to_dict("records")[:_MOST_FLIPS]]
+    sentences += remarks
     sentences += _gap(results)
-    others = [name for name in ("brier", "risk_error", "calibration_error") if name in results][:2]
+    others = [
+        name
+        for name in ("brier", "risk_error", "calibration_error")
+        if name in about.scalar_measures(results)
+    ][:2]
     for name in others:
         aside = name == "calibration_error" and rivals is not results
         sentences.append(
@@ -72,12 +80,19 @@ def ranking(results: xr.Dataset, name: str) -> str:
         return _tally(best, label)
     first, second = best["merit"].fillna(-np.inf).squeeze().to_series().nlargest(2).index
     lead = contrast(results, first, second, name).squeeze()
+    unit = "paired split" if about.is_resampled(results) else "paired replicate"
+    if lead["n"] < 2:
+        return (
+            f"The best {label} is {number(summary['mean'].sel(model=first).item())}, from "
+            f"{first}. It differs from {second} by {number(lead['mean'].item())}, and one result "
+            "gives no interval."
+        )
     return (
-        f"The best mean {label} is {number(summary['mean'].sel(model=first).item())}, from {first}"
-        f"{', but it is tied within Monte Carlo error' * bool(best['tied'].item())}. "
-        f"It differs from {second} by {number(lead['mean'].item())} "
-        f"(95% interval {interval(lead['lower'].item(), lead['upper'].item())}) "
-        f"over {count(lead['n'].item(), 'paired replicate')}."
+        f"The best mean {label} is {number(summary['mean'].sel(model=first).item())}, from "
+        f"{first}{', but it is tied within the margin of error' * bool(best['tied'].item())}. It "
+        f"differs from {second} by {number(lead['mean'].item())} (95% interval "
+        f"{interval(lead['lower'].item(), lead['upper'].item())}) over "
+        f"{count(lead['n'].item(), unit)}."
     )
 
 
@@ -100,7 +115,7 @@ def _tally(best: xr.Dataset, label: str) -> str:
         return f"By {label}, no model is clearly best in any of the {len(frame):,} {unit}."
     ties = frame[frame["tied"]]
     undecided = (
-        f" The lead is within Monte Carlo error in {where(ties, False)}." if len(ties) else ""
+        f" The lead is within the margin of error in {where(ties, False)}." if len(ties) else ""
     )
     return f"By {label}, {listed(wins)}.{undecided}"
 
@@ -120,17 +135,10 @@ def flip_sentence(row: dict[str, Any]) -> str:
     if row["verdict"] == "unclear":
         return (
             f"The mean of {ahead} passes that of {behind} at {where}, but the flip is within "
-            "Monte Carlo error."
+            "the margin of error."
         )
     again = f" The lead changes hands {row['flips']} times in all." * (row["flips"] > 1)
     return f"{ahead} overtakes {behind} at {where}.{again}"
-
-
-def flip_interval(row: dict[str, Any]) -> str:
-    ends = {-np.inf: f"below {level(row['from'])}", np.inf: f"above {level(row['to'])}"}
-    return " to ".join(
-        dict.fromkeys(ends.get(row[end]) or rounded(row[end]) for end in ("lower", "upper"))
-    )
 
 
 def _gap(results: xr.Dataset) -> Iterator[str]:
@@ -179,7 +187,7 @@ def _agreement(published: pd.DataFrame) -> Iterator[str]:
         if len(judged):
             yield (
                 f"{judged.sum()} of {count(len(judged), 'published figure')} agree with ours "
-                "within Monte Carlo error."
+                "within the error of both sides."
             )
         else:
             yield "There are too few replicates to judge the published figures."

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from simstudy.analysis.summaries import describe_rate
-from simstudy.planning.answers import PlanResult
+from simstudy.planning.result import PlanResult
 from simstudy.report import wording
 from simstudy.report.canvas import MAX_PANELS, Drawing, Styles, figure, legend, panels, wrap
 

@@ -1,6 +1,7 @@
 """The report of a plan: the answers, the usual rules, and a paragraph for a protocol."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -8,11 +9,18 @@ import numpy as np
 import pandas as pd
 
 from simstudy.analysis.results import STATUSES
-from simstudy.planning.answers import PlanResult
+from simstudy.planning.result import PlanResult
 from simstudy.planning.riley import Riley
 from simstudy.report import plan_figures, tables, wording
 from simstudy.report.canvas import styles_of
-from simstudy.report.design import models_table, provenance_table, scenario_rows, settings
+from simstudy.report.cohort import cohort_section
+from simstudy.report.design import (
+    count_predictors,
+    models_table,
+    provenance_table,
+    scenario_rows,
+    settings,
+)
 from simstudy.report.document import Block, Bullets, Document, Section, Table
 from simstudy.report.wording import NONE, PLAN_STATUS, listed, mid_sentence, percent
 
@@ -38,11 +46,16 @@ def plan_report(plan: PlanResult) -> Document:
         searched and Section("Beside the usual rules", _rule_blocks(plan), headline=True),
         searched and Section("Learning curves", list(_figures(plan))),
         Section("For the protocol", [_protocol(plan, study)]),
+        (cohort := json.loads(plan.attrs["source"]).get("cohort")) and cohort_section(cohort),
         Section("Failures", _failure_blocks(plan)),
         Section(
             "Design",
             [
-                Table("Assumptions", ["Field", "Value"], list(scenario_rows(study))),
+                Table(
+                    "Assumptions",
+                    ["Field", "Value"],
+                    list(scenario_rows(study, json.loads(plan.attrs["source"]))),
+                ),
                 models_table(study),
                 provenance_table(plan.attrs),
             ],
@@ -100,7 +113,7 @@ def _share_label(plan: PlanResult) -> str:
 
 
 def _findings(plan: PlanResult, cell: dict[str, Any]) -> Iterator[str]:
-    where = f"With {cell['cell']}, " if len(plan.summary["cells"]) > 1 else ""
+    where = f"With {_assumption(cell)}, " if len(plan.summary["cells"]) > 1 else ""
     for name, answer in cell["models"].items():
         if "status" in answer:
             yield where + _verdict(plan, name, answer)
@@ -109,9 +122,14 @@ def _findings(plan: PlanResult, cell: dict[str, Any]) -> Iterator[str]:
         short = " That falls short of the aim." * bool(goal and given["assurance"] < goal)
         yield (
             f"{where}{'with' if where else 'With'} {given['n']:,} patients, choose {name}: its "
-            f"{_share_label(plan).lower()} is {_assurance(given)}, and its mean C-index is "
-            f"{_number(given['c_index'])}.{short}"
+            f"{_share_label(plan).lower()} is {_assurance(given)}, and its mean "
+            f"{plan.summary['c_index']} is {_number(given['c_index'])}.{short}"
         )
+
+
+def _assumption(cell: dict[str, Any]) -> str:
+    text = cell["cell"].replace("pilot.signal=estimate", "the pilot's signal as estimated")
+    return re.sub(r"pilot\.signal=(\w+)", r"the pilot's signal at its \1 95% limit", text)
 
 
 def _goal(plan: PlanResult) -> float | None:
@@ -216,7 +234,7 @@ def _answer_table(plan: PlanResult) -> Table:
 def _given_table(plan: PlanResult) -> Table:
     columns = _SIZE | {
         _share_label(plan): _assurance,
-        "Mean C-index": lambda row: _number(row["c_index"]),
+        f"Mean {plan.summary['c_index']}": lambda row: _number(row["c_index"]),
     }
     for position, target in enumerate(plan.summary["targets"]):
         title = (
@@ -264,7 +282,7 @@ def _figures(plan: PlanResult) -> Iterator[Block]:
             )
     own = next(
         (each for each in plan.summary["targets"] if each["measure"] == "c_index"),
-        {"label": "C-index"},
+        {"label": plan.summary["c_index"]},
     )
     if _share_label(plan) != "Power":
         yield plan_figures.learning_curve("c_index", plan, styles, "c_index", own)
@@ -272,25 +290,31 @@ def _figures(plan: PlanResult) -> Iterator[Block]:
 
 def _protocol(plan: PlanResult, study: dict[str, Any]) -> str:
     scenario, cells = study["scenario"], plan.summary["cells"]
+    source = json.loads(plan.attrs["source"])
 
     def implied(name: str, form: Callable[[float], str]) -> str:
         values = sorted(cell["implied"][name] for cell in cells)
         return " to ".join(dict.fromkeys(map(form, (values[0], values[-1]))))
 
     assumptions = [
-        f"{wording.count(len(scenario['covariates']) + scenario['noise'], 'candidate predictor')}",
-        f"a true C-index of {implied('oracle_c', '{:.2f}'.format)}",
+        wording.count(count_predictors(scenario, source), "candidate predictor"),
+        f"a true {plan.summary['c_index']} of {implied('oracle_c', '{:.2f}'.format)}",
         f"{implied('nonlinearity', percent)} of the risk's variance from nonlinear terms",
-        *_outcome_assumptions(scenario),
-        f"an observed event in {implied('censored', lambda share: percent(1 - share, 1))} of "
+        *_outcome_assumptions(scenario, source),
+        f"an observed event in {implied('event_share', lambda share: percent(share, 1))} of "
         "patients",
     ]
-    varied = (
-        f" We varied the assumptions ({'; '.join(cell['cell'] for cell in cells)}), and give each "
-        "model's most demanding case." * (len(cells) > 1)
+    varied = " We varied the assumptions, and give each model's most demanding case." * bool(
+        study["sweep"]
     )
     results = [
         _verdict(plan, name, answer) for name, answer in plan.models.items() if "status" in answer
+    ]
+    results += [
+        f"At the {side} 95% limit of the pilot's signal, {_verdict(plan, name, each)}"
+        for name, answer in plan.models.items()
+        for side, each in answer.get("signal_limits", {}).items()
+        if "status" in each
     ]
     results += [
         f"With {each['given']['n']:,} patients, the {_share_label(plan).lower()} for {name} is "
@@ -307,7 +331,14 @@ def _protocol(plan: PlanResult, study: dict[str, Any]) -> str:
     )
 
 
-def _outcome_assumptions(scenario: dict[str, Any]) -> Iterator[str]:
+def _outcome_assumptions(scenario: dict[str, Any], source: dict[str, Any]) -> Iterator[str]:
+    if cohort := source.get("cohort"):
+        yield (
+            f"patients like those of a pilot of {cohort['rows']:,}, with {cohort['events']:,} "
+            "events and effects shrunk for optimism"
+        )
+    if not {"baseline", "censoring"} <= scenario.keys():
+        return
     baseline, censoring, risk = (
         scenario["baseline"],
         scenario["censoring"],

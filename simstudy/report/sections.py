@@ -10,11 +10,11 @@ from simstudy.analysis import results as about
 from simstudy.analysis.crossover import crossover, winners
 from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
 from simstudy.analysis.truth import effect_performance, instability
-from simstudy.metrics.calibration import Z_95
+from simstudy.metrics.rates import Z_95
 from simstudy.report import curves, diagnostics, maps, tables, wording
 from simstudy.report.canvas import MAX_PANELS, model_styles
+from simstudy.report.diagnostic_sections import CLASSIFICATION
 from simstudy.report.document import Block, Figure, Section, Table
-from simstudy.report.findings import flip_interval
 
 _STATUS_COLUMN = " / ".join(about.STATUSES)
 _MOST_FLIP_CURVES = 200
@@ -52,13 +52,15 @@ def measure_section(results: xr.Dataset, name: str) -> Section:
     columns = {
         "Mean": lambda row: wording.number(row["mean"], 4),
         "SD": lambda row: wording.number(row["sd"], 4),
-        "Monte Carlo SE": lambda row: wording.number(row["mcse"], 4),
+        about.error_name(results): lambda row: wording.number(row["mcse"], 4),
         "Scored": lambda row: str(row["n"]),
         _STATUS_COLUMN: tables.status_cell,
     }
     blocks: list[Block] = [
         *sweep_figures(results, name, summary, label, most=3),
-        tables.by_model(f"Mean {wording.mid_sentence(label)} (Monte Carlo SE)", summary),
+        tables.by_model(
+            f"Mean {wording.mid_sentence(label)} ({about.error_name(results)})", summary
+        ),
         tables.table(
             "With standard deviations and counts of fits",
             frame,
@@ -71,7 +73,9 @@ def measure_section(results: xr.Dataset, name: str) -> Section:
         gap = oracle_gap(results, name).sel(model=about.contenders(results))
         blocks.append(
             tables.by_model(
-                "Gap to the oracle, on the same test data (Monte Carlo SE)", gap, folded=True
+                f"Gap to the oracle, on the same test data ({about.error_name(results)})",
+                gap,
+                folded=True,
             )
         )
     return Section(label, blocks, headline=True)
@@ -114,7 +118,7 @@ def differences_section(results: xr.Dataset) -> Section | None:
 def crossover_frame(results: xr.Dataset) -> pd.DataFrame:
     """The flip in C-index of every pair along every swept number, unless there are too many."""
     frames, cells = [], results["train_events"].size // results.sizes["replicate"]
-    for field in about.varied(results):
+    for field in [] if about.is_resampled(results) else about.varied(results):
         if about.is_numeric(results, field) and cells // results.sizes[field] <= _MOST_FLIP_CURVES:
             reach = {"from": results[field].values.min(), "to": results[field].values.max()}
             frames += [
@@ -146,7 +150,7 @@ def crossover_section(results: xr.Dataset, flips: pd.DataFrame) -> Section | Non
         columns = {
             "Verdict": lambda row: row["verdict"],
             f"{field} at the flip": lambda row: wording.rounded(row["value"]),
-            "95% interval": flip_interval,
+            "95% interval": wording.flip_interval,
             "Ahead, after any flip": lambda row: row["ahead"] or wording.NONE,
         }
         keys = ["model", "versus", *(each for each in fields if each != field)]
@@ -166,13 +170,18 @@ def calibration_section(results: xr.Dataset) -> Section | None:
     if "calibration_observed" not in results or not results["calibration_observed"].notnull().any():
         return None
     caption = (
-        "Mean absolute error over the deciles (Monte Carlo SE). It includes the test set's noise."
+        f"Mean absolute error over the deciles ({about.error_name(results)}). It includes the "
+        "test set's noise."
     )
     return Section(
         "Calibration",
         [
             diagnostics.calibration_plot("calibration", results, model_styles(results)),
-            tables.by_model(caption, summarise(results, "calibration_error")),
+            *(
+                []
+                if about.is_resampled(results)
+                else [tables.by_model(caption, summarise(results, "calibration_error"))]
+            ),
         ],
     )
 
@@ -180,18 +189,28 @@ def calibration_section(results: xr.Dataset) -> Section | None:
 def further_section(results: xr.Dataset) -> Section | None:
     blocks: list[Block] = []
     for name in about.scalar_measures(results):
-        if name not in ("c_index", "calibration_error"):
+        if name not in (
+            "c_index",
+            "calibration_error",
+            *(() if about.varied(results) else CLASSIFICATION),
+        ):
             summary, label, ideal = (
                 summarise(results, name),
                 label_of(results, name),
                 results[name].attrs["ideal"],
             )
-            blocks += sweep_figures(
-                results, name, summary, label, ideal if np.isfinite(ideal) else None
+            blocks += (
+                []
+                if not about.varied(results)
+                else sweep_figures(
+                    results, name, summary, label, ideal if np.isfinite(ideal) else None
+                )
             )
             blocks.append(
                 tables.by_model(
-                    f"{label} (Monte Carlo SE)", summary, folded=summary["mean"].size > 60
+                    f"{label} ({about.error_name(results)})",
+                    summary,
+                    folded=summary["mean"].size > 60,
                 )
             )
     return Section("Further measures", blocks) if blocks else None
@@ -213,7 +232,9 @@ def instability_section(results: xr.Dataset) -> Section | None:
             diagnostics.instability_plot(
                 "instability", results, model_styles(results), names[:MAX_PANELS]
             ),
-            tables.by_model(f"{label}, averaged over the panel (Monte Carlo SE)", summary),
+            tables.by_model(
+                f"{label}, averaged over the panel ({about.error_name(results)})", summary
+            ),
         ],
     )
 
@@ -242,7 +263,7 @@ def effects_section(results: xr.Dataset) -> Section | None:
     columns["Scored"] = lambda row: str(row["n"])
     blocks: list[Block] = [
         tables.table(
-            "Estimates of conditional effects on the log scale (Monte Carlo SE)",
+            f"Estimates of conditional effects on the log scale ({about.error_name(results)})",
             frame,
             [*about.swept(results), "model", "effect"],
             columns,

@@ -1,5 +1,7 @@
 """The report of one study, and the overview of several."""
 
+import json
+
 import pandas as pd
 import xarray as xr
 
@@ -8,8 +10,10 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.published import compare_published
 from simstudy.analysis.summaries import status_counts
 from simstudy.analysis.truth import effect_performance, instability
+from simstudy.report import diagnostic_sections as more
 from simstudy.report import sections, tables, wording
-from simstudy.report.design import design_section
+from simstudy.report.cohort import cohort_section
+from simstudy.report.design import count_predictors, design_section
 from simstudy.report.document import Block, Bullets, Document, Figure, Link, Section, Table
 from simstudy.report.findings import findings
 
@@ -17,11 +21,27 @@ from simstudy.report.findings import findings
 def study_report(results: xr.Dataset) -> Document:
     flips, published = sections.crossover_frame(results), compare_published(results)
     reasons = tables.reason_frame(results)
+    study, source, plateaus = (
+        about.study_of(results),
+        json.loads(results.attrs["source"]),
+        more.plateau_frame(results),
+    )
+    predictors = count_predictors(study["scenario"], source) if len(plateaus) else 0
+    remarks = (
+        [more.plateau_sentence(row, predictors) for row in plateaus.to_dict("records")]
+        if len(about.varied(results)) == 1
+        else []
+    )
     parts = [
-        Section("Findings", [Bullets(findings(results, flips, published))], headline=True),
+        Section("Findings", [Bullets(findings(results, flips, published, remarks))], headline=True),
         sections.measure_section(results, "c_index"),
+        cohort_section(source["cohort"]) if "cohort" in source else None,
         sections.differences_section(results),
+        more.delong_section(results),
         sections.crossover_section(results, flips),
+        more.roc_section(results),
+        more.classification_section(results),
+        more.prediction_error_section(results),
         sections.calibration_section(results),
         sections.further_section(results),
         sections.instability_section(results),
@@ -36,7 +56,17 @@ def study_report(results: xr.Dataset) -> Document:
         f"with {wording.count(results.sizes['replicate'], 'replicate')}. Intervals give Monte "
         "Carlo error."
     )
-    csv = _frames(results) | {"crossover": flips, "reasons": reasons, "published": _flat(published)}
+    if about.is_resampled(results):
+        lead = (
+            f"{wording.count(results.sizes['model'], 'model')}, by {source['resampling']}. "
+            "Intervals allow for the overlap of the splits."
+        )
+    csv = _frames(results) | {
+        "plateau": plateaus,
+        "crossover": flips,
+        "reasons": reasons,
+        "published": _flat(published),
+    }
     csv = {name: frame for name, frame in csv.items() if len(frame.columns)}
     return Document(
         results.attrs["title"], lead, [each for each in parts if each], notices(results), csv

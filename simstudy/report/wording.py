@@ -17,6 +17,8 @@ _FIELDS = {
     "n_train": "Training rows",
     "events": "Expected training events",
     "n_test": "Test rows",
+    "time": "Time",
+    "false_positive_rate": "False positive rate",
     "nonlinearity": "Nonlinear share of the true risk's variance",
     "signal": "SD of the true risk",
     "oracle_c": "The oracle's C-index",
@@ -35,8 +37,7 @@ def axis_label(field: str) -> str:
 def number(value: float, decimals: int = 3) -> str:
     if not np.isfinite(value):
         return NONE
-    extreme = abs(value) >= 1e9 or (decimals > 2 and 1e-12 < abs(value) < 0.5 * 10**-decimals)
-    return f"{value:.1e}" if extreme else f"{value:z,.{decimals}f}"
+    return f"{value:.1e}" if abs(value) >= 1e9 else f"{value:z,.{decimals}f}"
 
 
 def percent(value: float, decimals: int = 0) -> str:
@@ -45,6 +46,8 @@ def percent(value: float, decimals: int = 0) -> str:
 
 def with_error(value: float, error: float, decimals: int = 3) -> str:
     """An estimate, with its standard error in brackets to one more decimal."""
+    if 1e-12 < error < 10 ** -(decimals + 1) / 2:
+        decimals = int(-np.log10(error))
     return number(value, decimals) + f" ({number(error, decimals + 1)})" * bool(np.isfinite(error))
 
 
@@ -91,5 +94,12 @@ def count(amount: int, noun: str) -> str:
 
 
 def mid_sentence(label: str) -> str:
-    proper = label.startswith(("C-", "Uno", "Brier", "AUC", "McNemar"))
+    proper = label.startswith(("C-", "Cohen", "DeLong", "Uno", "Brier", "AUC", "McNemar"))
     return label if proper or label[1:2].isupper() else label[:1].lower() + label[1:]
+
+
+def flip_interval(row: dict[str, Any]) -> str:
+    ends = {-np.inf: f"below {level(row['from'])}", np.inf: f"above {level(row['to'])}"}
+    return " to ".join(
+        dict.fromkeys(ends.get(row[end]) or rounded(row[end]) for end in ("lower", "upper"))
+    )

@@ -38,7 +38,10 @@ def assemble(layout: Layout, replicates: range, parts: Iterable[Records]) -> xr.
         """From distinct keys to cells and models, without a copy where those are the same."""
         return (table if layout.owns.all() else table[layout.rows]).reshape(*outer, *inner)
 
-    results = frame.assign_coords(replicate=np.array(replicates))
+    results = frame.assign_coords(
+        {"replicate": np.array(replicates)}
+        | {name: tuple(each) for name, each in layout.labels.items()}
+    )
     for variable, shape in shapes.items():
         values = spread(tables.pop(variable), shape)
         about = {"long_name": variable.label} | (

@@ -14,6 +14,7 @@ from simstudy.core.files import DeferredErrors, replacing, write_text
 from simstudy.core.fingerprint import digest
 from simstudy.core.spec import find
 from simstudy.core.usercode import UserCode
+from simstudy.data.tables import Table
 from simstudy.runner.assemble import assemble
 from simstudy.runner.layout import Layout, Tally
 from simstudy.runner.records import Status
@@ -41,6 +42,7 @@ class Manifest(NamedTuple):
     def of(cls, study: Study, work: Work, replicates: int) -> "Manifest":
         identity = digest(json.dumps([work.layout.keys, work.layout.frame.attrs["study"]]))
         home = next((Path(code.folder) for code in find(study, UserCode)), None)
+        home = home or next((table.home for table in find(study, Table)), None)
         return cls(identity, work.layout, range(1, replicates + 1), home)
 
     def tally(self) -> Tally:
@@ -96,6 +98,15 @@ class RunDirectory:
         }
         write_text(self.path / MANIFEST, json.dumps(stored))
 
+    def claim(self, mark: str) -> None:
+        """Take the folder for outputs that need no store. The file `mark` shows it as theirs."""
+        if self.exists:
+            raise InputError(f"{self.path} holds a run. Choose another folder.")
+        if not (self.path / mark).exists():
+            self.check_free()
+        self._set_aside()
+        write_text(self.path / mark, "")
+
     def check_free(self) -> None:
         """Refuse a folder in which a first run would overwrite something."""
         if self.path.is_file():
@@ -121,7 +132,7 @@ class RunDirectory:
 
     def save(self, results: xr.Dataset) -> None:
         with replacing(self.path / RESULTS) as file:  # given an open file, HDF5 takes no lock
-            results.to_netcdf(guarded := DeferredErrors(file), engine="h5netcdf")  # type: ignore[call-overload]
+            results.to_netcdf(guarded := DeferredErrors(file), engine="h5netcdf")
             guarded.check()
 
     def _stored(self) -> dict[str, Any]:
@@ -142,7 +153,9 @@ class RunDirectory:
         outputs = [self.path / name for name in OUTPUTS if (self.path / name).exists()]
         if outputs:
             folder = self.path / "earlier" / datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
-            write_text(folder / MANIFEST, (self.path / MANIFEST).read_text())
+            folder.mkdir(parents=True, exist_ok=True)
+            if self.exists:
+                write_text(folder / MANIFEST, (self.path / MANIFEST).read_text())
             for path in outputs:
                 with suppress(FileNotFoundError):
                     path.rename(folder / path.name)

@@ -22,6 +22,7 @@ class Layout:
     swept: list[str]
     variables: list[Variable]
     keys: list[list[str]]  # cells by models
+    labels: dict[str, Any]  # further coordinates, along all the replicates
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -45,7 +46,7 @@ class Layout:
         return np.nonzero(self.owns)[0]
 
     def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("swept", "variables", "keys")} | {
+        return {name: getattr(self, name) for name in ("swept", "variables", "keys", "labels")} | {
             "frame": self.frame.to_dict()
         }
 
@@ -56,7 +57,11 @@ class Layout:
             for name, label, dims, ideal in stored["variables"]
         ]
         return cls(
-            xr.Dataset.from_dict(stored["frame"]), stored["swept"], variables, stored["keys"]
+            xr.Dataset.from_dict(stored["frame"]),
+            stored["swept"],
+            variables,
+            stored["keys"],
+            stored["labels"],
         )
 
 

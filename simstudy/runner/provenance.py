@@ -17,7 +17,7 @@ _COMPUTING_FILES = ("study/seeds.py", "runner/replicate.py")
 def code_digest() -> str:
     """Of the source that computes records, which in git can change under one version."""
     package = Path(__file__).parents[1]
-    files = [path for folder in _COMPUTING for path in sorted((package / folder).glob("*.py"))]
+    files = [path for folder in _COMPUTING for path in sorted((package / folder).rglob("*.py"))]
     files += [package / name for name in _COMPUTING_FILES]
     return digest("".join(path.read_text(encoding="utf-8") for path in files))[:12]
 

@@ -51,7 +51,7 @@ def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Re
             "a plan's fits cannot be replayed. Run its study at one size, and replay that."
         )
     stated = manifest.layout.frame.attrs["study"]
-    if re.search(r'"(function|model)": "<', stated):
+    if re.search(r'"(function|model|table)": "<', stated):
         raise InputError(
             "the study holds Python objects with no import path, so it cannot be replayed"
         )

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import prod
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from simstudy.core.errors import Note
 from simstudy.core.spec import find
 from simstudy.core.usercode import UserCode
 from simstudy.data.sample import Replicate, Source
-from simstudy.metrics.assessment import Assessment, Unavailable
+from simstudy.metrics.assessment import Asked, Assessment, Unavailable
 from simstudy.metrics.measure import Measure
 from simstudy.models.spec import ModelSpec
 from simstudy.runner import sandbox
@@ -46,8 +46,8 @@ class Procedure:
     """What is done in every replicate of a study."""
 
     seeds: Seeds
-    horizons: NDArray
-    effects: tuple[str, ...]
+    asked: Asked
+    reference: Entrant | None  # the model that a paired test sets each one against
     measures: dict[str, Measure]
     shapes: dict[str, tuple[int, ...]]  # of each of the measures' variables
     versions: dict[str, str]  # which a worker on another machine must share
@@ -97,8 +97,12 @@ class Procedure:
         )
 
     def assess(self, entrant: Entrant, replicate: int, data: Replicate) -> Assessment:
-        model = entrant.spec.fit(data, self.seeds.for_model(replicate, entrant.name))
-        return Assessment(model, data, self.horizons, self.effects)
+        def fit(each: Entrant) -> Any:
+            return each.spec.fit(data, self.seeds.for_model(replicate, each.name))
+
+        return Assessment(
+            fit(entrant), data, self.asked, partial(fit, self.reference) if self.reference else None
+        )
 
     def unscored(
         self, entrant: Entrant, replicate: int, data: Replicate | None, status: Status, reason: str

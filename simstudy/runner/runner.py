@@ -48,7 +48,7 @@ class Runner:
         if study.until:
             raise InputError(ADAPTIVE.format("A study with [until]"))
         work = Work.of(study)
-        manifest = Manifest.of(study, work, study.replicates)._replace(sharded=bool(shard))
+        manifest = Manifest.of(study, work, study.checkpoints[-1])._replace(sharded=bool(shard))
         self.directory.adopt(manifest)
         wanted = shard.wanted(work.layout, manifest.replicates) if shard else None
         self.complete(

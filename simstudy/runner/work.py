@@ -16,6 +16,7 @@ from simstudy.data.sample import Fact, Source
 from simstudy.runner.layout import Layout
 from simstudy.runner.provenance import provenance, versions
 from simstudy.runner.replicate import Entrant, Procedure, Task, one_thread
+from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import Simulation
 from simstudy.study.seeds import Seeds
 from simstudy.study.study import Cell, Study
@@ -44,15 +45,21 @@ class Work:
         }
         procedure = Procedure(
             Seeds(study.seed),
-            horizons,
-            effects,
+            study.evaluate.asked(),
+            _reference(study),
             study.measures,
             shapes,
             versions(_libraries(study)),
         )
         entrants = list(_entrants(study))
         keys = [[entrant.key for entrant in cell] for cell in entrants]
-        layout = Layout(_frame(study, facts), list(study.sweep.coordinates), study.variables, keys)
+        layout = Layout(
+            _frame(study, facts),
+            list(study.sweep.coordinates),
+            study.variables,
+            keys,
+            sources[0].coordinates(range(1, study.checkpoints[-1] + 1)),
+        )
         return cls(procedure, sources, entrants, layout)
 
     def isolated(self) -> "Work":
@@ -79,7 +86,9 @@ class Work:
 
 def source_of(cell: Cell) -> Source:
     with one_thread(), within("scenario", cell.context):
-        return Simulation.of(cell.scenario)
+        return (
+            Simulation.of(cell.source) if isinstance(cell.source, Scenario) else cell.source.source
+        )
 
 
 def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
@@ -87,7 +96,9 @@ def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
     measures = [
         [name, measure.compute, measure.variables] for name, measure in study.measures.items()
     ]
-    common = fingerprint([study.seed, evaluate.horizons, evaluate.effects, measures])
+    asked = evaluate.asked()
+    asked = asked if "time" in study.coordinates else asked._replace(times=())
+    common = fingerprint([study.seed, evaluate.horizons, asked[1:], measures, _reference(study)])
     known: dict[int, str] = {}
 
     def once(spec: Any) -> str:
@@ -100,12 +111,17 @@ def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
                 spec,
                 digest(
                     json.dumps(
-                        [common, once(cell.scenario), name, once(spec), versions(spec.libraries)]
+                        [common, once(cell.source), name, once(spec), versions(spec.libraries)]
                     )
                 ),
             )
             for name, spec in cell.models.items()
         )
+
+
+def _reference(study: Study) -> Entrant | None:
+    name = study.evaluate.delong
+    return Entrant(name, study.models[name], "") if name else None
 
 
 def _libraries(study: Study) -> tuple[str, ...]:
@@ -126,6 +142,7 @@ def _frame(study: Study, facts: list[dict[str, Fact]]) -> xr.Dataset:
         "title": study.title,
         "seed": study.seed if study.seed < 2**63 else str(study.seed),
         "study": json.dumps(plain(study), ensure_ascii=False),
+        "source": json.dumps(study.source.account(), ensure_ascii=False),
         "versions": json.dumps(provenance(_libraries(study))),
     }
     return xr.Dataset(variables, {**study.coordinates, **along_cells}, attributes)

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import refuse
 from simstudy.data.sample import Fact, Predictions, Replicate, Sample, Streams
+from simstudy.metrics.assessment import chances
+from simstudy.scenario.binary import BinaryLaw
 from simstudy.scenario.covariates import Covariates
-from simstudy.scenario.formula import names_in
-from simstudy.scenario.hazards import ChangingHazard
 from simstudy.scenario.quasi import quasi_random
-from simstudy.scenario.risk import true_effect
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.survival import SurvivalLaw
 from simstudy.scenario.targets import solve
@@ -27,7 +26,7 @@ PANEL_SIZE = 200
 class Simulation:
     covariates: Covariates
     noise: tuple[str, ...]
-    law: SurvivalLaw
+    law: SurvivalLaw | BinaryLaw
     n_train: int
     n_test: int
     quasi_random_test: bool
@@ -43,12 +42,7 @@ class Simulation:
                 "give the size of the training data, as n_train or as events. To search for a "
                 "size, use `simstudy plan`.",
             )
-        law, signal, nonlinearity = solve(scenario)
-        never = np.isfinite(scenario.baseline.hazard_by(np.array(np.inf), np.zeros(1))[0])
-        if never and np.isinf(scenario.censoring.longest) and not law.exits.dropout_rate:
-            raise refuse(
-                "censoring.follow_up", "is required, as some patients never have the event"
-            )
+        law, signal, nonlinearity = solve(scenario.filled)
         rows = scenario.n_train or (scenario.events or 0) / max(law.event_share, 1e-300)
         scenario.check_rows("events", rows)
         noise = tuple(scenario.noise_names)
@@ -90,19 +84,20 @@ class Simulation:
         return {
             "Rows": self.n_train,
             "Events": round(self.n_train * self.law.event_share),
-            "Censored": 1 - self.law.event_share,
             "Oracle C": self.law.oracle_c,
             "Signal": self.signal,
             "Nonlinearity": self.nonlinearity,
-            "Dropout rate": self.law.exits.dropout_rate,
-        }
+        } | self.law.implied()
+
+    def coordinates(self, replicates: range) -> dict[str, Any]:
+        return {}
 
     def _sample(self, rows: int, stream: Any, training: bool) -> Sample:
         patients, X = self._covariates(rows, stream)
         y, enrolled = self.law.draw(patients, stream, training)
         if enrolled is not None:
             X = X[enrolled].reset_index(drop=True)
-        return Sample(X, y, int(np.count_nonzero(y["event"])))
+        return Sample.of(X, y)
 
     def _covariates(self, rows: int, stream: Any) -> tuple[dict[str, Any], pd.DataFrame]:
         def normal(name: str) -> NDArray:
@@ -132,31 +127,29 @@ class Simulation:
         )[1]
 
     def true_effect(self, effect: str) -> float:
-        """The log hazard ratio of "name" or "name[level]", or NaN if it is not one constant."""
-        hazard, bearing = self.law.hazard, self.law.covariates
+        """The log ratio for "name" or "name[level]", or NaN if it is not one constant."""
         name, _, level = effect.removesuffix("]").partition("[")
         if effect in self.covariates.names:
             name, level = effect, ""
-        if name not in bearing.names:
-            return 0.0
-        changes = isinstance(hazard, ChangingHazard) and name in names_in([hazard.change], [name])
-        slope = true_effect(hazard.risk, bearing, (name, level or None))
-        return np.nan if changes or (hazard.baseline.accelerated and slope != 0) else slope
+        return (
+            self.law.true_effect((name, level or None))
+            if name in self.law.covariates.names
+            else 0.0
+        )
 
     def facts(self, horizons: NDArray, effects: tuple[str, ...], panel: bool) -> dict[str, Fact]:
-        check_horizons(horizons, min(self.law.exits.scheme.reach, self.law.exits.cutoff))
+        check_horizons(horizons, self.law.reach)
         facts = {
             "true_signal": Fact("SD of the risk, without any time-varying part", self.signal),
             "true_nonlinearity": Fact("Nonlinear share of its variance", self.nonlinearity),
-            "true_dropout_rate": Fact("Dropout rate", self.law.exits.dropout_rate),
-        }
+        } | self.law.facts()
         if effects:
             truths = [self.true_effect(effect) for effect in effects]
             facts["true_effect"] = Fact("True effect", truths, ("effect",))
         if panel:
-            survival = np.asarray(self.predictions(self.panel(), horizons).survival).T
+            values = chances(self.predictions(self.panel(), horizons)).T
             facts["panel_true"] = Fact(
-                "True survival of the panel", survival, ("horizon", "patient")
+                "The truth for the panel", values, ("horizon", "patient")[-values.ndim :]
             )
         return facts
 

@@ -8,11 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.data.outcomes import survival_outcome
-from simstudy.data.sample import Predictions
+from simstudy.data.sample import Fact, Predictions
 from simstudy.kernels.concordance import concordance
 from simstudy.scenario.censoring import Exits
 from simstudy.scenario.covariates import Covariates, Patients, reference_sample
+from simstudy.scenario.formula import names_in
 from simstudy.scenario.hazards import ChangingHazard, Hazard
+from simstudy.scenario.risk import Column, true_effect
 
 
 class Cases(NamedTuple):
@@ -63,6 +65,22 @@ class SurvivalLaw:
         time = np.where(in_time, time, cutoff - entry)
         return survival_outcome(time[enrolled], (event & in_time)[enrolled]), enrolled
 
+    @property
+    def reach(self) -> float:
+        return min(self.exits.scheme.reach, self.exits.cutoff)
+
+    def true_effect(self, column: Column) -> float:
+        hazard, name = self.hazard, column[0]
+        changes = isinstance(hazard, ChangingHazard) and name in names_in([hazard.change], [name])
+        slope = true_effect(hazard.risk, self.covariates, column)
+        return np.nan if changes or (hazard.baseline.accelerated and slope != 0) else slope
+
+    def implied(self) -> dict[str, float]:
+        return {"Censored": 1 - self.event_share, "Dropout rate": self.exits.dropout_rate}
+
+    def facts(self) -> dict[str, Fact]:
+        return {"true_dropout_rate": Fact("Dropout rate", self.exits.dropout_rate)}
+
     def reference(self) -> tuple[Patients, NDArray]:
         return reference_sample(
             self.covariates, 15 if isinstance(self.hazard, ChangingHazard) else 16, 4
@@ -76,12 +94,12 @@ class SurvivalLaw:
         return Cases(patients, np.minimum(time, longest), chance)
 
     def typical_time(self) -> float:
-        """The time, to two digits, by which half of the observed events have happened."""
+        """The time by which half of the observed events have happened."""
         cases = self.cases()
         median = np.quantile(
             cases.time, 0.5, weights=cases.observed(self.exits), method="inverted_cdf"
         )
-        return min(float(f"{median:.2g}"), self.exits.scheme.reach)
+        return min(float(median), self.reach)
 
     @cached_property
     def event_share(self) -> float:

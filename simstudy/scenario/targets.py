@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import expit
 
 from simstudy.core.errors import FieldError, refuse
+from simstudy.scenario.binary import BinaryLaw
 from simstudy.scenario.censoring import Exits, Strata
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.hazards import ChangingHazard, Hazard
@@ -20,7 +22,7 @@ _SIGNALS = (1e-6, 10.0)
 
 
 class Solved(NamedTuple):
-    law: SurvivalLaw
+    law: SurvivalLaw | BinaryLaw
     signal: float
     nonlinearity: float
 
@@ -55,8 +57,29 @@ def _solve(scenario: Scenario) -> Solved:
     return Solved(_law(scenario, standard.scaled(signal)), signal, share)
 
 
-def _law(scenario: Scenario, risk: Risk, strict: bool = True) -> SurvivalLaw:
+def _law(scenario: Scenario, risk: Risk, strict: bool = True) -> SurvivalLaw | BinaryLaw:
     """Meet the other targets for this risk. If not strict, leave those that are out of reach."""
+    return (
+        _binary_law(scenario, risk)
+        if scenario.outcome_kind == "binary"
+        else _survival_law(scenario, risk, strict)
+    )
+
+
+def _binary_law(scenario: Scenario, risk: Risk) -> BinaryLaw:
+    used = names_in([scenario.linear_part, scenario.nonlinear], scenario.named)
+    law = BinaryLaw(scenario.joint.bearing_on(used), risk)
+    if scenario.prevalence is None:
+        return law
+    risks = law.reference_risks()
+    ends = -risks.max() - 20, -risks.min() + 20
+    shift = _root(
+        "prevalence", lambda shift: expit(risks + shift).mean(), scenario.prevalence, *ends, 1e-8
+    )
+    return replace(law, risk=replace(risk, intercept=risk.intercept + shift))
+
+
+def _survival_law(scenario: Scenario, risk: Risk, strict: bool) -> SurvivalLaw:
     scheme = scenario.censoring
     formulas = [
         scenario.linear_part,
@@ -64,7 +87,7 @@ def _law(scenario: Scenario, risk: Risk, strict: bool = True) -> SurvivalLaw:
         scenario.time_varying,
         scheme.dropout_risk,
     ]
-    used = names_in(formulas, scenario.covariates)
+    used = names_in(formulas, scenario.named)
     used |= {scheme.follow_up.by} if isinstance(scheme.follow_up, Strata) else set()
     hazard = Hazard(scenario.baseline, risk)
     if scenario.time_varying:
@@ -78,6 +101,9 @@ def _law(scenario: Scenario, risk: Risk, strict: bool = True) -> SurvivalLaw:
         except OutOfReach:
             if strict:
                 raise
+    never = np.isfinite(scenario.baseline.hazard_by(np.array(np.inf), np.zeros(1))[0])
+    if strict and never and np.isinf(scheme.longest) and not law.exits.dropout_rate:
+        raise refuse("censoring.follow_up", "is required, as some patients never have the event")
     return law
 
 

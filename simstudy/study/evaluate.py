@@ -1,17 +1,27 @@
 """What a study measures of each fitted model."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 
-from simstudy.core.errors import refuse, suggest
-from simstudy.core.spec import Positive, Several, Spec, require_distinct
+from simstudy.core.errors import InputError, refuse, suggest
+from simstudy.core.spec import Number, Positive, Probability, Several, Spec, require_distinct
 from simstudy.core.usercode import UserCode
 from simstudy.data.sample import Schema
+from simstudy.metrics.assessment import Asked
 from simstudy.metrics.measure import Measure, Measures, Variable
+
+_IMPLIED = {  # settings that ask for a measure
+    "effects": "effects",
+    "curve_until": "prediction_error",
+    "threshold": "classification",
+    "prevalence": "predictive_values",
+    "delong": "delong",
+}
 
 
 class _Copies:
@@ -52,8 +62,21 @@ class CustomMeasure(Spec):
         return Measure(self, (Variable(name, name, dims, ideal),))
 
 
+class TargetSensitivity(Spec):
+    sensitivity: Annotated[Number, Field(gt=0, le=1)]
+
+
+def _threshold(value: Any) -> float | str | TargetSensitivity:
+    if isinstance(value, Mapping | TargetSensitivity):
+        return TargetSensitivity(**dict(value))
+    with suppress(ValueError, TypeError):
+        if value == "youden" or 0 < float(value) < 1:
+            return value if value == "youden" else float(value)
+    raise InputError('should be a probability, "youden", or { sensitivity = 0.9 }')
+
+
 class Evaluate(Spec):
-    """The C-index is always measured. With horizons and no list, so is decile calibration."""
+    """The C-index is always measured. With no list, so is decile calibration if it can be."""
 
     horizons: Annotated[
         Several[Positive],
@@ -62,18 +85,45 @@ class Evaluate(Spec):
     ] = ()
     measures: Several[str] | None = None
     effects: Annotated[Several[str], AfterValidator(require_distinct)] = ()
+    curve_until: Positive | None = None
+    threshold: Annotated[Any, PlainValidator(_threshold)] | None = None
+    prevalence: Probability | None = None
+    delong: str | None = None  # the model that the others are tested against
+    near_best: Positive | None = None
     custom: dict[
         Annotated[str, Field(pattern=r"^[A-Za-z]\w{0,59}$")],
         Annotated[CustomMeasure, BeforeValidator(CustomMeasure.read)],
     ] = Field(default_factory=dict)
 
-    def chosen(self, known: Measures) -> dict[str, Measure]:
+    def asked(self) -> Asked:
+        until = self.curve_until or max(self.horizons, default=0)
+        times = tuple(np.linspace(0, until, 41).tolist())
+        return Asked(
+            np.array(self.horizons), self.effects, times, self.threshold or 0.5, self.prevalence
+        )
+
+    def chosen(self, known: Measures, has_truth: bool = True) -> dict[str, Measure]:
         """The measures to compute, in the registry's order."""
-        listed = ("calibration",) * bool(self.horizons) if self.measures is None else self.measures
-        names = {"c_index", *("effects",) * bool(self.effects)}
+        timed = "horizon" in known["calibration"].variables[0].dims
+        if self.horizons and not timed:
+            raise refuse("horizons", "does not apply to this outcome")
+        listed = (
+            ["calibration"] * bool(self.horizons or not timed)
+            if self.measures is None
+            else self.measures
+        )
+        names = {"c_index"}
+        for field, name in _IMPLIED.items():
+            if getattr(self, field) and name not in known:
+                raise refuse(field, "does not apply to this outcome")
+            if name in listed and not getattr(self, field) and field in ("prevalence", "delong"):
+                raise refuse(field, f"is required by the measure {name}")
+            names |= {name} if getattr(self, field) else set()
         for name in listed:
             if name not in self.custom and not known.providing(name):
-                raise refuse("measures", f"unknown measure {name!r}. {suggest(name, known)}")
+                raise refuse(
+                    "measures", f"{name!r} is not a measure of this outcome. {suggest(name, known)}"
+                )
             names.add(known.providing(name) or name)
         chosen = {name: measure for name, measure in known.items() if name in names}
         for name, custom in sorted(self.custom.items()):
@@ -81,9 +131,18 @@ class Evaluate(Spec):
                 raise refuse(f"custom.{name}", "is the name of a built-in measure. Choose another.")
             chosen[name] = custom.measure(name)
         for name, measure in chosen.items():
-            for dim, given in (("horizon", self.horizons), ("effect", self.effects)):
+            if measure.needs_truth and not has_truth:
+                raise refuse("measures", f"{name} needs the truth, which only a scenario knows")
+            for dim, given in (
+                ("horizon", self.horizons),
+                ("effect", self.effects),
+                ("time", self.asked().times[-1]),
+            ):
                 if not given and any(dim in variable.dims for variable in measure.variables):
-                    raise refuse(f"{dim}s", f"is required by the measure {name}")
+                    raise refuse(
+                        "effects" if dim == "effect" else "horizons",
+                        f"is required by the measure {name}",
+                    )
         return chosen
 
     def check(self, schema: Schema) -> None:

@@ -56,6 +56,8 @@ class Plan(Spec):
         horizons = [each.horizon for each in self.targets.values() if each.horizon]
         effects = [each.effect for each in self.targets.values() if each.effect]
         return stated.replace(
+            curve_until=None,
+            near_best=None,
             horizons=[*stated.horizons, *horizons],
             measures=["effects" if name == POWER else name for name in self.targets],
             effects=list(dict.fromkeys([*stated.effects, *effects])),

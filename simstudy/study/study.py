@@ -5,31 +5,25 @@ from functools import cached_property
 from math import prod
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.spec import Label, Spec, Whole, changed
+from simstudy.data.resampling import Resampling
+from simstudy.metrics.binary_measures import FALSE_POSITIVE_RATES
 from simstudy.metrics.calibration import DECILES
-from simstudy.metrics.measure import Measure, Measures, Variable
-from simstudy.metrics.survival_measures import MEASURES
-from simstudy.models.foreign import read_model
+from simstudy.metrics.measure import Measure, Variable
 from simstudy.models.spec import ModelSpec
-from simstudy.models.survival_kinds import MODELS
 from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import PANEL_SIZE, check_horizons
 from simstudy.study.evaluate import Evaluate
+from simstudy.study.outcomes import OUTCOMES, Outcome
 from simstudy.study.plan import Plan
 from simstudy.study.questions import Published, Replicates, Until
 from simstudy.study.sweep import Settings, Sweep, describe
 
 MAX_RESULTS = 10**9  # numbers in the Dataset, which is held in memory
-DEFAULT_MODELS = {
-    "cox": {"kind": "cox"},
-    "spline_cox": {"kind": "cox", "spline_df": 3, "interactions": True},
-    "rsf": {"kind": "forest"},
-    "oracle": {"kind": "oracle"},
-}
 OF_THE_DATA = (Variable("train_rows", "Training rows"), Variable("train_events", "Training events"))
 _RESERVED = {
     "status",
@@ -46,7 +40,7 @@ class Cell(NamedTuple):
     """One point of the sweep."""
 
     settings: Settings
-    scenario: Scenario
+    source: Any  # a Scenario or a Resampling
     models: dict[str, ModelSpec]
 
     @property
@@ -62,31 +56,54 @@ class Study(Spec):
     ...     models={"cox": {"kind": "cox"}},
     ...     sweep={"signal": [0.5, 1.0]},
     ... )
-    >>> [cell.scenario.signal for cell in study.cells]
+    >>> [cell.source.signal for cell in study.cells]
     [0.5, 1.0]
     """
 
     title: Label = "Simulation study"
     seed: Annotated[Whole, Field(ge=0, lt=10**100)] = 1
     replicates: Replicates = 20
-    scenario: Scenario
+    scenario: Scenario | None = None
+    data: Resampling | None = None
     sweep: Annotated[Sweep, PlainValidator(Sweep.read)] = Sweep({})
-    models: Annotated[
-        dict[Label, Annotated[ModelSpec, PlainValidator(lambda value: read_model(MODELS, value))]],
-        Field(min_length=1, max_length=100, validate_default=True),
-    ] = DEFAULT_MODELS  # type: ignore[assignment]
+    models: Annotated[dict[Label, Any], Field(min_length=1, max_length=100)] = Field(
+        default=None, validate_default=True
+    )
     evaluate: Evaluate = Evaluate()
     until: Until | None = None
     published: Published | None = None
     plan: Plan | None = None
 
-    rivals = (("replicates", "until"),)
+    rivals = (("replicates", "until"), ("scenario", "data"))
 
     def __init__(self, /, *first: Any, **fields: Any) -> None:
         """The scenario, and then the models, may be given without their names."""
         super().__init__(
             **dict(zip(("scenario", "models")[: len(first)], first, strict=True)), **fields
         )
+
+    @field_validator("models", mode="wrap")
+    @classmethod
+    def _read_models(cls, models: Any, check: Any, info: ValidationInfo) -> dict[str, ModelSpec]:
+        """The outcome decides what a kind means, so a faulty source leaves the models unread."""
+        if not (source := info.data.get("scenario") or info.data.get("data")):
+            return {}
+        outcome = OUTCOMES[source.outcome_kind]
+        if models is None:
+            models = outcome.default_models | (
+                {"oracle": "oracle"} if info.data["scenario"] else {}
+            )
+        return _read(outcome, check(models))
+
+    @property
+    def source(self) -> Scenario | Resampling:
+        if not (source := self.scenario or self.data):
+            raise refuse("scenario", "is required; or else data, to resample a table")
+        return source
+
+    @property
+    def outcome(self) -> Outcome:
+        return OUTCOMES[self.source.outcome_kind]
 
     @model_validator(mode="before")
     @classmethod
@@ -97,7 +114,7 @@ class Study(Spec):
         with within("sweep"):
             cells = list((sweep := Sweep.read(fields["sweep"])).cells())
         scenario = fields["scenario"]
-        for path in ("covariates", "baseline", "censoring", "event_risk"):
+        for path in ("covariates", "baseline", "censoring", "event_risk", "outcome"):
             for swept in (each for each in cells[0] if each.split(".")[0] == path):
                 if all(swept in cell for cell in cells):
                     scenario = _with_default(scenario, swept.split("."), cells[0][swept])
@@ -114,15 +131,16 @@ class Study(Spec):
                     raise refuse(
                         path, "is also tuned, which would override it. Do one or the other."
                     )
-        cells, base = [], {"scenario": self.scenario, "models": self.models}
+        cells, base = [], {"scenario": self.source, "models": self.models}
         for settings in self.sweep.cells():
-            with within("", Cell(settings, self.scenario, self.models).context):
+            with within("", Cell(settings, self.source, self.models).context):
                 parts = changed(base, {targets[path]: value for path, value in settings.items()})
+                if parts["scenario"].outcome_kind != self.outcome.name:
+                    raise refuse("sweep", "cannot change the kind of outcome")
                 with within("models"):
-                    models = {
-                        name: read_model(MODELS, each) for name, each in parts["models"].items()
-                    }
-                cells.append(Cell(settings, parts["scenario"], models))
+                    cells.append(
+                        Cell(settings, parts["scenario"], _read(self.outcome, parts["models"]))
+                    )
         return cells
 
     def _locate(self, path: str) -> tuple[str, ...]:
@@ -131,20 +149,18 @@ class Study(Spec):
         if parts[0] not in ("scenario", "models"):
             is_model = parts[0] in self.models and parts[0] not in Scenario.model_fields
             parts = ("models" if is_model else "scenario", *parts)
+        if self.data and parts[0] != "models":
+            raise refuse(path, "with data, only the settings of models can be swept")
         known = self.models if parts[0] == "models" else Scenario.model_fields
         if len(parts) < 2 or parts[1] not in known:
             hint = suggest(parts[:2][-1], [*Scenario.model_fields, *self.models])
             raise refuse(path, f"is not a field of the scenario or a model's setting. {hint}")
         return parts
 
-    @property
-    def known_measures(self) -> Measures:
-        return MEASURES
-
     @cached_property
     def measures(self) -> dict[str, Measure]:
         with within("evaluate"):
-            return self.evaluate.chosen(self.known_measures)
+            return self.evaluate.chosen(self.outcome.measures, has_truth=not self.data)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -159,6 +175,8 @@ class Study(Spec):
             "decile": range(1, DECILES + 1),
             "effect": self.evaluate.effects,
             "patient": range(1, PANEL_SIZE + 1),
+            "time": self.evaluate.asked().times,
+            "false_positive_rate": FALSE_POSITIVE_RATES.tolist(),
         }
         used = {dim: list(inner[dim]) for variable in self.variables for dim in variable.dims}
         return {**self.sweep.coordinates, "model": list(self.models), **used}
@@ -166,25 +184,43 @@ class Study(Spec):
     @property
     def checkpoints(self) -> list[int]:
         """The numbers of replicates at which the run may stop."""
-        return self.until.checkpoints() if self.until else [self.replicates]
+        return (
+            self.until.checkpoints()
+            if self.until
+            else [self.data.splits if self.data else self.replicates]
+        )
+
+    def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: each for name, each in fields.items() if not (self.data and name == "replicates")
+        }
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        self._check_data()
         self._check_results()
         for cell in self.cells:
             with within("", cell.context):
-                check_horizons(self.evaluate.horizons, cell.scenario.censoring.reach)
+                check_horizons(
+                    [*self.evaluate.horizons, self.evaluate.curve_until or 0], cell.source.reach
+                )
                 with within("evaluate"):
-                    self.evaluate.check(cell.scenario.columns)
+                    self.evaluate.check(cell.source.columns)
                 for name, model in cell.models.items():
                     with within(f"models.{name}"):
-                        model.check(cell.scenario.columns)
+                        model.check(cell.source.columns)
+        if (reference := self.evaluate.delong) and reference not in self.models:
+            raise refuse(
+                "evaluate.delong", f"unknown model {reference!r}. {suggest(reference, self.models)}"
+            )
+        if self.evaluate.near_best and len({"n_train", "events"} & set(self.sweep.grid)) != 1:
+            raise refuse("evaluate.near_best", "needs a sweep over n_train or events")
         swept = list(self.sweep.coordinates)
         dims = {each.name: [*swept, "model", *each.dims] for each in self.variables}
         dims |= {each.name: swept for each in OF_THE_DATA}
         if self.plan:
             with within("plan"):
-                self.plan.check(self.evaluate, self.known_measures)
+                self.plan.check(self.evaluate, self.outcome.measures)
         if self.until:
             with within("until"):
                 self.until.check(dims, self.coordinates)
@@ -193,8 +229,34 @@ class Study(Spec):
                 figure.check(dims, self.coordinates)
         return self
 
+    def _check_data(self) -> None:
+        if not isinstance(self.source, Resampling):
+            return
+        for field in ("replicates", "until", "plan"):
+            if self.stated().get(field):
+                raise refuse(field, "does not go with data, whose folds and repeats set the splits")
+        for name, model in self.models.items():
+            if model.kind == "oracle":
+                raise refuse(f"models.{name}", "real data have no oracle")
+        if self.source.resampling == "loo" and not isinstance(
+            self.evaluate.threshold, float | None
+        ):
+            raise refuse("evaluate.threshold", "with loo, give the threshold as a number")
+
     def _check_results(self) -> None:
-        names = [*_RESERVED, "replicate", "horizon", "decile", "effect", "patient", "model"]
+        names = [
+            *_RESERVED,
+            "replicate",
+            "horizon",
+            "decile",
+            "effect",
+            "patient",
+            "model",
+            "time",
+            "repeat",
+            "fold",
+            "overlap",
+        ]
         names += [*self.sweep.paths, "cell", *(variable.name for variable in self.variables)]
         if clash := next((name for name in names if names.count(name) > 1), None):
             raise refuse("evaluate", f"two parts of the results would be named {clash!r}")
@@ -208,6 +270,14 @@ class Study(Spec):
                 f"the results would hold {size:,} numbers, and the limit is {MAX_RESULTS:,}. "
                 "Use fewer replicates, cells or horizons.",
             )
+
+
+def _read(outcome: Outcome, models: Mapping[str, Any]) -> dict[str, ModelSpec]:
+    specs = {}
+    for name, model in models.items():
+        with within(name):
+            specs[name] = outcome.read_model(model)
+    return specs
 
 
 def _with_default(table: Any, path: list[str], value: Any) -> Any:

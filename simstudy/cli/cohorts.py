@@ -1,0 +1,147 @@
+"""Commands for a user's own table."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from simstudy.cli.options import Out, Seed, grouped, out_folder
+from simstudy.cli.runs import compute
+from simstudy.cli.where import Where
+
+
+def _column(text: str) -> Any:
+    return Option(metavar="COL", help=text)
+
+
+def _columns(text: str) -> Any:
+    return Option(metavar="COL,...", help=text)
+
+
+@dataclass(frozen=True)
+class Reading:
+    table: Annotated[
+        str,
+        Argument(
+            metavar="TABLE",
+            help="A CSV, xlsx, Parquet, Stata or SPSS file; or gbsg2, veteran or wisconsin.",
+        ),
+    ]
+    time: Annotated[str | None, _column("The follow-up time.")] = None
+    start: Annotated[str | None, _column("In place of --time: the date of entry,")] = None
+    end: Annotated[str | None, _column("and that of the event or censoring.")] = None
+    event: Annotated[str | None, _column("Whether the event happened.")] = None
+    event_value: Annotated[
+        list[str] | None, Option(metavar="V", help="What marks an event. Repeatable.")
+    ] = None
+    outcome: Annotated[str | None, _column("A binary outcome.")] = None
+    positive: Annotated[
+        list[str] | None, Option(metavar="V", help="Its positive class. Repeatable.")
+    ] = None
+    group: Annotated[str | None, _column("The patient, whose rows stay together.")] = None
+    covariates: Annotated[list[str] | None, _columns("Use these, and no others.")] = None
+    exclude: Annotated[list[str] | None, _columns("Leave these out.")] = None
+    factors: Annotated[list[str] | None, _columns("Numbers that stand for categories.")] = None
+    decimal: Annotated[
+        str | None, Option(metavar=".|,", help="The decimal mark, if it is unclear.")
+    ] = None
+    dates: Annotated[
+        str | None, Option(metavar="ORDER", help="day_first or month_first, if it is unclear.")
+    ] = None
+
+    def fields(self) -> dict[str, Any]:
+        lists = {name: _split(getattr(self, name)) for name in ("covariates", "exclude", "factors")}
+        return _given(vars(self) | lists)
+
+
+def _split(values: list[str] | None) -> list[str] | None:
+    return [part.strip() for value in values for part in value.split(",")] if values else None
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None and value != []}
+
+
+def _threshold(text: str | None) -> Any:
+    name, _, value = (text or "").partition("=")
+    return {name: value} if value else text
+
+
+@grouped(reading=Reading, where=Where)
+def compare(
+    reading: Reading,
+    out: Out = None,
+    models: Annotated[
+        list[str] | None,
+        Option(metavar="NAME,...", help="Default models, or kinds such as guided_cox."),
+    ] = None,
+    resampling: Annotated[
+        str | None,
+        Option(metavar="SCHEME", help="kfold, holdout, loo or bootstrap. [default: kfold]"),
+    ] = None,
+    folds: Annotated[int | None, Option(metavar="N")] = None,
+    repeats: Annotated[int | None, Option(metavar="N")] = None,
+    test_share: Annotated[
+        float | None, Option(metavar="X", help="For holdout. [default: 0.3]")
+    ] = None,
+    horizon: Annotated[
+        list[float] | None, Option(metavar="T", help="Repeatable. [default: the median time]")
+    ] = None,
+    threshold: Annotated[
+        str | None,
+        Option(metavar="RULE", help="A probability, youden, or sensitivity=X. [default: 0.5]"),
+    ] = None,
+    prevalence: Annotated[
+        float | None, Option(metavar="X", help="For predictive values in another population.")
+    ] = None,
+    max_correlation: Annotated[
+        float | None, Option(metavar="X", help="Screen out correlated covariates.")
+    ] = None,
+    max_vif: Annotated[
+        float | None, Option(metavar="X", help="Screen by variance inflation.")
+    ] = None,
+    outliers: Annotated[
+        float | None, Option(metavar="X", help="The share of training rows to remove.")
+    ] = None,
+    seed: Seed = 1,
+    *,
+    where: Where,
+) -> None:
+    """Compare models on your own table, by cross-validation."""
+    from simstudy import api
+
+    options = {
+        "models": _split(models),
+        "resampling": resampling,
+        "folds": folds,
+        "repeats": repeats,
+        "test_share": test_share,
+        "horizons": horizon,
+        "threshold": _threshold(threshold),
+        "prevalence": prevalence,
+        "screen": _given({"correlation": max_correlation, "vif": max_vif, "outliers": outliers}),
+    }
+    folder = out_folder(out, reading.table)
+    compute(
+        {folder: api.comparison_of(seed=seed, **reading.fields(), **_given(options))}, folder, where
+    )
+
+
+@grouped(reading=Reading)
+def explore(
+    reading: Reading,
+    out: Out = None,
+    tree: Annotated[
+        str | None,
+        Option(metavar="RULE", help="For survival: instability, logrank, impurity or residual."),
+    ] = None,
+    seed: Seed = 1,
+) -> None:
+    """Describe your own table, and see what a tree and a forest find in it."""
+    from simstudy import api
+    from simstudy.cli.printing import show_headlines
+
+    folder = out or out_folder(None, f"{Path(reading.table).stem}-explore")
+    found = api.explore(tree=tree, seed=seed, **reading.fields())
+    show_headlines(api.publish_exploration(folder, found), folder)

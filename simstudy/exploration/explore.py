@@ -1,0 +1,177 @@
+"""Fit everything that `explore` shows. The results hold summaries, and no patient's row."""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import ndtr
+
+from simstudy.data.cohort import Cohort
+from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
+from simstudy.kernels.calibration import quantile_groups
+from simstudy.metrics.rates import Z_95
+from simstudy.models import (
+    ClassificationTree,
+    Cox,
+    GuidedCox,
+    InstabilityTree,
+    Logistic,
+    RandomSurvivalForest,
+    SurvivalTree,
+    inspection,
+)
+from simstudy.models.guided import Suggestion
+
+_TREES = 500
+_SHOWN = 9  # covariates, by importance
+_ROWS_PER_BIN = 20
+
+
+@dataclass
+class Exploration:
+    account: dict[str, Any]
+    seed: int
+    description: pd.DataFrame
+    regression: pd.DataFrame  # hazard or odds ratios
+    residuals: dict[str, pd.DataFrame]  # by covariate, means over bins
+    tree: Any
+    importance: pd.Series
+    dependence: dict[str, pd.DataFrame]
+    correlations: pd.DataFrame
+    forest: dict[str, float]  # its errors, out of bag or cross-validated
+    notes: list[str] = field(default_factory=list)
+    # For survival only:
+    proportionality: pd.DataFrame | None = None
+    error_by_trees: pd.Series | None = None
+    nested_errors: pd.Series | None = None
+    interactions: pd.Series | None = None
+    suggestions: list[Suggestion] | None = None
+    guided: pd.DataFrame | None = None
+
+
+def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Exploration:
+    """`tree` is "instability", the default for survival, or a split rule of `SurvivalTree`."""
+    X, y = cohort.complete, cohort.y
+    if cohort.patients is not None:  # tests and out-of-bag errors need independent rows
+        first = np.unique(cohort.patients, return_index=True)[1]
+        X, y = X.iloc[first], y[first]
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        found = (
+            _survival(X, y, seed, tree)
+            if "time" in (y.dtype.names or ())
+            else _binary(X, y["event"], seed)
+        )
+    notes = [str(each.message) for each in caught or () if issubclass(each.category, UserWarning)]
+    notes += ["only the first row of each patient is used"] * (cohort.patients is not None)
+    correlations = X.select_dtypes("number").corr("spearman")
+    return Exploration(
+        cohort.account,
+        seed,
+        _describe(cohort),
+        correlations=correlations,
+        notes=list(dict.fromkeys(notes)),
+        **found,
+    )
+
+
+def _survival(X: pd.DataFrame, y: NDArray, seed: int, rule: str | None) -> dict[str, Any]:
+    cox, guided = Cox().fit(X, y), GuidedCox(n_estimators=_TREES, random_state=seed).fit(X, y)
+    forest, leading = guided.forest_, list(guided.importance_.index[:_SHOWN])
+    times = np.unique(np.quantile(y["time"], [0.25, 0.5, 0.75], method="lower"))
+    least = int(np.clip(len(y) // 8, 10, 40))
+    tree = (
+        InstabilityTree(0.05, 2 * least, least)
+        if rule in (None, "instability")
+        else SurvivalTree(str(rule), random_state=seed)
+    )
+    errors = {
+        "error": inspection.oob_error(forest),
+        "time": times[len(times) // 2],
+        "crps": inspection.oob_crps(forest, times[-1]),
+        "until": times[-1],
+    }
+    return {
+        "regression": _ratios(cox),
+        "residuals": _binned(X, martingale_residuals(cox, X, y), leading),
+        "proportionality": schoenfeld_test(cox, X, y),
+        "tree": tree.fit(X, y),
+        "importance": guided.importance_,
+        "dependence": {
+            name: inspection.partial_dependence(forest, name, times) for name in leading
+        },
+        "forest": errors | {"brier": inspection.oob_brier(forest, errors["time"])[0]},
+        "error_by_trees": inspection.error_by_trees(forest),
+        "nested_errors": inspection.nested_errors(
+            RandomSurvivalForest(200, random_state=seed), X, y, leading
+        ),
+        "interactions": guided.strength_,
+        "suggestions": guided.suggestions_,
+        "guided": _ratios(guided.cox_) if guided.suggestions_ else None,
+    }
+
+
+def _binary(X: pd.DataFrame, event: NDArray, seed: int) -> dict[str, Any]:
+    from simstudy.exploration.classifier_forest import inspect_forest
+
+    logistic, found = Logistic().fit(X, event), inspect_forest(X, event, seed, _SHOWN)
+    residuals = _binned(X, event - logistic.predict_proba(X)[:, 1], list(found["dependence"]))
+    tree = ClassificationTree(random_state=seed).fit(X, event)
+    return found | {"regression": _ratios(logistic), "residuals": residuals, "tree": tree}
+
+
+def _describe(cohort: Cohort) -> pd.DataFrame:
+    """Quartiles and counts, for everyone and by outcome."""
+    X, event = cohort.X, cohort.y["event"]
+    if "time" in (cohort.y.dtype.names or ()):
+        X = X.assign(**{"Follow-up time": cohort.y["time"]})
+    groups, rows = {"All": X, "With the event": X[event], "Without": X[~event]}, []
+    for name in X:
+        levels: Any = cohort.schema.get(name) or ([1] if name in cohort.binary else [])
+        for level in levels or [None]:
+            summaries = {
+                title: _summary(part[name].dropna(), level) for title, part in groups.items()
+            }
+            rows.append({"covariate": name if level is None else f"{name}: {level}"} | summaries)
+    return pd.DataFrame(rows)
+
+
+def _summary(values: pd.Series, level: Any) -> str:
+    if values.empty:
+        return "–"
+    if level is None:
+        return "{:.4g} ({:.4g} to {:.4g})".format(*values.quantile([0.5, 0.25, 0.75]))
+    return f"{(values == level).sum():,} ({(values == level).mean():.0%})"
+
+
+def _ratios(model: Cox | Logistic) -> pd.DataFrame:
+    estimate, error = (
+        np.where(
+            np.isin(model.terms_, [*model.dropped_, *model.infinite_]),
+            np.nan,
+            [model.coef_, model.standard_errors_],
+        ),
+    )
+    with np.errstate(over="ignore"):
+        ratios = {
+            name: np.exp(estimate + side * Z_95 * error)
+            for name, side in (("ratio", 0), ("lower", -1), ("upper", 1))
+        }
+    columns = {"term": model.terms_, "coefficient": estimate, "std_error": error}
+    return pd.DataFrame(columns | ratios | {"p_value": 2 * ndtr(-abs(estimate / error))})
+
+
+def _binned(X: pd.DataFrame, residuals: NDArray, names: list[str]) -> dict[str, pd.DataFrame]:
+    """The mean residual and its SE in up to ten bins of each continuous covariate."""
+    binned = {}
+    for name in (each for each in names if X[each].dtype.kind == "f" and X[each].nunique() > 2):
+        group = quantile_groups(
+            X[name].to_numpy(copy=True), int(np.clip(len(X) // _ROWS_PER_BIN, 2, 10))
+        )
+        table = pd.DataFrame({"x": X[name].to_numpy(), "residual": residuals}).groupby(group)
+        binned[name] = table.agg(
+            x=("x", "median"), mean=("residual", "mean"), se=("residual", "sem")
+        ).dropna()
+    return binned

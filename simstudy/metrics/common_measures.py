@@ -1,0 +1,63 @@
+"""Measures that are the same for every kind of outcome."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr
+
+from simstudy.metrics.assessment import Assessment, Unavailable, chances
+from simstudy.metrics.follow_up import undefined
+from simstudy.metrics.measure import Measures, Variable
+
+
+def register(measures: Measures, dims: tuple[str, ...], what: str) -> None:
+    """`dims` are those of one patient's predicted probabilities, and `what` is their name."""
+    errors = {
+        "risk_error": "Absolute error in individual risk",
+        "risk_rmse": "RMS error in individual risk",
+    }
+    variables = (Variable(name, label, dims, -np.inf) for name, label in errors.items())
+    measures.register("risk_error", *variables, needs_truth=True)(risk_error)
+    panel = Variable("panel_predicted", f"Predicted {what} of a fixed panel", (*dims, "patient"))
+    measures.register("instability", panel, needs_truth=True)(instability)
+    labels = {
+        "estimate": "Estimated effect",
+        "std_error": "Standard error of the effect",
+        "p_value": "Two-sided p-value of the effect",
+    }
+    measures.register(
+        "effects", *(Variable(name, label, ("effect",)) for name, label in labels.items())
+    )(effects)
+
+
+def calibration_variables(what: str, dims: tuple[str, ...]) -> list[Variable]:
+    labels = {
+        "predicted": f"Predicted {what}",
+        "observed": f"Observed {what}",
+        "lower": f"Observed {what}, lower 95% limit",
+        "upper": f"Observed {what}, upper 95% limit",
+    }
+    by_decile = [
+        Variable(f"calibration_{part}", label, (*dims, "decile")) for part, label in labels.items()
+    ]
+    return [*by_decile, Variable("calibration_error", "Decile calibration error", dims, -np.inf)]
+
+
+def risk_error(test: Assessment) -> tuple[Any, ...]:
+    error = chances(test.predicted) - chances(test.oracle)
+    return np.abs(error).mean(axis=0), np.sqrt((error**2).mean(axis=0))
+
+
+def instability(test: Assessment) -> np.ndarray:
+    return chances(test.predict(test.truth.panel(), test.horizons)).T
+
+
+def effects(test: Assessment) -> tuple[Any, ...]:
+    if not (estimated := test.model.effects()):
+        raise Unavailable("the model estimates no effect")
+    pairs = [
+        estimated.get(name) or [undefined(f"the model has no single coefficient for {name}")] * 2
+        for name in test.asked.effects
+    ]
+    estimate, error = np.array(pairs).T
+    return estimate, error, 2 * ndtr(-np.abs(estimate / error))

@@ -1,0 +1,138 @@
+"""A plan's answers, as plain data."""
+
+import json
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from simstudy.analysis.summaries import describe
+from simstudy.core.spec import plain
+from simstudy.planning.answers import SHARED
+from simstudy.planning.criteria import Goals
+from simstudy.runner.work import Work
+from simstudy.study.study import Study
+from simstudy.study.sweep import describe as describe_settings
+
+PILOT_SIGNAL = "pilot.signal"
+
+
+@dataclass(frozen=True)
+class PlanResult:
+    """`summary` is what plan.json holds, and `fits` has a row for every simulated study."""
+
+    summary: dict[str, Any]
+    fits: pd.DataFrame
+    attrs: dict[str, Any]
+
+    @property
+    def models(self) -> dict[str, dict[str, Any]]:
+        """Each model's answer. With varied assumptions, that of its most demanding cell."""
+        return self.summary["models"]
+
+    @classmethod
+    def of(
+        cls,
+        stated: Study,
+        study: Study,
+        probe: Work,
+        goals: Goals,
+        subjects: dict,
+        answers: dict,
+        fits: pd.DataFrame,
+    ) -> "PlanResult":
+        fits = fits.drop_duplicates(["cell", "model", "n_train", "replicate"], ignore_index=True)
+        cells = []
+        for position, (cell, source) in enumerate(zip(study.cells, probe.sources, strict=True)):
+            models = {name: answers[position, name] for name in cell.models}
+            implied = {
+                key.lower().replace(" ", "_"): each
+                for key, each in source.implied().items()
+                if key not in ("Rows", "Events")
+            }
+            implied["event_share"] = source.law.event_share  # type: ignore[attr-defined]
+            about = {
+                "cell": describe_settings(cell.settings),
+                "settings": plain(cell.settings),
+                "implied": implied,
+            }
+            cells.append(
+                about
+                | {"models": models, "choice": _choice(models, fits[fits["cell"] == position + 1])}
+            )
+        labels = {variable.name: variable.label for variable in study.variables}
+        summary = {
+            "title": study.title,
+            "c_index": labels["c_index"],
+            "assurance": goals.assurance or "mean",
+            "targets": [
+                {
+                    "measure": each.name,
+                    "label": "Power" if each.power else labels[each.variable],
+                    **each.at,
+                }
+                | (
+                    {"at_least": each.power, "alpha": each.high}
+                    if each.power
+                    else {
+                        key: end
+                        for key, end in (("at_least", each.low), ("at_most", each.high))
+                        if np.isfinite(end)
+                    }
+                )
+                for each in goals.bounds
+            ],
+            "models": {name: _most_demanding(cells, name) for name in study.models},
+            "cells": cells,
+        }
+        return cls(
+            summary,
+            fits,
+            probe.layout.frame.attrs | {"study": json.dumps(plain(stated), ensure_ascii=False)},
+        )
+
+    def to_dataset(self) -> xr.Dataset:
+        fits = xr.Dataset({name: ("fit", column.to_numpy()) for name, column in self.fits.items()})
+        return fits.assign_attrs(self.attrs, plan=json.dumps(self.summary))
+
+    @classmethod
+    def from_dataset(cls, stored: xr.Dataset) -> "PlanResult":
+        attrs = dict(stored.attrs)
+        return cls(
+            json.loads(attrs.pop("plan")), stored.to_dataframe().reset_index(drop=True), attrs
+        )
+
+
+def _most_demanding(cells: list[dict[str, Any]], name: str) -> dict[str, Any]:
+    def demand(cell: dict[str, Any]) -> tuple[bool, float]:
+        answer = cell["models"][name]
+        size = answer.get("n") or math.inf if "status" in answer else -answer["given"]["assurance"]
+        return answer.get("status") == "unreachable", size
+
+    def at(signal: str) -> dict[str, Any]:
+        chosen = [
+            cell for cell in cells if cell["settings"].get(PILOT_SIGNAL, "estimate") == signal
+        ]
+        cell = max(chosen or cells, key=demand)
+        return cell["models"][name] | ({"cell": cell["cell"]} if len(cells) > 1 else {})
+
+    if any(PILOT_SIGNAL in cell["settings"] for cell in cells):
+        return at("estimate") | {"signal_limits": {each: at(each) for each in ("lower", "upper")}}
+    return at("estimate")
+
+
+def _choice(models: dict[str, dict[str, Any]], fits: pd.DataFrame) -> str | None:
+    """At the given size: the best C-index, among models whose assurance is not clearly lower."""
+    if not (given := next(iter(models.values())).get("given")):
+        return None
+    shared = fits[(fits["n_train"] == given["n"]) & (fits["replicate"] >= SHARED)]
+    met = shared.pivot(index="replicate", columns="model", values="met").astype(float)
+    surest = met.mean().idxmax()
+    behind = describe(xr.DataArray(met.rsub(met[surest], axis=0)))["lower"].to_series() > 0
+    return max(
+        (name for name in models if not behind[name]),
+        key=lambda name: models[name]["given"]["c_index"] or 0,
+    )

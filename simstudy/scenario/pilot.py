@@ -1,0 +1,242 @@
+"""A scenario's fields, fitted to a pilot cohort (docs/methods.md, "Pilots")."""
+
+import warnings
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.optimize import brentq
+from scipy.special import chndtr, ndtr
+
+from simstudy.core.errors import InputError
+from simstudy.core.expression import Expression, quote
+from simstudy.data.cohort import Cohort
+from simstudy.data.design import spline_knots
+from simstudy.data.tables import TableSpec
+from simstudy.kernels import cox, logistic, newton
+from simstudy.metrics.follow_up import FollowUp
+from simstudy.models.guided import GuidedCox
+from simstudy.scenario.covariates import Covariates, Patients
+from simstudy.scenario.formula import Formula, evaluate
+from simstudy.scenario.marginals import Bernoulli, Categorical, Marginal, Normal
+
+_EVENTS_PER_PIECE, _MOST_PIECES = 25, 6
+
+
+@dataclass(frozen=True)
+class PilotCovariates(Covariates):
+    """Whole rows of the pilot, drawn with replacement. The marginals only say what kind each is."""
+
+    cohort: Any = None
+
+    def patients(self, normal: Callable[[str], NDArray]) -> Patients:
+        X = self.cohort.complete
+        rows = np.minimum((ndtr(normal(self.names[0])) * len(X)).astype(int), len(X) - 1)
+        return {name: X[name].values[rows] for name in self.names}
+
+    def bearing_on(self, names: Collection[str]) -> Covariates:
+        return self
+
+
+class Pilot(TableSpec):
+    """`signal` picks the fitted signal, or one of its 95% confidence limits."""
+
+    signal: Literal["estimate", "lower", "upper"] = "estimate"
+
+    def covariates_law(self) -> PilotCovariates:
+        def kind(name: str, levels: Any) -> Marginal:
+            return (
+                Categorical(levels=levels)
+                if levels
+                else Bernoulli()
+                if name in self.cohort.binary
+                else Normal()
+            )
+
+        schema = self.cohort.schema
+        return PilotCovariates(
+            tuple(schema), tuple(kind(*each) for each in schema.items()), cohort=self.cohort
+        )
+
+    def fill(self, stated: dict[str, Any], displaced: set[str]) -> dict[str, Any]:
+        """The fields that a scenario leaves to its pilot.
+
+        A stated nonlinear part takes the place of guided_cox's terms. Unless its share is stated
+        too, the pilot gives it its share and its sign.
+        """
+        nonlinear = stated.get("nonlinear")
+        fitted = _fitted(self.cohort, nonlinear, self.signal)
+        fields = {
+            name: each
+            for name, each in fitted.items()
+            if stated.get(name) is None and name not in displaced
+        }
+        if nonlinear and "nonlinearity" in fields and _fit(self.cohort, nonlinear).sign < 0:
+            if not isinstance(nonlinear, Expression):
+                raise InputError(
+                    f"{nonlinear} has the opposite sign in the pilot. Reverse it, or state "
+                    "nonlinearity."
+                )
+            fields["nonlinear"] = f"-({nonlinear.text})"
+        return fields | {"pilot": UsedPilot(**self.stated())}
+
+    def __fingerprint__(self) -> str:
+        return f"{self.cohort.digest} {self.signal}"
+
+
+class UsedPilot(Pilot):
+    """The pilot of a scenario whose fields are filled. It now only supplies the covariates."""
+
+
+class _Model(NamedTuple):
+    linear: str
+    nonlinear: str | None  # None if it was stated, or if there is none
+    share: float
+    sign: float  # of a stated nonlinear part's coefficient
+    risk: NDArray  # of the pilot's rows, centred
+    chi_squared: float
+    df: int
+
+
+@lru_cache(maxsize=64)
+def _fitted(cohort: Cohort, nonlinear: Formula | None, which: str) -> dict[str, Any]:
+    model = _fit(cohort, nonlinear)
+    strength = {
+        "estimate": max(model.chi_squared - model.df, 0),
+        "lower": _limit(model, 0.975),
+        "upper": _limit(model, 0.025),
+    }[which]
+    risk = model.risk * np.sqrt(strength / model.chi_squared)
+    fields: dict[str, Any] = {"linear": model.linear, "signal": float(risk.std())}
+    if model.nonlinear or nonlinear:
+        fields |= {"nonlinear": model.nonlinear or nonlinear, "nonlinearity": model.share}
+    if "time" not in (cohort.y.dtype.names or ()):
+        return fields | {"prevalence": float(cohort.y["event"].mean())}
+    seen = FollowUp(cohort.y["time"], cohort.y["event"])
+    return fields | {"baseline": _baseline(seen, risk), "censoring": _censoring(seen)}
+
+
+@lru_cache(maxsize=16)
+def _fit(cohort: Cohort, nonlinear: Formula | None) -> _Model:
+    X, y, survival = cohort.complete, cohort.y, "time" in (cohort.y.dtype.names or ())
+    main = {text: Expression(text)(X) for name in X for text in _plain_terms(cohort, name)}
+    if nonlinear:
+        extra = {"stated": evaluate(nonlinear, dict(X.items()), "nonlinear")}
+    else:
+        extra = {text: Expression(text)(X) for text in _guided_terms(cohort)} if survival else {}
+    outcomes: Any = (
+        cox.RiskSets(y["time"], y["event"]) if survival else logistic.BinaryOutcomes(y["event"])
+    )
+    design = np.array([*main.values(), *extra.values()]).T
+    fit = newton.fit(design, outcomes)
+    if fit.infinite.any() or not fit.converged:
+        terms = ", ".join(
+            text for text, bad in zip([*main, *extra], fit.infinite, strict=True) if bad
+        )
+        raise InputError(
+            "the pilot is too small for its model: no finite estimate for "
+            f"{terms or 'some terms'}. Merge rare levels, or exclude covariates."
+        )
+    risk = design @ fit.coefficients
+    risk, plain = risk - risk.mean(), design[:, : len(main)] - design[:, : len(main)].mean(axis=0)
+    slopes = np.linalg.lstsq(plain / (scale := plain.std(axis=0).clip(1e-300)), risk)[0] / scale
+    return _Model(
+        linear=_sum(main, slopes),
+        nonlinear=_sum(extra, fit.coefficients[len(main) :]) if extra and not nonlinear else None,
+        share=round(float((risk - plain @ slopes).var() / risk.var()), 9) if extra else 0.0,
+        sign=float(np.sign(fit.coefficients[-1])) if nonlinear else 1.0,
+        risk=risk,
+        chi_squared=max(2 * (fit.log_likelihood - outcomes.evaluate(0 * risk).value), 1e-9),
+        df=int((~fit.redundant).sum()),
+    )
+
+
+def _plain_terms(cohort: Cohort, name: str) -> list[str]:
+    levels = list(cohort.schema[name] or ())
+    return [f"({quote(name)} == {level!r})" for level in levels[1:]] if levels else [quote(name)]
+
+
+def _guided_terms(cohort: Cohort) -> list[str]:
+    with warnings.catch_warnings(action="ignore"):
+        suggestions = GuidedCox(random_state=0).fit(cohort.complete, cohort.y).suggestions_
+    terms = []
+    for first, *second in (each.covariates for each in suggestions):
+        if second:
+            terms += [
+                f"{one}*{other}"
+                for one in _plain_terms(cohort, first)
+                for other in _plain_terms(cohort, second[0])
+            ]
+        else:
+            terms += _curves(quote(first), cohort.complete[first])
+    return terms
+
+
+def _curves(name: str, column: pd.Series) -> list[str]:
+    """With the covariate itself, these span its natural spline."""
+    *knots, next_to_last, last = np.unique(spline_knots(np.sort(column), 3))
+
+    def cubic(knot: float) -> str:
+        parts = (
+            f"max(({name} - {each:.12g})/{last - knots[0]:.12g}, 0)**3" for each in (knot, last)
+        )
+        return f"({' - '.join(parts)})/{(last - knot) / (last - knots[0]):.12g}"
+
+    return [f"({cubic(knot)} - {cubic(next_to_last)})" for knot in knots]
+
+
+def _sum(terms: Collection[str], coefficients: NDArray) -> str:
+    return " + ".join(
+        f"{each:.9g}*{term}" for term, each in zip(terms, coefficients, strict=True)
+    ).replace("+ -", "- ")
+
+
+def _limit(model: _Model, probability: float) -> float:
+    """A confidence limit of the likelihood ratio's noncentrality."""
+
+    def excess(noncentrality: float) -> float:
+        return chndtr(model.chi_squared, model.df, noncentrality) - probability
+
+    return brentq(excess, 0, 4 * model.chi_squared + 100) if excess(0) > 0 else 0.0
+
+
+def _baseline(seen: FollowUp, risk: NDArray) -> dict[str, Any]:
+    """Piecewise exponential, with about equally many events in each piece."""
+    times = seen.time[seen.event]
+    pieces = int(np.clip(len(times) // _EVENTS_PER_PIECE, 1, _MOST_PIECES))
+    breaks = np.unique(np.quantile(times, np.arange(1, pieces) / pieces, method="lower"))
+    edges = np.concatenate([[0], breaks[(breaks > 0) & (breaks < times.max())], [np.inf]])
+    exposure = np.exp(risk) @ np.clip(seen.time[:, None] - edges[:-1], 0, np.diff(edges))
+    events = np.bincount(np.searchsorted(edges[1:], times), minlength=len(exposure))
+    return {
+        "kind": "piecewise",
+        "rates": (events / exposure).tolist(),
+        "breaks": edges[1:-1].tolist(),
+    }
+
+
+def _censoring(seen: FollowUp) -> dict[str, float]:
+    """The dropout and accrual that come closest to the reverse Kaplan-Meier curve."""
+    longest, times = (
+        seen.time.max(),
+        np.quantile(seen.time, np.linspace(0.005, 0.995, 100), method="lower"),
+    )
+    accruals, rates = (
+        np.linspace(0, 0.99, 100)[:, None, None],
+        np.append(0, np.geomspace(0.01, 30, 100))[:, None],
+    )
+    model = np.exp(-rates * times / longest) * np.clip(
+        (1 + 1e-9 - times / longest) / (accruals + 1e-12), 0, 1
+    )
+    errors = ((model - seen.uncensored.just_before(times)) ** 2).sum(axis=-1)
+    accrual, rate = np.unravel_index(errors.round(12).argmin(), errors.shape)
+    share = float(accruals.ravel()[accrual])
+    return {
+        "accrual": share * longest,
+        "follow_up": (1 - share) * longest,
+        "dropout_rate": float(rates[rate, 0] / longest),
+    }

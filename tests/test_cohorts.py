@@ -1,0 +1,296 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import assert_same, cli, outcome, reference, run, scenario, simulate, stored
+from numpy.testing import assert_allclose
+
+import simstudy
+from simstudy import InputError, Scenario, Study, analysis, api
+from simstudy.data.examples import EXAMPLES
+from simstudy.data.resampling import Resampling
+from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
+from simstudy.metrics.follow_up import FollowUp
+from simstudy.models import Cox
+from simstudy.study.seeds import Seeds
+
+OUTCOME = {"time": "time", "event": "event"}
+TIED = reference("tied.csv").drop(columns="risk")
+
+
+def splits(table, **options):
+    data = Resampling(table=table, **OUTCOME, **options)
+    return [data.source.draw(each + 1, Seeds(1)) for each in range(data.splits)]
+
+
+def test_folds_cover_everyone_once_with_events_spread_evenly():
+    drawn = splits(TIED, repeats=2)
+    tested = [
+        np.concatenate([each.test.X.index for each in half]) for half in (drawn[:10], drawn[10:])
+    ]
+    assert sorted(tested[0]) == sorted(tested[1]) == list(range(400))
+    assert not np.array_equal(*tested)
+    assert np.ptp([each.test.events for each in drawn]) <= 1
+
+
+@pytest.mark.parametrize("scheme, share", [("kfold", 0.1), ("holdout", 0.3), ("bootstrap", 0.368)])
+def test_no_patient_is_on_both_sides(scheme, share):
+    twice = pd.concat([TIED.assign(who=range(400))] * 2)
+    drawn = splits(twice, resampling=scheme, group="who")
+    assert all(each.train.X.index.intersection(each.test.X.index).empty for each in drawn)
+    assert np.mean([len(each.test.y) for each in drawn]) / 800 == pytest.approx(share, abs=0.01)
+
+
+def test_gaps_are_filled_from_the_training_rows_alone():
+    gappy = TIED.assign(marker=TIED["marker"].mask(TIED.index % 7 == 0))
+    for data in splits(gappy, repeats=1):
+        filled = data.test.X["marker"][data.test.X.index % 7 == 0]
+        assert (filled == gappy["marker"][data.train.X.index].median()).all()
+
+
+def test_intervals_allow_for_overlap_and_repeats_add_on():
+    options = {"models": ["cox"], "measures": [], "curve_until": None, **OUTCOME}
+    run(api.comparison_of(TIED, repeats=1, **options), "out")
+    results = run(api.comparison_of(TIED, repeats=3, **options), "out")
+    assert stored("out") == 30
+    assert (results["repeat"][10], results["fold"][10]) == (2, 1)
+    expected = results["c_index"].std(ddof=1) * np.sqrt(1 / 30 + 1 / 9)
+    assert analysis.summarise(results)["mcse"].item() == pytest.approx(expected.item())
+
+
+def test_leave_one_out_pools_each_patients_own_prediction():
+    few = TIED[:50].drop(columns="stage")
+    results = simstudy.compare(
+        few, "out", resampling="loo", models=["cox"], horizons=5, jobs=1, **OUTCOME
+    )
+    X, y = few.iloc[:, :3], outcome(few)
+    survival = [
+        Cox().fit(X.drop(row), np.delete(y, row)).predict_survival(X[row : row + 1], [5]).item()
+        for row in range(50)
+    ]
+    assert results["brier"].item() == pytest.approx(
+        simstudy.metrics.brier(y["time"], y["event"], survival, 5)
+    )
+
+
+def test_noise_covariates_give_a_c_index_of_a_half():
+    models = {
+        "cox": "cox",
+        "lasso": {"kind": "lasso", "spline_df": 3, "interactions": True, "folds": 3},
+        "tuned": {
+            "kind": "forest",
+            "n_estimators": 20,
+            "tune": {"min_samples_split": [5, 40]},
+            "folds": 2,
+        },
+        "guided": {"kind": "guided_cox", "n_estimators": 20, "alpha": 0.9},
+        "tree": {"kind": "tree", "prune": "none", "max_depth": 3},
+    }
+    cohorts = (
+        simulate(Scenario(n_train=240, covariates=3), replicate)[1].train.table()
+        for replicate in range(30)
+    )
+    means = [
+        run(Study(data={"table": each, "folds": 2, "repeats": 1, **OUTCOME}, models=models))[
+            "c_index"
+        ].mean("replicate")
+        for each in cohorts
+    ]
+    assert_allclose(np.mean(means, axis=0), 0.5, atol=0.02)
+
+
+def test_gbsg2_gives_the_published_auc():
+    results = run(api.comparison_of("gbsg2", models=["cox"]))
+    assert results["auc"].mean().item() == pytest.approx(0.725, abs=0.025)
+
+
+def test_the_default_spline_model_is_sound_on_a_small_cohort_with_factors():
+    results = run(api.comparison_of("veteran", repeats=2))
+    cox, spline_cox, _ = results["c_index"].mean("replicate").values
+    assert (results["status"] == "ok").all()
+    assert spline_cox > cox - 0.03
+
+
+@pytest.mark.parametrize("ties", ["efron", "breslow"])
+def test_residuals_agree_with_r(ties):
+    X, y, r = TIED.iloc[:, :4], outcome(TIED), reference("tied.json")
+    cox = Cox(ties).fit(X, y)
+    assert_allclose(schoenfeld_test(cox, X, y)["chi_squared"], r["zph"][ties], rtol=1e-6)
+    assert ties != "efron" or np.allclose(
+        martingale_residuals(cox, X, y)[:10], r["martingale"], atol=1e-7
+    )
+
+
+def everything_in(folder):
+    return b"".join(path.read_bytes() for path in Path(folder).rglob("*") if path.is_file())
+
+
+def test_awkward_names_stay_text_and_no_row_is_written():
+    names = ["<b>x</b>", "=1+1", "cost $ per $", "年齢"]
+    table = (
+        reference("train.csv")[:300]
+        .drop(columns=["x5", "x6", "x7", "x8", "log_hazard"])
+        .set_axis([*names, "time", "event"], axis=1)
+    )
+    table.assign(name=[f"Surname{each}" for each in range(300)]).to_csv("cohort.csv", index=False)
+    compared = cli(
+        "compare",
+        "cohort.csv",
+        "--time",
+        "TIME",
+        "--event",
+        "event",
+        "--repeats",
+        1,
+        "--out",
+        "compared",
+        "--jobs",
+        1,
+    )
+    explored = cli(
+        "explore", "cohort.csv", "--time", "time", "--event", "event", "--out", "explored"
+    )
+    assert all(name in done.stdout for name in names for done in (compared, explored))
+    assert xr.load_dataset("compared/results.nc")["model"].values.tolist() == [
+        "cox",
+        "spline_cox",
+        "rsf",
+    ]
+    assert "Kaplan-Meier" in Path("compared/figures/prediction_error.svg").read_text(
+        encoding="utf-8"
+    )
+    for folder in ("compared", "explored"):
+        assert "<b>" not in Path(folder, "report.html").read_text(encoding="utf-8")
+        assert b"Surname" not in everything_in(folder)
+        assert (
+            sum(
+                np.float64(value).tobytes() in everything_in(folder) for value in table["年齢"][:20]
+            )
+            == 0
+        )
+    assert all(
+        name in Path("explored/figures/importance.svg").read_text(encoding="utf-8")
+        for name in ("&lt;b&gt;x", "cost $ per $", "年齢")
+    )
+    assert "'=1+1" in pd.read_csv("explored/tables/importance.csv")["covariate"].tolist()
+
+
+def test_explore_names_the_published_structure():
+    found = simstudy.explore(reference("train.csv"), "out", exclude="log_hazard", **OUTCOME)
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert all(
+        text in page
+        for text in (
+            "interaction x1 by x2",
+            "curvature of x3",
+            "optimistic",
+            "Schoenfeld",
+            "Hazard ratio",
+        )
+    )
+    assert set(found.importance.index[:3]) == {"x1", "x2", "x3"}
+    (line,) = re.findall(r"guided = .*", Path("out/report.md").read_text(encoding="utf-8"))
+    Path("pasted.toml").write_text(f"[scenario]\nn_train = 50\ncovariates = 8\n[models]\n{line}\n")
+    assert simstudy.load_study("pasted.toml").models["guided"].splines == ("x3",)
+
+
+def test_a_pilot_gives_patients_like_its_own():
+    pilot = EXAMPLES["gbsg2"][0]()
+    source, data = simulate(Scenario(pilot={"table": "gbsg2"}, n_train=50_000))
+    real, simulated = (FollowUp(each["time"], each["event"]) for each in (pilot, data.train.y))
+    times = [365, 730, 1460, 2000]
+    assert_allclose(simulated.kaplan_meier.at(times), real.kaplan_meier.at(times), atol=0.04)
+    assert_allclose(simulated.uncensored.at(times), real.uncensored.at(times), atol=0.08)
+    assert data.train.events / 50_000 == pytest.approx(299 / 686, abs=0.02)
+    assert data.train.X["pnodes"].mean() == pytest.approx(pilot["pnodes"].mean(), rel=0.02)
+    assert source.nonlinearity > 0.2
+
+
+def test_a_pilot_recovers_the_published_truth_and_stated_fields_override_it():
+    pilot = {"table": reference("train.csv"), "exclude": "log_hazard", **OUTCOME}
+    fitted = Scenario(pilot=pilot, n_train=50).filled
+    assert (fitted.signal, fitted.nonlinearity) == pytest.approx((0.95, 0.7), abs=0.07)
+    assert (fitted.censoring.longest, fitted.censoring.dropout_rate) == pytest.approx(
+        (12, 0.05), rel=0.1
+    )
+    own = Scenario(
+        pilot=pilot, n_train=50, nonlinear="-x1*x2", oracle_c=0.8, censoring={"follow_up": 3}
+    ).filled
+    assert (own.signal, own.censoring.dropout_rate, own.nonlinear.text) == (None, None, "-(-x1*x2)")
+    swept = run(
+        Study(
+            {"pilot": pilot, "n_train": 200, "n_test": 200},
+            {"cox": "cox"},
+            sweep={"nonlinearity": [0, 1]},
+            replicates=2,
+        )
+    )
+    assert swept["true_nonlinearity"].values.tolist() == [0, 1]
+
+
+def test_a_pilots_signal_is_shrunk_to_the_truth_and_its_limits_cover():
+    design = scenario(nonlinearity=0, covariates=12, signal=0.5, n_train=250)
+    pilots = [{"table": simulate(design, each)[1].train.table(), **OUTCOME} for each in range(60)]
+    signals = np.array(
+        [
+            [
+                Scenario(pilot=pilot | {"signal": which}, nonlinear="x1*x2").filled.signal
+                for which in ("lower", "estimate", "upper")
+            ]
+            for pilot in pilots
+        ]
+    )
+    assert signals[:, 1].mean() == pytest.approx(0.5, abs=0.04)  # unshrunk, it is about 0.6
+    assert np.mean((signals[:, 0] <= 0.5) & (signals[:, 2] >= 0.5)) >= 0.85
+
+
+def test_a_plan_from_a_pilot_gives_the_limits_and_ignores_the_unit_of_time():
+    def sizes(unit):
+        pilot = {
+            "table": TIED.assign(time=TIED["time"] * unit)[:150],
+            "covariates": ["age", "nodes"],
+            **OUTCOME,
+        }
+        plan = {"targets": {"c_index_gap": {"at_most": 0.01}}}
+        answer = simstudy.plan(
+            Study({"pilot": pilot}, {"cox": "cox"}, plan=plan), "out", jobs=2, progress=False
+        ).models["cox"]
+        return [
+            answer["signal_limits"]["lower"]["n"],
+            answer["n"],
+            answer["signal_limits"]["upper"]["n"],
+        ]
+
+    lower, estimate, upper = sizes(365.25)
+    assert lower > estimate > upper
+    assert sizes(1) == [lower, estimate, upper]
+    assert "lower 95% limit" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_an_edited_table_is_computed_again():
+    TIED.to_csv("cohort.csv", index=False)
+    options = {"models": ["cox"], "repeats": 1, **OUTCOME}
+    run(api.comparison_of("cohort.csv", **options), "out")
+    TIED.assign(age=TIED["age"][::-1].values).to_csv("cohort.csv", index=False)
+    edited = api.comparison_of("cohort.csv", **options)
+    assert_same(results := run(edited, "out"), run(edited))
+    assert (
+        simstudy.replay("out", "cox", replicate=3).scores()["c_index"] == results["c_index"][0, 2]
+    )
+
+
+@pytest.mark.parametrize(
+    "fields, message",
+    [
+        ({"models": {"oracle": "oracle"}}, "no oracle"),
+        ({"evaluate": {"measures": ["c_index_gap"]}}, "needs the truth"),
+        ({"replicates": 5}, "folds and repeats"),
+        ({"sweep": {"n_train": [5]}}, "only the settings of models"),
+    ],
+)
+def test_what_needs_a_truth_is_refused(fields, message):
+    with pytest.raises(InputError, match=message):
+        Study(data={"table": TIED, **OUTCOME}, **fields)

@@ -206,7 +206,7 @@ def test_a_pilot_gives_patients_like_its_own():
     assert_allclose(simulated.uncensored.at(times), real.uncensored.at(times), atol=0.08)
     assert data.train.events / 50_000 == pytest.approx(299 / 686, abs=0.02)
     assert data.train.X["pnodes"].mean() == pytest.approx(pilot["pnodes"].mean(), rel=0.02)
-    assert source.nonlinearity > 0.2
+    assert "pnodes" in source.law.hazard.risk.nonlinear.names  # its effect is known to level off
 
 
 def test_a_pilot_recovers_the_published_truth_and_stated_fields_override_it():

@@ -34,6 +34,7 @@ SCENARIO = scenario(
 SETTINGS = {
     "custom": {"model": "sksurv.linear_model:CoxPHSurvivalAnalysis"},
     "boosting": {"n_estimators": 30},
+    "tree": {"prune": "best"},
     "instability_tree": {"min_samples_split": 40, "min_samples_leaf": 20},
 }
 

@@ -13,6 +13,7 @@ from typer.main import get_command
 
 from simstudy import Study
 from simstudy.cli import app
+from simstudy.planning.planner import evaluating_targets
 from simstudy.runner.work import Work
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -43,7 +44,8 @@ def test_study_files_are_valid(page):
     del whole["replicates"]
     for block in blocks(page, "toml"):
         fields = tomllib.loads(block)
-        assert Work.of(Study(**(fields if "scenario" in fields else whole | fields))).sources
+        study = Study(**(fields if fields.keys() & {"scenario", "data"} else whole | fields))
+        assert Work.of(evaluating_targets(study) if study.plan else study).sources
 
 
 @pages_with("sh")

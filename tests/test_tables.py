@@ -52,6 +52,7 @@ def assert_same_patients(one, other):
         lambda f: f.to_csv(index=False, na_rep="n/a").upper().replace(",", " , "),
         lambda f: f.to_csv(index=False, na_rep=".").replace("III", "iii", 3),
         lambda f: f.to_csv(),
+        lambda f: f.to_csv(index=False).replace("III", "\uff29II.", 1) + "Total,90,70,,400,1\n",
         lambda f: f.to_csv(sep=" ", index_label=False, na_rep="NA"),
         lambda f: f[:30].to_csv(index=False) + f[30:].to_csv(index=False),
         lambda f: f.assign(event=f["event"].map({0: "No", 1: " YES"})).to_csv(index=False),
@@ -146,7 +147,7 @@ def test_other_codings_need_their_value(frame):
         read(biopsies, outcome="event")
     cohort = read(biopsies, outcome="event", positive="m")
     assert (cohort.account["event"], cohort.account["events"]) == (
-        "event is M",
+        "event is M, and not B",
         frame["event"].sum(),
     )
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError, abridge
-from simstudy.data.sheets import spelling
+from simstudy.data.sheets import clean_text, spelling
 
 _MISSING = {
     "",
@@ -64,7 +64,7 @@ def tidy(column: pd.Series) -> pd.Series:
     def clean(cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
-        text = " ".join(cell.split())
+        text = clean_text(cell)
         return np.nan if text.casefold() in _MISSING else text
 
     return _each(column, clean)
@@ -242,6 +242,9 @@ def events(column: pd.Series, stated: Sequence[Any], option: str) -> tuple[pd.Se
         if _key(value) not in map(_key, seen):
             raise InputError(f"{column.name} never holds {abridge(value)}. It holds {listing}.")
     wanted = set(map(_key, stated))
-    return _each(column, lambda cell: _key(cell) in wanted).astype(float), " or ".join(
-        each for each in seen if _key(each) in wanted
+    chosen, others = (
+        [each for each in seen if (_key(each) in wanted) == side] for side in (True, False)
     )
+    return _each(column, lambda cell: _key(cell) in wanted).astype(
+        float
+    ), f"{' or '.join(chosen)}, and not {' or '.join(others[:8]) or 'missing'}"

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import re
+import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -22,12 +24,18 @@ _READERS = {
     ".sav": pd.read_spss,
     ".zsav": pd.read_spss,
 }
+_INVISIBLE = re.compile(r"[\x00-\x1f\x7f\u200b\ufeff]")
 Rows = list[list[Any]]
 
 
 def spelling(name: Any) -> str:
     """What two spellings of one name or level have in common."""
-    return " ".join(str(name).replace("_", " ").split()).casefold()
+    return clean_text(str(name).replace("_", " ")).casefold().removesuffix(".")
+
+
+def clean_text(text: str) -> str:
+    """Without stray spaces, control characters, or more than one way of writing a letter."""
+    return " ".join(_INVISIBLE.sub(" ", unicodedata.normalize("NFKC", text)).split())
 
 
 def read_cells(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
@@ -88,6 +96,8 @@ def _below_header(candidates: Iterator[Iterator[list[Any]]], wanted: Sequence[st
                 key=lambda each: each[:2],
             )
     absent = [name for name in wanted if spelling(name) not in map(spelling, likeliest[2])]
+    if not likeliest[2]:
+        raise InputError("the table is empty, or has no row of column names")
     if not absent:
         raise InputError("the table has no column besides the outcome")
     raise InputError(f"the table has no column {absent[0]!r}. {suggest(absent[0], likeliest[2])}")
@@ -121,7 +131,7 @@ def _named(cells: pd.DataFrame, header: list[Any]) -> pd.DataFrame:
     if len(header) > MAX_COLUMNS:
         raise InputError(f"the table has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}")
     names = [
-        " ".join(str(name).split())[:200] or f"Unnamed: {position}"
+        " ".join(_INVISIBLE.sub(" ", str(name)).split())[:200] or f"Unnamed: {position}"
         for position, name in enumerate(header)
     ]
     spellings = list(map(spelling, names))

@@ -130,6 +130,10 @@ class _Reading:
         self.cells = pd.DataFrame(
             {name: cells.tidy(column) for name, column in self.raw.items()}, self.raw.index
         )
+        if self.cells.empty:
+            raise InputError("the table has no rows below its header")
+        if self.raw.index.name:
+            self.cells.loc[_is_footnote(self.cells)] = np.nan
         self.marks = cells.decimal_marks(self.cells[name] for name in self.cells)
         self.roles = [self.find(name) for name in roles]
 
@@ -221,11 +225,15 @@ class _Reading:
             elif (
                 reason := ""
                 if chosen
-                else suspects.suspicion((column := self._typed(name, name in factors))[known], y)
+                else suspects.suspicion(
+                    (column := self._typed(name, name in factors, known))[known], y
+                )
             ):
                 left_out[name] = reason
             else:
-                kept[name] = (self._typed(name, name in factors) if chosen else column)[known]
+                kept[name] = (self._typed(name, name in factors, known) if chosen else column)[
+                    known
+                ]
         if not kept:
             raise InputError(
                 "no covariate is left. Left out: "
@@ -238,8 +246,11 @@ class _Reading:
             }
         ), left_out
 
-    def _typed(self, name: str, as_factor: bool) -> pd.Series:
-        column, order = self.cells[name], getattr(self.raw[name].dtype, "categories", ())
+    def _typed(self, name: str, as_factor: bool, known: pd.Series) -> pd.Series:
+        column, order = (
+            self.cells[name].where(known),
+            getattr(self.raw[name].dtype, "categories", ()),
+        )
         if as_factor or suspects.is_named_as_identifier(name):
             return cells.levels(column, order)
         if column.nunique() <= 8 and (flags := cells.flags(column)) is not None:
@@ -275,6 +286,17 @@ class _Reading:
                 left_out[name] = f"{suspects.IDENTIFIER}, whose rows stay together"
                 return codes, name
         return None, None
+
+
+def _is_footnote(table: pd.DataFrame) -> pd.Series:
+    """A line of one cell, or one of the last few that starts with "Total" or the like."""
+    lone = (table.notna().sum(axis=1) == 1) & (table.shape[1] > 2)
+    labels = table.tail(3).apply(
+        lambda row: spelling(next(iter(row.dropna()), "")).rstrip(":"), axis=1
+    )
+    return lone | labels.isin(["total", "totals", "grand total", "sum", "mean", "average"]).reindex(
+        table.index, fill_value=False
+    )
 
 
 def _in_words(column: pd.Series) -> bool:

@@ -147,13 +147,8 @@ def _summary(values: pd.Series, level: Any) -> str:
 
 
 def _ratios(model: Cox | Logistic) -> pd.DataFrame:
-    estimate, error = (
-        np.where(
-            np.isin(model.terms_, [*model.dropped_, *model.infinite_]),
-            np.nan,
-            [model.coef_, model.standard_errors_],
-        ),
-    )
+    blank = np.isin(model.terms_, [*model.dropped_, *model.infinite_])
+    estimate, error = np.where(blank, np.nan, [model.coef_, model.standard_errors_])
     with np.errstate(over="ignore"):
         ratios = {
             name: np.exp(estimate + side * Z_95 * error)

@@ -105,7 +105,7 @@ MODELS.register(OracleSpec)
 
 
 @MODELS.register
-class CustomClassifierSpec(LibrarySpec, CustomSpec):
+class CustomClassifierSpec(CustomSpec, LibrarySpec):
     @staticmethod
     def complaint(candidate: Any) -> str:
         return (

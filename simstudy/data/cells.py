@@ -232,9 +232,12 @@ def events(column: pd.Series, stated: Sequence[Any], option: str) -> tuple[pd.Se
                 f"{listing}. Say which is the event with {option}."
             )
         if (read := flags(column)) is None:
-            raise InputError(
-                f"{column.name} holds {listing}, and not 0/1, true/false or yes/no. Say which is "
-                f"the event with {option}."
+            odd = column.notna() & ~_each(column, _key).isin([0, 1])
+            raise refuse_cell(
+                column,
+                odd,
+                f". The column holds {listing}, and not 0/1, true/false or yes/no. Say which is "
+                f"the event with {option}.",
             )
         return read, " or ".join(levels(column[read == 1]).cat.categories)
 

@@ -117,7 +117,11 @@ def _binary(X: pd.DataFrame, event: NDArray, seed: int) -> dict[str, Any]:
     from simstudy.exploration.classifier_forest import inspect_forest
 
     logistic, found = Logistic().fit(X, event), inspect_forest(X, event, seed, _SHOWN)
-    residuals = _binned(X, event - logistic.predict_proba(X)[:, 1], list(found["dependence"]))
+    residuals = _binned(
+        X,
+        event - logistic.predict_proba(X)[:, 1],
+        list(found["dependence"]) if logistic.sound_ else [],
+    )
     tree = ClassificationTree(random_state=seed).fit(X, event)
     return found | {"regression": _ratios(logistic), "residuals": residuals, "tree": tree}
 

@@ -12,7 +12,7 @@ def cohort_section(account: dict[str, Any]) -> Section:
         f"{account['table']}: {count(account['rows'], 'row')} and "
         f"{count(account['events'], 'event')}, where {meaning} {account['event']}."
     ]
-    facts += [f"Follow-up is {account['time']}."] if account["time"] else []
+    facts += [f"Follow-up comes from {account['time']}."] if account["time"] else []
     if rows := account["without_outcome"]:
         facts.append(
             f"Left out for a missing outcome: {count(len(rows), 'row')} "

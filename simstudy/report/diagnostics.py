@@ -20,6 +20,8 @@ def calibration_plot(results: xr.Dataset, styles: Styles) -> tuple[Drawing, str]
     """One panel for each model; or with many cells, one for each cell."""
     parts = ("predicted", "observed", "lower", "upper")
     means = xr.Dataset({part: results[f"calibration_{part}"].mean("replicate") for part in parts})
+    filled = results["calibration_predicted"].count("replicate")
+    means = means.where(filled >= filled.max("decile") / 3)  # ties leave some mostly empty
     bars = "the mean 95% interval of one test set"
     if is_resampled(results) and results.sizes["replicate"] > 1:
         means.update(describe(results["calibration_observed"])[["lower", "upper"]].clip(0, 1))

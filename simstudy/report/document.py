@@ -52,7 +52,7 @@ class Table:
         """Which columns are set flush right."""
         return [
             all(
-                re.fullmatch(r"[-−+–\d.,%()/e ]*(( to | of )[-−+\d.,%() ]+)*", row[column])
+                re.fullmatch(r"[-−+–<\d.,%()/e ]*(( to | of )[-−+\d.,%() ]+)*", row[column])
                 for row in self.rows
             )
             for column in range(len(self.header))

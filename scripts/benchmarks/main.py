@@ -1,0 +1,36 @@
+"""Run the named parts of the benchmark, or all of them."""
+
+import json
+import sys
+
+import jobs
+import speed
+from threadpoolctl import threadpool_limits
+
+from simstudy.kernels.warm import warm_up
+from simstudy.runner.provenance import provenance
+
+PARTS = {
+    part.__name__: part
+    for part in (
+        speed.replicate,
+        speed.forest,
+        speed.cox,
+        speed.vectors,
+        speed.scaling,
+        jobs.commands,
+        jobs.plans,
+        jobs.workers,
+        jobs.sweep,
+    )
+}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - set(PARTS):
+        sys.exit(f"There is no part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
+    warm_up(lambda: print("Compiling the kernels."))
+    print(json.dumps(provenance(("scikit-survival",))))
+    for name in sys.argv[1:] or PARTS:
+        print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
+        with threadpool_limits(1):
+            PARTS[name]()

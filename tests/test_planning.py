@@ -308,3 +308,37 @@ def test_the_template_plans_from_the_command_line():
         "662 patients"
         in cli("riley", "--r2", 0.288, "--parameters", 24, "--prevalence", 0.174).stdout
     )
+
+
+def test_the_chance_of_success_follows_the_direction_of_the_effect():
+    def success(ratio, prior, threshold):
+        arms = {"treated": "bernoulli"}
+        trial = Scenario(covariates=arms, linear=f"log({ratio})*treated")
+        answer = plan(
+            trial,
+            {"power": {"at_least": 0.8, "effect": "treated"}},
+            prior={"hazard_ratio": prior, "events": 50, "threshold": threshold},
+            n=100,
+        )
+        return answer.models["cox"]["given"]["probability_of_success"]
+
+    assert success(2, 1 / 0.6, 1 / 0.7) == pytest.approx(success(0.5, 0.6, 0.7), abs=0.002)
+
+
+@pytest.mark.parametrize("aim, reached", [(0.6, True), (0.9, False)])
+def test_a_given_size_is_judged_by_the_aim_for_the_mean(aim, reached):
+    result = plan(scenario(nonlinearity=0), {"c_index": {"at_least": aim}}, n=100, assurance="mean")
+    assert result.models["cox"]["given"]["reaches_aim"] is reached
+
+
+def test_the_protocol_quotes_every_value_of_a_varied_assumption():
+    design = Scenario(
+        covariates=3, oracle_c=0.8, event_risk={"risk": 0.5, "by": 5}, censoring={"follow_up": 5}
+    )
+    plan(
+        design, {"c_index_gap": {"at_most": 0.04}}, out="out", sweep={"event_risk.risk": [0.5, 0.2]}
+    )
+    protocol = Path("out/report.md").read_text(encoding="utf-8").partition("For the protocol")[2]
+    paragraph = protocol.partition("\n#")[0]
+    assert "50.0% by time 5 or 20.0% by time 5" in paragraph
+    assert "With event_risk.risk=0.2, cox needs" in paragraph

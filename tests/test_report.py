@@ -79,7 +79,7 @@ TWO = {"nonlinearity": [0, 1], "n_train": [60, 120]}
     "changes, figures",
     [
         ({"replicates": 1, "models": {"oracle": "oracle"}}, {"c_index", "calibration"}),
-        ({"evaluate": EVERYTHING}, {"zip", "instability", "calibration_slope"}),
+        ({"evaluate": EVERYTHING}, {"zip", "instability", "calibration"}),
         ({"sweep": TWO, "evaluate": {}}, {"winner", "c_index-1", "c_index-2"}),
         (
             {"sweep": TWO | {"cox.interactions": [False, True]}, "evaluate": {}},

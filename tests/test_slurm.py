@@ -115,6 +115,14 @@ def test_a_detached_task_stops_before_its_limit_and_requeues_itself(slurm):
     xr.testing.assert_identical(RunDirectory(Path("out")).results()["c_index"], expected)
 
 
+def test_a_model_that_hangs_holds_up_no_other(slurm):
+    hanging = {"kind": "user_models:Faulty", "fault": "hang"}
+    design = study(models={"bad": hanging, "cox": "cox"}, evaluate={})
+    api.compute({Path("out"): design}, Slurm(time="0:18", array_size=1, retries=0, detach=True))
+    wait_for(lambda: not tasks(), 300)
+    assert (RunDirectory(Path("out")).results()["status"].sel(model="cox") == "ok").all()
+
+
 def test_tasks_that_always_fail_end_the_run_and_show_their_log(slurm):
     done = cli(
         "run",

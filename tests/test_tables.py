@@ -189,3 +189,43 @@ def test_a_file_that_is_no_table_is_refused():
         read("picture.xlsx")
     with pytest.raises(InputError, match="line 3 has 4 cells"):
         from_text("time,event,x\n1,1,2\n2,0,3,5\n")
+
+
+@pytest.mark.parametrize("name", ["PatientID", "PATNO", "subject no.", "Patient Name", "USUBJID"])
+@pytest.mark.parametrize("options", [{}, {"covariates": ["age"]}, {"exclude": ["visit_id"]}])
+def test_the_patient_is_found_among_other_identifiers(frame, name, options):
+    twice = pd.concat([frame.assign(**{name: 12_345_600.0 + np.arange(60)})] * 2)
+    twice.insert(0, "visit_id", range(120))
+    twice.insert(0, "site_id", np.arange(120) % 20)
+    assert read(twice, **options).account["group"] == [name, 60]
+    assert read(twice, exclude=[name]).account["group"] == [name, 60]
+
+
+def test_a_doubtful_identifier_must_be_explained(frame):
+    twice = pd.concat([frame.assign(study_id=range(60))] * 2)
+    with pytest.raises(InputError, match=r"study_id looks like an identifier.*--group"):
+        read(twice)
+    assert read(twice, group="study_id").account["group"] == ["study_id", 60]
+    assert read(twice, exclude=["study_id"]).patients is None
+
+
+def test_measurements_are_not_taken_for_identifiers(frame):
+    generator = np.random.default_rng(0)
+    extra = {
+        "NO": generator.random(60),
+        "platelets": 1000 * (150 + generator.permutation(300)[:60]),
+    }
+    assert set(extra) < set(read(frame.assign(**extra)).X)
+
+
+def test_a_minus_beside_a_plus_is_a_result(frame):
+    signs = {"er": np.resize(["+", "-"], 60), "her2": np.resize(["++", "–", "+"], 60)}
+    described = from_text(frame.assign(**signs).to_csv(index=False)).account["covariates"]
+    assert described[-2:] == [["er", "factor: no, yes", 0], ["her2", "factor: -, +, ++", 0]]
+
+
+def test_event_columns_that_would_mislead_are_refused(frame):
+    with pytest.raises(InputError, match="may mark those without the event"):
+        read(frame.rename(columns={"event": "CNSR"}), event="CNSR")
+    with pytest.raises(InputError, match=r"only events, and .* empty cells"):
+        read(frame.assign(event=frame["event"].map({1: "yes"})))

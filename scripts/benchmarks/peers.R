@@ -64,7 +64,7 @@ if (work != "replicate") {
   train <- read.csv(arguments[3])
   test <- read.csv(arguments[4])
 }
-if (work == "coxph") terms <- model.matrix(curved, train)[, -1]
+if (work == "coxph") columns <- model.matrix(curved, train)[, -1]
 
 set.seed(1)
 for (each in seq_len(as.integer(arguments[2]))) {
@@ -73,7 +73,7 @@ for (each in seq_len(as.integer(arguments[2]))) {
     replicate = replicate_once(),
     rfsrc = rfsrc(train, test),
     ranger = ranger(train, test),
-    coxph = suppressWarnings(coxph(Surv(train$time, train$event) ~ terms))
+    coxph = suppressWarnings(coxph(Surv(train$time, train$event) ~ columns))
   )
   seconds <- as.numeric(Sys.time() - start, units = "secs")
   c_index <- switch(work, replicate = made, coxph = made$concordance[["concordance"]], harrell(made$risk, test))

@@ -114,7 +114,8 @@ before = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpage
 start = time.perf_counter()
 risk = RandomSurvivalForest({trees}, n_jobs={threads}, **FOREST).fit(X, y).predict(new)
 seconds = time.perf_counter() - start
-print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024 - before, hash(tuple(risk)))
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+print(seconds, peak - before, hash(tuple(risk)))
 """
 
 

@@ -34,6 +34,8 @@ def is_resampled(results: xr.Dataset) -> bool:
 
 
 def error_name(results: xr.Dataset) -> str:
+    if results.sizes.get("replicate") == 1:
+        return "no SE from one " + ("split" if is_resampled(results) else "replicate")
     return "SE, allowing for overlap" if is_resampled(results) else "Monte Carlo SE"
 
 

@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 import sys
+from time import monotonic
 from typing import NoReturn
 
 import typer
@@ -57,8 +58,14 @@ class _Interrupted(BaseException):
     """Ctrl-C, or a scheduler's request to stop."""
 
 
-def _interrupt(*_: object) -> NoReturn:
-    raise _Interrupted
+_interruptions: list[float] = []
+
+
+def _interrupt(*_: object) -> None:
+    """A signal often comes twice at once, and the second must not stop jobs being cancelled."""
+    if not _interruptions or monotonic() - _interruptions[-1] > 1:
+        _interruptions.append(monotonic())
+        raise _Interrupted
 
 
 def main() -> None:

@@ -215,6 +215,8 @@ def _read(node: ast.expr, aliases: dict[str, str]) -> tuple[_Step, Sequence[ast.
             if len(arguments) != step.arguments:
                 raise InputError(f"{name}() takes {step.arguments} argument(s)")
             return step, arguments
+        case ast.Attribute(ast.Name(id=first), last):
+            raise InputError(f"put a name with a dot between backticks, as in `{first}.{last}`")
     raise InputError(
         "an expression may hold only numbers, covariates, + - * / **, single comparisons, "
         f"and, or, not, and the functions {', '.join(FUNCTIONS)}"

@@ -25,13 +25,13 @@ _MISSING = {
     "#n/a",
     "missing",
     ".",
-    "-",
     "--",
-    "–",
-    "—",
     "?",
 }
-_FLAGS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+_DASHES = {"-", "–", "—", "−"}
+_FLAGS = dict.fromkeys(("true", "yes", "y", "t", "+"), 1) | dict.fromkeys(
+    ("false", "no", "n", "f", "-"), 0
+)
 _ORNAMENTS = re.compile(r"[\s'’%$€£¥]|^=\"|\"$")
 _NUMBER = {
     ".": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})?(\.\d*)?([eE][-+]?\d+)?"),
@@ -57,14 +57,20 @@ def refuse_cell(column: pd.Series, bad: Any, problem: str) -> InputError:
 
 
 def tidy(column: pd.Series) -> pd.Series:
-    """Text without stray spaces, and every spelling of a missing value as NaN."""
+    """Text without stray spaces, and every spelling of a missing value as NaN.
+
+    A dash is one such spelling, except in a column of test results such as -, + and ++.
+    """
     if column.dtype.kind != "O":
         return column
+    signs = any(isinstance(cell, str) and set(cell.strip()) == {"+"} for cell in column.unique())
 
     def clean(cell: Any) -> Any:
         if not isinstance(cell, str):
             return cell
         text = clean_text(cell)
+        if text in _DASHES:
+            return "-" if signs else np.nan
         return np.nan if text.casefold() in _MISSING else text
 
     return _each(column, clean)
@@ -145,15 +151,22 @@ def _key(cell: Any) -> Any:
 
 def levels(column: pd.Series, order: Sequence[Any] = ()) -> pd.Series:
     """A factor. Spellings that differ in case are one level, under the commonest of them."""
-    text = _each(column, lambda cell: f"{cell:g}" if isinstance(cell, float) else str(cell))
+    digits = 7 if column.dtype == np.float32 and (column % 1 > 0).any() else 17
+    text = _each(
+        column, lambda cell: _label(cell, digits) if isinstance(cell, float) else str(cell)
+    )
     counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     names = {spelling(name): name for name in counts.index[::-1]}
-    stated = [spelling(each) for each in order]
+    stated = [*map(spelling, order), "-"]
     ranked = sorted(
         names, key=lambda key: (stated.index(key) if key in stated else len(stated), _natural(key))
     )
     merged = _each(text, lambda name: names[spelling(name)])
     return merged.astype(pd.CategoricalDtype([names[key] for key in ranked]))
+
+
+def _label(number: float, digits: int) -> str:
+    return np.format_float_positional(number, digits, fractional=False, trim="-")
 
 
 def _natural(text: str) -> list[Any]:
@@ -226,7 +239,7 @@ def events(column: pd.Series, stated: Sequence[Any], option: str) -> tuple[pd.Se
     seen = levels(column).cat.categories.tolist()
     listing = ", ".join(seen[:8]) + ", ..." * (len(seen) > 8)
     if not stated:
-        if re.search(r"censored|censor$|alive|surviv|benign", spelling(column.name)):
+        if re.search(r"censored|censor$|^cnsr$|alive|surviv|benign", spelling(column.name)):
             raise InputError(
                 f"by its name, {column.name} may mark those without the event. It holds "
                 f"{listing}. Say which is the event with {option}."

@@ -1,6 +1,6 @@
 """A user's patients, as they were understood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +48,16 @@ class Cohort:
     def complete(self) -> pd.DataFrame:
         return self.X.fillna(self.fill_values(self.X))
 
+    @cached_property
+    def first_rows(self) -> "Cohort":
+        """One row for each patient, for methods that need independent rows."""
+        if self.patients is None:
+            return self
+        first = np.unique(self.patients, return_index=True)[1]
+        X, y = self.X.iloc[first].reset_index(drop=True), self.y[first]
+        used = {"first_rows": [len(y), int(y["event"].sum())]}
+        return replace(self, X=X, y=y, patients=None, account=self.account | used)
+
     def fill_values(self, X: pd.DataFrame) -> dict[str, Any]:
         """For each column with gaps, the median or the commonest value among some rows."""
         values = {}
@@ -76,6 +86,8 @@ class Cohort:
 
 
 def _read_again(kind: type, fields: dict[str, Any], digest: str) -> Cohort:
-    if (cohort := kind(**fields).cohort).digest != digest:
-        raise InputError(f"{fields['table'].name} has changed since the jobs were submitted.")
-    return cohort
+    whole = kind(**fields).cohort
+    for cohort in (whole, whole.first_rows):
+        if cohort.digest == digest:
+            return cohort
+    raise InputError(f"{fields['table'].name} has changed since the jobs were submitted.")

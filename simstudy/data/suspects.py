@@ -1,54 +1,45 @@
 """Columns that must not become covariates unnoticed: identifiers, and copies of the outcome."""
 
-import re
-
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.data.identifiers import is_identifier
 from simstudy.kernels.cuts import MAX_LEVELS
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|ids|identifier|mrn|uuid|patid|usubjid|subjid|ptid|pid)($|[\W_]))|[a-z]I[Dd]$"
-)
-_PERSON_NAME = re.compile(
-    r"(patient|subject|participant|person|record|case|row|obs|index|nhs|hospital(?=.*(no|number))|name|nr|no|#)[\W_]*(id|no|nr|num|number|code|name)?\.?",
-    re.I,
-)
 IDENTIFIER = "an identifier"
+GIVES_AWAY = "it gives the outcome away"
 
 
-def is_named_as_identifier(name: str) -> bool:
-    return bool(_ID_NAME.search(name) or _PERSON_NAME.fullmatch(name))
-
-
-def suspicion(column: pd.Series, y: NDArray) -> str:
+def suspicion(column: pd.Series, y: NDArray, stated_factor: bool) -> str:
     """Why a column should be left out, or nothing."""
     present, name = column.dropna(), str(column.name)
     distinct, is_factor = present.nunique(), isinstance(column.dtype, pd.CategoricalDtype)
     if name.startswith("Unnamed: "):
         return "it has no name"
+    if is_identifier(column) and not stated_factor:
+        return IDENTIFIER
     if _copies_the_outcome(column, y, is_factor):
-        return "it gives the outcome away"
+        return GIVES_AWAY
     if distinct < 2:
         return "it is empty" if present.empty else "it has one value"
-    if is_named_as_identifier(name) and distinct > min(MAX_LEVELS, len(present) / 4):
-        return IDENTIFIER
     if is_factor and distinct > min(MAX_LEVELS, max(len(present) / 2, 3)):
         return (
             IDENTIFIER
             if distinct > len(present) / 4
             else f"it has {distinct} levels, and a factor may have {MAX_LEVELS}"
         )
-    if not is_factor and distinct == len(present) > 9 and (present % 1 == 0).all():
-        digits = np.floor(np.log10(present.clip(lower=1)))
-        serial = (
-            np.ptp(present) < 1.2 * distinct
-            or present.is_monotonic_increasing
-            or digits.min() == digits.max() >= 5
-        )
-        return IDENTIFIER if serial else ""
+    if not is_factor and distinct == len(present) > 9 and _is_serial(present):
+        return "its whole numbers all differ, and look like serial numbers"
     return ""
+
+
+def _is_serial(values: pd.Series) -> bool:
+    """Dense, in order, or all of one great length. Round numbers, like platelet counts, are not."""
+    digits = np.floor(np.log10(values.clip(lower=1)))
+    long = digits.min() == digits.max() >= 5 and (values % 10 != 0).any()
+    whole = (values % 1 == 0).all()
+    return whole and (np.ptp(values) < 1.2 * len(values) or values.is_monotonic_increasing or long)
 
 
 def _copies_the_outcome(column: pd.Series, y: NDArray, is_factor: bool) -> bool:

@@ -39,7 +39,7 @@ def inspect_forest(X: pd.DataFrame, event: NDArray, seed: int, shown: int) -> di
     dependence = {
         name: _dependence(forest, background, X[name]) for name in importance.index[:shown]
     }
-    return {"importance": importance, "dependence": dependence, "forest": {"error": 1 - intact}}
+    return {"importance": importance, "dependence": dependence, "forest": {"held_out": intact}}
 
 
 def _forest(seed: int) -> Any:

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from simstudy.core.errors import refuse
 from simstudy.data.cohort import Cohort
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.kernels.calibration import quantile_groups
@@ -24,6 +25,7 @@ from simstudy.models import (
     inspection,
 )
 from simstudy.models.guided import Suggestion
+from simstudy.models.tuning import inner_folds
 
 _TREES = 500
 _SHOWN = 9  # covariates, by importance
@@ -41,7 +43,7 @@ class Exploration:
     importance: pd.Series
     dependence: dict[str, pd.DataFrame]
     correlations: pd.DataFrame
-    forest: dict[str, float]  # its errors, out of bag or cross-validated
+    forest: dict[str, float]  # its cross-validated score, and its out-of-bag errors
     notes: list[str] = field(default_factory=list)
     # For survival only:
     proportionality: pd.DataFrame | None = None
@@ -54,10 +56,10 @@ class Exploration:
 
 def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Exploration:
     """`tree` is "instability", the default for survival, or a split rule of `SurvivalTree`."""
+    cohort = cohort.first_rows
     X, y = cohort.complete, cohort.y
-    if cohort.patients is not None:  # tests and out-of-bag errors need independent rows
-        first = np.unique(cohort.patients, return_index=True)[1]
-        X, y = X.iloc[first], y[first]
+    if tree and "time" not in (y.dtype.names or ()):
+        raise refuse("tree", "applies only to survival")
     with warnings.catch_warnings(record=True, action="always") as caught:
         found = (
             _survival(X, y, seed, tree)
@@ -65,7 +67,6 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
             else _binary(X, y["event"], seed)
         )
     notes = [str(each.message) for each in caught or () if issubclass(each.category, UserWarning)]
-    notes += ["only the first row of each patient is used"] * (cohort.patients is not None)
     correlations = X.select_dtypes("number").corr("spearman")
     return Exploration(
         cohort.account,
@@ -88,6 +89,7 @@ def _survival(X: pd.DataFrame, y: NDArray, seed: int, rule: str | None) -> dict[
         else SurvivalTree(str(rule), random_state=seed)
     )
     errors = {
+        "held_out": _held_out_c(X, y, seed),
         "error": inspection.oob_error(forest),
         "time": times[len(times) // 2],
         "crps": inspection.oob_crps(forest, times[-1]),
@@ -111,6 +113,15 @@ def _survival(X: pd.DataFrame, y: NDArray, seed: int, rule: str | None) -> dict[
         "suggestions": guided.suggestions_,
         "guided": _ratios(guided.cox_) if guided.suggestions_ else None,
     }
+
+
+def _held_out_c(X: pd.DataFrame, y: NDArray, seed: int) -> float:
+    """Not out of bag, since leaving a patient out moves the prediction against that patient."""
+    scores = []
+    for kept, held_out in inner_folds(y["event"], 5, seed):
+        forest = RandomSurvivalForest(200, random_state=seed).fit(X.iloc[kept], y[kept])
+        scores.append(forest.score(X.iloc[held_out], y[held_out]))
+    return float(np.nanmean(scores))
 
 
 def _binary(X: pd.DataFrame, event: NDArray, seed: int) -> dict[str, Any]:

@@ -2,27 +2,58 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
 from simstudy.analysis.summaries import describe_rate
-from simstudy.core.errors import InputError, within
+from simstudy.core.errors import InputError
 from simstudy.data.design import count_terms
 from simstudy.planning.criteria import Goals
 from simstudy.planning.riley import riley_binary, riley_survival
 from simstudy.planning.search import VERIFICATION, Finding, Search, Steps, Trial
 from simstudy.planning.trial import probability_of_success, schoenfeld_events, significant_ratio
 from simstudy.scenario.marginals import Bernoulli
-from simstudy.scenario.scenario import MAX_VALUES
+from simstudy.scenario.scenario import MAX_VALUES, Scenario
 from simstudy.study.plan import Prior
 from simstudy.study.study import Cell, Study
 
 _RULE_REPLICATES, _CURVE_REPLICATES = 200, 40
 _VERY_LARGE_EVENTS, _VERY_LARGE_VALUES = 50_000, 2 * 10**7
 SHARED = 100_001  # the first replicate of sizes that every model tries, so that they are paired
+
+
+class Arms(NamedTuple):
+    """A two-arm trial, and the power asked of it."""
+
+    allocation: float
+    effect: float  # the true log hazard ratio; 0 if there is none, or it is not one constant
+    power: float
+    alpha: float
+
+    @classmethod
+    def of(cls, scenario: Scenario, source: Any, goals: Goals) -> "Arms | None":
+        if scenario.outcome_kind != "survival" or scenario.pilot:
+            return None
+        for bound in goals.bounds:
+            arm = scenario.marginals.get(str(bound.at.get("effect")))
+            if bound.power and isinstance(arm, Bernoulli):
+                effect = source.true_effect(bound.at["effect"])
+                effect = effect if abs(effect) > 1e-3 else 0
+                return cls(arm.p / (1 - arm.p), effect, bound.power, bound.high)
+        return None
+
+    def success(self, prior: Prior, events: float) -> float:
+        """The chance of an estimate past the threshold, on the side of the effect sought."""
+        side = -1 if (self.effect or math.log(prior.hazard_ratio)) > 0 else 1
+        significant = significant_ratio(events, self.alpha, self.allocation)
+        threshold = prior.threshold**side if prior.threshold else significant
+        return probability_of_success(
+            threshold, prior.hazard_ratio**side, prior.events, events, self.allocation
+        )
 
 
 @dataclass(frozen=True)
@@ -37,7 +68,7 @@ class Subject:
     very_large: int | None
     given: int | None
     searching: bool
-    allocation: float | None  # of a two-arm trial
+    arms: Arms | None
     prior: Prior | None
 
     @classmethod
@@ -52,57 +83,39 @@ class Subject:
         counted = fixed or count_terms(spec.levels(scenario.columns, scenario.binary))
         most = MAX_VALUES // max(counted, len(scenario.columns))
         very_large = min(_VERY_LARGE_EVENTS / share, _VERY_LARGE_VALUES / counted, most)
-        given = (
-            n
-            or study.scenario.n_train
-            or (study.scenario.events and round(study.scenario.events / share))
-        )
-        with within("n"):
-            scenario.check_rows("", given or 0)
-        rules, allocation = _rules(cell, source, goals, counted)
-        limit = min(study.plan.max_n, most)
+        given = n or study.scenario.n_train or round((study.scenario.events or 0) / share)
+        scenario.check_rows("n", given)
+        arms, rules = Arms.of(scenario, source, goals), {}
+        if arms and arms.effect:
+            ratio = math.exp(arms.effect)
+            events = schoenfeld_events(ratio, arms.power, arms.alpha, arms.allocation)
+            rules["schoenfeld"] = math.ceil(events / share)
+        if any(bound.power is None for bound in goals.bounds):
+            rules |= _rules_for_prediction(scenario, source.law, counted)
         return cls(
-            goals,
-            share,
-            fixed,
-            rules,
-            limit,
-            None if fixed is None else round(very_large),
-            int(given or 0) or None,
-            n is None,
-            allocation,
-            study.plan.prior,
+            goals=goals,
+            event_share=share,
+            parameters=fixed,
+            rules=rules,
+            limit=min(study.plan.max_n, most),
+            very_large=None if fixed is None else round(very_large),
+            given=given or None,
+            searching=n is None,
+            arms=arms,
+            prior=study.plan.prior,
         )
 
 
-def _rules(
-    cell: Cell, source: Any, goals: Goals, parameters: int
-) -> tuple[dict[str, int], float | None]:
-    law, rules, allocation = source.law, {}, None
-    survival = cell.source.outcome_kind == "survival"
-    for bound in goals.bounds:
-        arm = cell.source.marginals.get(str(bound.at.get("effect")))
-        two_arms = isinstance(arm, Bernoulli) and survival and not cell.source.pilot
-        if bound.power and two_arms and allocation is None:
-            allocation, effect = arm.p / (1 - arm.p), source.true_effect(bound.at["effect"])
-            if abs(effect) > 1e-3:
-                events = schoenfeld_events(math.exp(effect), bound.power, bound.high, allocation)
-                rules["schoenfeld"] = math.ceil(events / law.event_share)
-    if any(bound.power is None for bound in goals.bounds):
-        if law.oracle_c > 0.51:  # the size depends on the rate only through the share of events
-            model = {"parameters": parameters, "c_index": min(law.oracle_c, 0.95)}
-            if survival:
-                rules["riley"] = riley_survival(
-                    rate=law.event_share, horizon=1, mean_follow_up=1, **model
-                ).n
-            else:
-                rules["riley"] = riley_binary(prevalence=law.event_share, **model).n
-        rules["ten_events_per_parameter"] = math.ceil(
-            10
-            * parameters
-            / (law.event_share if survival else min(law.event_share, 1 - law.event_share))
-        )
-    return rules, allocation
+def _rules_for_prediction(scenario: Scenario, law: Any, parameters: int) -> dict[str, int]:
+    """Riley's size depends on the event rate only through the share of patients with an event."""
+    share, rules = law.event_share, {}
+    if scenario.outcome_kind == "survival":
+        riley, rarer = partial(riley_survival, rate=share, horizon=1, mean_follow_up=1), share
+    else:
+        riley, rarer = partial(riley_binary, prevalence=share), min(share, 1 - share)
+    if law.oracle_c > 0.51:
+        rules["riley"] = riley(parameters=parameters, c_index=min(law.oracle_c, 0.95)).n
+    return rules | {"ten_events_per_parameter": math.ceil(10 * parameters / rarer)}
 
 
 def inquire(subject: Subject) -> Steps[dict[str, Any]]:
@@ -142,49 +155,45 @@ def _found(subject: Subject, finding: Finding) -> dict[str, Any]:
         "noisy_test_data": finding.noisy,
     }
     if finding.ceiling:
-        targets = {subject.goals.bounds.index(bound) + 1: value for bound, value in finding.ceiling}
         found["ceiling"] = [
             {
-                "target": number,
-                "measure": subject.goals.bounds[number - 1].name,
+                "target": subject.goals.bounds.index(bound) + 1,
+                "measure": bound.name,
                 "value": value,
                 "n": subject.very_large,
             }
-            for number, value in targets.items()
+            for bound, value in finding.ceiling
         ]
     return found | (_at(subject, finding.n, finding.verification) if finding.n else {})
 
 
 def _at(subject: Subject, n: int, values: NDArray | None) -> dict[str, Any]:
-    """What studies of one size give."""
-    events = n * subject.event_share
+    """What studies of one size give. For power, the mean is the share that is significant."""
+    events, parameters, goals = n * subject.event_share, subject.parameters, subject.goals
     facts: dict[str, Any] = {
         "n": n,
         "events": round(events),
-        "events_per_parameter": round(events / subject.parameters, 1)
-        if subject.parameters
-        else None,
+        "events_per_parameter": round(events / parameters, 1) if parameters else None,
     }
-    if subject.prior and subject.allocation:
-        alpha = next(bound.high for bound in subject.goals.bounds if bound.power)
-        threshold = subject.prior.threshold or significant_ratio(events, alpha, subject.allocation)
-        facts["probability_of_success"] = probability_of_success(
-            threshold, subject.prior.hazard_ratio, subject.prior.events, events, subject.allocation
-        )
+    if subject.prior and subject.arms:
+        facts["probability_of_success"] = subject.arms.success(subject.prior, events)
     if values is None:
         return facts
-    columns = [
-        1.0 * bound.holds(column) if bound.power else column
-        for bound, column in zip(subject.goals.bounds, values.T, strict=False)
-    ]
-    rate = describe_rate(xr.DataArray(1.0 * subject.goals.met(values), dims="replicate"))
+    targets = list(zip(goals.bounds, values.T, strict=False))
     return facts | {
         "replicates": len(values),
-        "assurance": float(rate["mean"]),
-        "assurance_interval": [float(rate["lower"]), float(rate["upper"])],
-        "means": [_mean(column) for column in columns],
+        "reaches_aim": goals.reached(values),
+        "assurance": _mean(goals.met(values)),
+        "assurance_interval": _wilson(goals.met(values)),
+        "means": [_mean(each.holds(column) if each.power else column) for each, column in targets],
+        "power_intervals": [each.power and _wilson(each.holds(column)) for each, column in targets],
         "c_index": _mean(values[:, -1]),
     }
+
+
+def _wilson(met: NDArray) -> list[float]:
+    rate = describe_rate(xr.DataArray(1.0 * met, dims="replicate"))
+    return [float(rate["lower"]), float(rate["upper"])]
 
 
 def _mean(values: NDArray) -> float | None:

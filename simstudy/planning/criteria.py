@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from simstudy.study.evaluate import Evaluate
 from simstudy.study.plan import POWER, Plan, Target
 
 
@@ -49,11 +50,11 @@ class Goals:
     assurance: float | None  # None: the means should meet the targets
 
     @classmethod
-    def of(cls, plan: Plan, frame: xr.Dataset, dims: dict[str, tuple[str, ...]]) -> "Goals":
+    def of(cls, plan: Plan, stated: Evaluate, dims: dict[str, tuple[str, ...]]) -> "Goals":
         bounds = (
             each
             for name, target in plan.targets.items()
-            for each in _bounds(name, target, frame, dims)
+            for each in _bounds(name, target, stated, dims)
         )
         return cls(tuple(bounds), None if plan.assurance == "mean" else float(plan.assurance))
 
@@ -68,11 +69,9 @@ class Goals:
         chosen = together or range(len(self.bounds))
         return np.all([self.bounds[each].holds(values[:, each]) for each in chosen], axis=0)
 
-    @property
-    def share(self) -> float | None:
-        """The share of studies that should be `met`."""
-        powers = [bound.power for bound in self.bounds]
-        return self.assurance if None in powers else powers[0] if len(powers) == 1 else None
+    def reached(self, values: NDArray) -> bool:
+        """Whether these studies, taken together, reach the whole aim."""
+        return all(each.values.mean() >= each.goal for each in self.criteria(values))
 
     def criteria(self, values: NDArray) -> list[Criterion]:
         criteria = []
@@ -80,9 +79,8 @@ class Goals:
             if bound.power:
                 criteria.append(Criterion(1.0 * bound.holds(column), bound.power, True))
             elif self.assurance is None:
-                margins = [column - bound.low] * (bound.low > -np.inf) + [bound.high - column] * (
-                    bound.high < np.inf
-                )
+                margins = [column - bound.low] if bound.low > -np.inf else []
+                margins += [bound.high - column] if bound.high < np.inf else []
                 criteria += [Criterion(_failures_miss(margin), 0.0, False) for margin in margins]
         if self.assurance and any(bound.power is None for bound in self.bounds):
             criteria.append(Criterion(1.0 * self.met(values), self.assurance, True))
@@ -96,12 +94,12 @@ def _failures_miss(margin: NDArray) -> NDArray:
 
 
 def _bounds(
-    name: str, target: Target, frame: xr.Dataset, dims: dict[str, tuple[str, ...]]
+    name: str, target: Target, stated: Evaluate, dims: dict[str, tuple[str, ...]]
 ) -> Iterator[Bound]:
     variable = "p_value" if name == POWER else name
     places: list[dict] = [{}]
     for dim in dims[variable]:
-        levels = [getattr(target, dim)] if getattr(target, dim) else frame[dim].values.tolist()
+        levels = [getattr(target, dim)] if getattr(target, dim) else getattr(stated, f"{dim}s")
         places = [{dim: level} for level in levels]
     for at in places:
         if name == POWER:

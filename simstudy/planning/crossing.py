@@ -13,10 +13,8 @@ from scipy.special import expit, logit
 from simstudy.metrics.rates import Z_95
 from simstudy.planning.criteria import Criterion
 
-_POWERS = {
-    True: 0.5,
-    False: -0.75,
-}  # of the size, in which a share's log odds or a mean is straightest
+# The power of the size in which a share's log odds, or a mean, is straightest.
+_FOR_A_SHARE, _FOR_A_MEAN = 0.5, -0.75
 _STEADYING = 0.01  # a ridge that keeps the logistic fit finite when every study passes
 
 
@@ -36,7 +34,7 @@ def crossing(log_size: NDArray, criteria: list[Criterion]) -> Crossing:
 
 
 def _crossing(log_size: NDArray, criterion: Criterion) -> Crossing:
-    power = _POWERS[criterion.is_share]
+    power = _FOR_A_SHARE if criterion.is_share else _FOR_A_MEAN
     straightened = np.expm1(power * (log_size - log_size.mean())) / power
     centre, scale = straightened.mean(), straightened.std() or 1.0
     design = np.column_stack([np.ones(len(log_size)), (straightened - centre) / scale])

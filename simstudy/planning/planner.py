@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +17,7 @@ from simstudy.planning.result import PILOT_SIGNAL, PlanResult
 from simstudy.planning.search import Steps, Trial
 from simstudy.runner.directory import Manifest
 from simstudy.runner.runner import ADAPTIVE, Runner
-from simstudy.runner.work import Work
+from simstudy.runner.work import Work, source_of
 from simstudy.scenario.scenario import MAX_VALUES
 from simstudy.study.study import Study
 from simstudy.study.sweep import LABEL, Sweep
@@ -35,8 +34,7 @@ def plan(study: Study, runner: Runner, n: int | None = None) -> PlanResult:
     """Search for each model's size; or with `n`, only say what that many patients would give."""
     if not runner.backend.waits:
         raise InputError(ADAPTIVE.format("A plan"))
-    planner = _Planner(evaluating_targets(study), runner, digest(json.dumps([n, "plan"])))
-    return planner.run(study, n)
+    return _Planner(study, runner, n).run()
 
 
 def _check(study: Study) -> None:
@@ -69,16 +67,21 @@ def evaluating_targets(study: Study) -> Study:
         replicates=1,
         published=None,
     )
-    evaluate = study.plan.evaluation(study.evaluate)
-    if not evaluate.horizons and study.plan.needs_horizon(study.evaluate, study.outcome.measures):
-        sources = Work.of(probe).sources
-        typical = min(source.law.typical_time() for source in sources)  # type: ignore[attr-defined]
-        stated = study.scenario.event_risk
-        rounded = (
-            typical if study.scenario.pilot else min(float(f"{typical:.2g}"), study.source.reach)
-        )
-        evaluate = evaluate.replace(horizons=stated.by if stated else rounded)
-    return probe.replace(evaluate=evaluate)
+    targets = dict(study.plan.targets)
+    if lacking := study.plan.lacking_horizon(study.evaluate, study.outcome.measures):
+        horizon = _default_horizon(probe)
+        targets |= {name: targets[name].replace(horizon=horizon) for name in lacking}
+    plan = study.plan.replace(targets=targets)
+    return probe.replace(plan=plan, evaluate=plan.evaluation(study.evaluate))
+
+
+def _default_horizon(study: Study) -> float:
+    """That of the stated risk, or else the median time of the observed events."""
+    assert study.scenario
+    if stated := study.scenario.event_risk:
+        return stated.by
+    typical = min(source_of(cell).law.typical_time() for cell in study.cells)  # type: ignore[attr-defined]
+    return typical if study.scenario.pilot else min(float(f"{typical:.2g}"), study.source.reach)
 
 
 def _with_signal_limits(study: Study) -> Sweep:
@@ -96,53 +99,29 @@ def _with_signal_limits(study: Study) -> Sweep:
     )
 
 
-@dataclass
 class _Planner:
-    study: Study
-    runner: Runner
-    identity: str
-
-    def __post_init__(self) -> None:
+    def __init__(self, stated: Study, runner: Runner, n: int | None) -> None:
+        self.stated, self.runner, self.n = stated, runner, n
+        self.study = evaluating_targets(stated)
         assert self.study.plan
         self.probe = Work.of(self.study)
         dims = {variable.name: variable.dims for variable in self.study.variables}
-        self.goals = Goals.of(self.study.plan, self.probe.layout.frame, dims)
+        self.goals = Goals.of(self.study.plan, stated.evaluate, dims)
+        numbers = Manifest.of(stated, self.probe, 1).identity
+        self.identity = digest(json.dumps([n, numbers, plain(stated)]))
         self.fits: list[pd.DataFrame] = []
 
-    def run(self, stated: Study, n: int | None) -> PlanResult:
-        self.identity = digest(
-            json.dumps(
-                [
-                    self.identity,
-                    Manifest.of(stated, self.probe, 1).identity,
-                    plain(stated),
-                ]
-            )
-        )
-        subjects = dict(self._subjects(stated, n))
-        answers = self._drive(
-            {question: inquire(subject) for question, subject in subjects.items()}
-        )
-        return PlanResult.of(
-            stated,
-            self.study,
-            self.probe,
-            self.goals,
-            subjects,
-            answers,
-            pd.concat(self.fits, ignore_index=True),
-        )
+    def run(self) -> PlanResult:
+        answers = self._drive({question: inquire(each) for question, each in self._subjects()})
+        fits = pd.concat(self.fits, ignore_index=True)
+        return PlanResult.of(self.stated, self.study, self.probe, self.goals, answers, fits)
 
-    def _subjects(self, stated: Study, n: int | None) -> Iterator[tuple[Question, Subject]]:
-        assert stated.plan
-        for position, (cell, source) in enumerate(
-            zip(self.study.cells, self.probe.sources, strict=True)
-        ):
+    def _subjects(self) -> Iterator[tuple[Question, Subject]]:
+        for position, cell in enumerate(self.study.cells):
+            source = self.probe.sources[position]
             for name in cell.models:
-                yield (
-                    Question(position, name),
-                    Subject.of(cell, name, source, stated, self.goals, n),
-                )
+                subject = Subject.of(cell, name, source, self.stated, self.goals, self.n)
+                yield Question(position, name), subject
 
     def _drive(self, inquiries: dict[Question, Steps[Any]]) -> dict[Question, Any]:
         answers, replies = {}, dict.fromkeys(inquiries)

@@ -12,12 +12,13 @@ import xarray as xr
 from simstudy.analysis.summaries import describe
 from simstudy.core.spec import plain
 from simstudy.planning.answers import SHARED
-from simstudy.planning.criteria import Goals
+from simstudy.planning.criteria import Bound, Goals
 from simstudy.runner.work import Work
 from simstudy.study.study import Study
 from simstudy.study.sweep import describe as describe_settings
 
 PILOT_SIGNAL = "pilot.signal"
+_OF_TIME = ("baseline", "event_risk", "censoring")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,6 @@ class PlanResult:
         study: Study,
         probe: Work,
         goals: Goals,
-        subjects: dict,
         answers: dict,
         fits: pd.DataFrame,
     ) -> "PlanResult":
@@ -54,37 +54,21 @@ class PlanResult:
                 if key not in ("Rows", "Events")
             }
             implied["event_share"] = source.law.event_share  # type: ignore[attr-defined]
+            implied["predictors"] = len(cell.source.columns)
+            scenario, own = plain(cell.source), fits[fits["cell"] == position + 1]
             about = {
                 "cell": describe_settings(cell.settings),
                 "settings": plain(cell.settings),
+                "assumed": {name: scenario[name] for name in _OF_TIME if name in scenario},
                 "implied": implied,
             }
-            cells.append(
-                about
-                | {"models": models, "choice": _choice(models, fits[fits["cell"] == position + 1])}
-            )
+            cells.append(about | {"models": models, "choice": _choice(models, own, goals)})
         labels = {variable.name: variable.label for variable in study.variables}
         summary = {
             "title": study.title,
             "c_index": labels["c_index"],
             "assurance": goals.assurance or "mean",
-            "targets": [
-                {
-                    "measure": each.name,
-                    "label": "Power" if each.power else labels[each.variable],
-                    **each.at,
-                }
-                | (
-                    {"at_least": each.power, "alpha": each.high}
-                    if each.power
-                    else {
-                        key: end
-                        for key, end in (("at_least", each.low), ("at_most", each.high))
-                        if np.isfinite(end)
-                    }
-                )
-                for each in goals.bounds
-            ],
+            "targets": [_target(each, labels) for each in goals.bounds],
             "models": {name: _most_demanding(cells, name) for name in study.models},
             "cells": cells,
         }
@@ -106,11 +90,20 @@ class PlanResult:
         )
 
 
+def _target(bound: Bound, labels: dict[str, str]) -> dict[str, Any]:
+    target = {"measure": bound.name, "label": labels[bound.variable], **bound.at}
+    if bound.power:
+        return target | {"label": "Power", "at_least": bound.power, "alpha": bound.high}
+    ends = {"at_least": bound.low, "at_most": bound.high}
+    return target | {key: end for key, end in ends.items() if np.isfinite(end)}
+
+
 def _most_demanding(cells: list[dict[str, Any]], name: str) -> dict[str, Any]:
     def demand(cell: dict[str, Any]) -> tuple[bool, float]:
         answer = cell["models"][name]
-        size = answer.get("n") or math.inf if "status" in answer else -answer["given"]["assurance"]
-        return answer.get("status") == "unreachable", size
+        if "status" in answer:
+            return answer["status"] == "unreachable", answer["n"] or math.inf
+        return not answer["given"]["reaches_aim"], -answer["given"]["assurance"]
 
     def at(signal: str) -> dict[str, Any]:
         chosen = [
@@ -124,15 +117,21 @@ def _most_demanding(cells: list[dict[str, Any]], name: str) -> dict[str, Any]:
     return at("estimate")
 
 
-def _choice(models: dict[str, dict[str, Any]], fits: pd.DataFrame) -> str | None:
-    """At the given size: the best C-index, among models whose assurance is not clearly lower."""
+def _choice(models: dict[str, dict[str, Any]], fits: pd.DataFrame, goals: Goals) -> str | None:
+    """The best C-index at the given size, of models that do not clearly meet targets less often.
+
+    If some models reach the aim, the choice is one of those.
+    """
     if not (given := next(iter(models.values())).get("given")):
         return None
+    names = [name for name in models if models[name]["given"]["reaches_aim"]] or list(models)
     shared = fits[(fits["n_train"] == given["n"]) & (fits["replicate"] >= SHARED)]
-    met = shared.pivot(index="replicate", columns="model", values="met").astype(float)
+    holds = [each.holds(shared[f"target_{number}"]) for number, each in enumerate(goals.bounds, 1)]
+    shared = shared.assign(met=1.0 * np.all(holds, axis=0))
+    met = shared.pivot(index="replicate", columns="model", values="met")[names]
     surest = met.mean().idxmax()
     behind = describe(xr.DataArray(met.rsub(met[surest], axis=0)))["lower"].to_series() > 0
     return max(
-        (name for name in models if not behind[name]),
+        (name for name in names if not behind[name]),
         key=lambda name: models[name]["given"]["c_index"] or 0,
     )

@@ -50,7 +50,8 @@ class _Inputs(Spec):
         """Cox-Snell's R², and the sizes that the first two criteria ask for."""
         r2 = self.r2 or (self.c_index and from_c(self.c_index))
         if self.nagelkerke:  # pmsampsize keeps three decimals
-            r2 = max(round(self.nagelkerke * unrounded, 3), 0.001)
+            r2 = self.nagelkerke * unrounded
+            r2 = round(r2, 3) or r2
         if not r2:
             raise InputError("give the model's expected strength, as r2, nagelkerke or c_index")
         if r2 >= (most := min(max_r2, self.shrinkage)):
@@ -82,13 +83,12 @@ def riley_survival(
     """
     inputs = _Inputs(**locals())
     share = rate * mean_follow_up
-    if share > 1 + 1e-9:
+    if not 1e-9 < share <= 1 + 1e-9:
         raise refuse(
             "rate", f"times mean_follow_up is {share:.3g} events a patient. Use one unit of time."
         )
-    counted = (
-        math.ceil(round(share * 10_000, 6)) / 10_000
-    )  # pmsampsize counts whole events in 10,000
+    # pmsampsize counts whole events in 10,000 patients.
+    counted = math.ceil(round(share * 10_000, 6)) / 10_000
     max_r2, unrounded = (1 - math.exp(2 * each * (math.log(each) - 1)) for each in (counted, share))
     r2, *criteria = inputs.criteria(max_r2, unrounded, lambda c: _survival_r2(c, counted))
     n = max(criteria)

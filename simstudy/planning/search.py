@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.metrics.rates import Z_95
 from simstudy.planning.criteria import Bound, Criterion, Goals
 from simstudy.planning.crossing import Crossing, crossing
 
@@ -79,7 +80,10 @@ class Search:
         )
 
     def _ceiling(self, size: int) -> Steps[Finding | None]:
-        """A miss must recur in three very large fits, lest it be chance. Power has no ceiling."""
+        """A miss must recur in three very large fits, lest it be chance.
+
+        Power has no ceiling. A fit with no value shows none, as it may be too large to compute.
+        """
         values = np.empty((0, len(self.goals.bounds) + 1))
         for count in (1, 2):
             values = np.vstack([values, *(yield from self.simulate([size], count))])
@@ -87,12 +91,10 @@ class Search:
             missed = [
                 (bound, column)
                 for bound, column in pairs
-                if not (bound.power or bound.holds(column).any())
+                if not (bound.power or bound.holds(column).any() or np.isnan(column).all())
             ]
             if not missed:
                 return None
-        if any(np.isnan(column).all() for _, column in missed):
-            return Finding("undefined")
         return Finding(
             "unreachable",
             ceiling=tuple((bound, float(np.nanmean(column))) for bound, column in missed),
@@ -110,9 +112,7 @@ class Search:
                 return Finding("undefined")
             if size == self.limit and self._short(values):
                 return Finding("beyond_limit")
-            met = verdicts[size] = all(
-                each.values.mean() >= each.goal for each in self.goals.criteria(values)
-            )
+            met = verdicts[size] = self.goals.reached(values)
             following = max(size // 2, SMALLEST) if met else min(2 * size, self.limit)
             if following == size or len(set(verdicts.values())) == 2:
                 return float(
@@ -181,9 +181,9 @@ class Search:
         return len(values) > 0 and min(_excess(each) for each in self.goals.criteria(values)) < -2.5
 
     def _confirms(self, fresh: NDArray, one_sided: bool) -> bool:
-        """Whether the goal that is hardest to meet is met within the error of search and check."""
+        """Whether the hardest goal lies in the fresh studies' 95% interval, or just below."""
         excess = min(_excess(each) for each in self.goals.criteria(fresh))
-        return excess > -3 and (one_sided or excess < 3)
+        return excess > -Z_95 and (one_sided or excess < 3)
 
     def _size(self, log_size: float, whole: Callable[[float], int]) -> int | None:
         return (

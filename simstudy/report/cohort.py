@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from simstudy.data.suspects import GIVES_AWAY
 from simstudy.report.document import Block, Bullets, Section, Table
-from simstudy.report.wording import count
+from simstudy.report.wording import count, listed
 
 
 def cohort_section(account: dict[str, Any]) -> Section:
@@ -18,7 +19,12 @@ def cohort_section(account: dict[str, Any]) -> Section:
             f"Left out for a missing outcome: {count(len(rows), 'row')} "
             f"({', '.join(map(str, rows[:20]))}{', ...' * (len(rows) > 20)})."
         )
-    if account["group"]:
+    if first := account.get("first_rows"):
+        facts.append(
+            f"{account['group'][0]} repeats, so only each patient's first row is used: "
+            f"{count(first[0], 'row')} and {count(first[1], 'event')}."
+        )
+    elif account["group"]:
         facts.append(
             f"{account['group'][0]} shows {count(account['group'][1], 'patient')}, and the rows "
             "of each stay together."
@@ -44,3 +50,14 @@ def cohort_section(account: dict[str, Any]) -> Section:
             )
         )
     return Section("The data", blocks, headline=True)
+
+
+def suspect_columns(account: dict[str, Any]) -> list[str]:
+    """A finding, since a column that was left out as too good could be a real predictor."""
+    names = [name for name, why in account["left_out"] if why == GIVES_AWAY]
+    if not names:
+        return []
+    return [
+        f"Left out for giving the outcome away: {listed(names)}. If a column is known at baseline "
+        "and really predicts so well, list it with the others in --covariates."
+    ]

@@ -10,7 +10,7 @@ from simstudy.exploration.explore import Exploration
 from simstudy.models.guided import Suggestion, with_terms
 from simstudy.report import explore_figures as figures
 from simstudy.report import tables, wording
-from simstudy.report.cohort import cohort_section
+from simstudy.report.cohort import cohort_section, suspect_columns
 from simstudy.report.design import provenance_table
 from simstudy.report.document import Block, Bullets, Code, Document, Section, Table
 from simstudy.report.tree_figure import tree_plot
@@ -84,10 +84,11 @@ def _p(value: float) -> str:
 
 
 def _findings(found: Exploration) -> Iterator[str]:
-    score = "out-of-bag C-index" if found.suggestions is not None else "cross-validated AUC"
+    score = "C-index" if found.suggestions is not None else "AUC"
     leading = [name for name, value in found.importance.iloc[:3].items() if value > 0]
     relies = f" It relies most on {wording.listed(leading)}." if leading else ""
-    yield f"A forest's {score} is {1 - found.forest['error']:.3f}.{relies}"
+    yield f"A forest's cross-validated {score} is {found.forest['held_out']:.3f}.{relies}"
+    yield from suspect_columns(found.account)
     if found.suggestions:
         yield (
             f"It suggests adding {wording.listed(map(_term, found.suggestions))} to the Cox "
@@ -172,7 +173,8 @@ def _forest(found: Exploration) -> Iterator[Block]:
     yield (
         f"Out of bag, its error is {errors['error']:.3f}, its Brier score at time "
         f"{errors['time']:g} is {errors['brier']:.3f}, and its mean Brier score up to time "
-        f"{errors['until']:g}, the CRPS, is {errors['crps']:.3f}."
+        f"{errors['until']:g}, the CRPS, is {errors['crps']:.3f}. The out-of-bag error is too "
+        "high in a small table, or one with few distinct rows, and can then pass 0.5."
     )
     yield figures.ranked_bars(
         "importance", found.importance, "Rise in out-of-bag error when shuffled", caption

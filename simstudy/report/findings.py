@@ -40,10 +40,15 @@ def findings(
     )
     sentences = [ranking(rivals, "c_index")]
     if len(about.varied(results)) == 1 and len(flips):
-        plain = flips[~(flips["model"].isin(nulls) | flips["versus"].isin(nulls))]
+        scored = results["c_index"].notnull()
+        silent = [
+            *nulls,
+            *(name for name in about.models(results) if not scored.sel(model=name).any()),
+        ]
+        plain = flips[~(flips["model"].isin(silent) | flips["versus"].isin(silent))]
         plain = plain.sort_values("verdict", key=lambda each: each != "flips", kind="stable")
         sentences += [flip_sentence(row) for row in plain.to_dict("records")[:_MOST_FLIPS]]
-    sentences += remarks
+    sentences += [*remarks, *_indifferent(results, nulls)]
     sentences += _gap(results)
     others = [
         name
@@ -139,6 +144,12 @@ def flip_sentence(row: dict[str, Any]) -> str:
         )
     again = f" The lead changes hands {row['flips']} times in all." * (row["flips"] > 1)
     return f"{ahead} overtakes {behind} at {where}.{again}"
+
+
+def _indifferent(results: xr.Dataset, nulls: list[str]) -> Iterator[str]:
+    for name in about.contenders(results):
+        if name not in nulls and (results["c_index"].sel(model=name) == 0.5).all():
+            yield f"{name} gave all patients one risk in every fit, as when a tree cannot split."
 
 
 def _gap(results: xr.Dataset) -> Iterator[str]:

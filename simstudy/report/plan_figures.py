@@ -46,21 +46,22 @@ def _log_sizes(axes: Axes, plan: PlanResult) -> None:
 
 
 @figure
-def assurance_plot(
-    plan: PlanResult, styles: Styles, label: str, goal: float | None
+def share_plot(
+    plan: PlanResult, styles: Styles, label: str, met: pd.Series, goal: float | None
 ) -> tuple[Drawing, str]:
+    """`met` says of each fit whether it counts."""
     drawing, grid = _by_cell(plan, label)
     handles = {}
     for cell, axes in grid:
         for name, answer in plan.summary["cells"][cell - 1]["models"].items():
-            points = list(_points(plan, cell, name))
+            points = dict(_points(plan, cell, name))
             rates = [
-                describe_rate(xr.DataArray(1.0 * group["met"].values, dims="replicate"))
-                for _, group in points
+                describe_rate(xr.DataArray(1.0 * met[group.index].values, dims="replicate"))
+                for group in points.values()
             ]
-            sizes, (mean, lower, upper) = (
-                [size for size, _ in points],
-                ([float(each[key]) for each in rates] for key in ("mean", "lower", "upper")),
+            sizes = list(points)
+            mean, lower, upper = (
+                [float(each[key]) for each in rates] for key in ("mean", "lower", "upper")
             )
             axes.fill_between(
                 sizes, lower, upper, color=styles[name]["color"], alpha=0.18, linewidth=0

@@ -14,7 +14,7 @@ from simstudy.metrics.rates import Z_95
 from simstudy.report import curves, diagnostics, maps, tables, wording
 from simstudy.report.canvas import MAX_PANELS, model_styles
 from simstudy.report.diagnostic_sections import CLASSIFICATION
-from simstudy.report.document import Block, Figure, Section, Table
+from simstudy.report.document import Block, Figure, Section
 
 _STATUS_COLUMN = " / ".join(about.STATUSES)
 _MOST_FLIP_CURVES = 200
@@ -188,31 +188,17 @@ def calibration_section(results: xr.Dataset) -> Section | None:
 
 def further_section(results: xr.Dataset) -> Section | None:
     blocks: list[Block] = []
-    for name in about.scalar_measures(results):
-        if name not in (
-            "c_index",
-            "calibration_error",
-            *(() if about.varied(results) else CLASSIFICATION),
-        ):
-            summary, label, ideal = (
-                summarise(results, name),
-                label_of(results, name),
-                results[name].attrs["ideal"],
+    varied = about.varied(results)
+    elsewhere = {"c_index", "calibration_error", *(() if varied else CLASSIFICATION)}
+    for name in (each for each in about.scalar_measures(results) if each not in elsewhere):
+        summary, label = summarise(results, name), label_of(results, name)
+        if varied:
+            ideal = results[name].attrs["ideal"]
+            blocks += sweep_figures(
+                results, name, summary, label, ideal if np.isfinite(ideal) else None
             )
-            blocks += (
-                []
-                if not about.varied(results)
-                else sweep_figures(
-                    results, name, summary, label, ideal if np.isfinite(ideal) else None
-                )
-            )
-            blocks.append(
-                tables.by_model(
-                    f"{label} ({about.error_name(results)})",
-                    summary,
-                    folded=summary["mean"].size > 60,
-                )
-            )
+        caption = f"{label} ({about.error_name(results)})"
+        blocks.append(tables.by_model(caption, summary, folded=summary["mean"].size > 60))
     return Section("Further measures", blocks) if blocks else None
 
 
@@ -284,61 +270,6 @@ def effects_section(results: xr.Dataset) -> Section | None:
     return Section("Effects", blocks, headline=True)
 
 
-def published_table(results: xr.Dataset, published: pd.DataFrame) -> Table:
-    def quantity(row: tables.Row) -> str:
-        label = "Estimate" if row["measure"] == "estimate" else label_of(results, row["measure"])
-        return (
-            label
-            if row["statistic"] == "mean"
-            else f"{label}: "
-            f"{row['statistic'].replace('_', ' ').replace('sd', 'SD').replace(' se', ' SE')}"
-        )
-
-    def decimals(row: tables.Row) -> int:
-        return (
-            0
-            if min(row["published"]) >= 20
-            else 3
-            if all(round(each, 3) == each for each in row["published"])
-            else 4
-        )
-
-    columns = {
-        "Quantity": quantity,
-        "Model": lambda row: " minus ".join(
-            each for each in (row["model"], row["minus"]) if isinstance(each, str)
-        ),
-        "Where": lambda row: wording.place(row["at"]),
-        "Published": lambda row: wording.span(np.array(row["published"]), decimals(row)),
-        "Ours": lambda row: wording.number(row["ours"], decimals(row)),
-        "SE of difference": lambda row: wording.number(row["se"], decimals(row) + 1),
-        "Agrees": lambda row: {True: "yes", False: "NO"}.get(row["agrees"], wording.NONE),
-    }
-    return tables.table(
-        f"Published figures ({about.study_of(results)['published']['source']})",
-        published,
-        [],
-        columns,
-    )
-
-
-AGREEMENT = (
-    "A figure agrees if its difference from ours lies within a 99% interval that allows for the "
-    "Monte Carlo error of both sides, and for rounding. Theirs is estimated from the spread of our "
-    "replicates, so a figure from one data set is judged against that spread."
-)
-
-
-def published_section(results: xr.Dataset, published: pd.DataFrame) -> Section | None:
-    if not len(published):
-        return None
-    return Section(
-        "Beside the published figures",
-        [published_table(results, published), AGREEMENT],
-        headline=True,
-    )
-
-
 def failures_section(results: xr.Dataset, reasons: pd.DataFrame) -> Section:
     counts = tables.tidy(status_counts(results).sum(about.swept(results)))
     blocks: list[Block] = [
@@ -349,13 +280,5 @@ def failures_section(results: xr.Dataset, reasons: pd.DataFrame) -> Section:
     if len(reasons):
         where = [*about.swept(results), "replicate"]
         columns = {"First at": lambda row: wording.place({dim: row[dim] for dim in where})}
-        blocks.append(
-            tables.table(
-                "Reasons and notes",
-                reasons,
-                ["model", "status", "count", "reason"],
-                columns,
-                folded=len(reasons) > 12,
-            )
-        )
+        blocks.append(tables.reasons(reasons, columns))
     return Section("Failures", blocks)

@@ -108,7 +108,8 @@ def status_blocks(directory: RunDirectory) -> Iterator[Block]:
         "to do."
     )
     if np.isfinite(seconds := float(tally.costs() @ left)):
-        yield f"Time left: about {duration(seconds)} on one core."
+        scope = "" if manifest.spans is None else " in this round of the plan"
+        yield f"Time left{scope}: about {duration(seconds)} on one core."
     if directory.scratch.is_dir():
         yield from _slurm_blocks(directory, seconds)
 

@@ -12,10 +12,11 @@ from simstudy.analysis.summaries import status_counts
 from simstudy.analysis.truth import effect_performance, instability
 from simstudy.report import diagnostic_sections as more
 from simstudy.report import sections, tables, wording
-from simstudy.report.cohort import cohort_section
+from simstudy.report.cohort import cohort_section, suspect_columns
 from simstudy.report.design import count_predictors, design_section
 from simstudy.report.document import Block, Bullets, Document, Figure, Link, Section, Table
 from simstudy.report.findings import findings
+from simstudy.report.published import AGREEMENT, published_section, published_table
 
 
 def study_report(results: xr.Dataset) -> Document:
@@ -32,6 +33,7 @@ def study_report(results: xr.Dataset) -> Document:
         if len(about.varied(results)) == 1
         else []
     )
+    remarks += suspect_columns(source["cohort"]) if "cohort" in source else []
     parts = [
         Section("Findings", [Bullets(findings(results, flips, published, remarks))], headline=True),
         sections.measure_section(results, "c_index"),
@@ -46,7 +48,7 @@ def study_report(results: xr.Dataset) -> Document:
         sections.further_section(results),
         sections.instability_section(results),
         sections.effects_section(results),
-        sections.published_section(results, published),
+        published_section(results, published),
         sections.failures_section(results, reasons),
         design_section(results),
     ]
@@ -120,7 +122,7 @@ def overview(title: str, lead: str, reports: dict[str, tuple[xr.Dataset, Documen
             for each in report.sections[1].blocks
             if isinstance(each, Table) and not each.folded
         ]
-        blocks += [sections.published_table(results, published)] if len(published) else []
+        blocks += [published_table(results, published)] if len(published) else []
         blocks += [
             report.lead,
             Link("The full report, with its design and versions", f"{name}/report"),
@@ -129,4 +131,4 @@ def overview(title: str, lead: str, reports: dict[str, tuple[xr.Dataset, Documen
     warnings = [
         f"{name}: {each}" for name, (_, report) in reports.items() for each in report.notices
     ]
-    return Document(title, f"{lead} {sections.AGREEMENT}", parts, warnings)
+    return Document(title, f"{lead} {AGREEMENT}", parts, warnings)

@@ -105,6 +105,11 @@ def table(
     return Table(caption, [*keys, *columns], rows, folded, len(frame) - len(rows))
 
 
+def reasons(frame: pd.DataFrame, columns: Mapping[str, Callable[[Row], str]]) -> Table:
+    keys = ["model", "status", "count", "reason"]
+    return table("Reasons and notes", frame, keys, columns, folded=len(frame) > 12)
+
+
 def by_model(caption: str, summary: xr.Dataset, folded: bool = False) -> Table:
     """Means and their Monte Carlo errors, with a column for each model."""
     keys = [str(dim) for dim in summary["mean"].dims if dim != "model"]

@@ -34,8 +34,8 @@ def axis_label(field: str) -> str:
     return _FIELDS.get(field, field)
 
 
-def number(value: float, decimals: int = 3) -> str:
-    if not np.isfinite(value):
+def number(value: float | None, decimals: int = 3) -> str:
+    if value is None or not np.isfinite(value):
         return NONE
     return f"{value:.1e}" if abs(value) >= 1e9 else f"{value:z,.{decimals}f}"
 
@@ -84,13 +84,17 @@ def place(levels: Mapping[Any, Any]) -> str:
     )
 
 
-def listed(words: Iterable[str]) -> str:
+def listed(words: Iterable[str], last_word: str = "and") -> str:
     *first, last = words
-    return f"{', '.join(first)} and {last}" if first else last
+    return f"{', '.join(first)} {last_word} {last}" if first else last
 
 
 def count(amount: int, noun: str) -> str:
     return f"{amount:,} {noun}{'s' * (amount != 1)}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def mid_sentence(label: str) -> str:

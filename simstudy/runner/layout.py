@@ -103,7 +103,7 @@ class Tally:
 
     def costs(self) -> NDArray:
         """Each key's mean seconds, or its model's where it has no record yet; NaN if none has."""
-        timed = self.status < Status.LOST
+        timed = self.status < Status.MISSING
         spent, done = np.where(timed, self.seconds, 0).sum(axis=1), timed.sum(axis=1)
         model = np.nonzero(self.layout.owns)[1]
         with np.errstate(invalid="ignore"):

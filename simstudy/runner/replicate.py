@@ -52,17 +52,24 @@ class Procedure:
     shapes: dict[str, tuple[int, ...]]  # of each of the measures' variables
     versions: dict[str, str]  # which a worker on another machine must share
     isolate: bool = False  # give every fit a child process, as a user's model always has
+    longest_fit: float = np.inf  # seconds: it caps the models' time limits
 
     def run(self, task: Task) -> Iterator[Record]:
         apart = [each for each in task.entrants if self.isolate or each.spec.isolated]
         if together := [each for each in task.entrants if not (self.isolate or each.spec.isolated)]:
             yield from self._run_here(task.source, task.replicate, together)
-        for entrant in apart:
-            limits = {"seconds": entrant.spec.time_limit, "gigabytes": entrant.spec.memory_limit}
-            try:
-                yield sandbox.call(self._load, task.source, task.replicate, entrant, **limits)
-            except sandbox.Lost as error:
-                yield self.unscored(entrant, task.replicate, None, Status.LOST, str(error))
+        yield from (self._run_apart(task, entrant) for entrant in apart)
+
+    def _run_apart(self, task: Task, entrant: Entrant) -> Record:
+        stated, start = entrant.spec.time_limit, perf_counter()
+        seconds = stated and min(stated, self.longest_fit)
+        limits = {"seconds": seconds, "gigabytes": entrant.spec.memory_limit}
+        try:
+            return sandbox.call(self._load, task.source, task.replicate, entrant, **limits)
+        except sandbox.Lost as error:
+            hint = ", half of a task's time" * (seconds != stated and "time limit" in str(error))
+            lost = self.unscored(entrant, task.replicate, None, Status.LOST, f"{error}{hint}")
+            return lost._replace(seconds=perf_counter() - start)
 
     def _load(self, source: Source, replicate: int, entrant: Entrant) -> Callable[[], Record]:
         """In the child process: do the imports now, and the fit once the clock has started."""

@@ -75,7 +75,7 @@ class Runner:
             self.progress.note(f"{title}: {left:,} fits to compute, {stored:,} already stored.")
             with self.progress.bar(title, left) as bar:
                 self.backend.execute(Attempt(work, tally, self.directory, bar))
-            work = work.isolated()  # so that a fit which kills its process takes no other with it
+            work = work.under(isolate=True)  # so that a fit which kills its process goes alone
 
 
 ADAPTIVE = (

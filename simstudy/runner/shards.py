@@ -34,6 +34,8 @@ def merge(sources: Sequence[RunDirectory], target: RunDirectory) -> None:
     """Copy into the target the records that it lacks. The sources are left as they are."""
     manifests = {each.path: each.manifest() for each in (*sources, *[target] * target.exists)}
     (first, manifest), *others = manifests.items()
+    if manifest.spans is not None:
+        raise InputError(f"{first} holds a plan, which has no shards to merge.")
     for path, other in others:
         if other.identity != manifest.identity:
             raise InputError(

@@ -62,9 +62,9 @@ class Work:
         )
         return cls(procedure, sources, entrants, layout)
 
-    def isolated(self) -> "Work":
-        """The same work, with every fit in a child process."""
-        return replace(self, procedure=replace(self.procedure, isolate=True))
+    def under(self, **conditions: Any) -> "Work":
+        """The same work, with some fields of its procedure changed."""
+        return replace(self, procedure=replace(self.procedure, **conditions))
 
     def tasks(self, wanted: NDArray[np.bool_], replicates: range) -> Iterator[Task]:
         """The tasks that compute the wanted records, which are marked by key and replicate.

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import chndtr, ndtr
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, abridge
 from simstudy.core.expression import Expression, quote
 from simstudy.data.cohort import Cohort
 from simstudy.data.design import spline_knots
@@ -46,6 +46,10 @@ class Pilot(TableSpec):
     """`signal` picks the fitted signal, or one of its 95% confidence limits."""
 
     signal: Literal["estimate", "lower", "upper"] = "estimate"
+
+    @cached_property
+    def cohort(self) -> Cohort:
+        return super().cohort.first_rows
 
     def covariates_law(self) -> PilotCovariates:
         def kind(name: str, levels: Any) -> Marginal:
@@ -123,6 +127,8 @@ def _fitted(cohort: Cohort, nonlinear: Formula | None, which: str) -> dict[str, 
 @lru_cache(maxsize=16)
 def _fit(cohort: Cohort, nonlinear: Formula | None) -> _Model:
     X, y, survival = cohort.complete, cohort.y, "time" in (cohort.y.dtype.names or ())
+    for name in X.columns[X.columns.str.contains("`")]:
+        raise InputError(f"an expression cannot name the column {name!r}. Rename it without `.")
     main = {text: Expression(text)(X) for name in X for text in _plain_terms(cohort, name)}
     if nonlinear:
         extra = {"stated": evaluate(nonlinear, dict(X.items()), "nonlinear")}
@@ -138,9 +144,12 @@ def _fit(cohort: Cohort, nonlinear: Formula | None) -> _Model:
             text for text, bad in zip([*main, *extra], fit.infinite, strict=True) if bad
         )
         raise InputError(
-            "the pilot is too small for its model: no finite estimate for "
-            f"{terms or 'some terms'}. Merge rare levels, or exclude covariates."
+            f"the pilot's model has no finite estimate for {abridge(terms or 'some terms')}. The "
+            "pilot is too small for it, or its covariates separate the outcomes. Merge rare "
+            "levels, or use fewer covariates."
         )
+    if fit.redundant.all():
+        raise InputError("no covariate of the pilot varies")
     risk = design @ fit.coefficients
     risk, plain = risk - risk.mean(), design[:, : len(main)] - design[:, : len(main)].mean(axis=0)
     slopes = np.linalg.lstsq(plain / (scale := plain.std(axis=0).clip(1e-300)), risk)[0] / scale

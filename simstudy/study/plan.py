@@ -64,8 +64,14 @@ class Plan(Spec):
             custom={name: each for name, each in stated.custom.items() if name in self.targets},
         )
 
-    def needs_horizon(self, stated: Evaluate, known: Measures) -> bool:
-        return any("horizon" in _dimensions(stated, known)[name] for name in self.targets)
+    def lacking_horizon(self, stated: Evaluate, known: Measures) -> list[str]:
+        """The targets that need a horizon, and get none from themselves or from [evaluate]."""
+        dims = _dimensions(stated, known)
+        return [
+            name
+            for name, target in self.targets.items()
+            if "horizon" in dims[name] and not (target.horizon or stated.horizons)
+        ]
 
     def check(self, stated: Evaluate, known: Measures) -> None:
         dims = _dimensions(stated, known)

@@ -36,6 +36,7 @@ class Slurm(Backend):
     def __init__(self, profile: Any = None, *, detach: bool = False, **options: Any) -> None:
         self.profile = Profile.load(profile and Path(profile), **options)
         self.detach = detach
+        self._pace: dict[Path, float] = {}  # seconds for a fit, so a plan needs only one pilot
         needs_extra("submitit", "slurm")
         slurm_queue.require("srun")
 
@@ -48,16 +49,19 @@ class Slurm(Backend):
         return not self.detach
 
     def execute(self, attempt: Attempt) -> None:
-        tally, say = attempt.tally, attempt.bar.progress.say
-        if jobs := sorted({task.job for task in live_tasks(attempt.directory, _tag(tally.layout))}):
-            say(f"Job {', '.join(jobs)} is still at work on this study.")
+        _, tally, directory, bar = attempt
+        if jobs := sorted({task.job for task in live_tasks(directory, _tag(tally))}):
+            bar.progress.say(f"Job {', '.join(jobs)} is still at work on this study.")
             if self.detach:
                 return
             self._wait(jobs, attempt)
-        if self.waits and self.profile.array_size is None and not tally.finished.any():
+        measured = tally.finished.any() or directory.path in self._pace
+        if self.waits and self.profile.array_size is None and not measured:
             self._run(_pilot(tally), attempt, "A pilot, to measure the cost")
         if tally.unfinished.any():
             self._run(tally.unfinished, attempt, "The work")
+        if tally.finished.any():
+            self._pace[directory.path] = float(tally.costs().max())
 
     def script(self, directory: RunDirectory) -> str:
         """The job script, as submitit would write it."""
@@ -70,10 +74,17 @@ class Slurm(Backend):
 
     def _run(self, wanted: NDArray, attempt: Attempt, what: str) -> None:
         work, tally, directory, bar = attempt
-        owner = self._deal(wanted, tally)
-        folder = directory.scratch.resolve() / f"{_tag(tally.layout)}-{uuid.uuid4().hex[:6]}"
+        cost = np.nan_to_num(tally.costs(), nan=self._pace.get(directory.path, np.nan))
+        owner = self._deal(wanted, tally.layout, cost)
+        folder = directory.scratch.resolve() / f"{_tag(tally)}-{uuid.uuid4().hex[:6]}"
         assignment = Assignment(
-            work, tally.replicates, owner, directory.path.resolve(), self.profile, self.detach
+            work,
+            tally.replicates,
+            owner,
+            tally.status,
+            directory.path.resolve(),
+            self.profile,
+            self.detach,
         )
         with replacing(folder / "assignment.pickle") as file:
             _ByReference(file).dump(assignment)
@@ -84,9 +95,8 @@ class Slurm(Backend):
             if (tally.unfinished & wanted).any():
                 _raise_if_refused(folder)
 
-    def _deal(self, wanted: NDArray, tally: Tally) -> NDArray:
+    def _deal(self, wanted: NDArray, layout: Layout, cost: NDArray) -> NDArray:
         """Each record's task. Replicates of a cell are dealt out like cards, the dearest first."""
-        layout, cost = tally.layout, tally.costs()
         seconds = np.zeros((len(layout.rows), wanted.shape[1]))
         np.add.at(
             seconds, layout.cell_of_row, wanted * np.nan_to_num(cost, nan=1)[:, None].clip(1e-6)
@@ -162,8 +172,9 @@ class _ByReference(cloudpickle.Pickler):
         return super().reducer_override(value)
 
 
-def _tag(layout: Layout) -> str:
-    return digest(str(layout.keys))[:8]
+def _tag(tally: Tally) -> str:
+    """Jobs with one tag were asked for the same records."""
+    return digest(str([tally.layout.keys, tally.replicates]))[:8]
 
 
 def _pilot(tally: Tally) -> NDArray:

@@ -16,6 +16,7 @@ from simstudy.runner.directory import RunDirectory
 from simstudy.runner.layout import Tally
 from simstudy.runner.progress import Progress
 from simstudy.runner.provenance import require_same
+from simstudy.runner.records import Status
 from simstudy.runner.runner import Runner
 from simstudy.runner.work import Work
 
@@ -26,6 +27,7 @@ class Assignment(NamedTuple):
     work: Work
     replicates: range
     owner: NDArray  # keys by replicates: the task that computes each record, or -1
+    status: NDArray  # of each record, when the array was submitted
     directory: Path
     profile: Profile
     detached: bool
@@ -41,11 +43,20 @@ def _stop(number: int, _: object) -> NoReturn:
     raise _Stop(number)
 
 
+def _turns(work: Work, tally: Tally) -> tuple[NDArray, ...]:
+    """What may hang comes after what cannot, and what was lost before comes last."""
+    isolated = np.array([[each.spec.isolated for each in cell] for cell in work.entrants])
+    risky, lost = isolated[work.layout.owns][:, None], tally.status == Status.LOST
+    return ~lost & ~risky, ~lost & risky, lost
+
+
 def run_task(driver: dict[str, str], path: Path, task: int) -> None:
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)  # submitit's warning comes up to a minute early
     require_same(driver)
-    work, replicates, owner, folder, profile, detached = pickle.loads(path.read_bytes())
-    directory, tally = RunDirectory(folder), Tally(work.layout, replicates, owner == task)
+    work, replicates, owner, status, folder, profile, detached = pickle.loads(path.read_bytes())
+    work = work.under(longest_fit=profile.working_seconds / 2)
+    directory, tally = RunDirectory(folder), Tally(work.layout, replicates)
+    tally.status[:] = status
     if restarts := int(os.environ.get("SLURM_RESTART_COUNT", 0)):
         tally.read(directory.store)
     runner = Runner(directory, Local(profile.cpus), Progress())
@@ -53,9 +64,12 @@ def run_task(driver: dict[str, str], path: Path, task: int) -> None:
         signal.signal(signal.SIGTERM, _stop)
         signal.signal(signal.SIGALRM, _stop)
         signal.setitimer(signal.ITIMER_REAL, profile.working_seconds)
-        runner.complete(work, tally, attempts=None if detached else 1)  # a driver retries elsewhere
+        for turn in _turns(work, tally):
+            tally.wanted = turn & (owner == task)
+            runner.complete(work, tally, None if detached else 1)  # a driver retries elsewhere
         signal.setitimer(signal.ITIMER_REAL, 0)
     except _Stop as stop:
+        tally.wanted = owner == task
         print(f"Stopped with {np.count_nonzero(tally.unfinished):,} fits to go.", flush=True)
         if detached and stop.args == (signal.SIGALRM,) and restarts < profile.retries:
             slurm_queue.requeue(os.environ["SLURM_JOB_ID"])

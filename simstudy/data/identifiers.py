@@ -1,0 +1,71 @@
+"""Which columns are labels, and which of them says whose each row is."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError
+from simstudy.data import cells
+
+_PERSON = re.compile(
+    r"(.* )?((patient|pat|pt|u?subj|subject|participant|person|nhs|case|record) ?"
+    r"(id|no|nr|num|number|code)|mrn)|patient|subject|participant|person|id|pid|uuid"
+)
+_NAME = re.compile(r"((patient|subject|participant|full) ?)?name")
+_PLACE = re.compile(r"(.* )?(site|cent(re|er)|hospital|clinic|ward|region|country|trial) ?id")
+_LABEL = re.compile(r"(.* )?(ids?|identifier|uuid|pid|studyid)( .*)?|hospital ?(no|number)")
+_COUNTER = re.compile(r"(record|case|row|obs|index|nr|no|#) ?(no|nr|num|number)?")
+
+
+def _named(pattern: re.Pattern[str], column: pd.Series) -> bool:
+    """A column of fractions is a measurement, as NO is for nitric oxide."""
+    words = re.sub(r"(?<=[a-z])(?=I[Dd]$)|[^\w#]+|_+", " ", str(column.name)).strip().lower()
+    if not pattern.fullmatch(words):
+        return False
+    return not (pd.to_numeric(column, errors="coerce") % 1 > 0).mean() > 0.5
+
+
+def _is_person(column: pd.Series) -> bool:
+    return (_named(_PERSON, column) or _named(_NAME, column)) and column.nunique() > 5
+
+
+def is_label(column: pd.Series) -> bool:
+    """Whether its values, even if they are numbers, only tell things apart."""
+    counts_rows = _named(_COUNTER, column) and column.nunique() > column.count() / 4
+    return counts_rows or _is_person(column) or _named(_PLACE, column) or _named(_LABEL, column)
+
+
+def is_identifier(column: pd.Series) -> bool:
+    """A label of patients, rows or the like, and not of a few groups."""
+    many = column.nunique() > min(12, column.count() / 2) and not _named(_PLACE, column)
+    return _is_person(column) or (many and is_label(column))
+
+
+def patient_codes(column: pd.Series) -> NDArray | None:
+    """Each row's patient, counted from 0; None if no patient has two rows."""
+    codes = pd.factorize(cells.levels(column))[0]
+    codes = pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+    return codes if codes.max() + 1 < len(codes) else None
+
+
+def patient_column(table: pd.DataFrame, explained: Collection[str]) -> str | None:
+    """The column that shows some patients to have several rows. Splitting those would leak.
+
+    Another identifier that repeats is refused, unless the user has `explained` what it is.
+    """
+    identifiers = [column for _, column in table.items() if is_identifier(column)]
+    people = [each for each in identifiers if _named(_PERSON, each)] or [
+        each for each in identifiers if _named(_NAME, each)
+    ]
+    repeated = [each for each in people or identifiers if patient_codes(each) is not None]
+    if people:
+        return str(min(repeated, key=pd.Series.nunique).name) if repeated else None
+    for name in (each.name for each in repeated if each.name not in explained):
+        raise InputError(
+            f"{name} looks like an identifier, and its values repeat. If it is the patient, name "
+            "it in --group. If not, name it in --exclude or --factors."
+        )
+    return None

@@ -1,0 +1,73 @@
+"""The paragraph that a protocol needs about its sample size."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from simstudy.planning.result import PlanResult
+from simstudy.report.design import settings
+from simstudy.report.plan_wording import Answer, aim, case, performance, verdict
+from simstudy.report.wording import capitalised, count, listed, percent
+
+
+def protocol(plan: PlanResult) -> str:
+    version, cells = json.loads(plan.attrs["versions"])["simstudy"], plan.summary["cells"]
+    results = [
+        sentence
+        for name, answer in plan.models.items()
+        for each in (answer, *answer.get("signal_limits", {}).values())
+        for sentence in _results(plan, name, each)
+    ]
+    varied = " We varied the assumptions, and give each model's most demanding case."
+    return (
+        f"The sample size was assessed by simulation (simstudy {version}, seed "
+        f"{plan.attrs['seed']}). We assumed {listed(_assumptions(plan))}."
+        f"{varied * (len(cells) > 1)} The aim was this: {aim(plan)}. Models were evaluated in "
+        f"large independent samples, and a failed fit counted as a miss. {' '.join(results)} "
+        "Intervals reflect simulation error only."
+    )
+
+
+def _results(plan: PlanResult, name: str, answer: Answer) -> Iterator[str]:
+    where = f"with {case(answer['cell'])}, " if "cell" in answer else ""
+    if "status" in answer:
+        yield capitalised(where) + verdict(plan, name, answer)
+    if given := answer.get("given"):
+        start = capitalised(f"{where}for {name} fitted to {given['n']:,} patients")
+        yield f"{start}, {performance(plan, given)}"
+
+
+def _assumptions(plan: PlanResult) -> Iterator[str]:
+    """Each assumption, with every value that it took."""
+    if pilot := json.loads(plan.attrs["source"]).get("cohort"):
+        yield (
+            f"patients like those of a pilot of {pilot['rows']:,}, with {pilot['events']:,} "
+            "events and effects shrunk for optimism"
+        )
+    taken = defaultdict(list)
+    for cell in plan.summary["cells"]:
+        for phrase, value in _assumed(cell, plan.summary["c_index"]):
+            taken[phrase].append(value)
+    for phrase, values in taken.items():
+        if set(values) != {"0"}:  # such as no accrual, or no dropout
+            yield phrase.format(listed(dict.fromkeys(values), "or"))
+
+
+def _assumed(cell: dict[str, Any], c_index: str) -> Iterator[tuple[str, str]]:
+    implied, assumed = cell["implied"], cell["assumed"]
+    yield "{}", count(implied["predictors"], "candidate predictor")
+    yield f"a true {c_index} of {{}}", f"{implied['oracle_c']:.2f}"
+    yield "{} of the risk's variance from nonlinear terms", percent(implied["nonlinearity"])
+    if risk := assumed.get("event_risk"):
+        yield "{} event times", assumed.get("baseline", {}).get("kind", "the pilot's")
+        yield "a risk of {}", f"{percent(risk['risk'], 1)} by time {risk['by']:g}"
+    elif "baseline" in assumed:
+        yield "a baseline that is {}", settings(assumed["baseline"])
+    if censoring := assumed.get("censoring"):
+        yield "even accrual over {} time units", f"{censoring['accrual']:g}"
+        follow_up = settings(censoring.get("follow_up", "unlimited length"))
+        yield "further " * bool(censoring["accrual"]) + "follow-up of {}", follow_up
+        if "fraction" not in censoring:
+            yield "dropout at a rate of {}", f"{censoring.get('dropout_rate') or 0:g}"
+    yield "an observed event in {} of patients", percent(implied["event_share"], 1)

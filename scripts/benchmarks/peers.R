@@ -53,8 +53,13 @@ ranger <- function(train, test) {
 replicate_once <- function() {
   train <- simulate(1500)
   test <- simulate(4000)
-  risks <- list(cox(plain, train, test)$risk, cox(curved, train, test)$risk, test$truth, rfsrc(train, test)$risk)
-  tail(sapply(risks, harrell, test), 1)
+  oracle <- list(risk = test$truth, survival = exp(-0.3 * exp(test$truth)))
+  for (model in list(cox(plain, train, test), cox(curved, train, test), oracle, rfsrc(train, test))) {
+    tenth <- ceiling(rank(model$survival, ties.method = "first") / 400)
+    summary(survfit(Surv(time, event) ~ tenth, test), times = 3, extend = TRUE)
+    c_index <- harrell(model$risk, test)
+  }
+  c_index
 }
 
 work <- arguments[1]

@@ -18,7 +18,7 @@ FOREST = {"min_samples_split": 30, "max_features": 3, "random_state": 0}
 
 
 def replicate() -> None:
-    """One replicate of the published design. Ours also takes the deciles, which R is spared."""
+    """One replicate of the published design: data, four models, C-indices and deciles."""
     work, numbers = Work.of(published()), count(1)
 
     def once() -> float:

@@ -22,7 +22,9 @@ class Scores(NamedTuple):
     deaths: NDArray[np.int32]  # events at this time on the last of its tied rows, otherwise 0
     residual: NDArray[np.float32]  # event - H(time), with H the node's Nelson-Aalen estimate
     weight: NDArray[np.float32]  # d(Y-d) / (Y²(Y-1)), for d deaths among Y at risk
-    reciprocals: NDArray  # 1 / Y, 1 / (Y²(Y-1)) and the weight of one death, to spare divisions
+    # Two entries for each position, for no death and for one. They spare the divisions.
+    hazards: NDArray[np.float64]  # d / Y
+    weights: NDArray[np.float32]
 
 
 class Candidates(NamedTuple):
@@ -37,10 +39,12 @@ class Candidates(NamedTuple):
 
 
 def empty_scores(rows: int) -> Scores:
-    at_risk = np.arange(1.0, rows + 1)
-    spread = at_risk**2 * np.maximum(at_risk - 1, 1)
-    reciprocals = np.column_stack([1 / at_risk, 1 / spread, (at_risk - 1) / spread])
-    return Scores(np.empty(rows, np.int32), *np.empty((2, rows), np.float32), reciprocals)  # type: ignore[call-arg]
+    at_risk, deaths = np.arange(1.0, rows + 1)[:, None], np.arange(2)
+    weights = np.float32(deaths * (at_risk > 1) / at_risk**2)
+    residual, weight = np.empty((2, rows), np.float32)
+    return Scores(
+        np.empty(rows, np.int32), residual, weight, (deaths / at_risk).ravel(), weights.ravel()
+    )
 
 
 def empty_candidates(blocks: int) -> Candidates:
@@ -86,13 +90,18 @@ def score_rows(
     cumulative_hazard = 0.0
     for earlier in range(len(rows) - quiet):
         position = index(len(rows) - 1 - earlier)
-        died, per_row = np.float64(event[index(rows[position])]), scores.reciprocals[position]
-        deaths = np.float64(scores.deaths[position]) if tied else died
-        cumulative_hazard += deaths * per_row[0]
+        died = event[index(rows[position])]
+        if tied:
+            deaths, at_risk = scores.deaths[position], len(rows) - earlier
+            hazard = deaths * scores.hazards[position + position + index(1)]
+            weight = hazard * (at_risk - deaths) / (at_risk * max(at_risk - 1, 1))
+            scores.weight[position] = weight
+        else:
+            entry = position + position + index(died)
+            hazard = scores.hazards[entry]
+            scores.weight[position] = scores.weights[entry]
+        cumulative_hazard += hazard
         scores.residual[position] = died - cumulative_hazard
-        scores.weight[position] = deaths * (
-            (len(rows) - earlier - deaths) * per_row[1] if tied else per_row[2]
-        )
     return -cumulative_hazard
 
 

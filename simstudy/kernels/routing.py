@@ -24,9 +24,18 @@ class _Router(NamedTuple):
 
 def _router(codes: NDArray) -> _Router:
     rows = codes.shape[1]
-    short = (codes if codes.max() < _SHORT else codes[:0]).astype(np.int16)
-    leaf, leftmost = np.empty(rows, np.int16), np.empty(_SMALL_TREE, np.int16)
-    return _Router(np.empty(rows, np.int32), empty_walk(rows), short, leaf, leftmost)
+    fitting = codes if codes.max() < _SHORT else codes[:0]
+    short = _aligned(len(fitting) + 1, rows)
+    short[1:, :rows] = fitting
+    leftmost = np.empty(_SMALL_TREE, np.int16)
+    return _Router(np.empty(rows, np.int32), empty_walk(rows), short[1:], short[0], leftmost)
+
+
+def _aligned(count: int, rows: int) -> NDArray[np.int16]:
+    """Padded columns that start on cache lines, so that no vector straddles two."""
+    length = -(-rows // 128) * 128
+    room = np.zeros(count * length + 32, np.int16)
+    return room[-room.ctypes.data % 64 // 2 :][: count * length].reshape(count, length)
 
 
 def sum_predictions(
@@ -103,21 +112,18 @@ def _route_by_sweeps(nodes: NDArray, router: _Router) -> None:
             for row in range(len(leaf)):
                 moves = (leaf[row] == here) & (np.int16(column[row] & mask) >= cut)
                 leaf[row] += np.int16(there - here) * moves
-    for row in range(len(leaf)):
+    for row in range(len(router.leaf)):
         router.leaf[row] = leaf[row]
 
 
 @step
 def _summarise_leaf(jumps: NDArray, risk_weights: NDArray, passed: NDArray, leaf: NDArray) -> None:
-    risk, survival, asked = 0.0, 1.0, 0
-    for later in range(len(jumps)):
-        jump = jumps[index(len(jumps) - 1 - later)]
-        while asked < len(passed) and passed[asked] <= jump.time:
-            asked += 1
-            leaf[asked] = survival
-        hazard = jump.deaths / jump.at_risk
-        risk += hazard * risk_weights[index(jump.time)]
-        survival *= 1 - hazard
+    risk = 0.0
+    for jump in jumps:
+        risk += jump.deaths / jump.at_risk * risk_weights[index(jump.time)]
     leaf[0] = risk
-    for quantity in range(asked + 1, len(leaf)):
-        leaf[quantity] = survival
+    for asked in range(len(passed)):
+        survival = 1.0
+        for jump in jumps:
+            survival *= 1 - (jump.time < passed[asked]) * jump.deaths / jump.at_risk
+        leaf[index(asked + 1)] = survival

@@ -70,7 +70,7 @@ class RandomSurvivalForest(SurvivalEstimator):
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
         self.rules_, self.time_, self.event_ = self._rules(*values.shape), time, event
-        self.times_, self.distinct_ = np.unique(time), [np.unique(column) for column in values]
+        self.times_, self.distinct_ = np.unique(time), list(self._map(np.unique, values))
         self.codes_ = self._encode(values)
         training = growth.Training.of(self.codes_, self._kinds(len(time)), time, event)
         training = training._replace(tied=training.tied or bool(self.bootstrap))
@@ -154,7 +154,7 @@ class RandomSurvivalForest(SurvivalEstimator):
         return np.select([factor, untied], [cuts.FACTOR, cuts.UNTIED], cuts.TIED).astype(np.int8)
 
     def _encode(self, values: NDArray) -> NDArray[np.int32]:
-        return np.array([self.encode(feature, column) for feature, column in enumerate(values)])
+        return np.array(list(self._map(lambda each: self.encode(*each), enumerate(values))))
 
     def encode(self, feature: int, column: NDArray) -> NDArray[np.int32]:
         """A number becomes its rank among the training values, and a level becomes one bit."""

@@ -129,6 +129,13 @@ def test_crossover_verdicts(lead, levels, verdict, ahead, value, flips):
     assert_allclose(flip["value"], value, rtol=1e-3)
 
 
+def test_a_crossovers_interval_allows_for_a_curve_between_coarse_levels():
+    levels = np.linspace(0, 1, 4)
+    flip = analysis.crossover(with_lead(levels**2 - 0.25, levels, sd=1e-3), "a", "b", "x")
+    assert flip["value"] < 0.48
+    assert flip["lower"] < 0.5 < flip["upper"]
+
+
 def test_a_flip_within_the_noise_is_unclear_and_open_ended():
     results = with_lead([0, 1, 2], [0, 1, 2])
     results["c_index"][0, 0] -= results["c_index"][0, 0].mean() + 0.001

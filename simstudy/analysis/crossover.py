@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from scipy.interpolate import CubicSpline
 from scipy.special import ndtr, stdtrit
 
 from simstudy.analysis import results as about
@@ -40,8 +41,8 @@ def crossover(
     ahead
         The model ahead after the flip, or throughout if there is none; "" if no lead is clear.
     value, lower, upper
-        The first flip, by interpolation, and its 95% interval from resampling whole replicates.
-        An infinite limit lies outside the swept range.
+        The first flip, by interpolation, and its 95% interval from resampling whole replicates,
+        stretched for the error of interpolation. An infinite limit lies outside the swept range.
     left, right
         The levels between which the value is interpolated.
     flips
@@ -93,7 +94,8 @@ def _find(levels: NDArray, lead: NDArray, clear: NDArray, names: dict[int, str])
     x, lead = x[span], after * lead[span]
     value = _zero(x, np.nanmean(lead, axis=1)[None])[0]
     right = np.clip(np.searchsorted(x, value), 1, len(x) - 1)
-    places = np.array([value, *_interval(x, lead)])
+    (lower, upper), bend = _interval(x, lead), _bend(x, np.nanmean(lead, axis=1), value)
+    places = np.array([value, lower + min(bend, 0), upper + max(bend, 0)])
     if geometric:
         places = np.where(np.isfinite(places), np.exp(places), places)
     verdict = "flips" if len(changes) else "unclear"
@@ -115,6 +117,13 @@ def _zero(x: NDArray, curves: NDArray) -> NDArray:
     with np.errstate(all="ignore"):
         inside = x[right - 1] + (x[right] - x[right - 1]) * below / (below - above)
     return np.select([first_above == 0, first_above == len(x)], [-np.inf, np.inf], inside)
+
+
+def _bend(x: NDArray, mean: NDArray, value: float) -> float:
+    """How far the flip moves if the curve is smooth between the levels, and not straight."""
+    fine = np.union1d(x, np.linspace(x[0], x[-1], 2_000))
+    smooth = _zero(fine, CubicSpline(x, mean)(fine)[None])[0]
+    return float(smooth - value) if np.isfinite([smooth, value]).all() else 0.0
 
 
 def _interval(x: NDArray, lead: NDArray) -> Any:

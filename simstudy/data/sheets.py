@@ -7,6 +7,7 @@ import unicodedata
 import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from os.path import isfile
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ def clean_text(text: str) -> str:
 
 def read_cells(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
     """The index counts the lines of a text file or sheet, and otherwise the rows."""
-    if not path.is_file():
+    if not isfile(path):
         raise InputError(
             f"there is no table {str(path)!r}. The built-in ones are gbsg2, veteran and wisconsin."
         )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from os import PathLike
+from os.path import isfile
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -38,10 +39,10 @@ class Table:
         if not isinstance(value, str | PathLike):
             raise InputError("should be a file's name, or a DataFrame")
         path = home_folder() / Path(value).expanduser()
-        if str(value).lower() in EXAMPLES and not path.is_file():
+        if str(value).lower() in EXAMPLES and not isfile(path):
             return cls(str(value).lower())
         return cls(
-            str(value), path, path.is_file() and (path.stat().st_mtime_ns, path.stat().st_size)
+            str(value), path, isfile(path) and (path.stat().st_mtime_ns, path.stat().st_size)
         )
 
     @property

@@ -56,7 +56,7 @@ def findings(
         if name in about.scalar_measures(results)
     ][:2]
     for name in others:
-        aside = name == "calibration_error" and rivals is not results
+        aside = name == "calibration_error" and rivals.sizes["model"] < results.sizes["model"]
         sentences.append(
             ranking(rivals if aside else results, name) + " This leaves out the null model." * aside
         )

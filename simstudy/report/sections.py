@@ -161,7 +161,7 @@ def crossover_section(results: xr.Dataset, flips: pd.DataFrame) -> Section | Non
         blocks.append(
             'The verdict is "flips" if each model is clearly ahead at some level, and "unclear" if '
             "only their means change order. The value is interpolated between neighbouring levels. "
-            "Its interval resamples whole replicates, and leaves out the error of interpolation."
+            "Its interval resamples whole replicates, and allows for curvature between them."
         )
     return Section("Where the ranking flips", blocks) if blocks else None
 

@@ -5,7 +5,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import xarray as xr
-from tools import command, python, show
+from tools import Usage, command, python, show
 
 from simstudy.study.files import bundled_studies
 
@@ -80,28 +80,19 @@ def plans() -> None:
 
 def workers() -> None:
     """A run that takes two workers about a minute, without its report."""
-    with TemporaryDirectory() as folder:
-        runs = [
-            command(
-                "run",
-                "nonlinearity",
-                "--replicates",
-                500,
-                "--shard",
-                "1/1",
-                "--jobs",
-                jobs,
-                "--out",
-                Path(folder, str(jobs)),
-            )
-            for jobs in (1, 2)
-        ]
-    show(
-        "One worker, and two",
-        f"{runs[0].seconds:.0f} s, {runs[1].seconds:.0f} s: "
-        f"{runs[0].seconds / runs[1].seconds:.2f} times as fast",
-    )
-    show("The largest process", f"{max(each.megabytes for each in runs):.0f} MB")
+
+    def run(replicates: int, jobs: int) -> Usage:
+        with TemporaryDirectory() as out:
+            options = ("--replicates", replicates, "--shard", "1/1", "--jobs", jobs, "--out", out)
+            return command("run", "nonlinearity", *options)
+
+    one, two = run(500, 1), run(500, 2)
+    start_one, start_two = run(1, 1).seconds, run(1, 2).seconds
+    steady = (one.seconds - start_one) / (two.seconds - start_two)
+    show("One worker, and two", f"{one.seconds:.0f} s, {two.seconds:.0f} s")
+    show("Of which starting", f"{start_one:.1f} s, {start_two:.1f} s")
+    show("Speed-up, with and without the start", f"{one.seconds / two.seconds:.2f}, {steady:.2f}")
+    show("The largest process", f"{max(one.megabytes, two.megabytes):.0f} MB")
 
 
 def sweep() -> None:

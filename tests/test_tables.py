@@ -202,10 +202,10 @@ def test_the_patient_is_found_among_other_identifiers(frame, name, options):
 
 
 def test_a_doubtful_identifier_must_be_explained(frame):
-    twice = pd.concat([frame.assign(study_id=range(60))] * 2)
+    twice = frame.assign(study_id=frame.index // 2)
     with pytest.raises(InputError, match=r"study_id looks like an identifier.*--group"):
         read(twice)
-    assert read(twice, group="study_id").account["group"] == ["study_id", 60]
+    assert read(twice, group="study_id").account["group"] == ["study_id", 30]
     assert read(twice, exclude=["study_id"]).patients is None
 
 
@@ -221,7 +221,7 @@ def test_measurements_are_not_taken_for_identifiers(frame):
 def test_a_minus_beside_a_plus_is_a_result(frame):
     signs = {"er": np.resize(["+", "-"], 60), "her2": np.resize(["++", "–", "+"], 60)}
     described = from_text(frame.assign(**signs).to_csv(index=False)).account["covariates"]
-    assert described[-2:] == [["er", "factor: no, yes", 0], ["her2", "factor: -, +, ++", 0]]
+    assert described[-2:] == [["er", "factor: -, +", 0], ["her2", "factor: -, +, ++", 0]]
 
 
 def test_event_columns_that_would_mislead_are_refused(frame):
@@ -229,3 +229,29 @@ def test_event_columns_that_would_mislead_are_refused(frame):
         read(frame.rename(columns={"event": "CNSR"}), event="CNSR")
     with pytest.raises(InputError, match=r"only events, and .* empty cells"):
         read(frame.assign(event=frame["event"].map({1: "yes"})))
+
+
+@pytest.mark.parametrize("options", [OUTCOME, {"outcome": "event"}])
+def test_a_patient_of_any_name_is_noticed_by_repeating_with_the_outcome(frame, options):
+    labels = np.random.default_rng(0).permutation(60)
+    thrice = pd.concat([frame[["time", "event", "stage"]].assign(pt=labels)] * 3)
+    with pytest.raises(InputError, match=r"pt has values that repeat.*--group"):
+        read(thrice, **options)
+    assert read(thrice, **options, group="pt").account["group"] == ["pt", 60]
+    assert read(thrice, **options, exclude="pt").account["group"] == ["pt", 60]
+
+
+def test_a_copy_of_the_outcome_with_gaps_is_left_out_or_if_forced_is_named(frame):
+    frame["seen"] = (
+        frame["event"].map({0: "alive", 1: "dead"}).mask(frame.index % 8 == 0, "unknown")
+    )
+    assert "seen" not in read(frame).X
+    forced = read(frame, covariates=["age", "seen"])
+    assert forced.account["suspect"] == [["seen", "it gives the outcome away"]]
+
+
+def test_first_rows_are_counted_and_never_those_of_sites(frame):
+    twice = pd.concat([frame.assign(id=range(60))] * 2)
+    assert read(twice).first_rows.account["first_rows"] == [60, frame["event"].sum()]
+    with pytest.raises(InputError, match="stage has only 3 values"):
+        _ = read(twice, group="stage").first_rows

@@ -1,6 +1,7 @@
 """Commands for a user's own table."""
 
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,6 +10,8 @@ from typer import Argument, Option
 from simstudy.cli.options import Out, Seed, grouped, out_folder
 from simstudy.cli.runs import compute
 from simstudy.cli.where import Where
+from simstudy.core.errors import FieldError
+from simstudy.core.errors import Path as FieldPath
 
 
 def _column(text: str) -> Any:
@@ -68,6 +71,17 @@ def _threshold(text: str | None) -> Any:
     return {name: value} if value else text
 
 
+def _as_option(path: FieldPath) -> FieldPath:
+    """A field of the study, under the name that the user typed."""
+    for field in map(str, path):
+        name = {"horizons": "horizon", "correlation": "max_correlation", "vif": "max_vif"}.get(
+            field, field
+        )
+        if name in signature(compare).parameters and name not in ("table", "models"):
+            return (f"--{name.replace('_', '-')}",)
+    return path
+
+
 @grouped(reading=Reading, where=Where)
 def compare(
     reading: Reading,
@@ -80,8 +94,10 @@ def compare(
         str | None,
         Option(metavar="SCHEME", help="kfold, holdout, loo or bootstrap. [default: kfold]"),
     ] = None,
-    folds: Annotated[int | None, Option(metavar="N")] = None,
-    repeats: Annotated[int | None, Option(metavar="N")] = None,
+    folds: Annotated[
+        int | None, Option(metavar="N", help="For kfold. [default: 10, or fewer]")
+    ] = None,
+    repeats: Annotated[int | None, Option(metavar="N", help="[default: 5 for kfold]")] = None,
     test_share: Annotated[
         float | None, Option(metavar="X", help="For holdout. [default: 0.3]")
     ] = None,
@@ -123,9 +139,11 @@ def compare(
         "screen": _given({"correlation": max_correlation, "vif": max_vif, "outliers": outliers}),
     }
     folder = out_folder(out, reading.table)
-    compute(
-        {folder: api.comparison_of(seed=seed, **reading.fields(), **_given(options))}, folder, where
-    )
+    try:
+        study = api.comparison_of(seed=seed, **reading.fields(), **_given(options))
+    except FieldError as error:
+        raise FieldError(*((_as_option(path), text) for path, text in error.problems)) from None
+    compute({folder: study}, folder, where)
 
 
 @grouped(reading=Reading)
@@ -134,7 +152,10 @@ def explore(
     out: Out = None,
     tree: Annotated[
         str | None,
-        Option(metavar="RULE", help="For survival: instability, logrank, impurity or residual."),
+        Option(
+            metavar="RULE",
+            help="For survival: instability (default), logrank, impurity or residual.",
+        ),
     ] = None,
     seed: Seed = 1,
 ) -> None:

@@ -17,8 +17,10 @@ Out = Annotated[
     Path | None, Option(metavar="DIR", help="Where results go. [default: results/NAME]")
 ]
 Replicates = Annotated[int | None, Option(metavar="N", help="In place of the study's own number.")]
-Seed = Annotated[int, Option(metavar="N", min=0)]
-TaskTime = Annotated[str | None, Option(metavar="H:MM:SS", help="Slurm: a task's time limit.")]
+Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes the random choices.")]
+TaskTime = Annotated[
+    str | None, Option(metavar="H:MM:SS", help="Slurm: a task's time limit. [default: 1:00:00]")
+]
 ReplicateNumber = Annotated[int, Option(metavar="N", min=1)]
 CellNumber = Annotated[int, Option(metavar="N", min=1, help="In the order that `check` lists.")]
 

@@ -48,7 +48,7 @@ class Where:
         int | None, Option(metavar="N", help="Processes. [default: one for each core]")
     ] = None
     shard: Annotated[
-        str | None, Option(metavar="I/N", help="Compute only the I-th of N parts.")
+        str | None, Option(metavar="I/N", help="Compute only the I-th of N parts. Not for a plan.")
     ] = None
     on: Annotated[On, Option(case_sensitive=False, help="Where to run.")] = On.local
     scheduler: Annotated[str | None, _for("Dask", "ADDRESS", "the scheduler.")] = None
@@ -76,7 +76,9 @@ class Where:
         list[str] | None, _for("Slurm", "LINE", "a shell line to run first. Repeatable.")
     ] = None
     retries: Annotated[int | None, _for("Slurm", "N", "resubmissions. [default: 3]")] = None
-    detach: Annotated[bool, Option("--detach", help="Slurm: submit, and do not wait.")] = False
+    detach: Annotated[
+        bool, Option("--detach", help="Slurm: submit, and do not wait. Not for a plan.")
+    ] = False
     preview: Annotated[bool, Option("--preview", help="Slurm: print the job script, and stop.")] = (
         False
     )

@@ -29,9 +29,7 @@ _MISSING = {
     "?",
 }
 _DASHES = {"-", "–", "—", "−"}
-_FLAGS = dict.fromkeys(("true", "yes", "y", "t", "+"), 1) | dict.fromkeys(
-    ("false", "no", "n", "f", "-"), 0
-)
+_FLAGS = dict.fromkeys(("true", "yes", "y", "t"), 1) | dict.fromkeys(("false", "no", "n", "f"), 0)
 _ORNAMENTS = re.compile(r"[\s'’%$€£¥]|^=\"|\"$")
 _NUMBER = {
     ".": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})?(\.\d*)?([eE][-+]?\d+)?"),

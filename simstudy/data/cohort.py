@@ -54,6 +54,11 @@ class Cohort:
         if self.patients is None:
             return self
         first = np.unique(self.patients, return_index=True)[1]
+        if len(first) < 10:
+            raise InputError(
+                f"{self.account['group'][0]} has only {len(first)} values. This takes the first "
+                "row of each patient, so --group must name the patient, and not a site."
+            )
         X, y = self.X.iloc[first].reset_index(drop=True), self.y[first]
         used = {"first_rows": [len(y), int(y["event"].sum())]}
         return replace(self, X=X, y=y, patients=None, account=self.account | used)

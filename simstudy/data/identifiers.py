@@ -51,10 +51,12 @@ def patient_codes(column: pd.Series) -> NDArray | None:
     return codes if codes.max() + 1 < len(codes) else None
 
 
-def patient_column(table: pd.DataFrame, explained: Collection[str]) -> str | None:
+def patient_column(
+    table: pd.DataFrame, y: NDArray, excluded: Collection[str], chosen: Collection[str]
+) -> str | None:
     """The column that shows some patients to have several rows. Splitting those would leak.
 
-    Another identifier that repeats is refused, unless the user has `explained` what it is.
+    One that only may be the patient is refused, unless the user has excluded or chosen it.
     """
     identifiers = [column for _, column in table.items() if is_identifier(column)]
     people = [each for each in identifiers if _named(_PERSON, each)] or [
@@ -63,9 +65,29 @@ def patient_column(table: pd.DataFrame, explained: Collection[str]) -> str | Non
     repeated = [each for each in people or identifiers if patient_codes(each) is not None]
     if people:
         return str(min(repeated, key=pd.Series.nunique).name) if repeated else None
-    for name in (each.name for each in repeated if each.name not in explained):
+
+    outcome = pd.DataFrame(y, table.index).groupby(list(y.dtype.names or ())[::-1]).ngroup()
+    likely = [name for name in table if _repeats_with_the_outcome(table[name], outcome)]
+    for name in (each for each in likely if each in excluded):
+        return name
+    doubts = dict.fromkeys(likely, "has values that repeat, each time with the same outcome")
+    doubts |= {each.name: "looks like an identifier, and its values repeat" for each in repeated}
+    for name in (each for each in doubts if each not in {*excluded, *chosen}):
         raise InputError(
-            f"{name} looks like an identifier, and its values repeat. If it is the patient, name "
-            "it in --group. If not, name it in --exclude or --factors."
+            f"{name} {doubts[name]}. If some patients have several rows, name the patient's "
+            f"column in --group. If not, name {name} in --exclude or --covariates."
         )
     return None
+
+
+def _repeats_with_the_outcome(column: pd.Series, outcome: pd.Series) -> bool:
+    """As a patient's label does, whatever its name. A strong predictor would show a trend."""
+    shared = column.notna() & column.duplicated(keep=False)
+    if shared.mean() < 0.2 or cells.looks_like_dates(column):
+        return False
+    ends = outcome[shared].groupby(pd.factorize(column[shared])[0]).agg(["first", "last"])
+    by_chance = len(ends) * (1 - (outcome.value_counts(normalize=True) ** 2).sum())
+    if by_chance < 10 or (ends["first"] != ends["last"]).sum() > by_chance / 20:
+        return False
+    values = cells.numbers(column, ".", set())
+    return not (values.nunique() > 1 and abs(values.corr(outcome, method="spearman")) > 0.5)

@@ -69,7 +69,7 @@ class Reading:
                 f"{self.roles[-1]}: the table has "
                 f"{'only one class' if spec.outcome else 'no events'}"
             )
-        group = self._group(known)
+        group = self._group(known, y)
         patients = identifiers.patient_codes(self.cells[group][known]) if group else None
         X, left_out = self._covariates(known, y, group)
         account = {
@@ -84,6 +84,11 @@ class Reading:
                 [name, _describe(column), int(column.isna().sum())] for name, column in X.items()
             ],
             "left_out": list(left_out.items()),
+            "suspect": [
+                [name, why]
+                for name in (X if self.chosen else ())
+                if (why := suspects.suspicion(X[name], y, name in self.factors))
+            ],
         }
         return Cohort(
             X.reset_index(drop=True),
@@ -116,11 +121,11 @@ class Reading:
             )
         return time
 
-    def _group(self, known: pd.Series) -> str | None:
+    def _group(self, known: pd.Series, y: np.ndarray) -> str | None:
         if self.spec.group:
             return self.find(self.spec.group)
         others = self.cells[known].drop(columns=self.roles)
-        return identifiers.patient_column(others, {*self.chosen, *self.excluded, *self.factors})
+        return identifiers.patient_column(others, y, self.excluded, self.chosen + self.factors)
 
     def _covariates(
         self, known: pd.Series, y: np.ndarray, group: str | None
@@ -192,7 +197,7 @@ def _is_footnote(table: pd.DataFrame) -> pd.Series:
 
 
 def _in_words(column: pd.Series) -> bool:
-    return any(str(cell)[0].isalpha() or cell == "+" for cell in column.dropna().unique())
+    return any(str(cell)[0].isalpha() for cell in column.dropna().unique())
 
 
 def _describe(column: pd.Series) -> str:

@@ -50,9 +50,12 @@ def _copies_the_outcome(column: pd.Series, y: NDArray, is_factor: bool) -> bool:
     if column.nunique() < 2 or known.sum() < 10:
         return False
     if column.nunique() <= known.sum() / 5:
-        guess = event[known].groupby(column[known], observed=True).transform("mean") > 0.5
-        if _agreement(guess, event[known]) > 0.98:
+        share = event[known].groupby(column[known], observed=True).transform("mean")
+        if _agreement(share > 0.5, event[known]) > 0.98:
             return True
+        certain = share.isin([0, 1]).groupby(event[known]).mean()
+        if column.nunique() <= 5 and len(certain) == 2 and certain.min() > 0.75:
+            return True  # such as alive, dead or unknown
     if is_factor:
         return False
     values, seen = column[known], event[known]

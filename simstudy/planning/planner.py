@@ -81,7 +81,7 @@ def _default_horizon(study: Study) -> float:
     if stated := study.scenario.event_risk:
         return stated.by
     typical = min(source_of(cell).law.typical_time() for cell in study.cells)  # type: ignore[attr-defined]
-    return typical if study.scenario.pilot else min(float(f"{typical:.2g}"), study.source.reach)
+    return min(float(f"{typical:.2g}"), study.source.reach)
 
 
 def _with_signal_limits(study: Study) -> Sweep:

@@ -1,5 +1,6 @@
 """What was understood of a user's table."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from simstudy.data.suspects import GIVES_AWAY
@@ -19,16 +20,7 @@ def cohort_section(account: dict[str, Any]) -> Section:
             f"Left out for a missing outcome: {count(len(rows), 'row')} "
             f"({', '.join(map(str, rows[:20]))}{', ...' * (len(rows) > 20)})."
         )
-    if first := account.get("first_rows"):
-        facts.append(
-            f"{account['group'][0]} repeats, so only each patient's first row is used: "
-            f"{count(first[0], 'row')} and {count(first[1], 'event')}."
-        )
-    elif account["group"]:
-        facts.append(
-            f"{account['group'][0]} shows {count(account['group'][1], 'patient')}, and the rows "
-            "of each stay together."
-        )
+    facts += _grouping(account)
     if any(missing for *_, missing in account["covariates"]):
         facts.append(
             "A missing covariate is filled with the training rows' median or commonest level."
@@ -52,12 +44,24 @@ def cohort_section(account: dict[str, Any]) -> Section:
     return Section("The data", blocks, headline=True)
 
 
-def suspect_columns(account: dict[str, Any]) -> list[str]:
-    """A finding, since a column that was left out as too good could be a real predictor."""
-    names = [name for name, why in account["left_out"] if why == GIVES_AWAY]
-    if not names:
-        return []
-    return [
-        f"Left out for giving the outcome away: {listed(names)}. If a column is known at baseline "
-        "and really predicts so well, list it with the others in --covariates."
-    ]
+def _grouping(account: dict[str, Any]) -> Iterator[str]:
+    if first := account.get("first_rows"):
+        yield (
+            f"{account['group'][0]} repeats, so only each patient's first row is used: "
+            f"{count(first[0], 'row')} and {count(first[1], 'event')}."
+        )
+    elif account["group"]:
+        name, values = account["group"]
+        yield f"{name} has {count(values, 'value')}, and the rows of each stay together."
+
+
+def cautions(account: dict[str, Any]) -> Iterator[str]:
+    """The choices in reading a table that can change every result, for the findings."""
+    yield from _grouping(account)
+    if names := [name for name, why in account["left_out"] if why == GIVES_AWAY]:
+        yield (
+            f"Left out for giving the outcome away: {listed(names)}. If a column is known at "
+            "baseline and really predicts so well, list it with the others in --covariates."
+        )
+    for name, why in account["suspect"]:
+        yield f"{name} is used as asked, though it is suspect: {why}."

@@ -26,6 +26,10 @@ CLASSIFICATION = (
     "npv_at_prevalence",
 )
 _NULL = "Kaplan-Meier"
+_CONFUSION = (
+    "McNemar's test asks whether one model's false positives and false negatives are equally "
+    "common. It and the exact interval take the rows to be independent."
+)
 
 
 def prediction_error_section(results: xr.Dataset) -> Section | None:
@@ -65,6 +69,8 @@ def classification_section(results: xr.Dataset) -> Section | None:
         [*about.swept(results), "model"],
         [name for name in ("threshold", *CLASSIFICATION) if name in results],
     )
+    if about.is_resampled(results):  # one fold has too few false positives, so these are pooled
+        names = [name for name in names if not name.endswith("at_prevalence")]
     summaries = {name: summarise(results, name) for name in names}
     frame = tables.tidy(
         xr.Dataset(
@@ -88,7 +94,7 @@ def classification_section(results: xr.Dataset) -> Section | None:
         tables.table(f"Means ({about.error_name(results)})", frame, keys, columns)
     ]
     if about.is_resampled(results):
-        blocks.append(_confusion_table(results, keys))
+        blocks += [_confusion_table(results, keys), _CONFUSION]
     return Section("At the threshold", blocks, headline=True)
 
 
@@ -108,8 +114,14 @@ def _confusion_table(results: xr.Dataset, keys: list[str]) -> Table:
     columns |= {
         "Accuracy": lambda row: wording.number(row["table"].accuracy),
         "Exact 95% interval": lambda row: wording.interval(*row["table"].accuracy_interval),
-        "McNemar p": lambda row: wording.number(row["table"].mcnemar_p),
+        "McNemar p": lambda row: wording.p_value(row["table"].mcnemar_p),
     }
+    if prevalence := about.study_of(results)["evaluate"].get("prevalence"):
+        frame["elsewhere"] = [table.at_prevalence(prevalence) for table in frame["table"]]
+        columns |= {
+            f"PPV at prevalence {prevalence:g}": lambda row: wording.number(row["elsewhere"].ppv),
+            f"NPV at prevalence {prevalence:g}": lambda row: wording.number(row["elsewhere"].npv),
+        }
     return tables.table("Confusion matrices, pooled over the first repeat", frame, keys, columns)
 
 
@@ -125,7 +137,7 @@ def delong_section(results: xr.Dataset) -> Section | None:
         "SE": lambda row: wording.number(row["delong_se"], 4),
     }
     if results.sizes["replicate"] == 1:
-        columns["p"] = lambda row: wording.number(row["delong_p"], 4)
+        columns["p"] = lambda row: wording.p_value(row["delong_p"])
     else:
         columns["Share of test sets with p < 0.05"] = lambda row: wording.number(row["share"], 2)
     frame = tables.tidy(means.assign(share=significant["mean"]))

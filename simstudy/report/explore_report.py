@@ -10,7 +10,7 @@ from simstudy.exploration.explore import Exploration
 from simstudy.models.guided import Suggestion, with_terms
 from simstudy.report import explore_figures as figures
 from simstudy.report import tables, wording
-from simstudy.report.cohort import cohort_section, suspect_columns
+from simstudy.report.cohort import cautions, cohort_section
 from simstudy.report.design import provenance_table
 from simstudy.report.document import Block, Bullets, Code, Document, Section, Table
 from simstudy.report.tree_figure import tree_plot
@@ -79,16 +79,12 @@ def _term(suggestion: Suggestion) -> str:
     )
 
 
-def _p(value: float) -> str:
-    return "< 0.001" if value < 0.001 else wording.number(value)
-
-
 def _findings(found: Exploration) -> Iterator[str]:
     score = "C-index" if found.suggestions is not None else "AUC"
     leading = [name for name, value in found.importance.iloc[:3].items() if value > 0]
     relies = f" It relies most on {wording.listed(leading)}." if leading else ""
     yield f"A forest's cross-validated {score} is {found.forest['held_out']:.3f}.{relies}"
-    yield from suspect_columns(found.account)
+    yield from cautions(found.account)
     if found.suggestions:
         yield (
             f"It suggests adding {wording.listed(map(_term, found.suggestions))} to the Cox "
@@ -104,7 +100,7 @@ def _findings(found: Exploration) -> Iterator[str]:
         naming = f"; it is below 0.05 for {wording.listed(doubtful)}" if len(doubtful) else ""
         yield (
             "For proportional hazards, the overall p-value is "
-            f"{_p(found.proportionality['p_value'].iloc[-1])}{naming}."
+            f"{wording.p_value(found.proportionality['p_value'].iloc[-1])}{naming}."
         )
     root = found.tree.root_
     yield (
@@ -126,7 +122,7 @@ def _ratio_table(caption: str, frame: pd.DataFrame, name: str) -> Table:
         ),
         name: lambda row: figure(row["ratio"]),
         "95% interval": lambda row: f"{figure(row['lower'])} to {figure(row['upper'])}",
-        "p": lambda row: _p(row["p_value"]),
+        "p": lambda row: wording.p_value(row["p_value"]),
     }
     return tables.table(caption, frame, ["term"], columns)
 
@@ -152,7 +148,7 @@ def _regression(found: Exploration) -> Iterator[Block]:
         columns = {
             "Chi-squared": lambda row: wording.number(row["chi_squared"], 2),
             "df": lambda row: str(row["df"]),
-            "p": lambda row: _p(row["p_value"]),
+            "p": lambda row: wording.p_value(row["p_value"]),
         }
         yield tables.table(
             "Schoenfeld test of proportional hazards", found.proportionality, ["covariate"], columns
@@ -205,7 +201,12 @@ def _suggestions(found: Exploration) -> Iterator[Block]:
         yield "No term was added."
         return
     rows = [
-        [_term(each), wording.number(each.chi_squared, 1), str(each.df), _p(each.p_value)]
+        [
+            _term(each),
+            wording.number(each.chi_squared, 1),
+            str(each.df),
+            wording.p_value(each.p_value),
+        ]
         for each in found.suggestions
     ]
     yield Table("In the order added", ["Term", "Chi-squared", "df", "Adjusted p"], rows)
@@ -218,7 +219,7 @@ def _suggestions(found: Exploration) -> Iterator[Block]:
         + " }"
     )
     yield _ratio_table(
-        f"With those terms. Read a spline's terms together. {_OPTIMISTIC}",
+        f"With those terms. A spline's terms mean nothing singly. {_OPTIMISTIC}",
         found.guided,
         "Hazard ratio",
     )

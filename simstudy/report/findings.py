@@ -75,6 +75,8 @@ def ranking(results: xr.Dataset, name: str) -> str:
     """Which fitted model does best."""
     names = about.contenders(results) or about.models(results)
     label, summary = mid_sentence(results[name].attrs["long_name"]), summarise(results, name)
+    if summary.sizes.get("horizon") == 1:
+        label += f" at time {summary['horizon'].item():g}"
     scored = [each for each in names if summary["n"].sel(model=each).any()]
     if not scored:
         return f"No fitted model has a {label}."
@@ -94,7 +96,7 @@ def ranking(results: xr.Dataset, name: str) -> str:
         )
     return (
         f"The best mean {label} is {number(summary['mean'].sel(model=first).item())}, from "
-        f"{first}{', but it is tied within the margin of error' * bool(best['tied'].item())}. It "
+        f"{first}{', but its lead is within the margin of error' * bool(best['tied'].item())}. It "
         f"differs from {second} by {number(lead['mean'].item())} (95% interval "
         f"{interval(lead['lower'].item(), lead['upper'].item())}) over "
         f"{count(lead['n'].item(), unit)}."
@@ -229,6 +231,9 @@ def _unscored(results: xr.Dataset) -> Iterator[str]:
                 f"{name} was not scored in {bad:,} of {total:,} fits. Its numbers come from the "
                 "rest, which may be its easier data sets."
             )
+        suspect = results["reason"].where(results["status"] == "warning").sel(model=name)
+        if len(reasons := suspect.to_series().dropna()) > suspect.size / 2:
+            yield f"Most fits of {name} are suspect. The commonest reason: {reasons.mode()[0]}."
 
 
 def _outcomes(results: xr.Dataset) -> str:

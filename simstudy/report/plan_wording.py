@@ -97,15 +97,20 @@ def findings(plan: PlanResult, cell: dict[str, Any]) -> Iterator[str]:
     if name := cell["choice"] or "":
         given = cell["models"][name]["given"]
         start = f"{where}and" if where else "With"
+        advice = "choose" if given["reaches_aim"] else "no model reaches the aim. The nearest is"
         yield (
-            f"{start} {given['n']:,} patients, choose {name}, whose mean {plan.summary['c_index']} "
-            f"is {number(given['c_index'])}: {performance(plan, given)}"
+            f"{start} {given['n']:,} patients, {advice} {name}, whose mean "
+            f"{plan.summary['c_index']} is {number(given['c_index'])}: {_achieved(plan, given)}"
         )
 
 
 def performance(plan: PlanResult, given: Answer) -> str:
+    return _achieved(plan, given) + " That falls short of the aim." * (not given["reaches_aim"])
+
+
+def _achieved(plan: PlanResult, given: Answer) -> str:
     parts = [f"its {name} is {text(given)}" for name, text in achievements(plan).items()]
-    return f"{listed(parts)}." + " That falls short of the aim." * (not given["reaches_aim"])
+    return f"{listed(parts)}."
 
 
 def verdict(plan: PlanResult, name: str, answer: Answer) -> str:

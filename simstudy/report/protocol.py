@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from simstudy.planning.result import PlanResult
+from simstudy.planning.result import PILOT_SIGNAL, PlanResult
 from simstudy.report.design import settings
 from simstudy.report.plan_wording import Answer, aim, case, performance, verdict
 from simstudy.report.wording import capitalised, count, listed, percent
@@ -20,10 +20,11 @@ def protocol(plan: PlanResult) -> str:
         for sentence in _results(plan, name, each)
     ]
     varied = " We varied the assumptions, and give each model's most demanding case."
+    swept = len(cells) > 1 and any(set(cell["settings"]) - {PILOT_SIGNAL} for cell in cells)
     return (
         f"The sample size was assessed by simulation (simstudy {version}, seed "
         f"{plan.attrs['seed']}). We assumed {listed(_assumptions(plan))}."
-        f"{varied * (len(cells) > 1)} The aim was this: {aim(plan)}. Models were evaluated in "
+        f"{varied * swept} The aim was this: {aim(plan)}. Models were evaluated in "
         f"large independent samples, and a failed fit counted as a miss. {' '.join(results)} "
         "Intervals reflect simulation error only."
     )
@@ -34,19 +35,22 @@ def _results(plan: PlanResult, name: str, answer: Answer) -> Iterator[str]:
     if "status" in answer:
         yield capitalised(where) + verdict(plan, name, answer)
     if given := answer.get("given"):
-        start = capitalised(f"{where}for {name} fitted to {given['n']:,} patients")
-        yield f"{start}, {performance(plan, given)}"
+        start = f"{capitalised(where)}{name} was fitted to {given['n']:,} patients"
+        yield f"{start}, and {performance(plan, given)}"
 
 
 def _assumptions(plan: PlanResult) -> Iterator[str]:
     """Each assumption, with every value that it took."""
     if pilot := json.loads(plan.attrs["source"]).get("cohort"):
+        rows, events = pilot.get("first_rows") or (pilot["rows"], pilot["events"])
         yield (
-            f"patients like those of a pilot of {pilot['rows']:,}, with {pilot['events']:,} "
-            "events and effects shrunk for optimism"
+            f"patients like those of a pilot of {rows:,}, with {events:,} events and effects "
+            "shrunk for optimism"
         )
     taken = defaultdict(list)
     for cell in plan.summary["cells"]:
+        if cell["settings"].get(PILOT_SIGNAL, "estimate") != "estimate":
+            continue  # a confidence limit is no assumption
         for phrase, value in _assumed(cell, plan.summary["c_index"]):
             taken[phrase].append(value)
     for phrase, values in taken.items():

@@ -12,7 +12,7 @@ from simstudy.analysis.summaries import status_counts
 from simstudy.analysis.truth import effect_performance, instability
 from simstudy.report import diagnostic_sections as more
 from simstudy.report import sections, tables, wording
-from simstudy.report.cohort import cohort_section, suspect_columns
+from simstudy.report.cohort import cautions, cohort_section
 from simstudy.report.design import count_predictors, design_section
 from simstudy.report.document import Block, Bullets, Document, Figure, Link, Section, Table
 from simstudy.report.findings import findings
@@ -33,7 +33,7 @@ def study_report(results: xr.Dataset) -> Document:
         if len(about.varied(results)) == 1
         else []
     )
-    remarks += suspect_columns(source["cohort"]) if "cohort" in source else []
+    remarks += cautions(source["cohort"]) if "cohort" in source else []
     parts = [
         Section("Findings", [Bullets(findings(results, flips, published, remarks))], headline=True),
         sections.measure_section(results, "c_index"),

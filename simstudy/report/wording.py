@@ -40,6 +40,10 @@ def number(value: float | None, decimals: int = 3) -> str:
     return f"{value:.1e}" if abs(value) >= 1e9 else f"{value:z,.{decimals}f}"
 
 
+def p_value(value: float) -> str:
+    return "< 0.001" if value < 0.001 else number(value)
+
+
 def percent(value: float, decimals: int = 0) -> str:
     return f"{value:.{decimals}%}" if np.isfinite(value) else NONE
 

@@ -154,9 +154,11 @@ class Search:
             fit = crossing(sizes[near], self.goals.criteria(values[near]))
             if fit.at > highest and self._short(values[sizes >= highest - 0.01]):
                 return Finding("beyond_limit")
-            at_floor = fit.at <= lowest and sizes.min() <= lowest + 0.01
+            at_floor = bool(fit.at <= lowest and sizes.min() <= lowest + 0.01)
             inside = sizes[near].min() <= fit.at <= sizes[near].max()
-            if (at_floor and near.sum() >= _ENOUGH / 3) or (inside and _precise(fit, near.sum())):
+            if (at_floor and near.sum() >= _ENOUGH / 3) or (
+                inside and _precise(fit, int(near.sum()))
+            ):
                 n = SMALLEST if at_floor else min(math.ceil(math.exp(fit.at)), self.limit)
                 (fresh,) = yield from self.simulate([n], VERIFICATION)
                 if self._confirms(fresh, one_sided=at_floor):

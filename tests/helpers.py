@@ -1,15 +1,20 @@
 import json
+import multiprocessing
+import os
 import subprocess
 import sys
 import time
 from functools import cache
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from joblib.externals.loky import get_reusable_executor
 
 import simstudy
+from simstudy.cli import main
 from simstudy.runner.backends.local import Local
 from simstudy.runner.directory import RunDirectory
 from simstudy.runner.progress import Progress
@@ -97,10 +102,42 @@ def stored(folder):
     return sum(len(part.key) for part in RunDirectory(Path(folder)).store.read())
 
 
+def _main(arguments, folder, environment, streams):
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor, stream in enumerate(streams, 1):
+        os.dup2(os.open(stream, os.O_WRONLY), descriptor)
+    sys.argv = ["simstudy", *arguments]
+    try:
+        main()
+    finally:  # multiprocessing would wait for joblib's idle workers
+        get_reusable_executor(reuse=True).shutdown()
+
+
+def _forked(arguments):
+    """Run the command in a new process, forked from a server that has done the slow imports."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["simstudy.api", "simstudy.cli"])
+    with NamedTemporaryFile() as out, NamedTemporaryFile() as err:
+        state = (arguments, Path.cwd(), dict(os.environ), (out.name, err.name))
+        process = context.Process(target=_main, args=state)
+        process.start()
+        process.join(400)
+        process.kill()
+        texts = (each.read().decode() for each in (out, err))
+        return subprocess.CompletedProcess(arguments, process.exitcode, *texts)
+
+
 def cli(*arguments, expect=0, **options):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options
-    )
+    """With options for `subprocess.run`, it starts a new interpreter."""
+    words = list(map(str, arguments))
+    if options:
+        done = subprocess.run(
+            [*COMMAND, *words], capture_output=True, text=True, timeout=400, **options
+        )
+    else:
+        done = _forked(words)
     assert done.returncode == expect, done.stderr
     assert "Traceback" not in done.stderr
     return done

@@ -225,7 +225,7 @@ def test_the_runner_knows_no_outcome():
 def test_a_plan_sets_riley_beside_its_answer():
     design, plan = (
         BINARY.replace(nonlinearity=0, oracle_c=0.8, n_train=None),
-        {"targets": {"calibration_slope": {"at_least": 0.7, "at_most": 1.4}}},
+        {"targets": {"c_index_gap": {"at_most": 0.04}}},
     )
     answer = simstudy.plan(
         Study(design, {"logistic": "logistic"}, plan=plan), "out", jobs=1, progress=False

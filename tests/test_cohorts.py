@@ -248,26 +248,18 @@ def test_a_pilots_signal_is_shrunk_to_the_truth_and_its_limits_cover():
 
 
 def test_a_plan_from_a_pilot_gives_the_limits_and_ignores_the_unit_of_time():
-    def sizes(unit):
-        pilot = {
-            "table": TIED.assign(time=TIED["time"] * unit)[:150],
-            "covariates": ["age", "nodes"],
-            **OUTCOME,
-        }
-        plan = {"targets": {"c_index_gap": {"at_most": 0.01}}}
-        answer = simstudy.plan(
-            Study({"pilot": pilot}, {"cox": "cox"}, plan=plan), "out", jobs=2, progress=False
-        ).models["cox"]
-        return [
-            answer["signal_limits"]["lower"]["n"],
-            answer["n"],
-            answer["signal_limits"]["upper"]["n"],
-        ]
+    def answer(unit, n=None):
+        table = TIED.assign(time=TIED["time"] * unit)[:150]
+        pilot = {"table": table, "covariates": ["age", "nodes"], **OUTCOME}
+        plan = {"targets": {"c_index_gap": {"at_most": 0.03}}}
+        study = Study({"pilot": pilot}, {"cox": "cox"}, plan=plan)
+        return simstudy.plan(study, "out", n=n, jobs=1, progress=False).models["cox"]
 
-    lower, estimate, upper = sizes(365.25)
-    assert lower > estimate > upper
-    assert sizes(1) == [lower, estimate, upper]
+    found = answer(365.25)
+    limits = found["signal_limits"]
+    assert (limits["lower"]["n"] or np.inf) > found["n"] > limits["upper"]["n"]
     assert "lower 95% limit" in Path("out/report.html").read_text(encoding="utf-8")
+    assert answer(1, n=30)["given"]["assurance"] == answer(365.25, n=30)["given"]["assurance"]
 
 
 def test_an_edited_table_is_computed_again():

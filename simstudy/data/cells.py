@@ -202,7 +202,7 @@ def days_between(start: pd.Series, end: pd.Series, order: str | None) -> pd.Seri
         )
         raise InputError(f"{start.name} and {end.name} {problem}.")
     first, last = (_dates(each, "day_first" in orders | {order}) for each in (start, end))
-    return ((last - first) / pd.Timedelta(days=1)).rename(f"{end.name} minus {start.name}")
+    return ((last - first).dt.total_seconds() / 86_400).rename(f"{end.name} minus {start.name}")
 
 
 def _dates(column: pd.Series, day_first: bool) -> pd.Series:

@@ -17,7 +17,8 @@ from simstudy.models.base import SurvivalEstimator
 _RISK_TIMES = 150
 _MAX_ROWS = 2**24  # that single precision counts exactly
 # Trees are grown a grove at a time, which bounds their spare room and gives threads their work.
-_ROWS_PER_GROVE, _TREES_PER_GROVE = 2**19, 150
+# A grove is one thread's task. Its trees share work space, which is slow to fetch for many rows.
+_ROWS_PER_GROVE, _TREES_PER_GROVE = 2**19, (10, 150)
 
 
 class RandomSurvivalForest(SurvivalEstimator):
@@ -74,10 +75,8 @@ class RandomSurvivalForest(SurvivalEstimator):
         self.codes_ = self._encode(values)
         training = growth.Training.of(self.codes_, self._kinds(len(time)), time, event)
         training = training._replace(tied=training.tied or bool(self.bootstrap))
-        generator, size = (
-            np.random.default_rng(self.random_state),
-            max(1, min(_TREES_PER_GROVE, _ROWS_PER_GROVE // len(time))),
-        )
+        generator = np.random.default_rng(self.random_state)
+        size = int(np.clip(_ROWS_PER_GROVE // len(time), *_TREES_PER_GROVE))
         self.seeds_, self.order_ = (
             generator.integers(2**63, size=self.n_estimators, dtype=np.uint64),
             training.order,

@@ -92,9 +92,10 @@ def _find(levels: NDArray, lead: NDArray, clear: NDArray, names: dict[int, str])
         back = np.flatnonzero(mean[overtaken:] * first > 0)
         after, span = -int(first), slice(0, overtaken + back[0] if len(back) else None)
     x, lead = x[span], after * lead[span]
-    value = _zero(x, np.nanmean(lead, axis=1)[None])[0]
+    mean = after * mean[span]
+    value = _zero(x, mean[None])[0]
     right = np.clip(np.searchsorted(x, value), 1, len(x) - 1)
-    (lower, upper), bend = _interval(x, lead), _bend(x, np.nanmean(lead, axis=1), value)
+    (lower, upper), bend = _interval(x, lead), _bend(x, mean, value)
     places = np.array([value, lower + min(bend, 0), upper + max(bend, 0)])
     if geometric:
         places = np.where(np.isfinite(places), np.exp(places), places)

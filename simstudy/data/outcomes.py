@@ -57,9 +57,14 @@ def check_events(event: Any) -> NDArray[np.bool_]:
     return np.ascontiguousarray(event, dtype=bool)
 
 
+def has_times(y: NDArray) -> bool:
+    """Whether an outcome is survival, and not binary."""
+    return "time" in (y.dtype.names or ())
+
+
 def order_of_events(y: NDArray) -> tuple[NDArray, NDArray]:
     """Times and events whose concordance is Harrell's C, or for a binary outcome the AUC."""
-    return (y["time"] if "time" in (y.dtype.names or ()) else ~y["event"]), y["event"]
+    return (y["time"] if has_times(y) else ~y["event"]), y["event"]
 
 
 def require_rows(valid: NDArray[np.bool_], values: NDArray, rule: str) -> None:

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.data.outcomes import has_times
+
 Streams = Callable[[int, str], np.random.Generator]  # by replicate and role, such as "train/event"
 PATIENT = "patient"  # the name of an index that tells which rows are of one patient
 Schema = Mapping[str, Collection[str] | None]  # each covariate's levels, or None for a number
@@ -42,7 +44,7 @@ class Sample(NamedTuple):
     events: int
 
     def table(self) -> pd.DataFrame:
-        times = {"time": self.y["time"]} if "time" in (self.y.dtype.names or ()) else {}
+        times = {"time": self.y["time"]} if has_times(self.y) else {}
         return self.X.reset_index(drop=True).assign(**times, event=self.y["event"].astype(int))
 
     @classmethod

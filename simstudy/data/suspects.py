@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.data.identifiers import is_identifier
+from simstudy.data.outcomes import has_times
 from simstudy.kernels.cuts import MAX_LEVELS
 
 IDENTIFIER = "an identifier"
@@ -63,7 +64,7 @@ def _copies_the_outcome(column: pd.Series, y: NDArray, is_factor: bool) -> bool:
         values[seen].min() > values[~seen].max() or values[seen].max() < values[~seen].min()
     ):
         return True
-    if "time" not in (y.dtype.names or ()):
+    if not has_times(y):
         return False
     time = pd.Series(y["time"], column.index)[known]
     return time.nunique() > 1 and abs(values.corr(time, method="spearman")) > 0.95

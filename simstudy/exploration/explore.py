@@ -11,6 +11,7 @@ from scipy.special import ndtr
 
 from simstudy.core.errors import refuse
 from simstudy.data.cohort import Cohort
+from simstudy.data.outcomes import has_times
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.kernels.calibration import quantile_groups
 from simstudy.metrics.rates import Z_95
@@ -58,14 +59,10 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
     """`tree` is "instability", the default for survival, or a split rule of `SurvivalTree`."""
     cohort = cohort.first_rows
     X, y = cohort.complete, cohort.y
-    if tree and "time" not in (y.dtype.names or ()):
+    if tree and not has_times(y):
         raise refuse("tree", "applies only to survival")
     with warnings.catch_warnings(record=True, action="always") as caught:
-        found = (
-            _survival(X, y, seed, tree)
-            if "time" in (y.dtype.names or ())
-            else _binary(X, y["event"], seed)
-        )
+        found = _survival(X, y, seed, tree) if has_times(y) else _binary(X, y["event"], seed)
     notes = [str(each.message) for each in caught or () if issubclass(each.category, UserWarning)]
     correlations = X.select_dtypes("number").corr("spearman")
     return Exploration(
@@ -140,7 +137,7 @@ def _binary(X: pd.DataFrame, event: NDArray, seed: int) -> dict[str, Any]:
 def _describe(cohort: Cohort) -> pd.DataFrame:
     """Quartiles and counts, for everyone and by outcome."""
     X, event = cohort.X, cohort.y["event"]
-    if "time" in (cohort.y.dtype.names or ()):
+    if has_times(cohort.y):
         X = X.assign(**{"Follow-up time": cohort.y["time"]})
     groups, rows = {"All": X, "With the event": X[event], "Without": X[~event]}, []
     for name in X:

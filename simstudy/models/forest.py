@@ -17,7 +17,7 @@ from simstudy.models.base import SurvivalEstimator
 _RISK_TIMES = 150
 _MAX_ROWS = 2**24  # that single precision counts exactly
 # Trees are grown a grove at a time, which bounds their spare room and gives threads their work.
-# A grove is one thread's task. Its trees share work space, which is slow to fetch for many rows.
+# A grove's trees share work space, which is slow to fetch for many rows, so it has at least ten.
 _ROWS_PER_GROVE, _TREES_PER_GROVE = 2**19, (10, 150)
 
 

@@ -225,14 +225,15 @@ def _stopping(results: xr.Dataset) -> Iterator[str]:
 def _unscored(results: xr.Dataset) -> Iterator[str]:
     counts = status_counts(results).sum(about.swept(results))
     for name in about.models(results):
+        total = results["status"].sel(model=name).size
         if bad := int((counts["failed"] + counts["lost"]).sel(model=name)):
-            total = results["status"].sel(model=name).size
             yield (
                 f"{name} was not scored in {bad:,} of {total:,} fits. Its numbers come from the "
                 "rest, which may be its easier data sets."
             )
-        suspect = results["reason"].where(results["status"] == "warning").sel(model=name)
-        if len(reasons := suspect.to_series().dropna()) > suspect.size / 2:
+        if counts["warning"].sel(model=name) > total / 2:
+            own = results.sel(model=name)
+            reasons = pd.Series(own["reason"].values[own["status"].values == "warning"])
             yield f"Most fits of {name} are suspect. The commonest reason: {reasons.mode()[0]}."
 
 

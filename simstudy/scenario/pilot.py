@@ -16,6 +16,7 @@ from simstudy.core.errors import InputError, abridge
 from simstudy.core.expression import Expression, quote
 from simstudy.data.cohort import Cohort
 from simstudy.data.design import spline_knots
+from simstudy.data.outcomes import has_times
 from simstudy.data.tables import TableSpec
 from simstudy.kernels import cox, logistic, newton
 from simstudy.metrics.follow_up import FollowUp
@@ -118,7 +119,7 @@ def _fitted(cohort: Cohort, nonlinear: Formula | None, which: str) -> dict[str, 
     fields: dict[str, Any] = {"linear": model.linear, "signal": float(risk.std())}
     if model.nonlinear or nonlinear:
         fields |= {"nonlinear": model.nonlinear or nonlinear, "nonlinearity": model.share}
-    if "time" not in (cohort.y.dtype.names or ()):
+    if not has_times(cohort.y):
         return fields | {"prevalence": float(cohort.y["event"].mean())}
     seen = FollowUp(cohort.y["time"], cohort.y["event"])
     return fields | {"baseline": _baseline(seen, risk), "censoring": _censoring(seen)}
@@ -126,7 +127,7 @@ def _fitted(cohort: Cohort, nonlinear: Formula | None, which: str) -> dict[str, 
 
 @lru_cache(maxsize=16)
 def _fit(cohort: Cohort, nonlinear: Formula | None) -> _Model:
-    X, y, survival = cohort.complete, cohort.y, "time" in (cohort.y.dtype.names or ())
+    X, y, survival = cohort.complete, cohort.y, has_times(cohort.y)
     for name in X.columns[X.columns.str.contains("`")]:
         raise InputError(f"an expression cannot name the column {name!r}. Rename it without `.")
     main = {text: Expression(text)(X) for name in X for text in _plain_terms(cohort, name)}

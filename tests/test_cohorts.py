@@ -248,10 +248,10 @@ def test_a_pilots_signal_is_shrunk_to_the_truth_and_its_limits_cover():
 
 
 def test_a_plan_from_a_pilot_gives_the_limits_and_ignores_the_unit_of_time():
-    def answer(unit, n=None):
+    def answer(unit, n=None, **targets):
         table = TIED.assign(time=TIED["time"] * unit)[:150]
         pilot = {"table": table, "covariates": ["age", "nodes"], **OUTCOME}
-        plan = {"targets": {"c_index_gap": {"at_most": 0.03}}}
+        plan = {"targets": {"c_index_gap": {"at_most": 0.03}, **targets}}
         study = Study({"pilot": pilot}, {"cox": "cox"}, plan=plan)
         return simstudy.plan(study, "out", n=n, jobs=1, progress=False).models["cox"]
 
@@ -259,7 +259,9 @@ def test_a_plan_from_a_pilot_gives_the_limits_and_ignores_the_unit_of_time():
     limits = found["signal_limits"]
     assert (limits["lower"]["n"] or np.inf) > found["n"] > limits["upper"]["n"]
     assert "lower 95% limit" in Path("out/report.html").read_text(encoding="utf-8")
-    assert answer(1, n=30)["given"]["assurance"] == answer(365.25, n=30)["given"]["assurance"]
+    one, other = (answer(unit, 30, brier={"at_most": 0.25})["given"] for unit in (1, 365.25))
+    assert one["assurance"] == other["assurance"]
+    assert one["means"] == pytest.approx(other["means"])
 
 
 def test_an_edited_table_is_computed_again():

@@ -237,6 +237,8 @@ def test_a_patient_of_any_name_is_noticed_by_repeating_with_the_outcome(frame, o
     thrice = pd.concat([frame[["time", "event", "stage"]].assign(pt=labels)] * 3)
     with pytest.raises(InputError, match=r"pt has values that repeat.*--group"):
         read(thrice, **options)
+    with pytest.raises(InputError, match="pt has values that repeat"):
+        read(thrice.assign(id=range(180)), **options)
     assert read(thrice, **options, group="pt").account["group"] == ["pt", 60]
     assert read(thrice, **options, exclude="pt").account["group"] == ["pt", 60]
 
@@ -255,3 +257,11 @@ def test_first_rows_are_counted_and_never_those_of_sites(frame):
     assert read(twice).first_rows.account["first_rows"] == [60, frame["event"].sum()]
     with pytest.raises(InputError, match="stage has only 3 values"):
         _ = read(twice, group="stage").first_rows
+
+
+def test_a_job_reads_the_same_rows_again(frame):
+    frame.assign(pair=frame.index // 2).to_csv("cohort.csv", index=False)
+    by_site, by_patient = (read("cohort.csv", group=name) for name in ("stage", "pair"))
+    for cohort in (by_site, by_patient, by_patient.first_rows):
+        again, arguments = cohort.__reduce_by_reference__()
+        assert again(*arguments) == cohort

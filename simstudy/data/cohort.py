@@ -87,12 +87,13 @@ class Cohort:
             raise InputError(
                 "rows are never written to job files, so save the DataFrame and name its file"
             )
-        return _read_again, (type(self.origin), self.origin.stated(), self.digest)
+        first_rows = "first_rows" in self.account
+        return _read_again, (type(self.origin), self.origin.stated(), self.digest, first_rows)
 
 
-def _read_again(kind: type, fields: dict[str, Any], digest: str) -> Cohort:
+def _read_again(kind: type, fields: dict[str, Any], digest: str, first_rows: bool) -> Cohort:
     whole = kind(**fields).cohort
-    for cohort in (whole, whole.first_rows):
-        if cohort.digest == digest:
-            return cohort
-    raise InputError(f"{fields['table'].name} has changed since the jobs were submitted.")
+    cohort = whole.first_rows if first_rows else whole
+    if cohort.digest != digest:
+        raise InputError(f"{fields['table'].name} has changed since the jobs were submitted.")
+    return cohort

@@ -63,8 +63,8 @@ def patient_column(
         each for each in identifiers if _named(_NAME, each)
     ]
     repeated = [each for each in people or identifiers if patient_codes(each) is not None]
-    if people:
-        return str(min(repeated, key=pd.Series.nunique).name) if repeated else None
+    if people and repeated:
+        return str(min(repeated, key=pd.Series.nunique).name)
 
     outcome = pd.DataFrame(y, table.index).groupby(list(y.dtype.names or ())[::-1]).ngroup()
     likely = [name for name in table if _repeats_with_the_outcome(table[name], outcome)]

@@ -81,6 +81,8 @@ def _default_horizon(study: Study) -> float:
     if stated := study.scenario.event_risk:
         return stated.by
     typical = min(source_of(cell).law.typical_time() for cell in study.cells)  # type: ignore[attr-defined]
+    if study.scenario.pilot:
+        return typical  # rounding would make the answer depend on the pilot's unit of time
     return min(float(f"{typical:.2g}"), study.source.reach)
 
 

@@ -1,3 +1,6 @@
+import shutil
+from pathlib import Path
+
 import pytest
 from hypothesis import settings
 
@@ -15,3 +18,12 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def brake(tmp_path, monkeypatch):
+    """Until this file is removed, a braked study takes minutes, however fast the machine is."""
+    shutil.copy(Path(__file__).with_name("user_models.py"), tmp_path)
+    (path := tmp_path / "brake").touch()
+    monkeypatch.setenv("BRAKE", str(path))
+    return path

@@ -82,6 +82,12 @@ def write_study(*edits, name="study.toml", text=STUDY_FILE):
     return name
 
 
+def write_braked_study():
+    """360 fits, which the `brake` fixture holds back so that a test can interrupt them."""
+    measure = 'custom = { braked = "user_models:braked_measure" }'
+    return write_study("replicates = 4", "replicates = 60", "horizons = [3]", measure)
+
+
 def run(study, out=None, jobs=1):
     """A run with no report, which would take longer than the study."""
     if out is None:

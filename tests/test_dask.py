@@ -11,7 +11,18 @@ from pathlib import Path
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
-from helpers import ROOT, assert_same, cli, run, scenario, stored, study, wait_for, write_study
+from helpers import (
+    ROOT,
+    assert_same,
+    cli,
+    run,
+    scenario,
+    stored,
+    study,
+    wait_for,
+    write_braked_study,
+    write_study,
+)
 
 import simstudy
 from simstudy import Dask, InputError, load_study
@@ -80,8 +91,8 @@ def test_dask_gives_the_serial_numbers_for_runs_and_plans(cluster, add_worker):
         )
 
 
-def test_a_killed_worker_and_one_that_joins_late(cluster, add_worker):
-    long = study(models={"rsf": {"kind": "forest", "n_estimators": 2000}}, replicates=150)
+def test_a_killed_worker_and_one_that_joins_late(cluster, add_worker, brake):
+    long = load_study(write_braked_study())
     first = add_worker()
     with ThreadPoolExecutor(1) as pool:
         driver = pool.submit(
@@ -89,7 +100,8 @@ def test_a_killed_worker_and_one_that_joins_late(cluster, add_worker):
         )
         wait_for(lambda: any(Path("out/parts").glob("*.npz")))
         first.send_signal(signal.SIGKILL)
-        assert stored("out") < 150
+        assert stored("out") < 360
+        brake.unlink()
         add_worker()
         assert_same(driver.result(300), run(long))
 

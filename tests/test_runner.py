@@ -7,7 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import COMMAND, assert_same, run, scenario, stored, study, wait_for, write_study
+from helpers import (
+    COMMAND,
+    assert_same,
+    run,
+    scenario,
+    stored,
+    study,
+    wait_for,
+    write_braked_study,
+)
 from numpy.testing import assert_array_equal
 
 import simstudy
@@ -144,10 +153,8 @@ def test_data_without_events_do_not_stop_the_run():
 
 
 @pytest.mark.parametrize("stop, code", [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
-def test_a_stopped_run_resumes_to_the_same_numbers(stop, code):
-    name = write_study(
-        "replicates = 4", "replicates = 100", "n_estimators = 20", "n_estimators = 3000"
-    )
+def test_a_stopped_run_resumes_to_the_same_numbers(brake, stop, code):
+    name = write_braked_study()
     process = subprocess.Popen(
         [*COMMAND, "run", name, "--out", "out", "--jobs", "2"],
         stderr=subprocess.PIPE,
@@ -158,9 +165,10 @@ def test_a_stopped_run_resumes_to_the_same_numbers(stop, code):
     (os.killpg if stop == signal.SIGINT else os.kill)(process.pid, stop)
     process.communicate(timeout=60)  # which also waits for the workers, as they hold the pipe
     assert process.returncode == code
-    assert 0 < stored("out") < 600
-    shorter = simstudy.load_study(name).replace(replicates=stored("out") // 6 + 3)
-    assert_same(run(shorter, "out"), run(shorter))
+    assert 0 < stored("out") < 360
+    brake.unlink()
+    whole = simstudy.load_study(name)
+    assert_same(run(whole, "out"), run(whole))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from helpers import (
     stored,
     study,
     wait_for,
+    write_braked_study,
     write_study,
 )
 from private_slurm import ask, private_slurm, why_not
@@ -38,10 +39,8 @@ def tasks(*states):
     return ask("squeue", "--noheader", "--array", "--format=%i", *states)
 
 
-def slow_study(replicates):
-    """A tenth of a second for each replicate, asleep, and the same study without the sleep."""
-    slow = study(models={"m": "user_models:Slow"}, replicates=replicates, evaluate={})
-    return slow, run(slow.replace(models={"m": "user_models:FirstColumn"}))["c_index"]
+def logged(words):
+    return any(words in log.read_text() for log in Path("out/slurm").rglob("*_log.out"))
 
 
 @pytest.mark.parametrize(
@@ -87,32 +86,32 @@ def test_slurm_gives_the_serial_numbers(slurm):
     assert_same(xr.load_dataset("my out/results.nc"), run(load_study(name)))
 
 
-def test_a_cancelled_task_is_resubmitted_and_a_killed_driver_resumes(slurm):
-    name = write_study(
-        "replicates = 4", "replicates = 60", '{ kind = "cox" }', '"user_models:Slow"'
-    )
-    Path("user_models.py").write_text(Path(__file__).with_name("user_models.py").read_text())
+def test_a_cancelled_task_is_resubmitted_and_a_killed_driver_resumes(slurm, brake):
+    name = write_braked_study()
     command = [*COMMAND, "run", name, "--on", "slurm", "--array-size", "50", "--out", "out"]
-    driver = subprocess.Popen(command)
-    wait_for(lambda: stored("out"))
-    assert len(tasks()) <= 3  # the cluster's limit on an array
+    with subprocess.Popen(command) as driver:
+        try:
+            wait_for(lambda: stored("out"))
+        finally:
+            driver.kill()
+    assert len(tasks()) == 3  # the cluster's limit on an array
     ask("scancel", tasks("--states=R")[0])
-    driver.kill()
-    driver.wait()
     assert "Slurm has" in cli("status", "out").stdout
-    rerun = cli(*command[len(COMMAND) :])
-    assert "still at work" in rerun.stderr
-    assert "The work" in rerun.stderr
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as rerun:
+        assert any("still at work" in line for line in rerun.stderr)
+        brake.unlink()
+        assert "The work" in rerun.stderr.read()
+    assert rerun.returncode == 0
     assert_same(xr.load_dataset("out/results.nc"), run(load_study(name)))
 
 
-def test_a_detached_task_stops_before_its_limit_and_requeues_itself(slurm):
-    slow, expected = slow_study(70)
-    api.compute({Path("out"): slow}, Slurm(time="0:18", array_size=1, retries=10, detach=True))
-    assert tasks()
+def test_a_detached_task_stops_before_its_limit_and_requeues_itself(slurm, brake):
+    long = load_study(write_braked_study())
+    api.compute({Path("out"): long}, Slurm(time="0:18", array_size=1, retries=10, detach=True))
+    wait_for(lambda: logged("Stopped with"))
+    brake.unlink()
     wait_for(lambda: not tasks(), 300)
-    assert "Stopped with" in next(Path("out/slurm").rglob("*_log.out")).read_text()
-    xr.testing.assert_identical(RunDirectory(Path("out")).results()["c_index"], expected)
+    assert_same(RunDirectory(Path("out")).results(), run(long))
 
 
 def test_a_model_that_hangs_holds_up_no_other(slurm):

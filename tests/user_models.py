@@ -68,11 +68,6 @@ class Faulty(FirstColumn):
         return faults[self.fault]()
 
 
-class Slow(FirstColumn):
-    def fit(self, X, y):
-        time.sleep(0.1)
-
-
 class InPlace(FirstColumn):
     def predict(self, X):
         X.iloc[:, :] = 0.0
@@ -82,4 +77,10 @@ class InPlace(FirstColumn):
 def fatal_measure(test):
     if test.event[0] and test.model.spec.kind == "cox":
         os.kill(os.getpid(), signal.SIGKILL)
+    return 1
+
+
+def braked_measure(test):
+    """Slow for as long as the `brake` fixture's file exists."""
+    time.sleep(0.5 * Path(os.environ["BRAKE"]).exists())
     return 1

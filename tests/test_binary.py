@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import DESIGN, ROOT, cli, reference, run, simulate, study
+from helpers import DESIGN, ROOT, cli, reference, run, simulate, study, write_study
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.optimize import approx_fprime
 from sklearn import metrics as theirs
 from sklearn.exceptions import ConvergenceWarning
 
@@ -295,3 +296,21 @@ def test_compare_and_explore_on_a_table_of_biopsies():
     assert_allclose(
         pd.read_csv("seen/tables/correlations.csv", index_col=0), table[NINE[:4]].corr("spearman")
     )
+
+
+def test_a_tables_predictive_values_come_from_its_mean_rates():
+    name = write_study(
+        text='[data]\ntable = "wisconsin"\n[models]\nlda = "lda"\n[evaluate]\nprevalence = 0.02\n'
+    )
+    results = simstudy.run(name, "out", jobs=1, progress=False).squeeze("model")
+    rates = np.array([results["sensitivity"], results["specificity"]])
+    summary = pd.read_csv("out/tables/summary.csv", index_col="measure")
+    bayes = {
+        "ppv_at_prevalence": lambda se, sp: 0.02 * se / (0.02 * se + 0.98 * (1 - sp)),
+        "npv_at_prevalence": lambda se, sp: 0.98 * sp / (0.98 * sp + 0.02 * (1 - se)),
+    }
+    for measure, formula in bayes.items():
+        slope = approx_fprime(rates.mean(axis=1), lambda at, formula=formula: formula(*at))
+        assert summary.loc[measure, "mean"] == pytest.approx(formula(*rates.mean(axis=1)))
+        assert summary.loc[measure, "sd"] ** 2 == pytest.approx(slope @ np.cov(rates) @ slope, 1e-4)
+    assert results["ppv_at_prevalence"].mean() > summary.loc["ppv_at_prevalence", "mean"] + 0.05

@@ -82,7 +82,27 @@ def is_geometric(levels: Any) -> bool:
 def measure(results: xr.Dataset, name: str) -> xr.DataArray:
     if name not in results:
         raise InputError(f"the results have no {name!r}. {suggest(name, map(str, results))}")
+    if name in ("ppv_at_prevalence", "npv_at_prevalence") and is_resampled(results):
+        return _linearised(results, name)
     return results[name]
+
+
+def _linearised(results: xr.Dataset, name: str) -> xr.DataArray:
+    """Each split's predictive value, on the tangent at the mean sensitivity and specificity.
+
+    A fold with no false positive has a PPV of 1 at any prevalence, so the splits' own values have
+    a biased mean. These have the mean rates' predictive value, and the delta method's spread.
+    """
+    prevalence = study_of(results)["evaluate"]["prevalence"]
+    sensitivity, specificity = results["sensitivity"], results["specificity"]
+    right, wrong = prevalence * sensitivity, (1 - prevalence) * (1 - specificity)
+    if name == "npv_at_prevalence":
+        right, wrong = (1 - prevalence) * specificity, prevalence * (1 - sensitivity)
+    called = right + wrong
+    mean_called = called.mean("replicate")
+    value = right.where(called.notnull()).mean("replicate") / mean_called
+    tangent = (right - value * called) / mean_called + value
+    return results[name].copy(data=tangent.values)
 
 
 def merit(values: xr.DataArray) -> xr.DataArray:

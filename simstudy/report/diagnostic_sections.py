@@ -69,8 +69,6 @@ def classification_section(results: xr.Dataset) -> Section | None:
         [*about.swept(results), "model"],
         [name for name in ("threshold", *CLASSIFICATION) if name in results],
     )
-    if about.is_resampled(results):  # one fold has too few false positives, so these are pooled
-        names = [name for name in names if not name.endswith("at_prevalence")]
     summaries = {name: summarise(results, name) for name in names}
     frame = tables.tidy(
         xr.Dataset(
@@ -116,12 +114,6 @@ def _confusion_table(results: xr.Dataset, keys: list[str]) -> Table:
         "Exact 95% interval": lambda row: wording.interval(*row["table"].accuracy_interval),
         "McNemar p": lambda row: wording.p_value(row["table"].mcnemar_p),
     }
-    if prevalence := about.study_of(results)["evaluate"].get("prevalence"):
-        frame["elsewhere"] = [table.at_prevalence(prevalence) for table in frame["table"]]
-        columns |= {
-            f"PPV at prevalence {prevalence:g}": lambda row: wording.number(row["elsewhere"].ppv),
-            f"NPV at prevalence {prevalence:g}": lambda row: wording.number(row["elsewhere"].npv),
-        }
     return tables.table("Confusion matrices, pooled over the first repeat", frame, keys, columns)
 
 

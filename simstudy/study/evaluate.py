@@ -125,6 +125,7 @@ class Evaluate(Spec):
                     "measures", f"{name!r} is not a measure of this outcome. {suggest(name, known)}"
                 )
             names.add(known.providing(name) or name)
+        names |= {"classification"} if "predictive_values" in names else set()
         chosen = {name: measure for name, measure in known.items() if name in names}
         for name, custom in sorted(self.custom.items()):
             if known.providing(name):

@@ -100,3 +100,15 @@ def test_any_shape_of_study_has_a_report(changes, figures):
     document, page = written(run(study(**changes)))
     assert figures <= {figure.name for figure in document.figures()}
     assert not re.search(r"\b(nan|inf|None)\b", re.sub(r"base64,[^\"]*", "", page))
+
+
+def test_a_maps_findings_give_the_contest_behind_its_winner():
+    models = {
+        name: {"kind": "cox", "covariates": covariates}
+        for name, covariates in {"last": ["x4"], "all": None, "first": ["x1"]}.items()
+    }
+    design = scenario(nonlinearity=0, linear="x1 + x2 + x3 + 0.1*x4")
+    sweep = {"signal": [1, 2], "n_train": [200, 400]}
+    _, page = written(run(study(scenario=design, models=models, sweep=sweep, evaluate={})))
+    assert "By C-index, all is clearly best in 4 of 4 cells." in page
+    assert "Without all, first is clearly best in 4 of 4 cells." in page

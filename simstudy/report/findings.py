@@ -48,7 +48,7 @@ def findings(
         plain = flips[~(flips["model"].isin(silent) | flips["versus"].isin(silent))]
         plain = plain.sort_values("verdict", key=lambda each: each != "flips", kind="stable")
         sentences += [flip_sentence(row) for row in plain.to_dict("records")[:_MOST_FLIPS]]
-    sentences += [*remarks, *_indifferent(results, nulls)]
+    sentences += [*_runners_up(rivals), *remarks, *_indifferent(results, nulls)]
     sentences += _gap(results)
     others = [
         name
@@ -84,7 +84,7 @@ def ranking(results: xr.Dataset, name: str) -> str:
         return f"The mean {label} of {scored[0]} is {span(summary['mean'].sel(model=scored[0]))}."
     best = winners(results, name, scored)
     if best["winner"].size > 1:
-        return _tally(best, label)
+        return _tally(best, f"By {label}")
     first, second = best["merit"].fillna(-np.inf).squeeze().to_series().nlargest(2).index
     lead = contrast(results, first, second, name).squeeze()
     unit = "paired split" if about.is_resampled(results) else "paired replicate"
@@ -103,7 +103,17 @@ def ranking(results: xr.Dataset, name: str) -> str:
     )
 
 
-def _tally(best: xr.Dataset, label: str) -> str:
+def _runners_up(results: xr.Dataset) -> Iterator[str]:
+    """On a map, the model that wins most often hides the contest among the rest."""
+    names = about.contenders(results)
+    scored = [name for name in names if results["c_index"].sel(model=name).notnull().any()]
+    if len(about.varied(results)) > 1 and len(scored) > 2:
+        winner = winners(results, among=scored)["winner"]
+        scored.remove(leader := max(scored, key=lambda name: int((winner == name).sum())))
+        yield _tally(winners(results, among=scored), f"Without {leader}")
+
+
+def _tally(best: xr.Dataset, opening: str) -> str:
     frame = tidy(best[["winner", "tied"]])
     dims = [dim for dim in best["winner"].dims if best.sizes[dim] > 1]
     unit = "combinations of cell and horizon" if "horizon" in dims else "cells"
@@ -119,12 +129,12 @@ def _tally(best: xr.Dataset, label: str) -> str:
         for rank, (name, rows) in ranked
     ]
     if not wins:
-        return f"By {label}, no model is clearly best in any of the {len(frame):,} {unit}."
+        return f"{opening}, no model is clearly best in any of the {len(frame):,} {unit}."
     ties = frame[frame["tied"]]
     undecided = (
         f" The lead is within the margin of error in {where(ties, False)}." if len(ties) else ""
     )
-    return f"By {label}, {listed(wins)}.{undecided}"
+    return f"{opening}, {listed(wins)}.{undecided}"
 
 
 def flip_sentence(row: dict[str, Any]) -> str:

@@ -342,3 +342,42 @@ def test_the_protocol_quotes_every_value_of_a_varied_assumption():
     paragraph = protocol.partition("\n#")[0]
     assert "50.0% by time 5 or 20.0% by time 5" in paragraph
     assert "With event_risk.risk=0.2, cox needs" in paragraph
+
+
+TRIAL = Scenario(
+    covariates={"treated": "bernoulli"}, linear="log(0.7) * treated", censoring={"follow_up": 3}
+)
+
+
+@pytest.mark.parametrize(
+    "changes, words",
+    [
+        ({}, "hazard ratio of 0.7 for treated, 50% of patients with treated = 1"),
+        ({"signal": 0.5}, f"The true hazard ratio for treated is {np.exp(-1):.3f}."),
+        ({"time_varying": "treated*t"}, "The true effect of treated is not one constant"),
+    ],
+)
+def test_a_trials_report_states_the_effect_that_was_simulated(changes, words):
+    targets = {"power": {"effect": "treated", "at_least": 0.9}}
+    plan(TRIAL.replace(**changes), targets, out="out", n=100)
+    assert words in Path("out/report.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "censoring, message",
+    [
+        ({"dropout_rate": 0.1, "dropout_risk": "treated"}, "even the truth may miss"),
+        ({"accrual": 2, "follow_up": 3}, "Choose a time before 5"),
+    ],
+)
+def test_a_target_that_the_censoring_hides_is_refused(censoring, message):
+    with pytest.raises(InputError, match=message):
+        plan(TRIAL.replace(censoring=censoring), {"brier": {"at_most": 0.2, "horizon": 5}})
+
+
+@pytest.mark.parametrize(
+    "n, words", [(None, "gives no value"), (100, "gives no calibration slope")]
+)
+def test_a_target_with_no_value_is_not_called_a_shortfall(n, words):
+    plan(TRIAL, {"calibration_slope": {"at_least": 0.9}}, "kaplan_meier", "out", n, max_n=300)
+    assert words in Path("out/report.md").read_text(encoding="utf-8")

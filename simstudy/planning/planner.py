@@ -23,6 +23,7 @@ from simstudy.study.study import Study
 from simstudy.study.sweep import LABEL, Sweep
 
 _PROBE = {"n_train": 1000, "n_test": 1000}
+_NEED_INDEPENDENT_CENSORING = {"uno_c", "auc", "brier", "integrated_brier", "observed_expected"}
 
 
 class Question(NamedTuple):
@@ -51,6 +52,13 @@ def _check(study: Study) -> None:
     if any(cell.source.censoring.stop_at_events for cell in study.cells):
         raise refuse(
             "scenario.censoring.stop_at_events", "cannot be used in a plan, which finds the events"
+        )
+    biased = _NEED_INDEPENDENT_CENSORING & set(study.plan.targets)
+    if biased and any(cell.source.censoring.dropout_risk for cell in study.cells):
+        raise refuse(
+            f"plan.targets.{min(biased)}",
+            "is biased when dropout depends on the covariates, so that even the truth may miss "
+            "it. Use risk_error, or remove censoring.dropout_risk.",
         )
     if all(spec.kind == "oracle" for spec in study.models.values()):
         raise refuse("models", "a plan needs a model that is fitted")
@@ -93,7 +101,7 @@ def _with_signal_limits(study: Study) -> Sweep:
         *study.scenario.stated(),
         *(path.removeprefix("scenario.") for path in study.sweep.paths),
     }
-    if not study.scenario.pilot or stated & {"signal", "oracle_c", PILOT_SIGNAL}:
+    if not study.scenario.pilot or stated & {"linear", "signal", "oracle_c", PILOT_SIGNAL}:
         return study.sweep
     limits = ("estimate", "lower", "upper")
     return Sweep(

@@ -14,11 +14,13 @@ from simstudy.core.spec import plain
 from simstudy.planning.answers import SHARED
 from simstudy.planning.criteria import Bound, Goals
 from simstudy.runner.work import Work
+from simstudy.scenario.marginals import Bernoulli
+from simstudy.scenario.scenario import Scenario
 from simstudy.study.study import Study
 from simstudy.study.sweep import describe as describe_settings
 
 PILOT_SIGNAL = "pilot.signal"
-_OF_TIME = ("baseline", "event_risk", "censoring")
+_OF_TIME = ("baseline", "event_risk", "time_varying", "censoring")
 
 
 @dataclass(frozen=True)
@@ -61,12 +63,16 @@ class PlanResult:
                 "settings": plain(cell.settings),
                 "assumed": {name: scenario[name] for name in _OF_TIME if name in scenario},
                 "implied": implied,
+                "effects": {
+                    each: _effect(cell.source, source, each) for each in study.evaluate.effects
+                },
             }
             cells.append(about | {"models": models, "choice": _choice(models, own, goals)})
         labels = {variable.name: variable.label for variable in study.variables}
         summary = {
             "title": study.title,
             "c_index": labels["c_index"],
+            "ratio": "hazard ratio" if study.outcome.name == "survival" else "odds ratio",
             "assurance": goals.assurance or "mean",
             "targets": [_target(each, labels) for each in goals.bounds],
             "models": {name: _most_demanding(cells, name) for name in study.models},
@@ -88,6 +94,15 @@ class PlanResult:
         return cls(
             json.loads(attrs.pop("plan")), stored.to_dataframe().reset_index(drop=True), attrs
         )
+
+
+def _effect(scenario: Scenario, source: Any, effect: str) -> dict[str, float | None]:
+    """The true ratio, if it is one constant, and the share of patients in an arm."""
+    log_ratio, arm = source.true_effect(effect), scenario.marginals.get(effect)
+    return {
+        "ratio": None if math.isnan(log_ratio) else math.exp(min(log_ratio, 700)),
+        "share": arm.p if isinstance(arm, Bernoulli) else None,
+    }
 
 
 def _target(bound: Bound, labels: dict[str, str]) -> dict[str, Any]:

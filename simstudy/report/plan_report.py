@@ -10,7 +10,13 @@ from simstudy.planning.result import PlanResult
 from simstudy.report import plan_figures, tables
 from simstudy.report.canvas import styles_of
 from simstudy.report.cohort import cohort_section
-from simstudy.report.design import models_table, provenance_table, scenario_rows
+from simstudy.report.design import (
+    caveats,
+    informative_censoring,
+    models_table,
+    provenance_table,
+    scenario_rows,
+)
 from simstudy.report.document import Block, Bullets, Document, Section, Table
 from simstudy.report.plan_wording import (
     Answer,
@@ -41,7 +47,9 @@ def plan_report(plan: PlanResult) -> Document:
     study, source = json.loads(plan.attrs["study"]), json.loads(plan.attrs["source"])
     searched, given = (key in next(iter(plan.models.values())) for key in ("status", "given"))
     cells = plan.summary["cells"][:_MOST_CELLS]
-    opening = Bullets([sentence for cell in cells for sentence in findings(plan, cell)])
+    timed = any("horizon" in target for target in plan.summary["targets"])
+    sentences = [sentence for cell in cells for sentence in findings(plan, cell)]
+    opening = Bullets([*sentences, *(informative_censoring(study) if timed else ())])
     assumptions = Table("Assumptions", ["Field", "Value"], list(scenario_rows(study, source)))
     sections = [
         Section("Findings", [opening, _answer_table(plan)] if searched else [opening], True),
@@ -51,7 +59,10 @@ def plan_report(plan: PlanResult) -> Document:
         Section("For the protocol", [protocol(plan)]),
         "cohort" in source and cohort_section(source["cohort"]),
         Section("Failures", list(_failure_blocks(plan))),
-        Section("Design", [assumptions, models_table(study), provenance_table(plan.attrs)]),
+        Section(
+            "Design",
+            [*caveats(study), assumptions, models_table(study), provenance_table(plan.attrs)],
+        ),
     ]
     lead = (
         f"The aim: {aim(plan)}. Intervals give simulation error only, and not the uncertainty of "
@@ -133,9 +144,10 @@ def _figures(plan: PlanResult) -> Iterator[Block]:
             yield plan_figures.share_plot(
                 name, plan, styles, label, significant, target["at_least"]
             )
-        else:
+        elif plan.fits[column].notna().any():
             yield plan_figures.learning_curve(name, plan, styles, column, target)
-    if together and all(each["measure"] != "c_index" for each in together):
+    scored = plan.fits["c_index"].notna().any()
+    if scored and together and all(each["measure"] != "c_index" for each in together):
         about = {"label": plan.summary["c_index"]}
         yield plan_figures.learning_curve("c_index", plan, styles, "c_index", about)
 

@@ -102,6 +102,15 @@ def findings(plan: PlanResult, cell: dict[str, Any]) -> Iterator[str]:
             f"{start} {given['n']:,} patients, {advice} {name}, whose mean "
             f"{plan.summary['c_index']} is {number(given['c_index'])}: {_achieved(plan, given)}"
         )
+    for name, effect in cell["effects"].items():
+        start = f"{where}the true" if where else "The true"
+        if effect["ratio"] is None:
+            yield (
+                f"{start} effect of {name} is not one constant, and a significant result counts "
+                "in either direction."
+            )
+        else:
+            yield f"{start} {plan.summary['ratio']} for {name} is {effect['ratio']:.3g}."
 
 
 def performance(plan: PlanResult, given: Answer) -> str:
@@ -109,6 +118,9 @@ def performance(plan: PlanResult, given: Answer) -> str:
 
 
 def _achieved(plan: PlanResult, given: Answer) -> str:
+    pairs = zip(plan.summary["targets"], given["means"], strict=True)
+    if lacking := [target_name(target) for target, mean in pairs if mean is None]:
+        return f"it gives no {listed(lacking, 'or')}. The table of failures says why."
     parts = [f"its {name} is {text(given)}" for name, text in achievements(plan).items()]
     return f"{listed(parts)}."
 

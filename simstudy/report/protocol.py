@@ -41,28 +41,36 @@ def _results(plan: PlanResult, name: str, answer: Answer) -> Iterator[str]:
 
 def _assumptions(plan: PlanResult) -> Iterator[str]:
     """Each assumption, with every value that it took."""
-    if pilot := json.loads(plan.attrs["source"]).get("cohort"):
+    source = json.loads(plan.attrs["source"])
+    if pilot := source.get("cohort"):
         rows, events = pilot.get("first_rows") or (pilot["rows"], pilot["events"])
-        yield (
-            f"patients like those of a pilot of {rows:,}, with {events:,} events and effects "
-            "shrunk for optimism"
-        )
+        shrunk = " and effects shrunk for optimism" * ("signal" in source["fitted"])
+        yield f"patients like those of a pilot of {rows:,}, with {events:,} events{shrunk}"
     taken = defaultdict(list)
     for cell in plan.summary["cells"]:
         if cell["settings"].get(PILOT_SIGNAL, "estimate") != "estimate":
             continue  # a confidence limit is no assumption
-        for phrase, value in _assumed(cell, plan.summary["c_index"]):
+        for phrase, value in _assumed(cell, plan.summary):
             taken[phrase].append(value)
     for phrase, values in taken.items():
         if set(values) != {"0"}:  # such as no accrual, or no dropout
-            yield phrase.format(listed(dict.fromkeys(values), "or"))
+            yield phrase.replace("{}", listed(dict.fromkeys(values), "or"), 1)
 
 
-def _assumed(cell: dict[str, Any], c_index: str) -> Iterator[tuple[str, str]]:
+def _assumed(cell: dict[str, Any], summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
     implied, assumed = cell["implied"], cell["assumed"]
     yield "{}", count(implied["predictors"], "candidate predictor")
-    yield f"a true {c_index} of {{}}", f"{implied['oracle_c']:.2f}"
+    for name, effect in cell["effects"].items():
+        if effect["ratio"] is None:
+            yield "an effect of {} that is not one constant", name
+        else:
+            yield f"a true {summary['ratio']} of {{}} for {name}", f"{effect['ratio']:.3g}"
+        if effect["share"]:
+            yield f"{{}} of patients with {name} = 1", percent(effect["share"])
+    yield f"a true {summary['c_index']} of {{}}", f"{implied['oracle_c']:.2f}"
     yield "{} of the risk's variance from nonlinear terms", percent(implied["nonlinearity"])
+    if change := assumed.get("time_varying"):
+        yield "a further log hazard at time t of {}", change
     if risk := assumed.get("event_risk"):
         yield "{} event times", assumed.get("baseline", {}).get("kind", "the pilot's")
         yield "a risk of {}", f"{percent(risk['risk'], 1)} by time {risk['by']:g}"
@@ -74,4 +82,6 @@ def _assumed(cell: dict[str, Any], c_index: str) -> Iterator[tuple[str, str]]:
         yield "further " * bool(censoring["accrual"]) + "follow-up of {}", follow_up
         if "fraction" not in censoring:
             yield "dropout at a rate of {}", f"{censoring.get('dropout_rate') or 0:g}"
+        if risk := censoring.get("dropout_risk"):
+            yield "a log hazard ratio for dropout of {}", risk
     yield "an observed event in {} of patients", percent(implied["event_share"], 1)

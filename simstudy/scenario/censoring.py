@@ -58,10 +58,11 @@ class Censoring(Spec):
 
     @property
     def reach(self) -> float:
-        """The latest time to which every kind of patient can be followed."""
+        """The latest time to which some of every kind of patient are followed."""
+        end = self.longest
         if isinstance(self.follow_up, Strata):
-            return self.accrual + min(self.follow_up.ends.values())
-        return self.longest
+            end = self.accrual + min(self.follow_up.ends.values())
+        return end * (1 - 1e-12) if self.accrual else end  # nobody enters at the very start
 
     def check(self, schema: Schema, binary: set[str]) -> None:
         formula.check(self.dropout_risk, schema, "dropout_risk")

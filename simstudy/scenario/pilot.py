@@ -70,11 +70,18 @@ class Pilot(TableSpec):
     def fill(self, stated: dict[str, Any], displaced: set[str]) -> dict[str, Any]:
         """The fields that a scenario leaves to its pilot.
 
-        A stated nonlinear part takes the place of guided_cox's terms. Unless its share is stated
-        too, the pilot gives it its share and its sign.
+        A stated linear part replaces the whole fitted risk. A nonlinear part alone takes the place
+        of guided_cox's terms, and unless its share is stated too, gets a share and a sign.
         """
-        nonlinear = stated.get("nonlinear")
-        fitted = _fitted(self.cohort, nonlinear, self.signal)
+        linear, nonlinear = stated.get("linear"), stated.get("nonlinear")
+        if not linear:
+            fitted = _fitted(self.cohort, nonlinear, self.signal)
+        elif all(stated.get(name) is None for name in ("signal", "oracle_c", "nonlinearity")):
+            patients = {name: column.values for name, column in self.cohort.complete.items()}
+            risk = evaluate(linear, patients, "linear") + evaluate(nonlinear, patients, "nonlinear")
+            fitted = _outcomes(self.cohort, risk)
+        else:  # the risk will be centred, as the fitted one is
+            fitted = _outcomes(self.cohort, _shrunk(_fit(self.cohort, None), self.signal))
         fields = {
             name: each
             for name, each in fitted.items()
@@ -110,19 +117,28 @@ class _Model(NamedTuple):
 @lru_cache(maxsize=64)
 def _fitted(cohort: Cohort, nonlinear: Formula | None, which: str) -> dict[str, Any]:
     model = _fit(cohort, nonlinear)
+    risk = _shrunk(model, which)
+    fields: dict[str, Any] = {"linear": model.linear, "signal": float(risk.std())}
+    if model.nonlinear or nonlinear:
+        fields |= {"nonlinear": model.nonlinear or nonlinear, "nonlinearity": model.share}
+    return fields | _outcomes(cohort, risk)
+
+
+def _shrunk(model: _Model, which: str) -> NDArray:
     strength = {
         "estimate": max(model.chi_squared - model.df, 0),
         "lower": _limit(model, 0.975),
         "upper": _limit(model, 0.025),
     }[which]
-    risk = model.risk * np.sqrt(strength / model.chi_squared)
-    fields: dict[str, Any] = {"linear": model.linear, "signal": float(risk.std())}
-    if model.nonlinear or nonlinear:
-        fields |= {"nonlinear": model.nonlinear or nonlinear, "nonlinearity": model.share}
+    return model.risk * np.sqrt(strength / model.chi_squared)
+
+
+def _outcomes(cohort: Cohort, risk: NDArray) -> dict[str, Any]:
+    """The fields that give the pilot's outcomes to rows with these risks."""
     if not has_times(cohort.y):
-        return fields | {"prevalence": float(cohort.y["event"].mean())}
+        return {"prevalence": float(cohort.y["event"].mean())}
     seen = FollowUp(cohort.y["time"], cohort.y["event"])
-    return fields | {"baseline": _baseline(seen, risk), "censoring": _censoring(seen)}
+    return {"baseline": _baseline(seen, risk), "censoring": _censoring(seen)}
 
 
 @lru_cache(maxsize=16)

@@ -164,5 +164,6 @@ def check_horizons(horizons: Any, longest: float) -> None:
     if max(horizons, default=0) > longest:
         raise refuse(
             "evaluate.horizons",
-            f"{max(horizons):g} lies past the end of follow-up. Choose a time up to {longest:.4g}.",
+            f"{max(horizons):g} lies past the end of follow-up. Choose a time before "
+            f"{longest:.4g}.",
         )

@@ -314,3 +314,22 @@ def test_a_tables_predictive_values_come_from_its_mean_rates():
         assert summary.loc[measure, "mean"] == pytest.approx(formula(*rates.mean(axis=1)))
         assert summary.loc[measure, "sd"] ** 2 == pytest.approx(slope @ np.cov(rates) @ slope, 1e-4)
     assert results["ppv_at_prevalence"].mean() > summary.loc["ppv_at_prevalence", "mean"] + 0.05
+
+
+@given(st.integers(0, 1000), st.integers(2, 5))
+def test_copies_of_a_patients_row_add_nothing_to_delongs_test(seed, copies):
+    generator = np.random.default_rng(seed)
+    rows = np.arange(30) % 3 == 0, *generator.normal(size=(2, 30)).round(1)
+    copied = (np.tile(each, copies) for each in (*rows, np.arange(30)))
+    assert_allclose(metrics.delong(*copied), metrics.delong(*rows), atol=1e-12)
+
+
+def test_delongs_error_matches_the_spread_when_patients_have_rows_of_both_classes():
+    generator, patients = np.random.default_rng(0), np.arange(400) // 4
+    tests = []
+    for _ in range(1000):
+        event = generator.random(400) < 0.4
+        risks = event + generator.normal(size=(2, 100))[:, patients]
+        tests.append(metrics.delong(event, *risks, patients))
+    difference, error, _ = np.transpose(tests)
+    assert np.sqrt(np.mean(error**2)) == pytest.approx(difference.std(), rel=0.07)

@@ -6,12 +6,14 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import assert_same, cli, outcome, reference, run, scenario, simulate, stored
+from lifelines import KaplanMeierFitter
 from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, api
 from simstudy.data.examples import EXAMPLES
 from simstudy.data.resampling import Resampling
+from simstudy.exploration.explore import explore
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.metrics.follow_up import FollowUp
 from simstudy.models import Cox
@@ -288,3 +290,49 @@ def test_an_edited_table_is_computed_again():
 def test_what_needs_a_truth_is_refused(fields, message):
     with pytest.raises(InputError, match=message):
         Study(data={"table": TIED, **OUTCOME}, **fields)
+
+
+def test_a_hazard_ratio_stated_with_a_pilot_is_simulated_as_written():
+    linear = "log(0.7) * (horTh == 'yes') + 0.02*age"
+    source, data = simulate(Scenario(pilot={"table": "gbsg2"}, linear=linear, n_train=50_000))
+    assert source.true_effect("horTh[yes]") == pytest.approx(np.log(0.7))
+    fitted = Cox().fit(data.train.X[["horTh", "age"]], data.train.y)
+    assert (abs(fitted.coef_ - np.log([0.7, np.exp(0.02)])) < 3 * fitted.standard_errors_).all()
+    assert data.train.events / 50_000 == pytest.approx(299 / 686, abs=0.02)
+
+
+def test_leaving_one_out_does_not_rank_patients_by_their_own_outcome():
+    table = TIED[["time", "event"]].assign(many=1 * (TIED["nodes"] > TIED["nodes"].median()))[:80]
+    models = ["cox", "kaplan_meier"]
+    results = simstudy.compare(
+        table, resampling="loo", models=models, horizons=5, jobs=1, **OUTCOME
+    )
+    by_group = simstudy.metrics.auc(table["time"], table["event"], table["many"], 5)
+    assert_allclose(results["auc"].squeeze(), [max(by_group, 1 - by_group), 0.5])
+    assert results["calibration_observed"].count("decile").squeeze().values.tolist() == [2, 1]
+
+
+def test_the_deciles_of_small_folds_average_to_the_cohorts_kaplan_meier():
+    late, table = TIED["time"].quantile(0.9), TIED[:200]
+    results = simstudy.compare(
+        table, models=["cox"], folds=10, repeats=1, horizons=late, jobs=1, **OUTCOME
+    )
+    whole = KaplanMeierFitter().fit(table["time"], table["event"]).predict(late)
+    assert results["calibration_observed"].mean() == pytest.approx(whole, abs=0.01)
+
+
+def test_a_patients_repeated_rows_do_not_make_a_covariate_look_like_a_leak():
+    table = simulate(scenario())[1].train.table().rename_axis("patient_id").reset_index()
+    repeated = pd.concat([table.assign(status=table["event"])] * 6, ignore_index=True)
+    assert list(Resampling(table=repeated, **OUTCOME).columns) == ["x1", "x2", "x3", "x4"]
+
+
+def test_correlations_ignore_the_values_that_were_filled_in():
+    table = reference("train.csv")[:120][["x1", "time", "event"]]
+    table = table.assign(twin=table["x1"].where(table.index % 3 > 0))
+    assert explore(Resampling(table=table, **OUTCOME).cohort).correlations.loc["x1", "twin"] == 1
+
+
+def test_refits_of_one_table_give_no_power():
+    with pytest.raises(InputError, match="effects needs the truth"):
+        Study(data={"table": "gbsg2"}, evaluate={"effects": "tsize"})

@@ -124,3 +124,18 @@ def test_equal_predictions_are_never_split():
     assert deciles.mean_absolute_error == pytest.approx(
         np.abs(np.where(high, 0.2 - expected[0], 0.6 - expected[1])).mean()
     )
+
+
+def test_pseudo_values_agree_with_r_on_tied_times():
+    seen = FollowUp([1, 1, 2, 2, 2, 3, 4, 5], [1, 0, 1, 1, 0, 0, 1, 0])
+    theirs = [
+        0,
+        0.33333333,
+        -0.05555556,
+        -0.05555556,
+        0.52777778,
+        0.52777778,
+        -0.63888889,
+        1.69444444,
+    ]
+    assert_allclose(seen.pseudo_values(4), theirs, atol=1e-8)  # survival::pseudo

@@ -112,3 +112,20 @@ def test_a_maps_findings_give_the_contest_behind_its_winner():
     _, page = written(run(study(scenario=design, models=models, sweep=sweep, evaluate={})))
     assert "By C-index, all is clearly best in 4 of 4 cells." in page
     assert "Without all, first is clearly best in 4 of 4 cells." in page
+
+
+def test_infinite_estimates_are_counted_and_left_out_of_the_bias():
+    rare = scenario(
+        covariates={"rare": {"kind": "bernoulli", "p": 0.1}},
+        linear="-0.7*rare",
+        nonlinear=None,
+        nonlinearity=None,
+        signal=None,
+        n_train=40,
+    )
+    models, evaluate = {"cox": "cox"}, {"effects": "rare"}
+    results = run(study(scenario=rare, models=models, evaluate=evaluate, replicates=50))
+    assert (results["status"] == "warning").any()
+    assert abs(results["estimate"]).max() < 5
+    lacking = int(results["estimate"].isnull().sum())
+    assert f"no finite estimate for rare in {lacking} of 50 fits" in written(results)[1]

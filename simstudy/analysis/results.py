@@ -58,12 +58,20 @@ def contenders(results: xr.Dataset) -> list[str]:
     return [name for name in models(results) if name not in known]
 
 
+def summarised(results: xr.Dataset) -> list[str]:
+    """The variables whose mean over replicates is worth having."""
+    others = ["status", "reason", "seconds", "panel_predicted"]
+    others += ["calibration_error"] * is_resampled(results)  # the deciles of a fold are tiny
+    return [
+        str(name)
+        for name, each in results.items()
+        if "replicate" in each.dims and name not in others
+    ]
+
+
 def scalar_measures(results: xr.Dataset) -> list[str]:
     """The variables on which one model can be better than another."""
-    noise = "calibration_error" if is_resampled(results) else ""  # deciles of a fold are tiny
-    return [
-        str(name) for name, values in results.items() if "ideal" in values.attrs and name != noise
-    ]
+    return [name for name in summarised(results) if "ideal" in results[name].attrs]
 
 
 def is_numeric(results: xr.Dataset, field: str) -> bool:

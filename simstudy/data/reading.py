@@ -71,7 +71,7 @@ class Reading:
             )
         group = self._group(known, y)
         patients = identifiers.patient_codes(self.cells[group][known]) if group else None
-        X, left_out = self._covariates(known, y, group)
+        X, left_out = self._covariates(known, y, group, patients)
         account = {
             "table": Path(spec.table.name).name,
             "rows": len(y),
@@ -87,7 +87,7 @@ class Reading:
             "suspect": [
                 [name, why]
                 for name in (X if self.chosen else ())
-                if (why := suspects.suspicion(X[name], y, name in self.factors))
+                if (why := suspects.suspicion(X[name], y, patients, name in self.factors))
             ],
         }
         return Cohort(
@@ -128,7 +128,7 @@ class Reading:
         return identifiers.patient_column(others, y, self.excluded, self.chosen + self.factors)
 
     def _covariates(
-        self, known: pd.Series, y: np.ndarray, group: str | None
+        self, known: pd.Series, y: np.ndarray, group: str | None, patients: np.ndarray | None
     ) -> tuple[pd.DataFrame, dict[str, str]]:
         kept, left_out = {}, {}
         for name in self.chosen or [each for each in self.cells if each not in self.roles]:
@@ -142,7 +142,9 @@ class Reading:
                 left_out[name] = "it holds dates"
             else:
                 column = self._typed(name, known)[known]
-                if not self.chosen and (why := suspects.suspicion(column, y, name in self.factors)):
+                if not self.chosen and (
+                    why := suspects.suspicion(column, y, patients, name in self.factors)
+                ):
                     left_out[name] = why
                 else:
                     kept[name] = column

@@ -177,8 +177,4 @@ class Resampled:
         return {"Rows": self.rows, "Events": self.cohort.account["events"]}
 
     def facts(self, horizons: NDArray, effects: tuple[str, ...], panel: bool) -> dict[str, Fact]:
-        return (
-            {"true_effect": Fact("True effect", [np.nan] * len(effects), ("effect",))}
-            if effects
-            else {}
-        )
+        return {}

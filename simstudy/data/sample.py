@@ -75,6 +75,11 @@ class Replicate:
     parts: Callable[[], Iterator[tuple[Sample, NDArray, pd.DataFrame]]] | None = None
     once: Once = field(default_factory=Once, repr=False, compare=False)  # shared by the models
 
+    @property
+    def is_split(self) -> bool:
+        """Whether the test rows are a part of a user's table, and so may be very few."""
+        return self.truth is None and self.parts is None
+
 
 class Fact(NamedTuple):
     """Something true of a whole cell, which the results keep beside the replicates' numbers."""

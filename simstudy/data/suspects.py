@@ -12,7 +12,7 @@ IDENTIFIER = "an identifier"
 GIVES_AWAY = "it gives the outcome away"
 
 
-def suspicion(column: pd.Series, y: NDArray, stated_factor: bool) -> str:
+def suspicion(column: pd.Series, y: NDArray, patients: NDArray | None, stated_factor: bool) -> str:
     """Why a column should be left out, or nothing."""
     present, name = column.dropna(), str(column.name)
     distinct, is_factor = present.nunique(), isinstance(column.dtype, pd.CategoricalDtype)
@@ -20,7 +20,7 @@ def suspicion(column: pd.Series, y: NDArray, stated_factor: bool) -> str:
         return "it has no name"
     if is_identifier(column) and not stated_factor:
         return IDENTIFIER
-    if _copies_the_outcome(column, y, is_factor):
+    if _copies_the_outcome(column, y, patients, is_factor):
         return GIVES_AWAY
     if distinct < 2:
         return "it is empty" if present.empty else "it has one value"
@@ -43,14 +43,16 @@ def _is_serial(values: pd.Series) -> bool:
     return whole and (np.ptp(values) < 1.2 * len(values) or values.is_monotonic_increasing or long)
 
 
-def _copies_the_outcome(column: pd.Series, y: NDArray, is_factor: bool) -> bool:
+def _copies_the_outcome(
+    column: pd.Series, y: NDArray, patients: NDArray | None, is_factor: bool
+) -> bool:
     """The limits lie far beyond what any real predictor reaches."""
     event, known = pd.Series(y["event"], column.index), column.notna()
     if not known.all() and max(_agreement(known, event), _agreement(~known, event)) > 0.98:
         return True  # such as a cause of death
     if column.nunique() < 2 or known.sum() < 10:
         return False
-    if column.nunique() <= known.sum() / 5:
+    if _has_common_values(column, patients):
         share = event[known].groupby(column[known], observed=True).transform("mean")
         if _agreement(share > 0.5, event[known]) > 0.98:
             return True
@@ -68,6 +70,14 @@ def _copies_the_outcome(column: pd.Series, y: NDArray, is_factor: bool) -> bool:
         return False
     time = pd.Series(y["time"], column.index)[known]
     return time.nunique() > 1 and abs(values.corr(time, method="spearman")) > 0.95
+
+
+def _has_common_values(column: pd.Series, patients: NDArray | None) -> bool:
+    """A value of one patient alone tells their outcome, however many rows they have."""
+    held = column.count()
+    if patients is not None and column.nunique() > 5:
+        held = column.groupby(patients).nunique().sum()
+    return column.nunique() <= held / 5
 
 
 def _agreement(guess: pd.Series, event: pd.Series) -> float:

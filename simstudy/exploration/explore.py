@@ -64,7 +64,7 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
     with warnings.catch_warnings(record=True, action="always") as caught:
         found = _survival(X, y, seed, tree) if has_times(y) else _binary(X, y["event"], seed)
     notes = [str(each.message) for each in caught or () if issubclass(each.category, UserWarning)]
-    correlations = X.select_dtypes("number").corr("spearman")
+    correlations = cohort.X.select_dtypes("number").corr("spearman")
     return Exploration(
         cohort.account,
         seed,

@@ -25,11 +25,17 @@ def quantile_groups(predicted: NDArray, count: int) -> NDArray[np.int64]:
 
 
 def kaplan_meier_by_group(
-    time: NDArray, event: NDArray, order: NDArray, predicted: NDArray, horizon: float, count: int
+    time: NDArray,
+    event: NDArray,
+    order: NDArray,
+    predicted: NDArray,
+    group: NDArray,
+    horizon: float,
+    count: int,
 ) -> Groups:
     """`order` sorts the rows by rising time, with events before censorings at the same time."""
     table = np.zeros((5, count))
-    _tally(time, event, order, predicted, quantile_groups(predicted, count), float(horizon), table)
+    _tally(time, event, order, predicted, group, float(horizon), table)
     return Groups(*table[:4])
 
 

@@ -34,7 +34,8 @@ def warm_up(announce: Callable[[], None]) -> None:
     x, happened, rank = np.array([3.0, 2.0, 1.0]), np.ones(3, bool), np.arange(3, dtype=np.int32)
     with event.install_listener("numba:compile", _Announcer(announce)):
         concordance.concordance(x, x, x, x)
-        calibration.kaplan_meier_by_group(x, happened, np.argsort(x), x, 1.0, 2)
+        group = calibration.quantile_groups(x, 2)
+        calibration.kaplan_meier_by_group(x, happened, np.argsort(x), x, group, 1.0, 2)
         next(elastic_net.path(x[:, None], cox.RiskSets(x, happened), [1.0], 0.5))
         splines.natural_basis(x, np.sort(x))
         training = growth.Training.of(rank[None], np.zeros(1, np.int8), x, happened)

@@ -72,6 +72,14 @@ class Assessment:
         """Predicted survival of other rows, or at other times."""
         return chances(self.predict(X, times))
 
+    def ranking(self, risk: NDArray) -> NDArray:
+        """What orders patients with these predicted risks.
+
+        Leaving a patient out moves that fit's baseline against them, so pooled fits rank by their
+        percentiles.
+        """
+        return self.risk if self.replicate.parts else risk
+
     def training_probability(self) -> NDArray:
         """For each training row, from a fit that left it out."""
         return chances(self.model.cross_predictions(self.replicate.train))

@@ -9,9 +9,14 @@ from scipy.stats import rankdata
 
 from simstudy.data.outcomes import check_events
 from simstudy.kernels import newton
-from simstudy.kernels.calibration import quantile_groups
 from simstudy.kernels.logistic import BinaryOutcomes
-from simstudy.metrics.calibration import DECILES, Deciles, inside_unit_interval
+from simstudy.metrics.calibration import (
+    DECILES,
+    Deciles,
+    decile_of,
+    deciles_of_values,
+    inside_unit_interval,
+)
 from simstudy.metrics.discrimination import harrell_c
 from simstudy.metrics.follow_up import undefined
 from simstudy.metrics.rates import wilson
@@ -53,21 +58,34 @@ class DeLong(NamedTuple):
     p_value: float
 
 
-def delong(event: ArrayLike, risk: ArrayLike, other: ArrayLike) -> DeLong:
-    """The paired test of two AUCs on the same patients (DeLong and others 1988)."""
+def delong(
+    event: ArrayLike, risk: ArrayLike, other: ArrayLike, patients: ArrayLike | None = None
+) -> DeLong:
+    """The paired test of two AUCs on the same rows (DeLong and others 1988).
+
+    If `patients` says that some have several rows, the variance is Obuchowski's (1997).
+    """
     event, risks = check_events(event), np.array([risk, other], dtype=float)
-    if min(event.sum(), (~event).sum()) < 2:
+    owner = np.unique(np.arange(len(event)) if patients is None else patients, return_inverse=True)[
+        1
+    ]
+    counts = [len(np.unique(owner[side])) for side in (event, ~event)]
+    if min(counts) < 2:
         return DeLong(*[undefined("DeLong's test needs two patients of each class")] * 3)
-    ranks = rankdata(risks, axis=1)
-    # Each patient's placement: the share of the other class that lies below.
+    ranks, total = rankdata(risks, axis=1), owner.max() + 1
+    # Each row's placement: the share of the other class that lies below.
     positives, negatives = (
         np.subtract(*(ranks[:, side] - rankdata(risks[:, side], axis=1))) / (~side).sum()
         for side in (event, ~event)
     )
-    error = np.sqrt(positives.var(ddof=1) / len(positives) + negatives.var(ddof=1) / len(negatives))
-    return DeLong(
-        positives.mean(), error, 2 * ndtr(-abs(positives.mean()) / error) if error else 1.0
+    ill, well = (
+        np.bincount(owner[side], each - each.mean(), total) / side.sum()
+        for side, each in ((event, positives), (~event, -negatives))
     )
+    terms = (ill @ ill, well @ well, 2 * ill @ well)
+    variance = sum(each * n / (n - 1) for each, n in zip(terms, (*counts, total), strict=True))
+    difference, error = positives.mean(), np.sqrt(max(variance, 0))
+    return DeLong(difference, error, 2 * ndtr(-abs(difference) / error) if error else 1.0)
 
 
 class Confusion(NamedTuple):
@@ -158,20 +176,15 @@ def _share(part: float, rest: float) -> float:
     return part / (part + rest) if part + rest else np.nan
 
 
-def binary_deciles(event: NDArray, probability: NDArray) -> Deciles:
+def binary_deciles(event: NDArray, probability: NDArray, ranking: NDArray) -> Deciles:
     """Mean predicted probability against the observed share, with Wilson's interval."""
-    group = quantile_groups(np.ascontiguousarray(probability), DECILES)
-    size = np.bincount(group, minlength=DECILES)
-    filled = np.where(size > 0, size, np.nan)
-    predicted, observed = (
-        np.bincount(group, each, DECILES) / filled for each in (probability, event)
+    group = decile_of(ranking)
+    found, size = (
+        deciles_of_values(event, probability, group),
+        np.bincount(group, minlength=DECILES),
     )
-    return Deciles(
-        predicted,
-        observed,
-        *wilson(observed, filled),
-        np.nansum(size * abs(predicted - observed)) / len(event),
-    )
+    lower, upper = wilson(found.observed, np.where(size > 0, size, np.nan))
+    return found._replace(lower=lower, upper=upper)
 
 
 def binary_slope(event: NDArray, probability: NDArray) -> float:

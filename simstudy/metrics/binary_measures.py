@@ -46,7 +46,7 @@ def brier(test: Assessment) -> float:
 
 @MEASURES.register("calibration", *common_measures.calibration_variables("risk", ()))
 def calibration(test: Assessment) -> tuple[Any, ...]:
-    return binary.binary_deciles(test.event, test.probability)
+    return binary.binary_deciles(test.event, test.probability, test.ranking(test.probability))
 
 
 @MEASURES.single("calibration_slope", "Calibration slope", (), 1)
@@ -70,13 +70,9 @@ def observed_expected(test: Assessment) -> float:
 )
 def classification(test: Assessment) -> tuple[Any, ...]:
     threshold, table = _classify(test)
-    return (
-        threshold,
-        *table,
-        *(getattr(table, name) for name in _RATES),
-        *table.accuracy_interval,
-        table.mcnemar_p,
-    )
+    independent = test.X.index.is_unique  # a table's index is the patient
+    tests = (*table.accuracy_interval, table.mcnemar_p) if independent else (np.nan,) * 3
+    return threshold, *table, *(getattr(table, name) for name in _RATES), *tests
 
 
 @MEASURES.register(
@@ -96,7 +92,7 @@ def predictive_values(test: Assessment) -> tuple[float, float]:
     Variable("delong_p", "DeLong's p-value"),
 )
 def delong(test: Assessment) -> tuple[float, ...]:
-    return binary.delong(test.event, test.risk, test.reference_risk)
+    return binary.delong(test.event, test.risk, test.reference_risk, test.X.index)
 
 
 def _classify(test: Assessment) -> tuple[float, binary.Confusion]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.kernels import cox, newton
-from simstudy.kernels.calibration import kaplan_meier_by_group
+from simstudy.kernels.calibration import kaplan_meier_by_group, quantile_groups
 from simstudy.kernels.splines import natural_basis
 from simstudy.metrics.baseline import CoxBaseline
 from simstudy.metrics.follow_up import FollowUp, undefined
@@ -38,18 +38,39 @@ def decile_calibration(
 ) -> Deciles:
     """Mean predicted survival against Kaplan-Meier, with Greenwood's interval on the log scale."""
     seen = FollowUp(time, event)
-    return deciles(seen, seen.probabilities(survival), horizon)
+    survival = seen.probabilities(survival)
+    return deciles(seen, survival, horizon, survival)
 
 
-def deciles(seen: FollowUp, survival: NDArray, horizon: float) -> Deciles:
-    """`decile_calibration`, for outcomes that several models share."""
-    groups = kaplan_meier_by_group(seen.time, seen.event, seen.order, survival, horizon, DECILES)
+def deciles(seen: FollowUp, survival: NDArray, horizon: float, ranking: NDArray) -> Deciles:
+    """`decile_calibration`, for outcomes that several models share, by deciles of a ranking."""
+    groups = kaplan_meier_by_group(
+        seen.time, seen.event, seen.order, survival, decile_of(ranking), horizon, DECILES
+    )
     size = np.where(groups.size > 0, groups.size, np.nan)
     predicted = groups.predicted / size
     observed = groups.survival * (np.nan if seen.ends_before(horizon) else size / size)
     spread = np.exp(Z_95 * np.sqrt(np.where(observed > 0, groups.greenwood, np.nan)))
     error = (size * np.abs(predicted - observed))[groups.size > 0].sum() / len(survival)
     return Deciles(predicted, observed, observed / spread, np.minimum(observed * spread, 1), error)
+
+
+def decile_of(ranking: NDArray) -> NDArray:
+    return quantile_groups(np.ascontiguousarray(ranking), DECILES)
+
+
+def deciles_of_values(values: NDArray, predicted: NDArray, group: NDArray) -> Deciles:
+    """Against the mean of one value for each row, with a normal interval."""
+    size = np.bincount(group, minlength=DECILES)
+    filled, freedom = (np.where(each > 0, each, np.nan) for each in (size, size - 1))
+    expected, observed = (
+        np.bincount(group, each, DECILES) / filled for each in (predicted, values)
+    )
+    squares = np.bincount(group, (values - observed[group]) ** 2, DECILES)
+    margin = Z_95 * np.sqrt(squares / freedom / filled)
+    error = np.nansum(size * abs(expected - observed)) / len(values)
+    lower, upper = np.clip([observed - margin, observed + margin], 0, 1)
+    return Deciles(expected, observed, lower, upper, error)
 
 
 def observed_to_expected(

@@ -26,7 +26,9 @@ def register(measures: Measures, dims: tuple[str, ...], what: str) -> None:
         "p_value": "Two-sided p-value of the effect",
     }
     measures.register(
-        "effects", *(Variable(name, label, ("effect",)) for name, label in labels.items())
+        "effects",
+        *(Variable(name, label, ("effect",)) for name, label in labels.items()),
+        needs_truth=True,
     )(effects)
 
 
@@ -56,7 +58,8 @@ def effects(test: Assessment) -> tuple[Any, ...]:
     if not (estimated := test.model.effects()):
         raise Unavailable("the model estimates no effect")
     pairs = [
-        estimated.get(name) or [undefined(f"the model has no single coefficient for {name}")] * 2
+        estimated.get(name)
+        or [undefined(f"the model has no single, finite coefficient for {name}")] * 2
         for name in test.asked.effects
     ]
     estimate, error = np.array(pairs).T

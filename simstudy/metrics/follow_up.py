@@ -83,6 +83,20 @@ class FollowUp:
         weight = 1 / self.uncensored.just_before(horizon) if survivor.any() else 0.0
         return self.event_weights * (self.time <= horizon), survivor * weight
 
+    def pseudo_values(self, horizon: float) -> NDArray:
+        """For each row, a stand-in for surviving to the horizon. Their mean is Kaplan-Meier's.
+
+        These are the infinitesimal jackknife's. Without censoring, they are 0 or 1.
+
+        >>> FollowUp([1, 2, 3, 4], [1, 0, 1, 0]).pseudo_values(3).round(4).tolist()
+        [0.0, 0.5, -0.25, 1.25]
+        """
+        times, at_risk, events, _ = self.life_table
+        step = (times <= horizon) / np.maximum(at_risk - events, 1)
+        own = np.searchsorted(times, self.time)
+        influence = np.cumsum(step * events / at_risk)[own] - self.event * step[own]
+        return self.kaplan_meier.at(horizon) * (1 + len(self.time) * influence)
+
     def ends_before(self, horizon: float) -> bool:
         """Whether censoring leaves survival at the horizon unknown. If so, warn of it."""
         if not horizon >= 0:

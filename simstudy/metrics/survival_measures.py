@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy import metrics
 from simstudy.data.outcomes import time_and_event
 from simstudy.metrics import common_measures
 from simstudy.metrics.accuracy import brier_curve
 from simstudy.metrics.assessment import Assessment
-from simstudy.metrics.calibration import deciles
+from simstudy.metrics.calibration import Deciles, decile_of, deciles, deciles_of_values
 from simstudy.metrics.discrimination import harrell
 from simstudy.metrics.follow_up import FollowUp
 from simstudy.metrics.measure import Measures, Variable
@@ -42,7 +43,10 @@ def auc(test: Assessment) -> list[float]:
     """Rank by the predicted risk at each horizon, where there is one, since rankings can change."""
     if test.predicted.survival is None:
         return [metrics.auc(test.time, test.event, test.risk, time) for time in test.horizons]
-    return [metrics.auc(test.time, test.event, -each, time) for each, time in test.by_horizon]
+    return [
+        metrics.auc(test.time, test.event, test.ranking(-each), time)
+        for each, time in test.by_horizon
+    ]
 
 
 @MEASURES.single("brier", "Brier score", HORIZON, -np.inf)
@@ -61,7 +65,16 @@ def integrated_brier(test: Assessment) -> list[float]:
 
 @MEASURES.register("calibration", *common_measures.calibration_variables("survival", HORIZON))
 def calibration(test: Assessment) -> tuple[Any, ...]:
-    return tuple(zip(*(deciles(test.follow_up, *each) for each in test.by_horizon), strict=True))
+    return tuple(zip(*(_deciles(test, *each) for each in test.by_horizon), strict=True))
+
+
+def _deciles(test: Assessment, survival: NDArray, horizon: float) -> Deciles:
+    """Kaplan-Meier is too high in a decile of a few patients, so a split takes pseudo-values."""
+    if not test.replicate.is_split:
+        return deciles(test.follow_up, survival, horizon, -test.ranking(-survival))
+    everyone = FollowUp(*time_and_event(np.append(test.replicate.test.y, test.replicate.train.y)))
+    observed = everyone.pseudo_values(horizon)[: len(survival)]
+    return deciles_of_values(observed, survival, decile_of(survival))
 
 
 @MEASURES.single("calibration_slope", "Calibration slope", HORIZON, 1)

@@ -48,13 +48,15 @@ class Regression(TabularEstimator):
         return matrix @ self.coef_
 
     def effects(self) -> Effects:
-        """The estimated terms by name, but for those of covariates that are in a product."""
+        """The finite estimates by name, but for those of covariates that are in a product."""
         entangled = {name for pair in self.design_.pairs for name in pair}
         rows = zip(self.terms_, self.coef_, self.standard_errors_, strict=True)
         return {
             term: (estimate, error)
             for term, estimate, error in rows
-            if np.isfinite(error) and not {term, term.partition("[")[0]} & entangled
+            if np.isfinite(error)
+            and term not in self.infinite_
+            and not {term, term.partition("[")[0]} & entangled
         }
 
 

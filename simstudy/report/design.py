@@ -45,7 +45,7 @@ def _resampling(study: dict[str, Any], source: dict[str, Any]) -> list[Block]:
     ]
     if study["data"]["resampling"] == "loo":
         blocks.append(
-            "Pooled leave-one-out predictions give no interval, and their C-index is pessimistic "
+            "Pooled leave-one-out predictions give no interval, and their measures are pessimistic "
             "where the signal is weak."
         )
     if threshold := study["evaluate"].get("threshold"):

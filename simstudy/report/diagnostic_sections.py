@@ -1,5 +1,6 @@
 """Sections on curves of error, on ROC curves and on classification at a threshold."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,7 @@ CLASSIFICATION = (
 _NULL = "Kaplan-Meier"
 _CONFUSION = (
     "McNemar's test asks whether one model's false positives and false negatives are equally "
-    "common. It and the exact interval take the rows to be independent."
+    "common. It and the exact interval need independent rows, so grouped rows have neither."
 )
 
 
@@ -109,11 +110,12 @@ def _confusion_table(results: xr.Dataset, keys: list[str]) -> Table:
         short: lambda row, name=name: f"{row[name]:,.0f}"
         for short, name in zip(("TN", "FN", "FP", "TP"), Confusion._fields, strict=True)
     }
-    columns |= {
-        "Accuracy": lambda row: wording.number(row["table"].accuracy),
-        "Exact 95% interval": lambda row: wording.interval(*row["table"].accuracy_interval),
-        "McNemar p": lambda row: wording.p_value(row["table"].mcnemar_p),
-    }
+    columns["Accuracy"] = lambda row: wording.number(row["table"].accuracy)
+    if not json.loads(results.attrs["source"])["cohort"]["group"]:
+        columns |= {
+            "Exact 95% interval": lambda row: wording.interval(*row["table"].accuracy_interval),
+            "McNemar p": lambda row: wording.p_value(row["table"].mcnemar_p),
+        }
     return tables.table("Confusion matrices, pooled over the first repeat", frame, keys, columns)
 
 

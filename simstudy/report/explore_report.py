@@ -137,7 +137,10 @@ def _regression(found: Exploration) -> Iterator[Block]:
     if found.regression["coefficient"].isna().any():
         yield "A blank term is redundant, or separates the outcomes and so has no finite estimate."
     if any(missing for *_, missing in found.account["covariates"]):
-        yield "Missing values were filled in once, so these intervals are somewhat too narrow."
+        yield (
+            "Missing values were filled with a median or commonest level. That can bias these "
+            "estimates, most of all for correlated covariates, and narrows their intervals."
+        )
     if found.residuals:
         yield figures.residual_plot(
             "residuals",

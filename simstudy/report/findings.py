@@ -185,6 +185,12 @@ def _effects(results: xr.Dataset) -> Iterator[str]:
         for name in estimated[:2]:
             each = performance.sel(model=name, effect=effect)
             known, power = each["bias"].notnull(), f"a power of {span(each['power'])}"
+            total = results["status"].sel(model=name).size
+            if lacking := total - int(each["n"].sum()):
+                yield (
+                    f"{name} has no finite estimate for {effect} in {lacking:,} of {total:,} fits. "
+                    "Its figures come from the rest."
+                )
             if not known.any():
                 yield (
                     f"For {effect}, {name} has {power}. The true effect is not one constant, so "

@@ -14,7 +14,6 @@ from simstudy.report import wording
 from simstudy.report.document import MAX_TABLE_ROWS, Table
 
 Row = dict[str, Any]
-_UNSUMMARISED = ("status", "reason", "seconds", "panel_predicted")
 
 
 def tidy(data: xr.Dataset, **labels: Any) -> pd.DataFrame:
@@ -47,11 +46,7 @@ def pairs(results: xr.Dataset, names: Sequence[str] | None = None) -> list[tuple
 
 def summary_frame(results: xr.Dataset) -> pd.DataFrame:
     counts = status_counts(results)
-    summaries = {
-        name: summarise(results, str(name))
-        for name, values in results.items()
-        if "replicate" in values.dims and name not in _UNSUMMARISED
-    }
+    summaries = {name: summarise(results, name) for name in about.summarised(results)}
     if about.oracles(results):
         summaries["c_index_gap"] = oracle_gap(results)
     frames = [

@@ -313,6 +313,8 @@ def test_a_tables_predictive_values_come_from_its_mean_rates():
         slope = approx_fprime(rates.mean(axis=1), lambda at, formula=formula: formula(*at))
         assert summary.loc[measure, "mean"] == pytest.approx(formula(*rates.mean(axis=1)))
         assert summary.loc[measure, "sd"] ** 2 == pytest.approx(slope @ np.cov(rates) @ slope, 1e-4)
+    right, wrong = (results[f"{each}_positives"].sum().item() for each in ("true", "false"))
+    assert summary.loc["ppv", "mean"] == pytest.approx(right / (right + wrong))
     assert results["ppv_at_prevalence"].mean() > summary.loc["ppv_at_prevalence", "mean"] + 0.05
 
 
@@ -333,3 +335,18 @@ def test_delongs_error_matches_the_spread_when_patients_have_rows_of_both_classe
         tests.append(metrics.delong(event, *risks, patients))
     difference, error, _ = np.transpose(tests)
     assert np.sqrt(np.mean(error**2)) == pytest.approx(difference.std(), rel=0.07)
+
+
+def test_a_rare_exposure_is_no_outlier():
+    X = pd.DataFrame({"age": np.linspace(-1, 1, 100), "rare": 1.0 * (abs(np.arange(100) - 50) < 2)})
+    assert X["rare"][screening.Screen(outliers=0.05).learn(X)[1]].sum() == 3
+
+
+def test_pooled_or_repeated_rows_get_no_test_that_assumes_independence():
+    table = pd.concat([wisconsin()[[*NINE[:2], "diagnosis"]][::12].assign(id=range(48))] * 2)
+    options = {"outcome": "diagnosis", "positive": "malignant", "models": ["logistic", "lda"]}
+    results = simstudy.compare(table, resampling="loo", jobs=1, **options)
+    assert "delong_p" not in results
+    assert (
+        results[["calibration_lower", "accuracy_lower", "mcnemar_p"]].count().to_array().sum() == 0
+    )

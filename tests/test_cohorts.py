@@ -7,6 +7,7 @@ import pytest
 import xarray as xr
 from helpers import assert_same, cli, outcome, reference, run, scenario, simulate, stored
 from lifelines import KaplanMeierFitter
+from lifelines.statistics import multivariate_logrank_test
 from numpy.testing import assert_allclose
 
 import simstudy
@@ -16,7 +17,7 @@ from simstudy.data.resampling import Resampling
 from simstudy.exploration.explore import explore
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.metrics.follow_up import FollowUp
-from simstudy.models import Cox
+from simstudy.models import Cox, GuidedCox
 from simstudy.study.seeds import Seeds
 
 OUTCOME = {"time": "time", "event": "event"}
@@ -336,3 +337,42 @@ def test_correlations_ignore_the_values_that_were_filled_in():
 def test_refits_of_one_table_give_no_power():
     with pytest.raises(InputError, match="effects needs the truth"):
         Study(data={"table": "gbsg2"}, evaluate={"effects": "tsize"})
+
+
+def test_large_folds_stay_calibrated_when_follow_up_depends_on_a_covariate_and_the_report_says_so():
+    arms = {"by": "new", "ends": {"0": 8, "1": 0.01}}
+    design = Scenario(
+        n_train=8000,
+        covariates={"new": "bernoulli", "age": "normal"},
+        linear="1.1 - 1.2*new + 0.3*age",
+        censoring={"accrual": 4, "follow_up": arms},
+    )
+    options = {"models": ["cox"], "horizons": 3, "repeats": 1, "jobs": 1, **OUTCOME}
+    results = simstudy.compare(simulate(design)[1].train.table(), "out", **options)
+    gap = results["calibration_observed"] - results["calibration_predicted"]
+    assert abs(gap.mean()) < 0.02
+    assert "Censoring depends on" in Path("out/report.md").read_text(encoding="utf-8")
+
+
+def test_the_test_of_censoring_is_the_log_rank_test_for_two_groups():
+    table = reference("train.csv")[:300].query("time < 12")
+    table = table[["time", "event"]].assign(high=1 * (table["x1"] > 0))
+    theirs = multivariate_logrank_test(table["time"], table["high"], 1 - table["event"])
+    ours = Resampling(table=table, **OUTCOME).account()["censoring_p"]
+    assert ours == pytest.approx(theirs.p_value)
+
+
+def test_filled_values_suggest_no_curve_and_a_small_group_gets_its_own_leaf():
+    design = Scenario(
+        n_train=1000,
+        covariates={"lactate": "normal", "mets": {"kind": "bernoulli", "p": 0.03}},
+        linear="0.8*lactate + 3*mets",
+        censoring={"follow_up": 10},
+    )
+    table = simulate(design)[1].train.table()
+    table.loc[(table["lactate"] < -0.3) & (table.index % 4 > 0), "lactate"] = np.nan
+    cohort = Resampling(table=table, **OUTCOME).cohort
+    assert GuidedCox(random_state=1).fit(cohort.complete, cohort.y).suggestions_
+    found = explore(cohort)
+    assert found.suggestions == []
+    assert "mets" in found.tree.describe()

@@ -265,3 +265,13 @@ def test_a_job_reads_the_same_rows_again(frame):
     for cohort in (by_site, by_patient, by_patient.first_rows):
         again, arguments = cohort.__reduce_by_reference__()
         assert again(*arguments) == cohort
+
+
+def test_a_cause_of_death_with_gaps_is_left_out_but_a_year_of_entry_is_not():
+    generator = np.random.default_rng(0)
+    year, failure = generator.integers(2005, 2020, 900), generator.exponential(300, 900)
+    event = failure < 2022 - year
+    cause = np.where(event & (np.arange(900) % 10 > 0), "cancer", "none")
+    table = pd.DataFrame({"year": year, "cause": cause, "event": event})
+    cohort = read(table.assign(time=np.minimum(failure, 2022 - year)))
+    assert cohort.account["left_out"] == [("cause", "it gives the outcome away")]

@@ -90,27 +90,33 @@ def is_geometric(levels: Any) -> bool:
 def measure(results: xr.Dataset, name: str) -> xr.DataArray:
     if name not in results:
         raise InputError(f"the results have no {name!r}. {suggest(name, map(str, results))}")
-    if name in ("ppv_at_prevalence", "npv_at_prevalence") and is_resampled(results):
-        return _linearised(results, name)
+    if name.removesuffix("_at_prevalence") in ("ppv", "npv") and is_resampled(results):
+        return results[name].copy(data=_linearised_share(*_calls(results, name)).values)
     return results[name]
 
 
-def _linearised(results: xr.Dataset, name: str) -> xr.DataArray:
-    """Each split's predictive value, on the tangent at the mean sensitivity and specificity.
-
-    A fold with no false positive has a PPV of 1 at any prevalence, so the splits' own values have
-    a biased mean. These have the mean rates' predictive value, and the delta method's spread.
-    """
+def _calls(results: xr.Dataset, name: str) -> tuple[xr.DataArray, xr.DataArray]:
+    """The right and the wrong calls that a predictive value is made of."""
+    if name in ("ppv", "npv"):
+        side = "positives" if name == "ppv" else "negatives"
+        return results[f"true_{side}"], results[f"false_{side}"]
     prevalence = study_of(results)["evaluate"]["prevalence"]
     sensitivity, specificity = results["sensitivity"], results["specificity"]
-    right, wrong = prevalence * sensitivity, (1 - prevalence) * (1 - specificity)
-    if name == "npv_at_prevalence":
-        right, wrong = (1 - prevalence) * specificity, prevalence * (1 - sensitivity)
+    if name == "ppv_at_prevalence":
+        return prevalence * sensitivity, (1 - prevalence) * (1 - specificity)
+    return (1 - prevalence) * specificity, prevalence * (1 - sensitivity)
+
+
+def _linearised_share(right: xr.DataArray, wrong: xr.DataArray) -> xr.DataArray:
+    """Each split's share of right calls, on the tangent at the means over the splits.
+
+    A fold makes so few calls that the splits' own shares have a biased mean. These have the pooled
+    share as their mean, and the delta method's spread.
+    """
     called = right + wrong
     mean_called = called.mean("replicate")
-    value = right.where(called.notnull()).mean("replicate") / mean_called
-    tangent = (right - value * called) / mean_called + value
-    return results[name].copy(data=tangent.values)
+    share = right.where(called.notnull()).mean("replicate") / mean_called
+    return (right - share * called) / mean_called + share
 
 
 def merit(values: xr.DataArray) -> xr.DataArray:

@@ -154,7 +154,7 @@ def explore(
         str | None,
         Option(
             metavar="RULE",
-            help="For survival: instability (default), logrank, impurity or residual.",
+            help="For survival: logrank (default), impurity, residual or instability.",
         ),
     ] = None,
     seed: Seed = 1,

@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from simstudy.core.errors import InputError, refuse
 from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Number, Whole
+from simstudy.data.censoring import censoring_p_value
 from simstudy.data.cohort import Cohort
 from simstudy.data.folds import assign_folds, shuffled_patients
 from simstudy.data.sample import PATIENT, Fact, Replicate, Sample, Schema, Streams
@@ -87,7 +88,11 @@ class Resampling(TableSpec):
         return np.inf if self.outcome else float(self.cohort.y["time"].max())
 
     def account(self) -> dict[str, Any]:
-        return {"cohort": self.cohort.account, "resampling": self.source.description(self.splits)}
+        return {
+            "cohort": self.cohort.account,
+            "resampling": self.source.description(self.splits),
+            "censoring_p": 1.0 if self.outcome else censoring_p_value(self.cohort),
+        }
 
     def __fingerprint__(self) -> str:
         """More repeats change no split that is there already."""

@@ -50,6 +50,8 @@ def _copies_the_outcome(
     event, known = pd.Series(y["event"], column.index), column.notna()
     if not known.all() and max(_agreement(known, event), _agreement(~known, event)) > 0.98:
         return True  # such as a cause of death
+    if has_times(y) and _marks_only_events(column, event):
+        return True
     if column.nunique() < 2 or known.sum() < 10:
         return False
     if _has_common_values(column, patients):
@@ -69,7 +71,20 @@ def _copies_the_outcome(
     if not has_times(y):
         return False
     time = pd.Series(y["time"], column.index)[known]
-    return time.nunique() > 1 and abs(values.corr(time, method="spearman")) > 0.95
+    # Among the events too, since a year of entry can set nearly all the censored times.
+    parts = [rows for rows in (seen | True, seen) if time[rows].nunique() > 1]
+    return bool(parts) and all(
+        values[rows].nunique() > 1 and abs(values[rows].corr(time[rows], method="spearman")) > limit
+        for rows, limit in zip(parts, (0.95, 0.8), strict=False)
+    )
+
+
+def _marks_only_events(column: pd.Series, event: pd.Series) -> bool:
+    """As a cause of death does, even if some deaths have none."""
+    if column.nunique() > 12:
+        return False
+    certain = event.groupby(column, observed=True, dropna=False).transform("all")
+    return certain.sum() > max(20, 0.75 * event.sum()) and event[~certain].mean() < 1 / 3
 
 
 def _has_common_values(column: pd.Series, patients: NDArray | None) -> bool:
@@ -77,7 +92,7 @@ def _has_common_values(column: pd.Series, patients: NDArray | None) -> bool:
     held = column.count()
     if patients is not None and column.nunique() > 5:
         held = column.groupby(patients).nunique().sum()
-    return column.nunique() <= held / 5
+    return column.nunique() <= held / 3
 
 
 def _agreement(guess: pd.Series, event: pd.Series) -> float:

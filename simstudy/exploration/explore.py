@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from scipy.special import chdtrc, ndtr
 
 from simstudy.core.errors import refuse
 from simstudy.data.cohort import Cohort
@@ -25,7 +25,7 @@ from simstudy.models import (
     SurvivalTree,
     inspection,
 )
-from simstudy.models.guided import Suggestion
+from simstudy.models.guided import Suggestion, with_terms
 from simstudy.models.tuning import inner_folds
 
 _TREES = 500
@@ -56,13 +56,13 @@ class Exploration:
 
 
 def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Exploration:
-    """`tree` is "instability", the default for survival, or a split rule of `SurvivalTree`."""
+    """`tree` is a split rule of `SurvivalTree`, by default "logrank", or is "instability"."""
     cohort = cohort.first_rows
     X, y = cohort.complete, cohort.y
     if tree and not has_times(y):
         raise refuse("tree", "applies only to survival")
     with warnings.catch_warnings(record=True, action="always") as caught:
-        found = _survival(X, y, seed, tree) if has_times(y) else _binary(X, y["event"], seed)
+        found = _survival(cohort, seed, tree) if has_times(y) else _binary(X, y["event"], seed)
     notes = [str(each.message) for each in caught or () if issubclass(each.category, UserWarning)]
     correlations = cohort.X.select_dtypes("number").corr("spearman")
     return Exploration(
@@ -75,15 +75,17 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
     )
 
 
-def _survival(X: pd.DataFrame, y: NDArray, seed: int, rule: str | None) -> dict[str, Any]:
+def _survival(cohort: Cohort, seed: int, rule: str | None) -> dict[str, Any]:
+    X, y = cohort.complete, cohort.y
     cox, guided = Cox().fit(X, y), GuidedCox(n_estimators=_TREES, random_state=seed).fit(X, y)
     forest, leading = guided.forest_, list(guided.importance_.index[:_SHOWN])
+    terms = [each for each in guided.suggestions_ if _holds_where_known(each, guided, cohort)]
     times = np.unique(np.quantile(y["time"], [0.25, 0.5, 0.75], method="lower"))
     least = int(np.clip(len(y) // 8, 10, 40))
     tree = (
         InstabilityTree(0.05, 2 * least, least)
-        if rule in (None, "instability")
-        else SurvivalTree(str(rule), random_state=seed)
+        if rule == "instability"
+        else SurvivalTree(rule or "logrank", random_state=seed)
     )
     errors = {
         "held_out": _held_out_c(X, y, seed),
@@ -107,9 +109,23 @@ def _survival(X: pd.DataFrame, y: NDArray, seed: int, rule: str | None) -> dict[
             RandomSurvivalForest(200, random_state=seed), X, y, leading
         ),
         "interactions": guided.strength_,
-        "suggestions": guided.suggestions_,
-        "guided": _ratios(guided.cox_) if guided.suggestions_ else None,
+        "suggestions": terms,
+        "guided": _ratios(Cox(**with_terms(terms)).fit(X, y)) if terms else None,
     }
+
+
+def _holds_where_known(term: Suggestion, guided: GuidedCox, cohort: Cohort) -> bool:
+    """Filled values pile up at the median, which alone can bend a straight effect."""
+    known = cohort.X[list(term.covariates)].notna().all(axis=1).to_numpy()
+    if known.all() or not cohort.y["event"][known].any():
+        return bool(known.all())
+    others = [each for each in guided.suggestions_ if each != term]
+    with warnings.catch_warnings(action="ignore"):
+        smaller, larger = (
+            Cox(**with_terms(terms)).fit(cohort.complete[known], cohort.y[known]).log_likelihood_
+            for terms in (others, guided.suggestions_)
+        )
+    return chdtrc(term.df, max(2 * (larger - smaller), 0)) < 0.01
 
 
 def _held_out_c(X: pd.DataFrame, y: NDArray, seed: int) -> float:

@@ -82,6 +82,16 @@ def fit(design: NDArray, outcomes: Outcomes) -> Fit:
     return Fit(coefficients, errors, float(likelihood.value), ~kept, infinite, bool(converged))
 
 
+def score_test(design: NDArray, outcomes: Outcomes) -> tuple[float, int]:
+    """The chi-squared statistic that no column has an effect, and its degrees of freedom."""
+    columns, _ = _standardise(design[outcomes.order])
+    likelihood = outcomes.evaluate(np.zeros(len(columns)), columns)
+    score, information = derivatives(columns, outcomes.event, likelihood)
+    kept = _independent(information, int(outcomes.event.sum()))
+    step = np.linalg.solve(information[np.ix_(kept, kept)], score[kept])
+    return float(score[kept] @ step), int(kept.sum())
+
+
 def _standardise(design: NDArray) -> tuple[NDArray, NDArray]:
     """In place, where it can be."""
     centred = np.ascontiguousarray(design, float)

@@ -85,6 +85,11 @@ class Assessment:
         return chances(self.model.cross_predictions(self.replicate.train))
 
     @property
+    def independent(self) -> bool:
+        """Whether each test row is another patient's. A table's index is the patient."""
+        return self.X.index.is_unique
+
+    @property
     def survival(self) -> NDArray:
         return chances(self.predicted)
 

@@ -46,7 +46,8 @@ def brier(test: Assessment) -> float:
 
 @MEASURES.register("calibration", *common_measures.calibration_variables("risk", ()))
 def calibration(test: Assessment) -> tuple[Any, ...]:
-    return binary.binary_deciles(test.event, test.probability, test.ranking(test.probability))
+    found = binary.binary_deciles(test.event, test.probability, test.ranking(test.probability))
+    return found if test.independent else found.bare()
 
 
 @MEASURES.single("calibration_slope", "Calibration slope", (), 1)
@@ -70,8 +71,7 @@ def observed_expected(test: Assessment) -> float:
 )
 def classification(test: Assessment) -> tuple[Any, ...]:
     threshold, table = _classify(test)
-    independent = test.X.index.is_unique  # a table's index is the patient
-    tests = (*table.accuracy_interval, table.mcnemar_p) if independent else (np.nan,) * 3
+    tests = (*table.accuracy_interval, table.mcnemar_p) if test.independent else (np.nan,) * 3
     return threshold, *table, *(getattr(table, name) for name in _RATES), *tests
 
 

@@ -24,6 +24,10 @@ class Deciles(NamedTuple):
     upper: NDArray
     mean_absolute_error: float  # with deciles weighted by their size
 
+    def bare(self) -> "Deciles":
+        """Without the intervals, which need independent rows."""
+        return self._replace(lower=self.lower * np.nan, upper=self.upper * np.nan)
+
 
 class CalibrationErrors(NamedTuple):
     """The mean, median and 90th percentile of the distance from a smooth calibration curve."""

@@ -18,6 +18,7 @@ from simstudy.metrics.measure import Measures, Variable
 MEASURES = Measures()
 HORIZON = ("horizon",)
 _INTEGRATION_TIMES = 101
+_FEW_FOLLOWED = 100  # test rows that censoring would spare until the horizon
 
 
 @MEASURES.single("c_index", "C-index", (), np.inf)
@@ -65,16 +66,19 @@ def integrated_brier(test: Assessment) -> list[float]:
 
 @MEASURES.register("calibration", *common_measures.calibration_variables("survival", HORIZON))
 def calibration(test: Assessment) -> tuple[Any, ...]:
-    return tuple(zip(*(_deciles(test, *each) for each in test.by_horizon), strict=True))
+    found = (_deciles(test, *each) for each in test.by_horizon)
+    return tuple(zip(*(each if test.independent else each.bare() for each in found), strict=True))
 
 
 def _deciles(test: Assessment, survival: NDArray, horizon: float) -> Deciles:
-    """Kaplan-Meier is too high in a decile of a few patients, so a split takes pseudo-values."""
-    if not test.replicate.is_split:
-        return deciles(test.follow_up, survival, horizon, -test.ranking(-survival))
-    everyone = FollowUp(*time_and_event(np.append(test.replicate.test.y, test.replicate.train.y)))
-    observed = everyone.pseudo_values(horizon)[: len(survival)]
-    return deciles_of_values(observed, survival, decile_of(survival))
+    """Kaplan-Meier is too high in a decile of a few patients, which takes pseudo-values."""
+    if test.replicate.is_split:
+        both = np.append(test.replicate.test.y, test.replicate.train.y)
+        everyone = FollowUp(*time_and_event(both))
+        if len(survival) * everyone.uncensored.just_before(horizon) < _FEW_FOLLOWED:
+            observed = everyone.pseudo_values(horizon)[: len(survival)]
+            return deciles_of_values(observed, survival, decile_of(survival))
+    return deciles(test.follow_up, survival, horizon, -test.ranking(-survival))
 
 
 @MEASURES.single("calibration_slope", "Calibration slope", HORIZON, 1)

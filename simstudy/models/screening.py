@@ -24,7 +24,8 @@ class Screen(Spec):
             varying[correlation_filter(varying, self.correlation)] if self.correlation else varying
         )
         kept = kept[vif_filter(kept, self.vif)] if self.vif else kept
-        removed = mahalanobis_outliers(kept, self.outliers or 0)
+        measured = kept.loc[:, kept.nunique() > 2]  # else a rare exposure would go whole
+        removed = mahalanobis_outliers(measured, self.outliers or 0)
         return [name for name in X if name in kept or name not in varying], np.delete(
             np.arange(len(X)), removed
         )

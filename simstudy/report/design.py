@@ -12,6 +12,11 @@ from simstudy.report import wording
 from simstudy.report.document import Block, Section, Table
 from simstudy.scenario.scenario import Scenario
 
+_DEPENDENT_CENSORING = (
+    "Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume that it "
+    "does not, so calibration, Uno's C, the AUC and the Brier score may be biased."
+)
+
 
 def design_section(results: xr.Dataset) -> Section:
     study, source = about.study_of(results), json.loads(results.attrs["source"])
@@ -43,11 +48,6 @@ def _resampling(study: dict[str, Any], source: dict[str, Any]) -> list[Block]:
         "tuning were learnt from each split's training rows alone. Splits overlap, so standard "
         "errors have Nadeau and Bengio's correction, and more repeats do not shrink them to zero."
     ]
-    if study["data"]["resampling"] == "loo":
-        blocks.append(
-            "Pooled leave-one-out predictions give no interval, and their measures are pessimistic "
-            "where the signal is weak."
-        )
     if threshold := study["evaluate"].get("threshold"):
         blocks.append(f"The threshold is: {settings(threshold)}.")
     return blocks
@@ -89,11 +89,17 @@ def caveats(study: dict[str, Any]) -> Iterator[str]:
 def informative_censoring(study: dict[str, Any]) -> Iterator[str]:
     stated = json.dumps([study.get("scenario"), study["sweep"]])
     if 'dropout_risk"' in stated or '"ends"' in stated:
+        yield f"{_DEPENDENT_CENSORING} Errors against the truth are not."
+
+
+def resampling_caveats(study: dict[str, Any], source: dict[str, Any]) -> Iterator[str]:
+    if study["data"]["resampling"] == "loo":
         yield (
-            "Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume "
-            "that it does not, so calibration, Uno's C, the AUC and the Brier score may be biased. "
-            "Errors against the truth are not."
+            "Leaving a patient out moves the fit against them. Where the signal is weak, that can "
+            "push every measure far below chance and reverse the calibration, so prefer k-fold."
         )
+    if study["evaluate"].get("horizons") and source["censoring_p"] < 0.01:
+        yield _DEPENDENT_CENSORING
 
 
 def scenario_rows(study: dict[str, Any], source: dict[str, Any]) -> Iterator[list[str]]:

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.exploration.explore import Exploration
+from simstudy.models import InstabilityTree
 from simstudy.models.guided import Suggestion, with_terms
 from simstudy.report import explore_figures as figures
 from simstudy.report import tables, wording
@@ -81,19 +82,20 @@ def _term(suggestion: Suggestion) -> str:
 
 def _findings(found: Exploration) -> Iterator[str]:
     score = "C-index" if found.suggestions is not None else "AUC"
-    leading = [name for name, value in found.importance.iloc[:3].items() if value > 0]
+    notable = max(0.01, found.importance.max() / 10) if found.forest["held_out"] > 0.55 else 1
+    leading = [name for name, value in found.importance.iloc[:3].items() if value > notable]
     relies = f" It relies most on {wording.listed(leading)}." if leading else ""
     yield f"A forest's cross-validated {score} is {found.forest['held_out']:.3f}.{relies}"
     yield from cautions(found.account)
     if found.suggestions:
         yield (
-            f"It suggests adding {wording.listed(map(_term, found.suggestions))} to the Cox "
+            f"The forest suggests adding {wording.listed(map(_term, found.suggestions))} to the Cox "
             f"model. {_OPTIMISTIC}"
         )
     elif found.suggestions is not None:
         yield (
-            "None of the curves and interactions that it nominates improves the Cox model beyond "
-            "chance."
+            "None of the curves and interactions that the forest nominates improves the Cox "
+            "model beyond chance."
         )
     if found.proportionality is not None:
         doubtful = found.proportionality.iloc[:-1].query("p_value < 0.05")["covariate"]
@@ -109,6 +111,18 @@ def _findings(found: Exploration) -> Iterator[str]:
         if root.split
         else "A single tree finds no split worth making."
     )
+    if isinstance(found.tree, InstabilityTree):
+        yield (
+            "The instability tree assumes a constant hazard, and can otherwise split by the "
+            "length of follow-up. Its p-values test a covariate, and not the cut. It cuts a "
+            f"factor's levels in their order, and leaves at least "
+            f"{found.tree.min_samples_leaf} rows."
+        )
+    if any(missing for *_, missing in found.account["covariates"]):
+        yield (
+            "Missing values were filled with a median or commonest level. That can bias the "
+            "ratios, most of all of correlated covariates, and narrows their intervals."
+        )
     yield from (f"Note: {note}." for note in found.notes)
 
 
@@ -136,11 +150,6 @@ def _regression(found: Exploration) -> Iterator[Block]:
     )
     if found.regression["coefficient"].isna().any():
         yield "A blank term is redundant, or separates the outcomes and so has no finite estimate."
-    if any(missing for *_, missing in found.account["covariates"]):
-        yield (
-            "Missing values were filled with a median or commonest level. That can bias these "
-            "estimates, most of all for correlated covariates, and narrows their intervals."
-        )
     if found.residuals:
         yield figures.residual_plot(
             "residuals",

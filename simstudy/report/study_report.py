@@ -13,7 +13,7 @@ from simstudy.analysis.truth import effect_performance, instability
 from simstudy.report import diagnostic_sections as more
 from simstudy.report import sections, tables, wording
 from simstudy.report.cohort import cautions, cohort_section
-from simstudy.report.design import count_predictors, design_section
+from simstudy.report.design import count_predictors, design_section, resampling_caveats
 from simstudy.report.document import Block, Bullets, Document, Figure, Link, Section, Table
 from simstudy.report.findings import findings
 from simstudy.report.published import AGREEMENT, published_section, published_table
@@ -34,6 +34,7 @@ def study_report(results: xr.Dataset) -> Document:
         else []
     )
     remarks += cautions(source["cohort"]) if "cohort" in source else []
+    remarks += resampling_caveats(study, source) if "data" in study else []
     parts = [
         Section("Findings", [Bullets(findings(results, flips, published, remarks))], headline=True),
         sections.measure_section(results, "c_index"),

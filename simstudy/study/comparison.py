@@ -28,7 +28,7 @@ def comparison(
             name: (each if isinstance(each, dict) else {"kind": each}) | {"screen": screen}
             for name, each in models.items()
         }
-    if data.outcome and data.splits == 1 and len(models) > 1:
+    if data.outcome and data.splits == 1 and data.resampling != "loo" and len(models) > 1:
         asked["delong"] = next(iter(models))
     title = f"Which model predicts best in {data.cohort.account['table']}?"
     return Study(title=title[:200], seed=seed, data=data, models=models, evaluate=asked | evaluate)

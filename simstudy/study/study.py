@@ -242,6 +242,8 @@ class Study(Spec):
             self.evaluate.threshold, float | None
         ):
             raise refuse("evaluate.threshold", "with loo, give the threshold as a number")
+        if self.source.resampling == "loo" and self.evaluate.delong:
+            raise refuse("evaluate.delong", "needs one fit of each model, so use holdout")
 
     def _check_results(self) -> None:
         names = [

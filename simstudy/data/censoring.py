@@ -1,0 +1,21 @@
+"""Whether a cohort's censoring depends on its covariates. Most measures assume not."""
+
+import numpy as np
+from scipy.special import chdtrc
+
+from simstudy.data.cohort import Cohort
+from simstudy.data.columns import Columns
+from simstudy.data.design import Design
+from simstudy.kernels import cox, newton
+
+
+def censoring_p_value(cohort: Cohort) -> float:
+    """The score test of a Cox model for being censored. A patient's like rows count once."""
+    everyone = np.arange(len(cohort.y))
+    patients = everyone if cohort.patients is None else cohort.patients
+    rows = np.unique([patients, cohort.y["time"]], axis=1, return_index=True)[1]
+    X, y = cohort.complete.iloc[rows], cohort.y[rows]
+    values = (columns := Columns.learn(X)).values(X)
+    design = Design.learn(columns, values).matrix(values)[1]
+    statistic, df = newton.score_test(design, cox.RiskSets(y["time"], ~y["event"]))
+    return float(chdtrc(df, statistic)) if df else 1.0

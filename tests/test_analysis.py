@@ -3,9 +3,11 @@ import json
 import numpy as np
 import pytest
 import xarray as xr
+from helpers import run
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import simstudy
 from simstudy import analysis
 from simstudy.analysis.published import compare_published
 
@@ -162,3 +164,16 @@ def test_a_published_figure_is_judged_by_the_error_of_both_sides():
     assert_allclose(
         table["se"], results["c_index"][0, 0].std(ddof=1).item() * np.sqrt([1.01, 0.02])
     )
+
+
+def test_an_effect_is_not_estimated_without_its_reference_level():
+    stage = {"kind": "categorical", "levels": ["I", "II", "III"], "p": [0.02, 0.49, 0.49]}
+    design = simstudy.Scenario(
+        n_train=40, n_test=20, covariates={"stage": stage}, linear="stage == 'III'"
+    )
+    rare = simstudy.Study(design, {"cox": "cox"}, evaluate={"effects": "stage[III]"}, replicates=10)
+    absent = np.array(
+        [(simstudy.draw(rare, replicate=each)["stage"] != "I").all() for each in range(1, 11)]
+    )
+    assert 0 < absent.sum() < 10
+    assert run(rare)["estimate"].squeeze()[absent].isnull().all()

@@ -350,3 +350,13 @@ def test_pooled_or_repeated_rows_get_no_test_that_assumes_independence():
     assert (
         results[["calibration_lower", "accuracy_lower", "mcnemar_p"]].count().to_array().sum() == 0
     )
+
+
+def test_delongs_reference_follows_a_sweep_of_its_settings():
+    models, sweep = {"logistic": "logistic", "lda": "lda"}, {"logistic.interactions": [False, True]}
+    results = run(Study(BINARY, models, sweep=sweep, evaluate={"delong": "logistic"}, replicates=2))
+    auc = results["c_index"]
+    assert_allclose(
+        results["delong_difference"].sel(model="lda"),
+        auc.sel(model="lda") - auc.sel(model="logistic"),
+    )

@@ -376,3 +376,20 @@ def test_filled_values_suggest_no_curve_and_a_small_group_gets_its_own_leaf():
     found = explore(cohort)
     assert found.suggestions == []
     assert "mets" in found.tree.describe()
+
+
+def test_a_default_that_is_stated_beside_a_pilot_is_computed_again():
+    design = Scenario(
+        pilot={"table": "veteran"}, linear="0.01*Age_in_years", n_train=300, n_test=50
+    )
+    for each, censored in ((design, True), (design.replace(censoring={}), False)):
+        results = run(Study(each, {"cox": "cox"}, replicates=1), "out")
+        assert (results["train_events"].item() < 300) == censored
+
+
+def test_the_design_lists_no_fitted_field_that_a_sweep_replaces():
+    sweep = {"linear": ["0.01*Age_in_years", "0.02*Age_in_years"]}
+    design = Study({"pilot": {"table": "veteran"}, "n_train": 50}, sweep=sweep)
+    fitted = design.account()["fitted"]
+    assert "signal" not in fitted
+    assert fitted["baseline"] == "varies by cell"

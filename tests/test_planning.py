@@ -381,3 +381,23 @@ def test_a_target_that_the_censoring_hides_is_refused(censoring, message):
 def test_a_target_with_no_value_is_not_called_a_shortfall(n, words):
     plan(TRIAL, {"calibration_slope": {"at_least": 0.9}}, "kaplan_meier", "out", n, max_n=300)
     assert words in Path("out/report.md").read_text(encoding="utf-8")
+
+
+def test_a_miss_that_is_still_shrinking_is_no_ceiling():
+    found = search(goals(0.9, 1.1), lambda n, z: n / (n + 55_000) + 0 * z, 0, very_large=200_000)
+    assert found.status == "beyond_limit"
+
+
+def test_test_data_do_not_add_to_an_absolute_error():
+    design = Scenario(covariates=2, linear="x1", censoring={"follow_up": 5})
+    target = {"calibration_error": {"at_most": 0.025, "horizon": 4}}
+    given = plan(design, target, n=400, assurance="mean").models["cox"]["given"]
+    large = Study(
+        design.replace(n_train=400, n_test=2**16, test_sampling="quasi"),
+        {"cox": "cox"},
+        evaluate={"horizons": [4]},
+        replicates=200,
+    )
+    errors = run(large)["calibration_error"].values
+    allowed = 0.1 + 3 * np.sqrt(1 / 200 + 1 / given["replicates"])  # in SDs: the shift, and chance
+    assert given["means"][0] == pytest.approx(errors.mean(), abs=allowed * errors.std())

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from simstudy import InputError, load_study
+from simstudy import InputError, Scenario, Study, load_study
 from simstudy.core.fingerprint import fingerprint
 from simstudy.models import Cox
 from simstudy.models.survival_kinds import MODELS
@@ -193,3 +193,10 @@ def test_an_edit_to_a_module_beside_the_study_is_seen():
     second = cli("run", name, "--jobs", 1, "--out", "out")
     assert "8 fits to compute, 16 already stored" in second.stderr
     assert first.stdout != second.stdout
+
+
+def test_a_weibull_model_ranks_as_cox_does_when_times_have_a_long_tail():
+    design = Scenario(n_train=500, n_test=500, covariates=1, linear="3*x1")
+    models = {"cox": "cox", "weibull": "weibull"}
+    cox, weibull = run(Study(design, models, replicates=1))["c_index"].values.ravel()
+    assert weibull == pytest.approx(cox, abs=1e-3)

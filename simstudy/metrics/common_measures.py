@@ -57,6 +57,11 @@ def instability(test: Assessment) -> np.ndarray:
 def effects(test: Assessment) -> tuple[Any, ...]:
     if not (estimated := test.model.effects()):
         raise Unavailable("the model estimates no effect")
+    X = test.replicate.train.X
+    for name in (each for each in test.asked.effects if each not in X):  # a level of a factor
+        if (X[name.partition("[")[0]].cat.codes > 0).all():
+            undefined(f"no training patient has the reference level for {name}")
+            estimated[name] = (np.nan, np.nan)
     pairs = [
         estimated.get(name)
         or [undefined(f"the model has no single, finite coefficient for {name}")] * 2

@@ -134,7 +134,7 @@ class Lifelines:
 
     def fit(self, X: pd.DataFrame, y: NDArray) -> Self:
         time, event = time_and_event(y)
-        self.grid_ = np.linspace(0, time.max(), 51)[1:]
+        self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
         self.fitter.fit(
             X.reset_index(drop=True).assign(**{self._TIME: time, self._EVENT: event}),
             self._TIME,
@@ -146,7 +146,7 @@ class Lifelines:
         X = X.reset_index(drop=True)
         if self._is_cox():
             risk = self.fitter.predict_log_partial_hazard(X).loc[X.index].to_numpy()
-        else:  # minus the mean survival over the training data's follow-up
+        else:  # minus the mean survival at the training times, as later it may underflow
             risk = -self._survival(X, self.grid_).mean(axis=1)
         return Predictions(risk, self._survival(X, times) if len(times) else None)
 

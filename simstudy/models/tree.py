@@ -62,7 +62,7 @@ class _Tree(SurvivalEstimator):
             self._build(values, patients),
             Design.learn(self.columns_, values),
         )
-        self.grid_ = np.linspace(0, time.max(), 51)[1:]
+        self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
         terms = self.design_.matrix(values)[1]
         for leaf, rows in self.root_.reach(values):
             leaf.model = Leaf(

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from simstudy.analysis.summaries import describe_rate
 from simstudy.core.errors import InputError
 from simstudy.data.design import count_terms
+from simstudy.metrics.rates import Z_95
 from simstudy.planning.criteria import Goals
 from simstudy.planning.riley import riley_binary, riley_survival
 from simstudy.planning.search import VERIFICATION, Finding, Search, Steps, Trial
@@ -122,20 +123,23 @@ def inquire(subject: Subject) -> Steps[dict[str, Any]]:
     """Search for the size, and then try the sizes of the rules and of a learning curve."""
     answer: dict[str, Any] = {"parameters": subject.parameters}
     rules, curve = {}, []
+    start = math.ceil(max(30, 3 * (subject.parameters or 0)) / subject.event_share)
+    search = Search(subject.goals, start, subject.limit, subject.very_large)
     if subject.searching:
-        start = math.ceil(max(30, 3 * (subject.parameters or 0)) / subject.event_share)
-        finding = yield from Search(subject.goals, start, subject.limit, subject.very_large).run()
+        finding = yield from search.run()
         answer |= _found(subject, finding)
         rules, centre = subject.rules, finding.n or min(4 * start, subject.limit)
         curve = [round(centre * 2**power) for power in (-2, -1, 1, *[2, 3] * (finding.n is None))]
+    elif subject.given:
+        yield from search.enlarge_test_data(subject.given)
+
+    def shared(size: int, count: int) -> Trial:
+        return Trial(size, range(SHARED, SHARED + count), search.test_ratio)
+
     sizes = {name: size for name, size in rules.items() if 2 <= size <= subject.limit}
-    trials = [Trial(size, range(SHARED, SHARED + _RULE_REPLICATES)) for size in sizes.values()]
-    trials += [Trial(subject.given, range(SHARED, SHARED + VERIFICATION))] if subject.given else []
-    extra = [
-        Trial(size, range(SHARED, SHARED + _CURVE_REPLICATES))
-        for size in curve
-        if 10 <= size <= subject.limit
-    ]
+    trials = [shared(size, _RULE_REPLICATES) for size in sizes.values()]
+    trials += [shared(subject.given, VERIFICATION)] if subject.given else []
+    extra = [shared(size, _CURVE_REPLICATES) for size in curve if 10 <= size <= subject.limit]
     values = (yield trials + extra) if trials + extra else []
     tried = dict(zip(sizes, values, strict=False))
     answer["rules"] = {name: _at(subject, size, tried.get(name)) for name, size in rules.items()}
@@ -183,6 +187,7 @@ def _at(subject: Subject, n: int, values: NDArray | None) -> dict[str, Any]:
     return facts | {
         "replicates": len(values),
         "reaches_aim": goals.reached(values),
+        "too_close_to_call": abs(goals.excess(values)) < Z_95,
         "assurance": _mean(goals.met(values)),
         "assurance_interval": _wilson(goals.met(values)),
         "means": [_mean(each.holds(column) if each.power else column) for each, column in targets],

@@ -26,6 +26,11 @@ class Bound(NamedTuple):
         """A NaN, as from a failed fit, misses."""
         return (values >= self.low) & (values <= self.high)
 
+    def shortfall(self, values: NDArray) -> float:
+        """How far the scored values' mean lies outside the bound; NaN if there are none."""
+        scored = values[np.isfinite(values)]
+        return max(self.low - scored.mean(), scored.mean() - self.high) if len(scored) else np.nan
+
     def is_near(self, values: NDArray) -> bool:
         """Whether the values vary, and lie close enough to a bound for their noise to matter."""
         scored = values[np.isfinite(values)]
@@ -42,6 +47,13 @@ class Criterion(NamedTuple):
     values: NDArray
     goal: float
     is_share: bool
+
+    @property
+    def excess(self) -> float:
+        """By how many standard errors the mean exceeds the goal."""
+        values, goal = self.values, self.goal
+        spread = np.sqrt(goal * (1 - goal)) if self.is_share else values.std(ddof=1)
+        return float((values.mean() - goal) * np.sqrt(len(values)) / max(spread, 1e-12))
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,10 @@ class Goals:
     def reached(self, values: NDArray) -> bool:
         """Whether these studies, taken together, reach the whole aim."""
         return all(each.values.mean() >= each.goal for each in self.criteria(values))
+
+    def excess(self, values: NDArray) -> float:
+        """By how many standard errors these studies exceed the hardest goal."""
+        return min(each.excess for each in self.criteria(values))
 
     def criteria(self, values: NDArray) -> list[Criterion]:
         criteria = []

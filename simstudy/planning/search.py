@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.metrics.rates import Z_95
-from simstudy.planning.criteria import Bound, Criterion, Goals
+from simstudy.planning.criteria import Bound, Goals
 from simstudy.planning.crossing import Crossing, crossing
 
 SMALLEST = 10
@@ -65,7 +65,7 @@ class Search:
         guess = yield from self._bracket()
         if isinstance(guess, Finding):
             return guess
-        quiet = yield from self._enlarge_test_data(round(math.exp(guess)))
+        quiet = yield from self.enlarge_test_data(round(math.exp(guess)))
         return (yield from self._refine(guess))._replace(noisy=not quiet)
 
     def simulate(self, sizes: list[int], count: int) -> Steps[list[NDArray]]:
@@ -82,23 +82,27 @@ class Search:
     def _ceiling(self, size: int) -> Steps[Finding | None]:
         """A miss must recur in three very large fits, lest it be chance.
 
-        Power has no ceiling. A fit with no value shows none, as it may be too large to compute.
+        It is no ceiling if it is under half of the miss at a quarter of the size. Power has none,
+        and a fit with no value shows none, as it may be too large to compute.
         """
-        values = np.empty((0, len(self.goals.bounds) + 1))
+        bounds = self.goals.bounds
+        values, missed = np.empty((0, len(bounds) + 1)), []
         for count in (1, 2):
             values = np.vstack([values, *(yield from self.simulate([size], count))])
-            pairs = zip(self.goals.bounds, values.T, strict=False)
             missed = [
-                (bound, column)
-                for bound, column in pairs
+                at
+                for at, (bound, column) in enumerate(zip(bounds, values.T, strict=False))
                 if not (bound.power or bound.holds(column).any() or np.isnan(column).all())
             ]
             if not missed:
                 return None
-        return Finding(
-            "unreachable",
-            ceiling=tuple((bound, float(np.nanmean(column))) for bound, column in missed),
+        (smaller,) = yield from self.simulate([size // 4], 3)
+        ceiling = tuple(
+            (bounds[at], float(np.nanmean(values[:, at])))
+            for at in missed
+            if not bounds[at].shortfall(smaller[:, at]) > 2 * bounds[at].shortfall(values[:, at])
         )
+        return Finding("unreachable", ceiling=ceiling) if ceiling else None
 
     def _bracket(self) -> Steps[float | Finding]:
         """A first guess at the log size: double until the goals are met, or halve until not."""
@@ -120,7 +124,7 @@ class Search:
                 )
             size = following
 
-    def _enlarge_test_data(self, size: int) -> Steps[bool]:
+    def enlarge_test_data(self, size: int) -> Steps[bool]:
         """Score the same fits on larger test data, until that changes next to nothing."""
         replicates, self.used = range(self.used + 1, self.used + 25), self.used + 24
         noise = 0.0
@@ -131,11 +135,11 @@ class Search:
             smaller, larger = yield trials
             pairs = zip(self.goals.bounds, smaller.T, larger.T, strict=False)
             shares = [
-                np.nanvar(one - other) / np.nanvar(other)
+                _noise(one, other, spread_matters=self.goals.assurance is not None)
                 for bound, one, other in pairs
-                if bound.is_near(other)
+                if bound.is_near(other) and np.isfinite(one - other).any()
             ]
-            if (noise := max(shares, default=0)) <= _NOISE_SHARE or self.goals.assurance is None:
+            if (noise := max(shares, default=0)) <= _NOISE_SHARE:
                 return True
             self.test_ratio *= 4
 
@@ -180,11 +184,11 @@ class Search:
 
     def _short(self, values: NDArray) -> bool:
         """Whether these studies clearly miss a goal."""
-        return len(values) > 0 and min(_excess(each) for each in self.goals.criteria(values)) < -2.5
+        return len(values) > 0 and self.goals.excess(values) < -2.5
 
     def _confirms(self, fresh: NDArray, one_sided: bool) -> bool:
         """Whether the hardest goal lies in the fresh studies' 95% interval, or just below."""
-        excess = min(_excess(each) for each in self.goals.criteria(fresh))
+        excess = self.goals.excess(fresh)
         return excess > -Z_95 and (one_sided or excess < 3)
 
     def _size(self, log_size: float, whole: Callable[[float], int]) -> int | None:
@@ -200,8 +204,11 @@ def _precise(fit: Crossing, replicates: int) -> bool:
     return fit.error <= _SHARE_ERROR and (tight or replicates >= _PLENTY)
 
 
-def _excess(criterion: Criterion) -> float:
-    """By how many standard errors the mean exceeds the goal."""
-    values, goal = criterion.values, criterion.goal
-    spread = math.sqrt(goal * (1 - goal)) if criterion.is_share else values.std(ddof=1)
-    return float((values.mean() - goal) * math.sqrt(len(values)) / max(spread, 1e-12))
+def _noise(smaller: NDArray, larger: NDArray, spread_matters: bool) -> float:
+    """What the smaller test data add to a target, as a share of its variance.
+
+    An absolute error is also shifted by noise. A shift of a tenth of an SD counts as a tenth.
+    """
+    change = (smaller - larger)[np.isfinite(smaller - larger)]
+    clear = change.mean() ** 2 > 9 * change.var() / len(change)
+    return max(change.var() * spread_matters, 10 * change.mean() ** 2 * clear) / np.nanvar(larger)

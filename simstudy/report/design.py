@@ -10,6 +10,7 @@ import xarray as xr
 from simstudy.analysis import results as about
 from simstudy.report import wording
 from simstudy.report.document import Block, Section, Table
+from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.scenario import Scenario
 
 _DEPENDENT_CENSORING = (
@@ -53,7 +54,11 @@ def _resampling(study: dict[str, Any], source: dict[str, Any]) -> list[Block]:
     return blocks
 
 
-def count_predictors(scenario: dict[str, Any], source: dict[str, Any]) -> int:
+def count_predictors(study: dict[str, Any], source: dict[str, Any], model: str) -> int:
+    """Those that the model is given."""
+    scenario, spec = study["scenario"], study["models"][model]
+    if chosen := spec.get("terms") or spec.get("covariates"):
+        return len(chosen)
     return len(scenario.get("covariates") or source["cohort"]["covariates"]) + scenario["noise"]
 
 
@@ -106,6 +111,8 @@ def scenario_rows(study: dict[str, Any], source: dict[str, Any]) -> Iterator[lis
     grid = study["sweep"] if isinstance(study["sweep"], dict) else {}
     fields = [path.removeprefix("scenario.") for path in grid]
     replaced = {*fields, *Scenario.displaced_by(dict.fromkeys(fields, True))}
+    within = {field.removeprefix("censoring."): True for field in fields}
+    replaced |= {f"censoring.{name}" for name in Censoring.displaced_by(within)}
     replaced |= {"n_test", "test_sampling"} if "plan" in study else set()
     for name, value in source.get("fitted", {}).items():
         yield from [[f"{name} (fitted to the pilot)", settings(value)]] * (name not in replaced)

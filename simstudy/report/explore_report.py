@@ -89,13 +89,13 @@ def _findings(found: Exploration) -> Iterator[str]:
     yield from cautions(found.account)
     if found.suggestions:
         yield (
-            f"The forest suggests adding {wording.listed(map(_term, found.suggestions))} to the Cox "
-            f"model. {_OPTIMISTIC}"
+            f"The forest suggests adding {wording.listed(map(_term, found.suggestions))} to the "
+            f"Cox model. {_OPTIMISTIC}"
         )
     elif found.suggestions is not None:
         yield (
-            "None of the curves and interactions that the forest nominates improves the Cox "
-            "model beyond chance."
+            "No curve or interaction that the forest nominates improves the Cox model beyond "
+            "chance."
         )
     if found.proportionality is not None:
         doubtful = found.proportionality.iloc[:-1].query("p_value < 0.05")["covariate"]

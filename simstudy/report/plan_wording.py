@@ -98,6 +98,8 @@ def findings(plan: PlanResult, cell: dict[str, Any]) -> Iterator[str]:
         given = cell["models"][name]["given"]
         start = f"{where}and" if where else "With"
         advice = "choose" if given["reaches_aim"] else "no model reaches the aim. The nearest is"
+        if given["too_close_to_call"]:
+            advice = "whether the aim is met is within simulation error. The best choice is"
         yield (
             f"{start} {given['n']:,} patients, {advice} {name}, whose mean "
             f"{plan.summary['c_index']} is {number(given['c_index'])}: {_achieved(plan, given)}"
@@ -114,6 +116,8 @@ def findings(plan: PlanResult, cell: dict[str, Any]) -> Iterator[str]:
 
 
 def performance(plan: PlanResult, given: Answer) -> str:
+    if given["too_close_to_call"]:
+        return f"{_achieved(plan, given)} That is within simulation error of the aim."
     return _achieved(plan, given) + " That falls short of the aim." * (not given["reaches_aim"])
 
 

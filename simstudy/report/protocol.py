@@ -10,6 +10,8 @@ from simstudy.report.design import settings
 from simstudy.report.plan_wording import Answer, aim, case, performance, verdict
 from simstudy.report.wording import capitalised, count, listed, percent
 
+_SOLVED = ("rate", "median")  # a baseline's scale, which a stated risk replaces
+
 
 def protocol(plan: PlanResult) -> str:
     version, cells = json.loads(plan.attrs["versions"])["simstudy"], plan.summary["cells"]
@@ -72,7 +74,10 @@ def _assumed(cell: dict[str, Any], summary: dict[str, Any]) -> Iterator[tuple[st
     if change := assumed.get("time_varying"):
         yield "a further log hazard at time t of {}", change
     if risk := assumed.get("event_risk"):
-        yield "{} event times", assumed.get("baseline", {}).get("kind", "the pilot's")
+        shape = {
+            key: each for key, each in assumed.get("baseline", {}).items() if key not in _SOLVED
+        }
+        yield "{} event times", settings(shape).removesuffix(" ()") or "the pilot's"
         yield "a risk of {}", f"{percent(risk['risk'], 1)} by time {risk['by']:g}"
     elif "baseline" in assumed:
         yield "a baseline that is {}", settings(assumed["baseline"])

@@ -27,9 +27,11 @@ def study_report(results: xr.Dataset) -> Document:
         json.loads(results.attrs["source"]),
         more.plateau_frame(results),
     )
-    predictors = count_predictors(study["scenario"], source) if len(plateaus) else 0
     remarks = (
-        [more.plateau_sentence(row, predictors) for row in plateaus.to_dict("records")]
+        [
+            more.plateau_sentence(row, count_predictors(study, source, row["model"]))
+            for row in plateaus.to_dict("records")
+        ]
         if len(about.varied(results)) == 1
         else []
     )

@@ -33,6 +33,7 @@ class Entrant(NamedTuple):
     name: str
     spec: ModelSpec
     key: str
+    reference: "Entrant | None" = None  # the model that a paired test sets it against
 
 
 class Task(NamedTuple):
@@ -47,7 +48,6 @@ class Procedure:
 
     seeds: Seeds
     asked: Asked
-    reference: Entrant | None  # the model that a paired test sets each one against
     measures: dict[str, Measure]
     shapes: dict[str, tuple[int, ...]]  # of each of the measures' variables
     versions: dict[str, str]  # which a worker on another machine must share
@@ -108,7 +108,10 @@ class Procedure:
             return each.spec.fit(data, self.seeds.for_model(replicate, each.name))
 
         return Assessment(
-            fit(entrant), data, self.asked, partial(fit, self.reference) if self.reference else None
+            fit(entrant),
+            data,
+            self.asked,
+            partial(fit, entrant.reference) if entrant.reference else None,
         )
 
     def unscored(

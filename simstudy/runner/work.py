@@ -46,7 +46,6 @@ class Work:
         procedure = Procedure(
             Seeds(study.seed),
             study.evaluate.asked(),
-            _reference(study),
             study.measures,
             shapes,
             versions(_libraries(study)),
@@ -98,30 +97,22 @@ def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
     ]
     asked = evaluate.asked()
     asked = asked if "time" in study.coordinates else asked._replace(times=())
-    common = fingerprint([study.seed, evaluate.horizons, asked[1:], measures, _reference(study)])
+    common = fingerprint([study.seed, evaluate.horizons, asked[1:], measures, evaluate.delong])
     known: dict[int, str] = {}
 
     def once(spec: Any) -> str:
         return known.get(id(spec)) or known.setdefault(id(spec), fingerprint(spec))
 
-    for cell in study.cells:
-        yield tuple(
-            Entrant(
-                name,
-                spec,
-                digest(
-                    json.dumps(
-                        [common, once(cell.source), name, once(spec), versions(spec.libraries)]
-                    )
-                ),
-            )
-            for name, spec in cell.models.items()
+    def entrant(cell: Cell, name: str, reference: Entrant | None) -> Entrant:
+        spec = cell.models[name]
+        parts = [common, once(cell.source), name, once(spec), versions(spec.libraries)]
+        return Entrant(
+            name, spec, digest(json.dumps([parts, reference and reference.key])), reference
         )
 
-
-def _reference(study: Study) -> Entrant | None:
-    name = study.evaluate.delong
-    return Entrant(name, study.models[name], "") if name else None
+    for cell in study.cells:
+        reference = entrant(cell, evaluate.delong, None) if evaluate.delong else None
+        yield tuple(entrant(cell, name, reference) for name in cell.models)
 
 
 def _libraries(study: Study) -> tuple[str, ...]:
@@ -142,7 +133,7 @@ def _frame(study: Study, facts: list[dict[str, Fact]]) -> xr.Dataset:
         "title": study.title,
         "seed": study.seed if study.seed < 2**63 else str(study.seed),
         "study": json.dumps(plain(study), ensure_ascii=False),
-        "source": json.dumps(study.source.account(), ensure_ascii=False),
+        "source": json.dumps(study.account(), ensure_ascii=False),
         "versions": json.dumps(provenance(_libraries(study))),
     }
     return xr.Dataset(variables, {**study.coordinates, **along_cells}, attributes)

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from simstudy.core.errors import refuse, within
 from simstudy.core.expression import Expression, quote
+from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import (
     Label,
     NonNegative,
@@ -189,6 +190,11 @@ class Scenario(Spec):
                 raise refuse(
                     min(stated), f'is for outcome = "{kind}", and this one is {self.outcome_kind}'
                 )
+
+    def __fingerprint__(self) -> str:
+        """A default that is stated differs from one that is left to a pilot."""
+        stated = self.model_fields_set & _ONLY_FOR["survival"] if self.pilot else ()
+        return fingerprint([dict(self), sorted(stated)])
 
     def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
         """Without the defaults that do not apply, or that the pilot replaces."""

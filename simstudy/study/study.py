@@ -190,6 +190,21 @@ class Study(Spec):
             else [self.data.splits if self.data else self.replicates]
         )
 
+    def account(self) -> dict[str, Any]:
+        """What was read from a table, and those fields fitted to a pilot that the cells use."""
+        account = self.source.account()
+        if self.scenario and (pilot := self.scenario.pilot):
+            sources = (cell.source for cell in self.cells if cell.source.pilot)
+            used = [
+                each.account()["fitted"] for each in sources if each.pilot.signal == pilot.signal
+            ]
+            account["fitted"] = {
+                name: value if all(each.get(name) == value for each in used) else "varies by cell"
+                for name, value in account["fitted"].items()
+                if not used or any(name in each for each in used)
+            }
+        return account
+
     def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
         return {
             name: each for name, each in fields.items() if not (self.data and name == "replicates")

@@ -390,10 +390,10 @@ def test_a_miss_that_is_still_shrinking_is_no_ceiling():
 
 def test_test_data_do_not_add_to_an_absolute_error():
     design = Scenario(covariates=2, linear="x1", censoring={"follow_up": 5})
-    target = {"calibration_error": {"at_most": 0.025, "horizon": 4}}
-    given = plan(design, target, n=400, assurance="mean").models["cox"]["given"]
+    target = {"calibration_error": {"at_most": 0.015, "horizon": 4}}
+    given = plan(design, target, n=1000, assurance="mean").models["cox"]["given"]
     large = Study(
-        design.replace(n_train=400, n_test=2**16, test_sampling="quasi"),
+        design.replace(n_train=1000, n_test=2**16, test_sampling="quasi"),
         {"cox": "cox"},
         evaluate={"horizons": [4]},
         replicates=200,

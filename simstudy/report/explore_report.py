@@ -121,7 +121,7 @@ def _findings(found: Exploration) -> Iterator[str]:
     if any(missing for *_, missing in found.account["covariates"]):
         yield (
             "Missing values were filled with a median or commonest level. That can bias the "
-            "ratios, most of all of correlated covariates, and narrows their intervals."
+            "ratios and tests, and narrows the intervals."
         )
     yield from (f"Note: {note}." for note in found.notes)
 

@@ -294,11 +294,11 @@ def test_what_needs_a_truth_is_refused(fields, message):
 
 
 def test_a_hazard_ratio_stated_with_a_pilot_is_simulated_as_written():
-    linear = "log(0.7) * (horTh == 'yes') + 0.02*age"
+    linear = "log(0.7) * (horTh == 'yes') + 0.15*age"
     source, data = simulate(Scenario(pilot={"table": "gbsg2"}, linear=linear, n_train=50_000))
     assert source.true_effect("horTh[yes]") == pytest.approx(np.log(0.7))
     fitted = Cox().fit(data.train.X[["horTh", "age"]], data.train.y)
-    assert (abs(fitted.coef_ - np.log([0.7, np.exp(0.02)])) < 3 * fitted.standard_errors_).all()
+    assert (abs(fitted.coef_ - np.log([0.7, np.exp(0.15)])) < 3 * fitted.standard_errors_).all()
     assert data.train.events / 50_000 == pytest.approx(299 / 686, abs=0.02)
 
 
@@ -393,3 +393,20 @@ def test_the_design_lists_no_fitted_field_that_a_sweep_replaces():
     fitted = design.account()["fitted"]
     assert "signal" not in fitted
     assert fitted["baseline"] == "varies by cell"
+
+
+def test_a_pilots_trial_keeps_its_allocation():
+    table = TIED[["time", "event"]].assign(treated=1 * (np.arange(len(TIED)) % 5 == 0))
+    targets = {"power": {"effect": "treated", "at_least": 0.9}}
+    plan = {"targets": targets, "prior": {"hazard_ratio": 0.75, "events": 133}}
+    design = {"pilot": {"table": table, **OUTCOME}, "linear": "log(0.6)*treated"}
+    found = simstudy.plan(Study(design, {"cox": "cox"}, plan=plan), n=100, jobs=1, progress=False)
+    assert found.summary["cells"][0]["effects"]["treated"] == pytest.approx(
+        {"ratio": 0.6, "share": 0.2}
+    )
+    assert 0 < found.models["cox"]["given"]["probability_of_success"] < 1
+
+
+def test_many_covariates_do_not_make_censoring_seem_to_depend_on_them():
+    table = simulate(scenario(noise=96))[1].train.table()
+    assert Resampling(table=table, **OUTCOME).account()["censoring_p"] > 0.01

@@ -108,7 +108,7 @@ def test_trial_formulas():
     assert schoenfeld_events(0.5, power=0.9) == 88
 
 
-def search(goals, measure, seed, noise=0.0, **options):
+def search(goals, measure, seed, noise=0, floor=0.0, **options):
     """Drive a search with a known law: `measure(n, z)`, plus the test data's noise."""
     steps, reply = Search(goals, 100, 100_000, **options).run(), None
 
@@ -121,6 +121,7 @@ def search(goals, measure, seed, noise=0.0, **options):
         return (
             measure(trial.size, np.array(z))
             + noise * generator.normal(size=len(z)) / trial.test_rows**0.5
+            + floor / trial.test_rows
         )
 
     generator = np.random.default_rng(seed)
@@ -389,15 +390,6 @@ def test_a_miss_that_is_still_shrinking_is_no_ceiling():
 
 
 def test_test_data_do_not_add_to_an_absolute_error():
-    design = Scenario(covariates=2, linear="x1", censoring={"follow_up": 5})
-    target = {"calibration_error": {"at_most": 0.015, "horizon": 4}}
-    given = plan(design, target, n=1000, assurance="mean").models["cox"]["given"]
-    large = Study(
-        design.replace(n_train=1000, n_test=2**16, test_sampling="quasi"),
-        {"cox": "cox"},
-        evaluate={"horizons": [4]},
-        replicates=200,
-    )
-    errors = run(large)["calibration_error"].values
-    allowed = 0.1 + 3 * np.sqrt(1 / 200 + 1 / given["replicates"])  # in SDs: the shift, and chance
-    assert given["means"][0] == pytest.approx(errors.mean(), abs=allowed * errors.std())
+    aim, measure = goals(-np.inf, 0.015, None), lambda n, z: (0.45 + 0.15 * z) / n**0.5
+    sizes = [search(aim, measure, seed, noise=1e-9, floor=10).n for seed in range(5)]
+    assert np.median(sizes) == pytest.approx((0.45 / 0.015) ** 2, rel=0.1)

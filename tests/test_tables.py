@@ -275,3 +275,10 @@ def test_a_cause_of_death_with_gaps_is_left_out_but_a_year_of_entry_is_not():
     table = pd.DataFrame({"year": year, "cause": cause, "event": event})
     cohort = read(table.assign(time=np.minimum(failure, 2022 - year)))
     assert cohort.account["left_out"] == [("cause", "it gives the outcome away")]
+
+
+def test_a_stage_that_all_die_of_is_kept():
+    stage = np.repeat(["I", "II", "III", "IV"], [120, 70, 50, 60])
+    event = (stage == "IV") | (np.arange(300) % 20 == 0)
+    table = pd.DataFrame({"stage": stage, "event": event, "time": 1 + np.arange(300) % 7})
+    assert list(read(table).X) == ["stage"]

@@ -18,4 +18,5 @@ def censoring_p_value(cohort: Cohort) -> float:
     values = (columns := Columns.learn(X)).values(X)
     design = Design.learn(columns, values).matrix(values)[1]
     statistic, df = newton.score_test(design, cox.RiskSets(y["time"], ~y["event"]))
-    return float(chdtrc(df, statistic)) if df else 1.0
+    enough = np.count_nonzero(~y["event"]) >= 10 * df > 0  # else the test alarms falsely
+    return float(chdtrc(df, statistic)) if enough else 1.0

@@ -80,11 +80,12 @@ def _copies_the_outcome(
 
 
 def _marks_only_events(column: pd.Series, event: pd.Series) -> bool:
-    """As a cause of death does, even if some deaths have none."""
-    if column.nunique() > 12:
+    """As a cause of death does, even if some deaths have none. The living share one value."""
+    if column.nunique() > 12 or event.mean() > 0.9:
         return False
     certain = event.groupby(column, observed=True, dropna=False).transform("all")
-    return certain.sum() > max(20, 0.75 * event.sum()) and event[~certain].mean() < 1 / 3
+    alike = column[~event].value_counts(normalize=True, dropna=False).max() > 0.95
+    return alike and certain.sum() > max(20, 0.75 * event.sum())
 
 
 def _has_common_values(column: pd.Series, patients: NDArray | None) -> bool:

@@ -10,7 +10,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from simstudy.analysis.summaries import describe_rate
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, refuse
 from simstudy.data.design import count_terms
 from simstudy.metrics.rates import Z_95
 from simstudy.planning.criteria import Goals
@@ -37,7 +37,7 @@ class Arms(NamedTuple):
 
     @classmethod
     def of(cls, scenario: Scenario, source: Any, goals: Goals) -> "Arms | None":
-        if scenario.outcome_kind != "survival" or scenario.pilot:
+        if scenario.outcome_kind != "survival":
             return None
         for bound in goals.bounds:
             arm = scenario.marginals.get(str(bound.at.get("effect")))
@@ -87,6 +87,8 @@ class Subject:
         given = n or study.scenario.n_train or round((study.scenario.events or 0) / share)
         scenario.check_rows("n", given)
         arms, rules = Arms.of(scenario, source, goals), {}
+        if study.plan.prior and not arms:
+            raise refuse("plan.prior", "needs a survival outcome, and a treatment that is 0 or 1")
         if arms and arms.effect:
             ratio = math.exp(arms.effect)
             events = schoenfeld_events(ratio, arms.power, arms.alpha, arms.allocation)

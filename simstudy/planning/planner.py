@@ -87,6 +87,11 @@ def _default_horizon(study: Study) -> float:
     """That of the stated risk, or else the median time of the observed events."""
     assert study.scenario
     if stated := study.scenario.event_risk:
+        if stated.by > min(cell.source.reach for cell in study.cells):
+            raise refuse(
+                "plan.targets",
+                f"give each a horizon, as nobody is followed until event_risk.by, {stated.by:g}",
+            )
         return stated.by
     typical = min(source_of(cell).law.typical_time() for cell in study.cells)  # type: ignore[attr-defined]
     if study.scenario.pilot:
@@ -102,6 +107,8 @@ def _with_signal_limits(study: Study) -> Sweep:
         *(path.removeprefix("scenario.") for path in study.sweep.paths),
     }
     if not study.scenario.pilot or stated & {"linear", "signal", "oracle_c", PILOT_SIGNAL}:
+        return study.sweep
+    if "signal" in study.scenario.pilot.stated():
         return study.sweep
     limits = ("estimate", "lower", "upper")
     return Sweep(

@@ -133,20 +133,22 @@ def _most_demanding(cells: list[dict[str, Any]], name: str) -> dict[str, Any]:
 
 
 def _choice(models: dict[str, dict[str, Any]], fits: pd.DataFrame, goals: Goals) -> str | None:
-    """The best C-index at the given size, of models that do not clearly meet targets less often.
+    """The best C-index at the given size, of the models that reach the aim.
 
-    If some models reach the aim, the choice is one of those.
+    If none does, it is of those that do not clearly meet the targets less often than another.
     """
     if not (given := next(iter(models.values())).get("given")):
         return None
-    names = [name for name in models if models[name]["given"]["reaches_aim"]] or list(models)
+    names = [name for name in models if models[name]["given"]["reaches_aim"]]
     shared = fits[(fits["n_train"] == given["n"]) & (fits["replicate"] >= SHARED)]
-    holds = [each.holds(shared[f"target_{number}"]) for number, each in enumerate(goals.bounds, 1)]
-    shared = shared.assign(met=1.0 * np.all(holds, axis=0))
-    met = shared.pivot(index="replicate", columns="model", values="met")[names]
-    surest = met.mean().idxmax()
-    behind = describe(xr.DataArray(met.rsub(met[surest], axis=0)))["lower"].to_series() > 0
     return max(
-        (name for name in names if not behind[name]),
-        key=lambda name: models[name]["given"]["c_index"] or 0,
+        names or _surest(shared, goals), key=lambda name: models[name]["given"]["c_index"] or 0
     )
+
+
+def _surest(fits: pd.DataFrame, goals: Goals) -> list[str]:
+    holds = [each.holds(fits[f"target_{number}"]) for number, each in enumerate(goals.bounds, 1)]
+    fits = fits.assign(met=1.0 * np.all(holds, axis=0))
+    met = fits.pivot(index="replicate", columns="model", values="met")[fits["model"].unique()]
+    behind = describe(xr.DataArray(met.rsub(met[met.mean().idxmax()], axis=0)))["lower"] > 0
+    return list(met.columns[~behind.values])

@@ -24,8 +24,7 @@ from simstudy.models.guided import GuidedCox
 from simstudy.scenario.covariates import Covariates, Patients
 from simstudy.scenario.formula import Formula, evaluate
 from simstudy.scenario.marginals import Bernoulli, Categorical, Marginal, Normal
-
-_EVENTS_PER_PIECE, _MOST_PIECES = 25, 6
+from simstudy.scenario.pilot_times import fit_baseline, fit_censoring, matching_baseline
 
 
 @dataclass(frozen=True)
@@ -54,13 +53,11 @@ class Pilot(TableSpec):
 
     def covariates_law(self) -> PilotCovariates:
         def kind(name: str, levels: Any) -> Marginal:
-            return (
-                Categorical(levels=levels)
-                if levels
-                else Bernoulli()
-                if name in self.cohort.binary
-                else Normal()
-            )
+            if name in self.cohort.binary:
+                return Bernoulli(
+                    p=float(np.clip(self.cohort.complete[name].mean(), 1e-5, 1 - 1e-5))
+                )
+            return Categorical(levels=levels) if levels else Normal()
 
         schema = self.cohort.schema
         return PilotCovariates(
@@ -79,9 +76,11 @@ class Pilot(TableSpec):
         elif all(stated.get(name) is None for name in ("signal", "oracle_c", "nonlinearity")):
             patients = {name: column.values for name, column in self.cohort.complete.items()}
             risk = evaluate(linear, patients, "linear") + evaluate(nonlinear, patients, "nonlinear")
-            fitted = _outcomes(self.cohort, risk)
+            fitted = _outcomes(self.cohort, risk, matching_baseline)
         else:  # the risk will be centred, as the fitted one is
-            fitted = _outcomes(self.cohort, _shrunk(_fit(self.cohort, None), self.signal))
+            fitted = _outcomes(
+                self.cohort, _shrunk(_fit(self.cohort, None), self.signal), _baseline
+            )
         fields = {
             name: each
             for name, each in fitted.items()
@@ -121,7 +120,7 @@ def _fitted(cohort: Cohort, nonlinear: Formula | None, which: str) -> dict[str, 
     fields: dict[str, Any] = {"linear": model.linear, "signal": float(risk.std())}
     if model.nonlinear or nonlinear:
         fields |= {"nonlinear": model.nonlinear or nonlinear, "nonlinearity": model.share}
-    return fields | _outcomes(cohort, risk)
+    return fields | _outcomes(cohort, risk, fit_baseline)
 
 
 def _shrunk(model: _Model, which: str) -> NDArray:
@@ -133,12 +132,12 @@ def _shrunk(model: _Model, which: str) -> NDArray:
     return model.risk * np.sqrt(strength / model.chi_squared)
 
 
-def _outcomes(cohort: Cohort, risk: NDArray) -> dict[str, Any]:
+def _outcomes(cohort: Cohort, risk: NDArray, baseline: Callable[..., Any]) -> dict[str, Any]:
     """The fields that give the pilot's outcomes to rows with these risks."""
     if not has_times(cohort.y):
         return {"prevalence": float(cohort.y["event"].mean())}
     seen = FollowUp(cohort.y["time"], cohort.y["event"])
-    return {"baseline": _baseline(seen, risk), "censoring": _censoring(seen)}
+    return {"baseline": baseline(seen, risk), "censoring": fit_censoring(seen)}
 
 
 @lru_cache(maxsize=16)
@@ -228,41 +227,3 @@ def _limit(model: _Model, probability: float) -> float:
         return chndtr(model.chi_squared, model.df, noncentrality) - probability
 
     return brentq(excess, 0, 4 * model.chi_squared + 100) if excess(0) > 0 else 0.0
-
-
-def _baseline(seen: FollowUp, risk: NDArray) -> dict[str, Any]:
-    """Piecewise exponential, with about equally many events in each piece."""
-    times = seen.time[seen.event]
-    pieces = int(np.clip(len(times) // _EVENTS_PER_PIECE, 1, _MOST_PIECES))
-    breaks = np.unique(np.quantile(times, np.arange(1, pieces) / pieces, method="lower"))
-    edges = np.concatenate([[0], breaks[(breaks > 0) & (breaks < times.max())], [np.inf]])
-    exposure = np.exp(risk) @ np.clip(seen.time[:, None] - edges[:-1], 0, np.diff(edges))
-    events = np.bincount(np.searchsorted(edges[1:], times), minlength=len(exposure))
-    return {
-        "kind": "piecewise",
-        "rates": (events / exposure).tolist(),
-        "breaks": edges[1:-1].tolist(),
-    }
-
-
-def _censoring(seen: FollowUp) -> dict[str, float]:
-    """The dropout and accrual that come closest to the reverse Kaplan-Meier curve."""
-    longest, times = (
-        seen.time.max(),
-        np.quantile(seen.time, np.linspace(0.005, 0.995, 100), method="lower"),
-    )
-    accruals, rates = (
-        np.linspace(0, 0.99, 100)[:, None, None],
-        np.append(0, np.geomspace(0.01, 30, 100))[:, None],
-    )
-    model = np.exp(-rates * times / longest) * np.clip(
-        (1 + 1e-9 - times / longest) / (accruals + 1e-12), 0, 1
-    )
-    errors = ((model - seen.uncensored.just_before(times)) ** 2).sum(axis=-1)
-    accrual, rate = np.unravel_index(errors.round(12).argmin(), errors.shape)
-    share = float(accruals.ravel()[accrual])
-    return {
-        "accrual": share * longest,
-        "follow_up": (1 - share) * longest,
-        "dropout_rate": float(rates[rate, 0] / longest),
-    }

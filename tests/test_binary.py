@@ -360,3 +360,11 @@ def test_delongs_reference_follows_a_sweep_of_its_settings():
         results["delong_difference"].sel(model="lda"),
         auc.sel(model="lda") - auc.sel(model="logistic"),
     )
+
+
+def test_an_svm_that_learns_nothing_predicts_the_overall_risk():
+    rare = BINARY.replace(prevalence=0.05, signal=0.1)
+    results = run(
+        Study(rare, {"svm": "svm"}, evaluate={"measures": ["observed_expected"]}, replicates=12)
+    )
+    assert results["observed_expected"].max() < 4

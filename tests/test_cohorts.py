@@ -300,6 +300,8 @@ def test_a_hazard_ratio_stated_with_a_pilot_is_simulated_as_written():
     fitted = Cox().fit(data.train.X[["horTh", "age"]], data.train.y)
     assert (abs(fitted.coef_ - np.log([0.7, np.exp(0.15)])) < 3 * fitted.standard_errors_).all()
     assert data.train.events / 50_000 == pytest.approx(299 / 686, abs=0.02)
+    scaled = Scenario(pilot={"table": "gbsg2"}, linear=linear, signal=0.5, n_train=50)
+    assert simulate(scaled)[0].signal == 0.5
 
 
 def test_leaving_one_out_does_not_rank_patients_by_their_own_outcome():

@@ -12,6 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from simstudy import InputError, Scenario, Study, load_study
 from simstudy.core.fingerprint import fingerprint
 from simstudy.models import Cox
+from simstudy.models.adapters import adapt
 from simstudy.models.survival_kinds import MODELS
 
 
@@ -200,3 +201,46 @@ def test_a_weibull_model_ranks_as_cox_does_when_times_have_a_long_tail():
     models = {"cox": "cox", "weibull": "weibull"}
     cox, weibull = run(Study(design, models, replicates=1))["c_index"].values.ravel()
     assert weibull == pytest.approx(cox, abs=1e-3)
+
+
+def test_no_model_depends_on_a_covariates_unit_or_origin():
+    def results(mean, sd):
+        x = {"kind": "normal", "mean": mean, "sd": sd}
+        design = Scenario(
+            n_train=200,
+            n_test=200,
+            covariates={"x": x},
+            linear=f"(x - {mean})/{sd}",
+            censoring={"follow_up": 9},
+        )
+        models = {"loglogistic": "loglogistic", "weibull": "weibull"}
+        models["boosting"] = {"kind": "boosting", "n_estimators": 10}
+        evaluate = {"horizons": [3], "measures": ["brier"], "effects": "x"}
+        found = run(Study(design, models, evaluate=evaluate, replicates=1))
+        return [*found["brier"].values.ravel(), found["estimate"].sel(model="weibull").item() * sd]
+
+    plain = results(0, 1)
+    assert_allclose(results(2010, 3), plain, rtol=1e-3)
+    assert_allclose(results(4e-8, 1e-8), plain, rtol=1e-3)
+
+
+def test_awkward_models_of_other_libraries_are_read_as_they_mean():
+    from lifelines import AalenAdditiveFitter
+    from sksurv.ensemble import GradientBoostingSurvivalAnalysis
+    from sksurv.linear_model import IPCRidge
+    from sksurv.metrics import as_concordance_index_ipcw_scorer
+
+    X, y, _ = simulate(scenario(nonlinearity=0))[1].train
+
+    def predictions(model):
+        return adapt(model).fit(X, y).predictions(X, np.array([3.0]))
+
+    wrapped = as_concordance_index_ipcw_scorer(IPCRidge(), tau=5)
+    assert_allclose(predictions(wrapped).risk, predictions(IPCRidge()).risk)
+    assert (
+        predictions(GradientBoostingSurvivalAnalysis(loss="squared", n_estimators=3)).survival
+        is None
+    )
+    theirs = AalenAdditiveFitter().fit(X.assign(t=y["time"], d=y["event"]), "t", "d")
+    expected = theirs.predict_survival_function(X).loc[:3].iloc[-1].clip(upper=1)
+    assert_allclose(predictions(AalenAdditiveFitter()).survival[:, 0], expected, atol=1e-6)

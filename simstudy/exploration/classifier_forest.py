@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from simstudy.metrics import roc_auc
 from simstudy.models.tuning import inner_folds
@@ -48,7 +48,7 @@ def _forest(seed: int) -> Any:
         make_column_selector(dtype_include="category"),
     )
     return make_pipeline(
-        make_column_transformer(factors, remainder="passthrough"),
+        make_column_transformer(factors, remainder=StandardScaler()),
         RandomForestClassifier(200, random_state=seed % 2**32),
     )
 

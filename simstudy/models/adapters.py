@@ -21,7 +21,8 @@ def is_model(candidate: Any) -> bool:
     """Whether a class or object has the methods of a model. This calls none of them."""
     kind = candidate if isinstance(candidate, type) else type(candidate)
     predicts = hasattr(kind, "fit") and hasattr(kind, "predict")
-    return _from_lifelines(kind) or (predicts and not is_classifier(candidate))
+    survival = _from_sksurv(kind) or not is_classifier(candidate)
+    return _from_lifelines(kind) or (predicts and survival)
 
 
 def is_classifier(candidate: Any) -> bool:
@@ -47,6 +48,17 @@ def adapt(model: Any) -> Any:
     if hasattr(model, "predictions"):
         return model
     return Lifelines(model) if _from_lifelines(type(model)) else Estimator(model)
+
+
+def _from_sksurv(kind: type) -> bool:
+    return any(base.__module__.startswith("sksurv.") for base in kind.__mro__)
+
+
+def _has_curves(model: Any) -> bool:
+    """Some of scikit-survival's models have the method, but not with every setting."""
+    needed = {"fit_baseline_model": True, "loss": "coxph", "low_memory": False}
+    unfit = any(getattr(model, name, value) != value for name, value in needed.items())
+    return hasattr(model, "predict_survival_function") and not (unfit and _from_sksurv(type(model)))
 
 
 def _from_lifelines(kind: type) -> bool:
@@ -75,8 +87,7 @@ class Estimator:
             risk = -risk
         if len(times) and hasattr(model, "predict_survival"):
             return Predictions(risk, np.asarray(model.predict_survival(X, times), dtype=float))
-        has_curves = hasattr(model, "predict_survival_function")
-        if len(times) and has_curves and getattr(model, "fit_baseline_model", True):
+        if len(times) and _has_curves(model):
             chunks = (X[start : start + _CHUNK] for start in range(0, len(X), _CHUNK))
             curves = (curve for rows in chunks for curve in model.predict_survival_function(rows))
             return Predictions(risk, np.array([_read_curve(curve, times) for curve in curves]))
@@ -111,9 +122,11 @@ class ScikitClassifier(Estimator):
 
 
 def final_step(model: Any, X: Any) -> tuple[Any, Any]:
-    """The estimator inside any pipelines and searches, and `X` as it sees it."""
+    """The estimator inside any pipelines, searches and scorers, and `X` as it sees it."""
     if hasattr(model, "best_estimator_"):
         return final_step(model.best_estimator_, X)
+    if type(model).__module__ == "sksurv.metrics":
+        return final_step(model.estimator_, X)
     if isinstance(model, Pipeline):
         return final_step(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
     return model, X
@@ -125,7 +138,10 @@ def _read_curve(curve: Any, times: NDArray) -> NDArray:
 
 
 class Lifelines:
-    """A lifelines regression fitter. Its risk is the log hazard ratio where it has one."""
+    """A lifelines regression fitter. Its risk is the log hazard ratio where it has one.
+
+    It is given standardised columns, as its optimiser stops short on one such as a calendar year.
+    """
 
     _TIME, _EVENT = "_time_", "_event_"
 
@@ -135,15 +151,23 @@ class Lifelines:
     def fit(self, X: pd.DataFrame, y: NDArray) -> Self:
         time, event = time_and_event(y)
         self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
+        numbers, is_cox = X.select_dtypes("number"), type(self.fitter).__name__ == "CoxPHFitter"
+        self.centre_ = numbers.mean() * (is_cox or getattr(self.fitter, "fit_intercept", False))
+        self.scale_ = numbers.std().where(numbers.nunique() > 1, 1)
         self.fitter.fit(
-            X.reset_index(drop=True).assign(**{self._TIME: time, self._EVENT: event}),
+            self._standardised(X).assign(**{self._TIME: time, self._EVENT: event}),
             self._TIME,
             self._EVENT,
         )
         return self
 
-    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+    def _standardised(self, X: pd.DataFrame) -> pd.DataFrame:
         X = X.reset_index(drop=True)
+        X[self.scale_.index] = (X[self.scale_.index] - self.centre_) / self.scale_
+        return X
+
+    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        X = self._standardised(X)
         if self._is_cox():
             risk = self.fitter.predict_log_partial_hazard(X).loc[X.index].to_numpy()
         else:  # minus the mean survival at the training times, as later it may underflow
@@ -157,14 +181,19 @@ class Lifelines:
         if self._is_cox():  # lifelines would interpolate between the steps of the baseline hazard
             steps = self.fitter.baseline_cumulative_hazard_.index.to_numpy()
             times = StepCurve(steps, np.append(0, steps)).at(times)
-        later, restore = np.unique(times[times > 0], return_inverse=True)
+        later = np.unique(times[times > 0])
         survival = np.ones((len(X), len(times)))
         if len(later):
             curves = self.fitter.predict_survival_function(X, times=later)[X.index]
-            survival[:, times > 0] = np.minimum(curves.to_numpy().T[:, restore], 1)
+            values = np.vstack([np.ones(len(X)), np.minimum(curves.to_numpy(), 1)])
+            survival = StepCurve(curves.index.to_numpy(), values).at(times).T  # Aalen's has its own
         return survival
 
     def effects(self) -> Effects:
+        found = self._standard_effects().items()
+        return {name: tuple(np.divide(each, self.scale_.get(name, 1))) for name, each in found}
+
+    def _standard_effects(self) -> Effects:
         estimates, variance = self.fitter.params_, getattr(self.fitter, "variance_matrix_", None)
         if self._is_cox():
             errors = self.fitter.standard_errors_

@@ -94,6 +94,7 @@ class TreeSpec(ModelSpec):
 class ForestSpec(LibrarySpec):
     kind: Literal["forest"] = "forest"
     n_estimators: Annotated[Whole, Field(ge=1, le=100_000)] = 300
+    scaled = True
 
     def template(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier

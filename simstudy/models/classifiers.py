@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import ClassifierMixin
 
 from simstudy.core.errors import InputError
@@ -176,7 +176,9 @@ def _platt(score: NDArray, event: NDArray) -> tuple[float, float]:
         np.repeat([1, 0], len(score)),
         np.append(target, 1 - target),
     )
-    return float(fit.intercept_[0]), max(float(fit.coef_[0, 0]), 0) / scale
+    if fit.coef_[0, 0] <= 0:  # the scores are no use, so everyone gets the overall risk
+        return float(logit(target.mean())), 0.0
+    return float(fit.intercept_[0]), float(fit.coef_[0, 0]) / scale
 
 
 class ClassificationTree(Classifier):

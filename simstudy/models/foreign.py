@@ -2,9 +2,11 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import Positive, Registry
@@ -17,6 +19,7 @@ class ForeignSpec(ModelSpec):
     """Every key that is not a field is passed on to the model, once its name is checked."""
 
     model_config = ConfigDict(extra="allow")
+    scaled: ClassVar[bool] = False  # scikit-learn's trees cannot split a covariate of tiny values
 
     def template(self) -> Any:
         """The model's class, or a model to copy."""
@@ -32,7 +35,8 @@ class ForeignSpec(ModelSpec):
         return fresh(template, None).set_params(**settings) if settings else template
 
     def estimator(self, seed: int) -> Any:
-        return self.adapt(fresh(self.build(), seed))
+        model = fresh(self.build(), seed)
+        return self.adapt(make_pipeline(StandardScaler(), model) if self.scaled else model)
 
     def adapt(self, model: Any) -> Any:
         return adapt(model)

@@ -170,6 +170,7 @@ class InstabilityTreeSpec(ModelSpec):
 class BoostingSpec(ForeignSpec):
     kind: Literal["boosting"] = "boosting"
     libraries = ("scikit-survival",)
+    scaled = True
 
     def template(self) -> Any:
         from sksurv.ensemble import GradientBoostingSurvivalAnalysis

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
 
@@ -25,15 +26,15 @@ _EVENTS_PER_TERM = 5  # that a leaf needs for a Cox model of its own
 class Leaf:
     """A leaf's Kaplan-Meier and Nelson-Aalen curves, and its Cox model if it has one."""
 
-    def __init__(self, patients: Patients, terms: NDArray | None) -> None:
+    def __init__(self, patients: Patients, terms: pd.DataFrame | None) -> None:
         seen = FollowUp(patients.time, patients.event)
         self.kaplan_meier, self.nelson_aalen = seen.kaplan_meier, seen.nelson_aalen
         self.cox = None
         if terms is not None:
-            self.varying = np.ptp(terms, axis=0) > 0
+            self.varying = np.ptp(terms.to_numpy(), axis=0) > 0
             if 0 < _EVENTS_PER_TERM * self.varying.sum() <= patients.event.sum():
                 self.cox = Cox().fit(
-                    terms[:, self.varying], survival_outcome(seen.time, seen.event)
+                    terms.loc[:, self.varying], survival_outcome(seen.time, seen.event)
                 )
 
     def survival(self, terms: NDArray, times: NDArray) -> NDArray:
@@ -63,10 +64,11 @@ class _Tree(SurvivalEstimator):
             Design.learn(self.columns_, values),
         )
         self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
-        terms = self.design_.matrix(values)[1]
+        names, matrix = self.design_.matrix(values)
+        terms = pd.DataFrame(matrix, columns=names)
         for leaf, rows in self.root_.reach(values):
             leaf.model = Leaf(
-                patients.among(rows), terms[rows] if self.leaf_model == "cox" else None
+                patients.among(rows), terms.iloc[rows] if self.leaf_model == "cox" else None
             )
 
     def _grow(self, values: NDArray, patients: Patients, depth: int = 0) -> Node:

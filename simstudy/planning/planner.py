@@ -60,6 +60,14 @@ def _check(study: Study) -> None:
             "is biased when dropout depends on the covariates, so that even the truth may miss "
             "it. Use risk_error, or remove censoring.dropout_risk.",
         )
+    changing = any(
+        each.source.time_varying or each.source.baseline.accelerated for each in study.cells
+    )
+    if changing and "calibration_slope" in study.plan.targets:
+        raise refuse(
+            "plan.targets.calibration_slope",
+            "assumes proportional hazards, so here even the truth may miss it. Use risk_error.",
+        )
     if all(spec.kind == "oracle" for spec in study.models.values()):
         raise refuse("models", "a plan needs a model that is fitted")
 

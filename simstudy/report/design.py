@@ -1,6 +1,7 @@
 """What TRIPOD+AI asks to be stated: design, hyperparameters, data split, seed and versions."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -95,6 +96,15 @@ def informative_censoring(study: dict[str, Any]) -> Iterator[str]:
     stated = json.dumps([study.get("scenario"), study["sweep"]])
     if 'dropout_risk"' in stated or '"ends"' in stated:
         yield f"{_DEPENDENT_CENSORING} Errors against the truth are not."
+
+
+def changing_slope(study: dict[str, Any]) -> Iterator[str]:
+    stated = json.dumps([study.get("scenario"), study["sweep"]])
+    if re.search(r'time_varying"|"median"|baseline\.median', stated):  # of an accelerated time
+        yield (
+            "The calibration slope assumes proportional hazards, which this scenario breaks. Even "
+            "the true model's slope is not 1, so judge calibration by the deciles or risk_error."
+        )
 
 
 def resampling_caveats(study: dict[str, Any], source: dict[str, Any]) -> Iterator[str]:

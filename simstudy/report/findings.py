@@ -12,7 +12,7 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.precision import largest_mcse
 from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
 from simstudy.analysis.truth import effect_performance
-from simstudy.report.design import informative_censoring
+from simstudy.report.design import changing_slope, informative_censoring
 from simstudy.report.tables import tidy
 from simstudy.report.wording import (
     count,
@@ -61,6 +61,7 @@ def findings(
             ranking(rivals if aside else results, name) + " This leaves out the null model." * aside
         )
     sentences += informative_censoring(about.study_of(results)) if "horizon" in results.dims else ()
+    sentences += changing_slope(about.study_of(results)) if "calibration_slope" in results else ()
     return [
         *sentences,
         *_effects(results),
@@ -243,10 +244,8 @@ def _unscored(results: xr.Dataset) -> Iterator[str]:
     for name in about.models(results):
         total = results["status"].sel(model=name).size
         if bad := int((counts["failed"] + counts["lost"]).sel(model=name)):
-            yield (
-                f"{name} was not scored in {bad:,} of {total:,} fits. Its numbers come from the "
-                "rest, which may be its easier data sets."
-            )
+            rest = " Its numbers come from the rest, which may be its easier data sets."
+            yield f"{name} was not scored in {bad:,} of {total:,} fits." + rest * (bad < total)
         if counts["warning"].sel(model=name) > total / 2:
             own = results.sel(model=name)
             reasons = pd.Series(own["reason"].values[own["status"].values == "warning"])

@@ -79,7 +79,7 @@ class Pilot(TableSpec):
             fitted = _outcomes(self.cohort, risk, matching_baseline)
         else:  # the risk will be centred, as the fitted one is
             fitted = _outcomes(
-                self.cohort, _shrunk(_fit(self.cohort, None), self.signal), _baseline
+                self.cohort, _shrunk(_fit(self.cohort, None), self.signal), fit_baseline
             )
         fields = {
             name: each

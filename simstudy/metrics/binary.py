@@ -63,7 +63,7 @@ def delong(
 ) -> DeLong:
     """The paired test of two AUCs on the same rows (DeLong and others 1988).
 
-    If `patients` says that some have several rows, the variance is Obuchowski's (1997).
+    If `patients` says that some have several rows, the variance is of each patient's sums.
     """
     event, risks = check_events(event), np.array([risk, other], dtype=float)
     owner = np.unique(np.arange(len(event)) if patients is None else patients, return_inverse=True)[

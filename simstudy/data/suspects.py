@@ -71,12 +71,15 @@ def _copies_the_outcome(
     if not has_times(y):
         return False
     time = pd.Series(y["time"], column.index)[known]
+    if not _ranks_agree(values, time, 0.95):
+        return False
     # Among the events too, since a year of entry can set nearly all the censored times.
-    parts = [rows for rows in (seen | True, seen) if time[rows].nunique() > 1]
-    return bool(parts) and all(
-        values[rows].nunique() > 1 and abs(values[rows].corr(time[rows], method="spearman")) > limit
-        for rows, limit in zip(parts, (0.95, 0.8), strict=False)
-    )
+    return time[seen].nunique() < 2 or _ranks_agree(values[seen], time[seen], 0.8)
+
+
+def _ranks_agree(one: pd.Series, other: pd.Series, limit: float) -> bool:
+    varying = min(one.nunique(), other.nunique()) > 1
+    return varying and abs(one.corr(other, method="spearman")) > limit
 
 
 def _marks_only_events(column: pd.Series, event: pd.Series) -> bool:

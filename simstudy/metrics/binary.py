@@ -66,9 +66,8 @@ def delong(
     If `patients` says that some have several rows, the variance is of each patient's sums.
     """
     event, risks = check_events(event), np.array([risk, other], dtype=float)
-    owner = np.unique(np.arange(len(event)) if patients is None else patients, return_inverse=True)[
-        1
-    ]
+    patients = np.arange(len(event)) if patients is None else patients
+    owner = np.unique(patients, return_inverse=True)[1]
     counts = [len(np.unique(owner[side])) for side in (event, ~event)]
     if min(counts) < 2:
         return DeLong(*[undefined("DeLong's test needs two patients of each class")] * 3)

@@ -115,7 +115,7 @@ def _findings(found: Exploration) -> Iterator[str]:
         yield (
             "The instability tree assumes a constant hazard, and can otherwise split by the "
             "length of follow-up. Its p-values test a covariate, and not the cut. It cuts a "
-            f"factor's levels in their order, and leaves at least "
+            "factor's levels in their order, and leaves at least "
             f"{found.tree.min_samples_leaf} rows."
         )
     if any(missing for *_, missing in found.account["covariates"]):

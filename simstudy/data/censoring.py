@@ -11,9 +11,7 @@ from simstudy.kernels import cox, newton
 
 def censoring_p_value(cohort: Cohort) -> float:
     """The score test of a Cox model for being censored. A patient's like rows count once."""
-    everyone = np.arange(len(cohort.y))
-    patients = everyone if cohort.patients is None else cohort.patients
-    rows = np.unique([patients, cohort.y["time"]], axis=1, return_index=True)[1]
+    rows = np.unique([cohort.owners, cohort.y["time"]], axis=1, return_index=True)[1]
     X, y = cohort.complete.iloc[rows], cohort.y[rows]
     values = (columns := Columns.learn(X)).values(X)
     design = Design.learn(columns, values).matrix(values)[1]

@@ -45,6 +45,11 @@ class Cohort:
         }
 
     @cached_property
+    def owners(self) -> NDArray:
+        """Each row's patient, whether or not any has several."""
+        return np.arange(len(self.y)) if self.patients is None else self.patients
+
+    @cached_property
     def complete(self) -> pd.DataFrame:
         return self.X.fillna(self.fill_values(self.X))
 

@@ -47,7 +47,7 @@ class Resampling(TableSpec):
                 f"{self.rarer} patients with the rarer outcome are too few to compare models, or "
                 "for so many folds"
             )
-        if self.resampling == "loo" and self.source.patients.max() >= MAX_LEFT_OUT:
+        if self.resampling == "loo" and self.cohort.owners.max() >= MAX_LEFT_OUT:
             raise refuse("resampling", f"loo takes at most {MAX_LEFT_OUT:,} patients. Use kfold.")
         return self
 
@@ -108,15 +108,9 @@ class Resampled:
     folds: int
     test_share: float
 
-    @property
-    def patients(self) -> NDArray:
-        return (
-            np.arange(len(self.cohort.y)) if self.cohort.patients is None else self.cohort.patients
-        )
-
     def draw(self, replicate: int, streams: Streams) -> Replicate:
         if self.scheme == "loo":
-            everyone = self._split(*[np.arange(len(self.patients))] * 2)[0]
+            everyone = self._split(*[np.arange(len(self.cohort.owners))] * 2)[0]
             return Replicate(everyone, everyone, parts=self._leave_each_out)
         repeat, fold = divmod(replicate - 1, self.folds)
         return Replicate(*self._split(*self._rows(fold, streams(repeat + 1, "split"))))
@@ -140,16 +134,16 @@ class Resampled:
 
     def _split(self, train: NDArray, test: NDArray) -> tuple[Sample, Sample]:
         """Gaps in both parts are filled from the training rows alone."""
-        X = self.cohort.X.set_axis(pd.Index(self.patients, name=PATIENT))
+        X = self.cohort.X.set_axis(pd.Index(self.cohort.owners, name=PATIENT))
         if values := self.cohort.fill_values(X.iloc[train]):
             X = X.fillna(values)
         everyone = Sample.of(X, self.cohort.y)
         return everyone.among(train), everyone.among(test)
 
     def _leave_each_out(self) -> Iterator[tuple[Sample, NDArray, pd.DataFrame]]:
-        for patient in np.unique(self.patients):
-            own = np.flatnonzero(self.patients == patient)
-            train, test = self._split(np.flatnonzero(self.patients != patient), own)
+        for patient in np.unique(self.cohort.owners):
+            own = np.flatnonzero(self.cohort.owners == patient)
+            train, test = self._split(np.flatnonzero(self.cohort.owners != patient), own)
             yield train, own, test.X
 
     def description(self, splits: int) -> str:

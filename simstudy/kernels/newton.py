@@ -47,9 +47,7 @@ class Outcomes(Protocol):
 def fit(design: NDArray, outcomes: Outcomes) -> Fit:
     """Fit the columns of `design`, whose rows are in their original order."""
     columns, scale = _standardise(design[outcomes.order])
-    likelihood = outcomes.evaluate(np.zeros(len(columns)), columns)
-    score, information = derivatives(columns, outcomes.event, likelihood)
-    kept = _independent(information, int(outcomes.event.sum()))
+    likelihood, score, information, kept = _at_zero(columns, outcomes)
     if not kept.all():
         columns = np.ascontiguousarray(columns[:, kept])
         score, information = score[kept], information[np.ix_(kept, kept)]
@@ -84,12 +82,16 @@ def fit(design: NDArray, outcomes: Outcomes) -> Fit:
 
 def score_test(design: NDArray, outcomes: Outcomes) -> tuple[float, int]:
     """The chi-squared statistic that no column has an effect, and its degrees of freedom."""
-    columns, _ = _standardise(design[outcomes.order])
-    likelihood = outcomes.evaluate(np.zeros(len(columns)), columns)
-    score, information = derivatives(columns, outcomes.event, likelihood)
-    kept = _independent(information, int(outcomes.event.sum()))
+    _, score, information, kept = _at_zero(_standardise(design[outcomes.order])[0], outcomes)
     step = np.linalg.solve(information[np.ix_(kept, kept)], score[kept])
     return float(score[kept] @ step), int(kept.sum())
+
+
+def _at_zero(columns: NDArray, outcomes: Outcomes) -> tuple[Likelihood, NDArray, NDArray, NDArray]:
+    """With no effects: the likelihood, the score, the information, and the independent columns."""
+    likelihood = outcomes.evaluate(np.zeros(len(columns)), columns)
+    score, information = derivatives(columns, outcomes.event, likelihood)
+    return likelihood, score, information, _independent(information, int(outcomes.event.sum()))
 
 
 def _standardise(design: NDArray) -> tuple[NDArray, NDArray]:

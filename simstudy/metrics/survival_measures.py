@@ -73,8 +73,10 @@ def calibration(test: Assessment) -> tuple[Any, ...]:
 def _deciles(test: Assessment, survival: NDArray, horizon: float) -> Deciles:
     """Kaplan-Meier is too high in a decile of a few patients, which takes pseudo-values."""
     if test.replicate.is_split:
-        both = np.append(test.replicate.test.y, test.replicate.train.y)
-        everyone = FollowUp(*time_and_event(both))
+        parts = test.replicate.test.y, test.replicate.train.y
+        everyone = test.replicate.once(
+            "everyone", lambda: FollowUp(*time_and_event(np.append(*parts)))
+        )
         if len(survival) * everyone.uncensored.just_before(horizon) < _FEW_FOLLOWED:
             observed = everyone.pseudo_values(horizon)[: len(survival)]
             return deciles_of_values(observed, survival, decile_of(survival))

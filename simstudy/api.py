@@ -11,10 +11,10 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from simstudy.cohort.resampling import Resampling
+from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import InputError, suggest
 from simstudy.core.files import write_text
-from simstudy.data.resampling import Resampling
-from simstudy.data.tables import TableSpec
 from simstudy.exploration import explore as exploration
 from simstudy.exploration.explore import Exploration
 from simstudy.kernels.warm import warm_up

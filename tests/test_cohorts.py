@@ -12,8 +12,8 @@ from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, api
-from simstudy.data.examples import EXAMPLES
-from simstudy.data.resampling import Resampling
+from simstudy.cohort.examples import EXAMPLES
+from simstudy.cohort.resampling import Resampling
 from simstudy.exploration.explore import explore
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.metrics.follow_up import FollowUp

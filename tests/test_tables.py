@@ -7,7 +7,7 @@ import pytest
 from helpers import reference
 
 from simstudy import InputError
-from simstudy.data.tables import TableSpec
+from simstudy.cohort.tables import TableSpec
 
 OUTCOME = {"time": "time", "event": "event"}
 

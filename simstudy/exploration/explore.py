@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
 
+from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import refuse
-from simstudy.data.cohort import Cohort
 from simstudy.data.outcomes import has_times
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.kernels.calibration import quantile_groups

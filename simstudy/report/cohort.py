@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from simstudy.data.suspects import GIVES_AWAY
+from simstudy.cohort.suspects import GIVES_AWAY
 from simstudy.report.document import Block, Bullets, Section, Table
 from simstudy.report.wording import count, listed
 

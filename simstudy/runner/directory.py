@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from simstudy.cohort.tables import Table
 from simstudy.core.errors import InputError
 from simstudy.core.files import DeferredErrors, replacing, write_text
 from simstudy.core.fingerprint import digest
 from simstudy.core.spec import find
 from simstudy.core.usercode import UserCode
-from simstudy.data.tables import Table
 from simstudy.runner.assemble import assemble
 from simstudy.runner.layout import Layout, Tally
 from simstudy.runner.records import Status

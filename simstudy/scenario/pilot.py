@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import chndtr, ndtr
 
+from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import InputError, abridge
 from simstudy.core.expression import Expression, quote
-from simstudy.data.cohort import Cohort
 from simstudy.data.design import spline_knots
 from simstudy.data.outcomes import has_times
-from simstudy.data.tables import TableSpec
 from simstudy.kernels import cox, logistic, newton
 from simstudy.metrics.follow_up import FollowUp
 from simstudy.models.guided import GuidedCox

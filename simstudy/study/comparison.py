@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.cohort.resampling import Resampling
 from simstudy.data.design import count_terms
-from simstudy.data.resampling import Resampling
 from simstudy.study.study import Study
 
 _MOST_TERMS = 120  # beyond which the default spline model leaves out interactions

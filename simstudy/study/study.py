@@ -7,9 +7,9 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
+from simstudy.cohort.resampling import Resampling
 from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.spec import Label, Spec, Whole, changed
-from simstudy.data.resampling import Resampling
 from simstudy.metrics.binary_measures import FALSE_POSITIVE_RATES
 from simstudy.metrics.calibration import DECILES
 from simstudy.metrics.measure import Measure, Variable

@@ -6,14 +6,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from simstudy.cohort import identifiers, suspects
+from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.reading import values as cells
+from simstudy.cohort.reading.sheets import spelling
 from simstudy.core.errors import InputError, refuse, suggest
-from simstudy.data import cells, identifiers, suspects
-from simstudy.data.cohort import Cohort
 from simstudy.data.outcomes import binary_outcome, survival_outcome
-from simstudy.data.sheets import spelling
 
 if TYPE_CHECKING:
-    from simstudy.data.tables import TableSpec
+    from simstudy.cohort.tables import TableSpec
 
 
 class Reading:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.cohort.reading import values as cells
 from simstudy.core.errors import InputError
-from simstudy.data import cells
 
 _PERSON = re.compile(
     r"(.* )?((patient|pat|pt|u?subj|subject|participant|person|nhs|case|record) ?"

@@ -12,13 +12,13 @@ import joblib
 import pandas as pd
 from pydantic import PlainValidator, model_validator
 
+from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.examples import EXAMPLES
+from simstudy.cohort.reading.sheets import as_cells, read_cells
+from simstudy.cohort.understand import Reading
 from simstudy.core.errors import InputError
 from simstudy.core.spec import Several, Spec
 from simstudy.core.usercode import home_folder
-from simstudy.data.cohort import Cohort
-from simstudy.data.examples import EXAMPLES
-from simstudy.data.reading import Reading
-from simstudy.data.sheets import as_cells, read_cells
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,14 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from simstudy.cohort.censoring import censoring_p_value
+from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import InputError, refuse
 from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Number, Whole
-from simstudy.data.censoring import censoring_p_value
-from simstudy.data.cohort import Cohort
 from simstudy.data.folds import assign_folds, shuffled_patients
 from simstudy.data.sample import PATIENT, Fact, Replicate, Sample, Schema, Streams
-from simstudy.data.tables import TableSpec
 
 MAX_LEFT_OUT = 2_000
 _FEWEST_EVENTS = 6

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simstudy.cohort.reading.sheets import clean_text, spelling
 from simstudy.core.errors import InputError, abridge
-from simstudy.data.sheets import clean_text, spelling
 
 _MISSING = {
     "",

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from simstudy.data.cohort import Cohort
+from simstudy.cohort.cohort import Cohort
 from simstudy.data.columns import Columns
 from simstudy.data.design import Design
 from simstudy.kernels import cox, newton

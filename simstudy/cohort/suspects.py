@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.data.identifiers import is_identifier
+from simstudy.cohort.identifiers import is_identifier
 from simstudy.data.outcomes import has_times
 from simstudy.kernels.cuts import MAX_LEVELS
 

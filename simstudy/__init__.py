@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from simstudy.core.errors import InputError
     from simstudy.data.outcomes import survival_outcome
     from simstudy.runner.backends.dask import Dask
-    from simstudy.runner.backends.slurm import Slurm
+    from simstudy.runner.backends.slurm.backend import Slurm
     from simstudy.scenario.scenario import Scenario
     from simstudy.study.files import load_study
     from simstudy.study.study import Study
@@ -34,7 +34,7 @@ _HOMES = {
     "Dask": "runner.backends.dask",
     "InputError": "core.errors",
     "Scenario": "scenario.scenario",
-    "Slurm": "runner.backends.slurm",
+    "Slurm": "runner.backends.slurm.backend",
     "Study": "study.study",
     "load_study": "study.files",
     "compare": "api",

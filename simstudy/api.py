@@ -27,7 +27,7 @@ from simstudy.report.study_report import overview, study_report
 from simstudy.runner import replays
 from simstudy.runner.backends.base import Backend
 from simstudy.runner.backends.local import Local
-from simstudy.runner.backends.slurm import Slurm
+from simstudy.runner.backends.slurm.backend import Slurm
 from simstudy.runner.directory import RESULTS, RunDirectory
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner

@@ -86,7 +86,7 @@ class Where:
     def backend(self) -> "Backend":
         from simstudy.runner.backends.dask import Dask
         from simstudy.runner.backends.local import Local
-        from simstudy.runner.backends.slurm import Slurm
+        from simstudy.runner.backends.slurm.backend import Slurm
 
         stated = {**vars(self), "time": self.task_time, "setup": self.setup or None}
         for on, names in _ONLY_ON.items():

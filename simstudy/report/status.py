@@ -10,7 +10,7 @@ from simstudy.analysis.results import STATUSES
 from simstudy.planning.planner import evaluating_targets
 from simstudy.report import wording
 from simstudy.report.document import Block, Table
-from simstudy.runner.backends import slurm
+from simstudy.runner.backends.slurm.jobs import live_tasks, unfinished_logs
 from simstudy.runner.directory import RESULTS, RunDirectory
 from simstudy.runner.forecast import forecast
 from simstudy.runner.progress import duration
@@ -115,7 +115,7 @@ def status_blocks(directory: RunDirectory) -> Iterator[Block]:
 
 
 def _slurm_blocks(directory: RunDirectory, seconds: float) -> Iterator[Block]:
-    tasks = slurm.live_tasks(directory) if shutil.which("squeue") else []
+    tasks = live_tasks(directory) if shutil.which("squeue") else []
     if cpus := sum(task.cpus for task in tasks if task.running):
         yield (
             f"{cpus:,} CPUs are at work"
@@ -130,7 +130,7 @@ def _slurm_blocks(directory: RunDirectory, seconds: float) -> Iterator[Block]:
     running = {task.name for task in tasks}
     failed = [
         log
-        for log in slurm.unfinished_logs(directory.scratch)
+        for log in unfinished_logs(directory.scratch)
         if log.name.removesuffix("_0_log.out") not in running
     ]
     yield from (f"Log of a task that did not finish: {log}" for log in failed[:5])

@@ -15,10 +15,11 @@ from numpy.typing import NDArray
 from simstudy.core.errors import InputError, needs_extra
 from simstudy.core.files import replacing, write_text
 from simstudy.core.fingerprint import digest
-from simstudy.runner.backends import slurm_queue
 from simstudy.runner.backends.base import Attempt, Backend
-from simstudy.runner.backends.slurm_profile import Profile, seconds_in
-from simstudy.runner.backends.slurm_task import Assignment, run_task
+from simstudy.runner.backends.slurm import queue
+from simstudy.runner.backends.slurm.jobs import live_tasks, raise_if_refused
+from simstudy.runner.backends.slurm.profile import Profile, seconds_in
+from simstudy.runner.backends.slurm.task import Assignment, run_task
 from simstudy.runner.directory import RunDirectory
 from simstudy.runner.layout import Layout, Tally
 
@@ -38,7 +39,7 @@ class Slurm(Backend):
         self.detach = detach
         self._pace: dict[Path, float] = {}  # seconds for a fit, so a plan needs only one pilot
         needs_extra("submitit", "slurm")
-        slurm_queue.require("srun")
+        queue.require("srun")
 
     @property
     def attempts(self) -> int:
@@ -93,7 +94,7 @@ class Slurm(Backend):
         if self.waits:
             self._wait([job], attempt)
             if (tally.unfinished & wanted).any():
-                _raise_if_refused(folder)
+                raise_if_refused(folder)
 
     def _deal(self, wanted: NDArray, layout: Layout, cost: NDArray) -> NDArray:
         """Each record's task. Replicates of a cell are dealt out like cards, the dearest first."""
@@ -107,7 +108,7 @@ class Slurm(Backend):
             needed = min(_UNMEASURED_TASKS, math.ceil(draws / (_PILOT_CELLS * self.profile.cpus)))
         else:
             needed = math.ceil(seconds.sum() / share)
-        tasks = min(self.profile.array_size or needed, draws, slurm_queue.max_array_size())
+        tasks = min(self.profile.array_size or needed, draws, queue.max_array_size())
         rank = np.argsort(np.argsort(-seconds.ravel(), kind="stable")).reshape(seconds.shape)
         task = (rank % tasks).astype(np.int32)
         return np.where(wanted, task[layout.cell_of_row], -1)
@@ -146,7 +147,7 @@ class Slurm(Backend):
         start = monotonic()
         try:
             while True:
-                waiting = slurm_queue.queued(jobs)
+                waiting = queue.queued(jobs)
                 left = np.count_nonzero(tally.unfinished)
                 tally.read(directory.store)
                 bar.advance(int(left - np.count_nonzero(tally.unfinished)))
@@ -159,7 +160,7 @@ class Slurm(Backend):
                     )
                 sleep(min(max((monotonic() - start) / 20, 0.5), 30))
         except BaseException:
-            slurm_queue.cancel(jobs)
+            queue.cancel(jobs)
             raise
 
 
@@ -182,25 +183,3 @@ def _pilot(tally: Tally) -> NDArray:
     first = tally.unfinished & (np.cumsum(tally.unfinished, axis=1) == 1)
     cells = np.linspace(0, len(tally.layout.rows) - 1, _PILOT_CELLS).round()
     return first & np.isin(tally.layout.cell_of_row, cells)[:, None]
-
-
-def live_tasks(directory: RunDirectory, tag: str = "") -> list[slurm_queue.Queued]:
-    """The directory's tasks that are still queued or running."""
-    return slurm_queue.queued({path.read_text() for path in directory.scratch.glob(f"{tag}*/job")})
-
-
-def unfinished_logs(folder: Path) -> list[Path]:
-    """The logs of tasks that have not reported success."""
-    logs = sorted(folder.glob("**/*_log.out"), key=lambda path: path.stat().st_mtime, reverse=True)
-    return [
-        path
-        for path in logs
-        if "Job completed successfully" not in path.read_text(errors="replace")
-    ]
-
-
-def _raise_if_refused(folder: Path) -> None:
-    for log in unfinished_logs(folder):
-        for line in log.read_text(errors="replace").splitlines():
-            if line.startswith("simstudy.core.errors.InputError: "):
-                raise InputError(f"{line.partition(': ')[2]} See {log}")

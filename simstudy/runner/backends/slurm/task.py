@@ -9,9 +9,9 @@ from typing import NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.runner.backends import slurm_queue
 from simstudy.runner.backends.local import Local
-from simstudy.runner.backends.slurm_profile import Profile
+from simstudy.runner.backends.slurm import queue
+from simstudy.runner.backends.slurm.profile import Profile
 from simstudy.runner.directory import RunDirectory
 from simstudy.runner.layout import Tally
 from simstudy.runner.progress import Progress
@@ -72,4 +72,4 @@ def run_task(driver: dict[str, str], path: Path, task: int) -> None:
         tally.wanted = owner == task
         print(f"Stopped with {np.count_nonzero(tally.unfinished):,} fits to go.", flush=True)
         if detached and stop.args == (signal.SIGALRM,) and restarts < profile.retries:
-            slurm_queue.requeue(os.environ["SLURM_JOB_ID"])
+            queue.requeue(os.environ["SLURM_JOB_ID"])

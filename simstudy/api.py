@@ -28,10 +28,10 @@ from simstudy.runner import replays
 from simstudy.runner.backends.base import Backend
 from simstudy.runner.backends.local import Local
 from simstudy.runner.backends.slurm.backend import Slurm
-from simstudy.runner.directory import RESULTS, RunDirectory
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner
 from simstudy.runner.shards import Shard
+from simstudy.runner.store.directory import RESULTS, RunDirectory
 from simstudy.runner.work import source_of
 from simstudy.study.comparison import comparison
 from simstudy.study.evaluate import Evaluate

@@ -16,9 +16,9 @@ from joblib.externals.loky import get_reusable_executor
 import simstudy
 from simstudy.cli import main
 from simstudy.runner.backends.local import Local
-from simstudy.runner.directory import RunDirectory
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner
+from simstudy.runner.store.directory import RunDirectory
 from simstudy.scenario.simulation import Simulation
 from simstudy.study.seeds import Seeds
 

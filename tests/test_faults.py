@@ -14,8 +14,8 @@ from helpers import COMMAND, ROOT, assert_same, cli, run, stored, study, write_s
 import simstudy
 from simstudy import InputError, api, load_study
 from simstudy.runner.backends.local import Local
-from simstudy.runner.directory import RunDirectory
 from simstudy.runner.shards import Shard, merge
+from simstudy.runner.store.directory import RunDirectory
 
 
 def compute_shard(study, out, number, total):

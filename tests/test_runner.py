@@ -21,7 +21,7 @@ from numpy.testing import assert_array_equal
 
 import simstudy
 from simstudy.analysis import contrasts, status_counts
-from simstudy.runner.directory import RunDirectory
+from simstudy.runner.store.directory import RunDirectory
 
 SWEEP = {"nonlinearity": [0.2, 0.8]}
 

@@ -22,7 +22,7 @@ from private_slurm import ask, private_slurm, why_not
 import simstudy
 from simstudy import InputError, Slurm, api, load_study
 from simstudy.runner.backends.slurm.profile import seconds_in
-from simstudy.runner.directory import RunDirectory
+from simstudy.runner.store.directory import RunDirectory
 
 pytestmark = pytest.mark.xdist_group("slurm")
 

@@ -30,7 +30,7 @@ horizons = [3]
 """
 _ASSEMBLE = """
 import pathlib, sys
-from simstudy.runner.directory import RunDirectory
+from simstudy.runner.store.directory import RunDirectory
 directory = RunDirectory(pathlib.Path(sys.argv[1]))
 directory.save(directory.results())
 """

@@ -81,7 +81,7 @@ def merge(
     """Join shards of one study that were written to several folders, and write the report."""
     from simstudy import api
     from simstudy.runner import shards
-    from simstudy.runner.directory import RunDirectory
+    from simstudy.runner.store.directory import RunDirectory
 
     groups: dict[Path, list[RunDirectory]] = {}
     for folder in folders:

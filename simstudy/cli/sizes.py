@@ -27,9 +27,9 @@ def plan(
     from simstudy import api
     from simstudy.cli.printing import show_headlines
     from simstudy.planning import planner
-    from simstudy.runner.directory import RunDirectory
     from simstudy.runner.progress import Progress
     from simstudy.runner.runner import ADAPTIVE, Runner
+    from simstudy.runner.store.directory import RunDirectory
 
     if where.shard is not None:
         raise InputError(ADAPTIVE.format("A plan"))

@@ -109,7 +109,7 @@ class Where:
 
     def previewed(self, folder: Path) -> bool:
         """Print the job script if that is all that is asked."""
-        from simstudy.runner.directory import RunDirectory
+        from simstudy.runner.store.directory import RunDirectory
 
         if self.preview:
             print(self.backend().script(RunDirectory(folder)))  # type: ignore[attr-defined]

@@ -15,8 +15,8 @@ from simstudy.planning.answers import Subject, inquire
 from simstudy.planning.criteria import Goals
 from simstudy.planning.result import PILOT_SIGNAL, PlanResult
 from simstudy.planning.search import Steps, Trial
-from simstudy.runner.directory import Manifest
 from simstudy.runner.runner import ADAPTIVE, Runner
+from simstudy.runner.store.directory import Manifest
 from simstudy.runner.work import Work, source_of
 from simstudy.scenario.scenario import MAX_VALUES
 from simstudy.study.study import Study

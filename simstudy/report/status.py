@@ -11,10 +11,10 @@ from simstudy.planning.planner import evaluating_targets
 from simstudy.report import wording
 from simstudy.report.document import Block, Table
 from simstudy.runner.backends.slurm.jobs import live_tasks, unfinished_logs
-from simstudy.runner.directory import RESULTS, RunDirectory
 from simstudy.runner.forecast import forecast
 from simstudy.runner.progress import duration
-from simstudy.runner.records import Status
+from simstudy.runner.store.directory import RESULTS, RunDirectory
+from simstudy.runner.store.records import Status
 from simstudy.runner.work import Work
 from simstudy.study.study import Study
 

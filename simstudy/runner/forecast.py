@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.runner.records import Status
 from simstudy.runner.replicate import Batch, Task
+from simstudy.runner.store.records import Status
 from simstudy.runner.work import Work
 
 _TRIALS = 6  # cells

@@ -21,7 +21,7 @@ from simstudy.metrics.assessment import Asked, Assessment, Unavailable
 from simstudy.metrics.measure import Measure
 from simstudy.models.spec import ModelSpec
 from simstudy.runner import sandbox
-from simstudy.runner.records import Record, Records, Status
+from simstudy.runner.store.records import Record, Records, Status
 from simstudy.study.seeds import Seeds
 
 _REASON_LENGTH = 300

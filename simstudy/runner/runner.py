@@ -7,12 +7,12 @@ import xarray as xr
 
 from simstudy.analysis.precision import largest_mcse
 from simstudy.core.errors import InputError
-from simstudy.runner.assemble import assemble
 from simstudy.runner.backends.base import Attempt, Backend
-from simstudy.runner.directory import Manifest, RunDirectory
-from simstudy.runner.layout import Tally
 from simstudy.runner.progress import Progress
 from simstudy.runner.shards import Shard
+from simstudy.runner.store.assemble import assemble
+from simstudy.runner.store.directory import Manifest, RunDirectory
+from simstudy.runner.store.layout import Tally
 from simstudy.runner.work import Work
 from simstudy.study.study import Study
 

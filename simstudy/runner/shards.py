@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError
-from simstudy.runner.directory import RunDirectory
-from simstudy.runner.layout import Layout
-from simstudy.runner.store import Writer
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.layout import Layout
+from simstudy.runner.store.parts import Writer
 
 
 class Shard(NamedTuple):

@@ -13,9 +13,9 @@ from simstudy.core.errors import within
 from simstudy.core.fingerprint import digest, fingerprint
 from simstudy.core.spec import plain
 from simstudy.data.sample import Fact, Source
-from simstudy.runner.layout import Layout
 from simstudy.runner.provenance import provenance, versions
 from simstudy.runner.replicate import Entrant, Procedure, Task, one_thread
+from simstudy.runner.store.layout import Layout
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import Simulation
 from simstudy.study.seeds import Seeds

@@ -6,12 +6,12 @@ from contextlib import closing
 from typing import NamedTuple
 
 from simstudy.runner.backends.batches import Batcher
-from simstudy.runner.directory import RunDirectory
-from simstudy.runner.layout import Tally
 from simstudy.runner.progress import Bar
-from simstudy.runner.records import Records
 from simstudy.runner.replicate import Batch
-from simstudy.runner.store import Writer
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.layout import Tally
+from simstudy.runner.store.parts import Writer
+from simstudy.runner.store.records import Records
 from simstudy.runner.work import Work
 
 

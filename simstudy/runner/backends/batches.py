@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from simstudy.runner.records import Records
 from simstudy.runner.replicate import Batch, Procedure, Task
+from simstudy.runner.store.records import Records
 
 
 class Batcher:

@@ -17,8 +17,8 @@ from simstudy.runner import sandbox
 from simstudy.runner.backends.base import Streaming
 from simstudy.runner.progress import Bar
 from simstudy.runner.provenance import require_same
-from simstudy.runner.records import Records
 from simstudy.runner.replicate import Batch
+from simstudy.runner.store.records import Records
 
 
 @dataclass(frozen=True)

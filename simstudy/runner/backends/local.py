@@ -13,9 +13,9 @@ from simstudy.core.errors import InputError
 from simstudy.kernels.warm import warm_up
 from simstudy.runner.backends.base import Streaming
 from simstudy.runner.progress import Bar
-from simstudy.runner.records import Records
 from simstudy.runner.replicate import Batch
 from simstudy.runner.sandbox import serve_parent
+from simstudy.runner.store.records import Records
 
 MAX_JOBS = 1_024
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from simstudy.core.errors import InputError
 from simstudy.runner.backends.slurm import queue
-from simstudy.runner.directory import RunDirectory
+from simstudy.runner.store.directory import RunDirectory
 
 
 def live_tasks(directory: RunDirectory, tag: str = "") -> list[queue.Queued]:

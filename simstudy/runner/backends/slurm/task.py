@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from simstudy.runner.backends.local import Local
 from simstudy.runner.backends.slurm import queue
 from simstudy.runner.backends.slurm.profile import Profile
-from simstudy.runner.directory import RunDirectory
-from simstudy.runner.layout import Tally
 from simstudy.runner.progress import Progress
 from simstudy.runner.provenance import require_same
-from simstudy.runner.records import Status
 from simstudy.runner.runner import Runner
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.layout import Tally
+from simstudy.runner.store.records import Status
 from simstudy.runner.work import Work
 
 

@@ -10,8 +10,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from simstudy.metrics.measure import Variable
-from simstudy.runner.records import Records, Status
-from simstudy.runner.store import Store
+from simstudy.runner.store.parts import Store
+from simstudy.runner.store.records import Records, Status
 
 
 @dataclass(frozen=True)

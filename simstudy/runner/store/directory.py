@@ -15,10 +15,10 @@ from simstudy.core.files import DeferredErrors, replacing, write_text
 from simstudy.core.fingerprint import digest
 from simstudy.core.spec import find
 from simstudy.core.usercode import UserCode
-from simstudy.runner.assemble import assemble
-from simstudy.runner.layout import Layout, Tally
-from simstudy.runner.records import Status
-from simstudy.runner.store import FORMAT, Store, check_format
+from simstudy.runner.store.assemble import assemble
+from simstudy.runner.store.layout import Layout, Tally
+from simstudy.runner.store.parts import FORMAT, Store, check_format
+from simstudy.runner.store.records import Status
 from simstudy.runner.work import Work
 from simstudy.study.study import Study
 

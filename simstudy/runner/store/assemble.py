@@ -7,8 +7,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from simstudy.runner.layout import Layout, Tally
-from simstudy.runner.records import Records, Status
+from simstudy.runner.store.layout import Layout, Tally
+from simstudy.runner.store.records import Records, Status
 from simstudy.study.study import OF_THE_DATA
 
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)

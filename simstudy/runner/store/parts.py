@@ -15,7 +15,7 @@ import numpy as np
 
 from simstudy.core.errors import InputError
 from simstudy.core.files import replacing
-from simstudy.runner.records import Records
+from simstudy.runner.store.records import Records
 
 FORMAT = 1
 _FULL_PART = 2**25  # bytes

@@ -1,7 +1,6 @@
 """What TRIPOD+AI asks to be stated: design, hyperparameters, data split, seed and versions."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -10,14 +9,10 @@ import xarray as xr
 
 from simstudy.analysis import results as about
 from simstudy.report import wording
+from simstudy.report.caveats import caveats
 from simstudy.report.document import Block, Section, Table
 from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.scenario import Scenario
-
-_DEPENDENT_CENSORING = (
-    "Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume that it "
-    "does not, so calibration, Uno's C, the AUC and the Brier score may be biased."
-)
 
 
 def design_section(results: xr.Dataset) -> Section:
@@ -79,42 +74,6 @@ def provenance_table(attrs: dict[Any, Any]) -> Table:
     return Table(
         "Provenance", ["Item", "Value"], [["Seed", str(attrs["seed"])], ["Versions", software]]
     )
-
-
-def caveats(study: dict[str, Any]) -> Iterator[str]:
-    stated = json.dumps([study.get("scenario"), study["sweep"]])
-    if 'time_varying"' in stated:
-        yield (
-            "Where effects change with time, no one ranking is right at all times. For the C-index "
-            "the oracle ranks by true mean survival up to the end of follow-up, so it is a "
-            "reference and not a bound. For the AUC it ranks by true survival at the horizon."
-        )
-    yield from informative_censoring(study)
-
-
-def informative_censoring(study: dict[str, Any]) -> Iterator[str]:
-    stated = json.dumps([study.get("scenario"), study["sweep"]])
-    if 'dropout_risk"' in stated or '"ends"' in stated:
-        yield f"{_DEPENDENT_CENSORING} Errors against the truth are not."
-
-
-def changing_slope(study: dict[str, Any]) -> Iterator[str]:
-    stated = json.dumps([study.get("scenario"), study["sweep"]])
-    if re.search(r'time_varying"|"median"|baseline\.median', stated):  # of an accelerated time
-        yield (
-            "The calibration slope assumes proportional hazards, which this scenario breaks. Even "
-            "the true model's slope is not 1, so judge calibration by the deciles or risk_error."
-        )
-
-
-def resampling_caveats(study: dict[str, Any], source: dict[str, Any]) -> Iterator[str]:
-    if study["data"]["resampling"] == "loo":
-        yield (
-            "Leaving a patient out moves the fit against them. Where the signal is weak, that can "
-            "push every measure far below chance and reverse the calibration, so prefer k-fold."
-        )
-    if study["evaluate"].get("horizons") and source["censoring_p"] < 0.01:
-        yield _DEPENDENT_CENSORING
 
 
 def scenario_rows(study: dict[str, Any], source: dict[str, Any]) -> Iterator[list[str]]:

@@ -12,7 +12,7 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.precision import largest_mcse
 from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
 from simstudy.analysis.truth import effect_performance
-from simstudy.report.design import changing_slope, informative_censoring
+from simstudy.report.caveats import changing_slope, informative_censoring
 from simstudy.report.tables import tidy
 from simstudy.report.wording import (
     count,

@@ -9,14 +9,9 @@ from simstudy.analysis.results import STATUSES
 from simstudy.planning.result import PlanResult
 from simstudy.report import plan_figures, tables
 from simstudy.report.canvas import styles_of
+from simstudy.report.caveats import caveats, informative_censoring
 from simstudy.report.cohort import cohort_section
-from simstudy.report.design import (
-    caveats,
-    informative_censoring,
-    models_table,
-    provenance_table,
-    scenario_rows,
-)
+from simstudy.report.design import models_table, provenance_table, scenario_rows
 from simstudy.report.document import Block, Bullets, Document, Section, Table
 from simstudy.report.plan_wording import (
     Answer,

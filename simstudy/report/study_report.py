@@ -12,8 +12,9 @@ from simstudy.analysis.summaries import status_counts
 from simstudy.analysis.truth import effect_performance, instability
 from simstudy.report import diagnostic_sections as more
 from simstudy.report import sections, tables, wording
+from simstudy.report.caveats import resampling_caveats
 from simstudy.report.cohort import cautions, cohort_section
-from simstudy.report.design import count_predictors, design_section, resampling_caveats
+from simstudy.report.design import count_predictors, design_section
 from simstudy.report.document import Block, Bullets, Document, Figure, Link, Section, Table
 from simstudy.report.findings import findings
 from simstudy.report.published import AGREEMENT, published_section, published_table

@@ -19,6 +19,7 @@ from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Number, Whole
 from simstudy.data.folds import assign_folds, shuffled_patients
 from simstudy.data.sample import PATIENT, Fact, Replicate, Sample, Schema, Streams
+from simstudy.data.ties import ROUNDING
 
 MAX_LEFT_OUT = 2_000
 _FEWEST_EVENTS = 6
@@ -85,7 +86,7 @@ class Resampling(TableSpec):
 
     @property
     def reach(self) -> float:
-        return np.inf if self.outcome else float(self.cohort.y["time"].max())
+        return np.inf if self.outcome else float(self.cohort.y["time"].max()) * (1 + ROUNDING)
 
     def account(self) -> dict[str, Any]:
         return {

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import InputError
+from simstudy.data.ties import merge_near_ties
 
 _SURVIVAL = np.dtype([("event", bool), ("time", float)])
 
@@ -35,12 +36,15 @@ def time_and_event(y: Any) -> tuple[NDArray, NDArray[np.bool_]]:
 
 
 def check_survival(time: ArrayLike, event: ArrayLike) -> tuple[NDArray, NDArray[np.bool_]]:
-    """Times as floats and events as booleans, or an error that names the first bad row."""
+    """Times as floats and events as booleans, or an error that names the first bad row.
+
+    Every model and measure gets its times from here, so this is where near ties are merged.
+    """
     time, event = np.ascontiguousarray(time, dtype=float), np.asarray(event)
     if time.ndim != 1 or time.shape != event.shape:
         raise InputError(f"time and event differ in shape: {time.shape} and {event.shape}")
     require_rows((time >= 0) & (time < np.inf), time, "a time must be finite and not negative")
-    return time, check_events(event)
+    return merge_near_ties(time), check_events(event)
 
 
 def binary_outcome(event: ArrayLike) -> NDArray:

@@ -48,6 +48,7 @@ def decile_calibration(
 
 def deciles(seen: FollowUp, survival: NDArray, horizon: float, ranking: NDArray) -> Deciles:
     """`decile_calibration`, for outcomes that several models share, by deciles of a ranking."""
+    horizon = seen.aligned(horizon)
     groups = kaplan_meier_by_group(
         seen.time, seen.event, seen.order, survival, decile_of(ranking), horizon, DECILES
     )
@@ -111,7 +112,8 @@ def calibration_errors(
     10th, 50th and 90th percentiles; or on that alone, where those are not distinct.
     """
     seen = FollowUp(time, event)
-    survival, early = seen.probabilities(survival), seen.event & (seen.time <= horizon)
+    survival = seen.probabilities(survival)
+    early = seen.event & (seen.time <= seen.aligned(horizon))
     if seen.ends_before(horizon) or not early.any():
         return CalibrationErrors(*[undefined("there is no calibration curve at the horizon")] * 3)
     log_hazard = _log_cumulative_hazard(survival)

@@ -32,7 +32,7 @@ def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, tau: float | None 
     0.571429
     """
     seen = FollowUp(time, event)
-    weights = seen.event_weights**2 * (seen.time <= (np.inf if tau is None else tau))
+    weights = seen.event_weights**2 * (seen.time <= (np.inf if tau is None else seen.aligned(tau)))
     return _concordance(seen.time, seen.risks(risk), weights, np.ones(len(seen.time)))
 
 

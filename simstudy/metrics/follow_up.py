@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import InputError, Note
 from simstudy.data.outcomes import check_survival, require_rows
+from simstudy.data.ties import aligned
 
 
 def undefined(reason: str) -> float:
@@ -24,10 +25,10 @@ class StepCurve(NamedTuple):
     values: NDArray
 
     def at(self, time: ArrayLike) -> NDArray:
-        return self.values[np.searchsorted(self.times, time, side="right")]
+        return self.values[np.searchsorted(self.times, aligned(time, self.times), side="right")]
 
     def just_before(self, time: ArrayLike) -> NDArray:
-        return self.values[np.searchsorted(self.times, time, side="left")]
+        return self.values[np.searchsorted(self.times, aligned(time, self.times), side="left")]
 
 
 class FollowUp:
@@ -75,10 +76,20 @@ class FollowUp:
     @cached_property
     def event_weights(self) -> NDArray:
         """1 / G(t-) for an event, and 0 for a censored row."""
-        return self.event / self.uncensored.just_before(self.time)
+        times, uncensored = self.uncensored
+        return self.event / uncensored[np.searchsorted(times, self.time)]
+
+    @cached_property
+    def _sorted_times(self) -> NDArray:
+        return np.sort(self.time)
+
+    def aligned(self, horizon: float) -> float:
+        """The horizon, or the observed time that it equals up to rounding."""
+        return float(aligned(horizon, self._sorted_times))
 
     def at_horizon(self, horizon: float) -> tuple[NDArray, NDArray]:
         """Censoring weights of the events by the horizon, and of those known to outlast it."""
+        horizon = self.aligned(horizon)
         survivor = (self.time > horizon) | ((self.time == horizon) & ~self.event)
         weight = 1 / self.uncensored.just_before(horizon) if survivor.any() else 0.0
         return self.event_weights * (self.time <= horizon), survivor * weight
@@ -92,7 +103,7 @@ class FollowUp:
         [0.0, 0.5, -0.25, 1.25]
         """
         times, at_risk, events, _ = self.life_table
-        step = (times <= horizon) / np.maximum(at_risk - events, 1)
+        step = (times <= self.aligned(horizon)) / np.maximum(at_risk - events, 1)
         own = np.searchsorted(times, self.time)
         influence = np.cumsum(step * events / at_risk)[own] - self.event * step[own]
         return self.kaplan_meier.at(horizon) * (1 + len(self.time) * influence)
@@ -101,6 +112,7 @@ class FollowUp:
         """Whether censoring leaves survival at the horizon unknown. If so, warn of it."""
         if not horizon >= 0:
             raise InputError(f"a horizon cannot be {horizon}")
+        horizon = self.aligned(horizon)
         last = self.order[-1:]
         short = not len(last) or bool(self.time[last[0]] < horizon and not self.event[last[0]])
         if short:

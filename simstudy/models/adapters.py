@@ -1,6 +1,7 @@
 """Give models from scikit-survival, lifelines or a user the interface of our own."""
 
 import copy
+import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from simstudy.core.errors import InputError, Note
 from simstudy.data.outcomes import time_and_event
 from simstudy.data.sample import Predictions
 from simstudy.metrics.follow_up import StepCurve
@@ -137,6 +139,16 @@ def _read_curve(curve: Any, times: NDArray) -> NDArray:
     return StepCurve(curve.x, np.append(1, curve.a * curve.y + curve.b)).at(times)
 
 
+def _above_zero(time: NDArray) -> NDArray:
+    """A model of log time has no likelihood at zero (docs/methods.md, "Times")."""
+    if time.all():
+        return time
+    if not time.any():
+        raise InputError("every training time is zero")
+    warnings.warn("a time of zero counts as half the shortest other time", Note, stacklevel=3)
+    return np.where(time > 0, time, time[time > 0].min() / 2)
+
+
 class Lifelines:
     """A lifelines regression fitter. Its risk is the log hazard ratio where it has one.
 
@@ -150,6 +162,7 @@ class Lifelines:
 
     def fit(self, X: pd.DataFrame, y: NDArray) -> Self:
         time, event = time_and_event(y)
+        time = _above_zero(time)
         self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
         numbers, is_cox = X.select_dtypes("number"), type(self.fitter).__name__ == "CoxPHFitter"
         self.centre_ = numbers.mean() * (is_cox or getattr(self.fitter, "fit_intercept", False))

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError
 from simstudy.data.sample import Predictions
+from simstudy.data.ties import aligned
 from simstudy.kernels import cuts, growth, routing
 from simstudy.kernels.grove import LEAF, Grove
 from simstudy.models.base import SurvivalEstimator
@@ -98,7 +99,7 @@ class RandomSurvivalForest(SurvivalEstimator):
     def sum_trees(self, grove: Grove, codes: NDArray, times: NDArray) -> NDArray:
         """Over some trees, the sum of the rows' risks, and then of their survival at each time."""
         order = np.argsort(times)
-        passed = np.searchsorted(self.times_, times[order], side="right")
+        passed = np.searchsorted(self.times_, aligned(times[order], self.times_), side="right")
         sums = routing.sum_predictions(
             grove, np.ascontiguousarray(codes), self.risk_weights_, passed
         )

@@ -1,0 +1,43 @@
+"""Times that differ only by rounding are one time (docs/methods.md, "Times")."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+ROUNDING = float(np.sqrt(np.finfo(float).eps))  # a relative gap: the tolerance of R's aeqSurv
+_NEVER_ROUNDING = 1e-4  # a gap, as a share of the times on either side of it
+
+
+def merge_near_ties(time: NDArray) -> NDArray:
+    """Give each run of nearly equal times the lowest among them, as `aeqSurv` of R's survival.
+
+    >>> merge_near_ties(np.array([0.1 + 0.2, 0.5, 0.3])).tolist()
+    [0.3, 0.5, 0.3]
+    """
+    ordered = np.sort(time)
+    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    if len(distinct) < 2:
+        return time
+    tolerance = ROUNDING * distinct.mean()
+    if distinct[0] > 0:  # a long tail raises the mean, but must not merge the short times
+        tolerance = np.minimum(tolerance, _NEVER_ROUNDING * distinct[1:])
+    apart = np.diff(distinct) > tolerance
+    if apart.all():
+        return time
+    lowest = distinct[np.append(True, apart)]
+    return lowest[np.searchsorted(lowest, time, side="right") - 1]
+
+
+def aligned(asked: ArrayLike, observed: NDArray) -> NDArray:
+    """Each asked time, or the one among the sorted `observed` that it equals up to rounding.
+
+    >>> aligned([0.3, 0.4], np.array([0.1 + 0.2, 0.5])).tolist()
+    [0.30000000000000004, 0.4]
+    """
+    asked = np.asarray(asked, dtype=float)
+    if not len(observed):
+        return asked
+    place = np.searchsorted(observed, asked)
+    before = observed.take(place - 1, mode="clip")
+    after = observed.take(place, mode="clip")
+    nearest = np.where(asked - before < after - asked, before, after)
+    return np.where(abs(nearest - asked) <= ROUNDING * nearest, nearest, asked)

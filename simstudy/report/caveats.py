@@ -54,7 +54,7 @@ def _stated(study: dict[str, Any], field: str) -> list[Any]:
         grids = [{path: [value] for path, value in cell.items()} for cell in sweep]
     values = []
     for grid in grids:
-        levels = {(): [study.get("scenario")]}
+        levels: dict[tuple[str, ...], list[Any]] = {(): [study.get("scenario")]}
         for path, each in grid.items():
             levels[tuple(path.removeprefix("scenario.").split("."))] = each
         values += _innermost(levels, tuple(field.split(".")))

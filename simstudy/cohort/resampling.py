@@ -16,6 +16,7 @@ from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import InputError, refuse
 from simstudy.core.fingerprint import fingerprint
+from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.core.spec import Number, Whole
 from simstudy.data.folds import assign_folds, shuffled_patients
 from simstudy.data.sample import PATIENT, Fact, Replicate, Sample, Schema, Streams
@@ -50,7 +51,22 @@ class Resampling(TableSpec):
             )
         if self.resampling == "loo" and self.cohort.owners.max() >= MAX_LEFT_OUT:
             raise refuse("resampling", f"loo takes at most {MAX_LEFT_OUT:,} patients. Use kfold.")
+        self._check_test_size()
         return self
+
+    def _check_test_size(self) -> None:
+        """The scores of a few patients would disclose their rows."""
+        field = {"kfold": "folds", "holdout": "test_share"}.get(self.resampling)
+        if field and round(self.patients * self.source.share, 9) < FEWEST_PATIENTS:
+            raise refuse(
+                field,
+                f"would test under {FEWEST_PATIENTS} of the {self.patients:,} patients at a time. "
+                "Make the test sets larger, or use the resampling loo, which pools them.",
+            )
+
+    @property
+    def patients(self) -> int:
+        return len(np.unique(self.cohort.owners))
 
     @cached_property
     def rarer(self) -> int:
@@ -64,7 +80,8 @@ class Resampling(TableSpec):
 
     @cached_property
     def source(self) -> "Resampled":
-        folds = self.folds or (10 if self.rarer >= 100 else min(5, self.rarer // 3))
+        most = max(2, self.patients // FEWEST_PATIENTS)
+        folds = self.folds or (10 if self.rarer >= 100 else min(5, self.rarer // 3, most))
         return Resampled(
             self.cohort,
             self.resampling,
@@ -156,14 +173,18 @@ class Resampled:
             return f"{splits} stratified bootstrap samples, tested on the patients left out"
         return "leave-one-out, with the predictions pooled"
 
+    @property
+    def share(self) -> float:
+        """Of the patients, that one split tests."""
+        return {"kfold": 1 / self.folds, "holdout": self.test_share}.get(self.scheme, math.exp(-1))
+
     def coordinates(self, replicates: range) -> dict[str, Any]:
         """`overlap` is Nadeau and Bengio's (2003) share of test to training rows."""
         repeat, fold = np.divmod(np.array(replicates) - 1, self.folds)
-        share = {"kfold": 1 / self.folds, "holdout": self.test_share}.get(self.scheme, math.exp(-1))
         return {
             "repeat": ["replicate", (repeat + 1).tolist()],
             "fold": ["replicate", (fold + 1).tolist()],
-            "overlap": [[], float(share / (1 - share))],
+            "overlap": [[], float(self.share / (1 - self.share))],
         }
 
     @property

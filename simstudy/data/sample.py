@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.core.privacy import redacted
 from simstudy.data.outcomes import has_times
 
 Streams = Callable[[int, str], np.random.Generator]  # by replicate and role, such as "train/event"
@@ -31,6 +32,10 @@ class Predictor(Protocol):
 
 class Truth(Predictor, Protocol):
     """What only a simulation knows."""
+
+    @property
+    def has_real_rows(self) -> bool:
+        """Whether its patients' covariates are rows of a user's table."""
 
     def panel(self) -> pd.DataFrame:
         """The covariates of a few patients, who are the same in every replicate."""
@@ -79,6 +84,13 @@ class Replicate:
     def is_split(self) -> bool:
         """Whether the test rows are a part of a user's table, and so may be very few."""
         return self.truth is None and self.parts is None
+
+    def storable(self, message: str) -> str:
+        """The message of a model or a measure, which must not quote a real patient's row."""
+        if self.truth and not self.truth.has_real_rows:
+            return message
+        hidden = redacted(message, self.train.X)
+        return message if hidden == message else f"{hidden} (replay shows what # hides)"
 
 
 class Fact(NamedTuple):

@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from simstudy.exploration.disclosure import dependence_grid
 from simstudy.metrics import roc_auc
 from simstudy.models.tuning import inner_folds
 
@@ -60,12 +61,7 @@ def _with(X: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
 
 
 def _dependence(forest: Any, background: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
-    few = column.nunique() <= 20 or column.dtype.kind == "O"
-    grid = (
-        column.drop_duplicates().sort_values().tolist()
-        if few
-        else np.unique(column.quantile((np.arange(20) + 0.5) / 20))
-    )
+    grid = dependence_grid(column)
     risks = forest.predict_proba(
         pd.concat([_with(background, str(column.name), value) for value in grid])
     )[:, 1]

@@ -10,8 +10,19 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
 
 from simstudy.cohort.cohort import Cohort
-from simstudy.core.errors import refuse
+from simstudy.core.errors import Note, refuse
+from simstudy.core.privacy import (
+    FEWEST_PATIENTS,
+    joined_groups,
+    publishable,
+    publishable_quantiles,
+    redacted,
+    require_events,
+    singles_out,
+)
 from simstudy.data.outcomes import has_times
+from simstudy.exploration.description import describe
+from simstudy.exploration.disclosure import dependence_grid, describable, node_curves, round_cuts
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.kernels.calibration import quantile_groups
 from simstudy.metrics.rates import Z_95
@@ -47,6 +58,7 @@ class Exploration:
     forest: dict[str, float]  # its cross-validated score, and its out-of-bag errors
     notes: list[str] = field(default_factory=list)
     # For survival only:
+    curves: list[pd.Series] | None = None  # of the tree's nodes, in the order of its rules
     proportionality: pd.DataFrame | None = None
     error_by_trees: pd.Series | None = None
     nested_errors: pd.Series | None = None
@@ -57,20 +69,32 @@ class Exploration:
 
 def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Exploration:
     """`tree` is a split rule of `SurvivalTree`, by default "logrank", or is "instability"."""
-    cohort = cohort.first_rows
+    patients = cohort.first_rows
+    require_events(patients.y["event"], binary=not has_times(patients.y))
+    cohort = describable(patients)
     X, y = cohort.complete, cohort.y
     if tree and not has_times(y):
         raise refuse("tree", "applies only to survival")
     with warnings.catch_warnings(record=True, action="always") as caught:
         found = _survival(cohort, seed, tree) if has_times(y) else _binary(X, y["event"], seed)
-    notes = [str(each.message) for each in caught or () if issubclass(each.category, UserWarning)]
-    correlations = cohort.X.select_dtypes("number").corr("spearman")
+    round_cuts(found["tree"], X)
+    notes = [
+        f"{name} is left out, as it varies in under {FEWEST_PATIENTS} patients"
+        for name in patients.X
+        if name not in X
+    ]
+    notes += [
+        str(each.message) if issubclass(each.category, Note) else redacted(str(each.message), X)
+        for each in caught or ()
+        if issubclass(each.category, UserWarning)
+    ]
     return Exploration(
         cohort.account,
         seed,
-        _describe(cohort),
-        correlations=correlations,
+        describe(cohort),
+        correlations=cohort.X.select_dtypes("number").corr("spearman", 2 * FEWEST_PATIENTS),
         notes=list(dict.fromkeys(notes)),
+        curves=node_curves(found["tree"], X, y),
         **found,
     )
 
@@ -80,7 +104,7 @@ def _survival(cohort: Cohort, seed: int, rule: str | None) -> dict[str, Any]:
     cox, guided = Cox().fit(X, y), GuidedCox(n_estimators=_TREES, random_state=seed).fit(X, y)
     forest, leading = guided.forest_, list(guided.importance_.index[:_SHOWN])
     terms = [each for each in guided.suggestions_ if _holds_where_known(each, guided, cohort)]
-    times = np.unique(np.quantile(y["time"], [0.25, 0.5, 0.75], method="lower"))
+    times = np.unique(publishable_quantiles(y["time"], [0.25, 0.5, 0.75]))
     least = int(np.clip(len(y) // 8, 10, 40))
     tree = (
         InstabilityTree(0.05, 2 * least, least)
@@ -95,13 +119,16 @@ def _survival(cohort: Cohort, seed: int, rule: str | None) -> dict[str, Any]:
         "until": times[-1],
     }
     return {
-        "regression": _ratios(cox),
+        "regression": _ratios(cox, X),
         "residuals": _binned(X, martingale_residuals(cox, X, y), leading),
         "proportionality": schoenfeld_test(cox, X, y),
         "tree": tree.fit(X, y),
         "importance": guided.importance_,
         "dependence": {
-            name: inspection.partial_dependence(forest, name, times) for name in leading
+            name: inspection.partial_dependence(
+                forest, name, times, values=dependence_grid(X[name])
+            )
+            for name in leading
         },
         "forest": errors | {"brier": inspection.oob_brier(forest, errors["time"])[0]},
         "error_by_trees": inspection.error_by_trees(forest),
@@ -110,7 +137,7 @@ def _survival(cohort: Cohort, seed: int, rule: str | None) -> dict[str, Any]:
         ),
         "interactions": guided.strength_,
         "suggestions": terms,
-        "guided": _ratios(Cox(**with_terms(terms)).fit(X, y)) if terms else None,
+        "guided": _ratios(Cox(**with_terms(terms)).fit(X, y), X) if terms else None,
     }
 
 
@@ -147,35 +174,13 @@ def _binary(X: pd.DataFrame, event: NDArray, seed: int) -> dict[str, Any]:
         list(found["dependence"]) if logistic.sound_ else [],
     )
     tree = ClassificationTree(random_state=seed).fit(X, event)
-    return found | {"regression": _ratios(logistic), "residuals": residuals, "tree": tree}
+    return found | {"regression": _ratios(logistic, X), "residuals": residuals, "tree": tree}
 
 
-def _describe(cohort: Cohort) -> pd.DataFrame:
-    """Quartiles and counts, for everyone and by outcome."""
-    X, event = cohort.X, cohort.y["event"]
-    if has_times(cohort.y):
-        X = X.assign(**{"Follow-up time": cohort.y["time"]})
-    groups, rows = {"All": X, "With the event": X[event], "Without": X[~event]}, []
-    for name in X:
-        levels: Any = cohort.schema.get(name) or ([1] if name in cohort.binary else [])
-        for level in levels or [None]:
-            summaries = {
-                title: _summary(part[name].dropna(), level) for title, part in groups.items()
-            }
-            rows.append({"covariate": name if level is None else f"{name}: {level}"} | summaries)
-    return pd.DataFrame(rows)
-
-
-def _summary(values: pd.Series, level: Any) -> str:
-    if values.empty:
-        return "–"
-    if level is None:
-        return "{:.4g} ({:.4g} to {:.4g})".format(*values.quantile([0.5, 0.25, 0.75]))
-    return f"{(values == level).sum():,} ({(values == level).mean():.0%})"
-
-
-def _ratios(model: Cox | Logistic) -> pd.DataFrame:
-    blank = np.isin(model.terms_, [*model.dropped_, *model.infinite_])
+def _ratios(model: Cox | Logistic, X: pd.DataFrame) -> pd.DataFrame:
+    terms = model.design_.terms(model.columns_.values(X))
+    rare = [name for name, column in terms.items() if singles_out(column)]
+    blank = np.isin(model.terms_, [*model.dropped_, *model.infinite_, *rare])
     estimate, error = np.where(blank, np.nan, [model.coef_, model.standard_errors_])
     with np.errstate(over="ignore"):
         ratios = {
@@ -188,13 +193,11 @@ def _ratios(model: Cox | Logistic) -> pd.DataFrame:
 
 def _binned(X: pd.DataFrame, residuals: NDArray, names: list[str]) -> dict[str, pd.DataFrame]:
     """The mean residual and its SE in up to ten bins of each continuous covariate."""
-    binned = {}
+    binned, count = {}, int(np.clip(len(X) // _ROWS_PER_BIN, 2, 10))
     for name in (each for each in names if X[each].dtype.kind == "f" and X[each].nunique() > 2):
-        group = quantile_groups(
-            X[name].to_numpy(copy=True), int(np.clip(len(X) // _ROWS_PER_BIN, 2, 10))
-        )
-        table = pd.DataFrame({"x": X[name].to_numpy(), "residual": residuals}).groupby(group)
-        binned[name] = table.agg(
-            x=("x", "median"), mean=("residual", "mean"), se=("residual", "sem")
-        ).dropna()
+        x = X[name].to_numpy(copy=True)
+        group = joined_groups(quantile_groups(x, count), np.arange(len(x)))
+        table = pd.DataFrame({"x": x, "residual": residuals}).groupby(group)
+        bins = table.agg(x=("x", "median"), mean=("residual", "mean"), se=("residual", "sem"))
+        binned[name] = bins.assign(x=[publishable(each, x) for each in bins["x"]])
     return binned

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.core.errors import InputError
+from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.data.outcomes import time_and_event
 from simstudy.data.sample import Once, Predictions, Predictor, Replicate, Truth
 from simstudy.metrics.follow_up import FollowUp
@@ -47,6 +49,8 @@ class Assessment:
         asked: Asked,
         reference: Callable[[], Predictor] | None = None,
     ) -> None:
+        if replicate.truth is None and replicate.test.X.index.nunique() < FEWEST_PATIENTS:
+            raise InputError("the split tests under five patients, whose scores would be their own")
         self.model, self.replicate, self.asked, self._reference = model, replicate, asked, reference
         self.X, self.horizons, self.once = replicate.test.X, asked.horizons, Once()
         self.predicted = self.predict(self.X, self.horizons)

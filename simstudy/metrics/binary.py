@@ -13,7 +13,6 @@ from simstudy.kernels.logistic import BinaryOutcomes
 from simstudy.metrics.calibration import (
     DECILES,
     Deciles,
-    decile_of,
     deciles_of_values,
     inside_unit_interval,
 )
@@ -175,9 +174,8 @@ def _share(part: float, rest: float) -> float:
     return part / (part + rest) if part + rest else np.nan
 
 
-def binary_deciles(event: NDArray, probability: NDArray, ranking: NDArray) -> Deciles:
+def binary_deciles(event: NDArray, probability: NDArray, group: NDArray) -> Deciles:
     """Mean predicted probability against the observed share, with Wilson's interval."""
-    group = decile_of(ranking)
     found, size = (
         deciles_of_values(event, probability, group),
         np.bincount(group, minlength=DECILES),

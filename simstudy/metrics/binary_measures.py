@@ -1,5 +1,6 @@
 """The measures that a study of a binary outcome can ask for."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -46,8 +47,8 @@ def brier(test: Assessment) -> float:
 
 @MEASURES.register("calibration", *common_measures.calibration_variables("risk", ()))
 def calibration(test: Assessment) -> tuple[Any, ...]:
-    found = binary.binary_deciles(test.event, test.probability, test.ranking(test.probability))
-    return found if test.independent else found.bare()
+    compare = partial(binary.binary_deciles, test.event, test.probability)
+    return common_measures.by_decile(test, test.ranking(test.probability), compare)
 
 
 @MEASURES.single("calibration_slope", "Calibration slope", (), 1)

@@ -28,6 +28,13 @@ class Deciles(NamedTuple):
         """Without the intervals, which need independent rows."""
         return self._replace(lower=self.lower * np.nan, upper=self.upper * np.nan)
 
+    def shared_out(self, decile: NDArray, group: NDArray) -> "Deciles":
+        """Where rows of several deciles were taken as one group, give each the group's values."""
+        source = np.arange(DECILES)
+        source[decile] = group
+        predicted, observed, lower, upper = np.array(self[:4])[:, source]
+        return Deciles(predicted, observed, lower, upper, self.mean_absolute_error)
+
 
 class CalibrationErrors(NamedTuple):
     """The mean, median and 90th percentile of the distance from a smooth calibration curve."""
@@ -43,14 +50,14 @@ def decile_calibration(
     """Mean predicted survival against Kaplan-Meier, with Greenwood's interval on the log scale."""
     seen = FollowUp(time, event)
     survival = seen.probabilities(survival)
-    return deciles(seen, survival, horizon, survival)
+    return deciles(seen, survival, horizon, decile_of(survival))
 
 
-def deciles(seen: FollowUp, survival: NDArray, horizon: float, ranking: NDArray) -> Deciles:
-    """`decile_calibration`, for outcomes that several models share, by deciles of a ranking."""
+def deciles(seen: FollowUp, survival: NDArray, horizon: float, group: NDArray) -> Deciles:
+    """`decile_calibration`, for outcomes that several models share, given each row's decile."""
     horizon = seen.aligned(horizon)
     groups = kaplan_meier_by_group(
-        seen.time, seen.event, seen.order, survival, decile_of(ranking), horizon, DECILES
+        seen.time, seen.event, seen.order, survival, group, horizon, DECILES
     )
     size = np.where(groups.size > 0, groups.size, np.nan)
     predicted = groups.predicted / size

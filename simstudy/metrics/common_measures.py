@@ -1,11 +1,15 @@
 """Measures that are the same for every kind of outcome."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr
 
+from simstudy.core.privacy import joined_groups
 from simstudy.metrics.assessment import Assessment, Unavailable, chances
+from simstudy.metrics.calibration import Deciles, decile_of
 from simstudy.metrics.follow_up import undefined
 from simstudy.metrics.measure import Measures, Variable
 
@@ -39,10 +43,18 @@ def calibration_variables(what: str, dims: tuple[str, ...]) -> list[Variable]:
         "lower": f"Observed {what}, lower 95% limit",
         "upper": f"Observed {what}, upper 95% limit",
     }
-    by_decile = [
+    each_decile = [
         Variable(f"calibration_{part}", label, (*dims, "decile")) for part, label in labels.items()
     ]
-    return [*by_decile, Variable("calibration_error", "Decile calibration error", dims, -np.inf)]
+    return [*each_decile, Variable("calibration_error", "Decile calibration error", dims, -np.inf)]
+
+
+def by_decile(test: Assessment, ranking: NDArray, compare: Callable[[NDArray], Deciles]) -> Deciles:
+    """`compare` takes each row's group. Real patients are never in groups of only a few."""
+    decile = decile_of(ranking)
+    group = decile if test.replicate.truth else joined_groups(decile, test.X.index)
+    found = compare(group).shared_out(decile, group)
+    return found if test.independent else found.bare()
 
 
 def risk_error(test: Assessment) -> tuple[Any, ...]:

@@ -1,5 +1,6 @@
 """The measures that a study of survival can ask for."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from simstudy.data.outcomes import time_and_event
 from simstudy.metrics import common_measures
 from simstudy.metrics.accuracy import brier_curve
 from simstudy.metrics.assessment import Assessment
-from simstudy.metrics.calibration import Deciles, decile_of, deciles, deciles_of_values
+from simstudy.metrics.calibration import Deciles, deciles, deciles_of_values
 from simstudy.metrics.discrimination import harrell
 from simstudy.metrics.follow_up import FollowUp
 from simstudy.metrics.measure import Measures, Variable
@@ -66,11 +67,16 @@ def integrated_brier(test: Assessment) -> list[float]:
 
 @MEASURES.register("calibration", *common_measures.calibration_variables("survival", HORIZON))
 def calibration(test: Assessment) -> tuple[Any, ...]:
-    found = (_deciles(test, *each) for each in test.by_horizon)
-    return tuple(zip(*(each if test.independent else each.bare() for each in found), strict=True))
+    found = [
+        common_measures.by_decile(
+            test, -test.ranking(-survival), partial(_deciles, test, survival, horizon)
+        )
+        for survival, horizon in test.by_horizon
+    ]
+    return tuple(zip(*found, strict=True))
 
 
-def _deciles(test: Assessment, survival: NDArray, horizon: float) -> Deciles:
+def _deciles(test: Assessment, survival: NDArray, horizon: float, group: NDArray) -> Deciles:
     """Kaplan-Meier is too high in a decile of a few patients, which takes pseudo-values."""
     if test.replicate.is_split:
         parts = test.replicate.test.y, test.replicate.train.y
@@ -79,8 +85,8 @@ def _deciles(test: Assessment, survival: NDArray, horizon: float) -> Deciles:
         )
         if len(survival) * everyone.uncensored.just_before(horizon) < _FEW_FOLLOWED:
             observed = everyone.pseudo_values(horizon)[: len(survival)]
-            return deciles_of_values(observed, survival, decile_of(survival))
-    return deciles(test.follow_up, survival, horizon, -test.ranking(-survival))
+            return deciles_of_values(observed, survival, group)
+    return deciles(test.follow_up, survival, horizon, group)
 
 
 @MEASURES.single("calibration_slope", "Calibration slope", HORIZON, 1)

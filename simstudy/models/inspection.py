@@ -111,13 +111,20 @@ def nested_errors(
 
 
 def partial_dependence(
-    forest: RandomSurvivalForest, name: str, times: ArrayLike = (), points: int = 20
+    forest: RandomSurvivalForest,
+    name: str,
+    times: ArrayLike = (),
+    points: int = 20,
+    values: ArrayLike | None = None,
 ) -> pd.DataFrame:
-    """Mean risk, and mean survival at each time, if everyone had each value of a covariate."""
+    """Mean risk, and mean survival at each time, if everyone had each value of a covariate.
+
+    A factor takes all its levels. A number takes `values`, or else up to `points` of its quantiles.
+    """
     feature, times = _position(forest.columns_, name), np.atleast_1d(np.asarray(times, dtype=float))
-    grid = _grid(forest, feature, points)
-    risk, survival = _with_values(forest, {feature: grid}, times, _BACKGROUND)
     factor = forest.columns_.factors.get(name)
+    grid = _grid(forest, feature, points) if factor or values is None else np.array(values, float)
+    risk, survival = _with_values(forest, {feature: grid}, times, _BACKGROUND)
     labels = factor.levels[grid.astype(int)] if factor else grid
     return pd.DataFrame(
         np.column_stack([risk.mean(axis=1), survival.mean(axis=1)]),

@@ -58,15 +58,18 @@ class Node:
             left = self.split.goes_left(values[:, rows])
             yield from zip(self.children, (rows[left], rows[~left]), strict=True)
 
-    def reach(
+    def visit(
         self, values: NDArray, rows: NDArray | None = None
     ) -> Iterator[tuple["Node", NDArray]]:
-        """Each leaf, from the left, with the rows that fall in it."""
+        """Each node, in the order of `walk`, with the rows that fall in it."""
         rows = np.arange(values.shape[1]) if rows is None else rows
-        if not self.children:
-            yield self, rows
+        yield self, rows
         for child, share in self.divide(values, rows):
-            yield from child.reach(values, share)
+            yield from child.visit(values, share)
+
+    def reach(self, values: NDArray) -> Iterator[tuple["Node", NDArray]]:
+        """Each leaf, from the left, with the rows that fall in it."""
+        return ((node, rows) for node, rows in self.visit(values) if not node.children)
 
     def apply(self, values: NDArray) -> NDArray[np.int64]:
         leaf = np.empty(values.shape[1], np.int64)

@@ -49,9 +49,15 @@ def calibration_plot(results: xr.Dataset, styles: Styles) -> tuple[Drawing, str]
     _diagonals(grid)
     if not by_model:
         legend(drawing, handles)
+    joined = ""
+    if is_resampled(results) and (results["calibration_predicted"].diff("decile") == 0).any():
+        joined = (
+            " Deciles of under five patients were joined to their neighbours, which draws the "
+            "points together. Larger test sets, as with the bootstrap, spread them out."
+        )
     return drawing, (
         f"Calibration by decile of the prediction, averaged over replicates. A bar is {bars}. A "
-        f"calibrated model lies on the diagonal.{omitted}"
+        f"calibrated model lies on the diagonal.{joined}{omitted}"
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from simstudy.exploration.description import WITHHELD
 from simstudy.exploration.explore import Exploration
 from simstudy.models import InstabilityTree
 from simstudy.models.guided import Suggestion, with_terms
@@ -35,7 +36,7 @@ def explore_report(found: Exploration) -> Document:
     sections = [
         Section("Findings", [Bullets(list(_findings(found)))], headline=True),
         cohort_section(found.account),
-        Section("Description", [description, *correlations]),
+        Section("Description", [description, *_withheld(found.description), *correlations]),
         Section(
             "Cox regression" if survival else "Logistic regression",
             list(_regression(found)),
@@ -44,7 +45,7 @@ def explore_report(found: Exploration) -> Document:
         Section(
             "A single tree",
             [
-                tree_plot("tree", found.tree),
+                tree_plot("tree", found.tree, found.curves),
                 "Each line gives rows/events and the split. The first child is yes.",
                 Code(found.tree.describe()),
             ],
@@ -69,6 +70,14 @@ def explore_report(found: Exploration) -> Document:
     )
     csv = {name: frame for name, frame in frames.items() if frame is not None}
     return Document(f"What is in {found.account['table']}?", lead, sections, csv=csv)
+
+
+def _withheld(description: pd.DataFrame) -> Iterator[str]:
+    if description.drop(columns="covariate").map(lambda cell: WITHHELD in cell).any(axis=None):
+        yield (
+            f"A {WITHHELD} stands for a figure that rests on under five patients, or that would "
+            "give one by subtraction."
+        )
 
 
 def _term(suggestion: Suggestion) -> str:
@@ -149,7 +158,10 @@ def _regression(found: Exploration) -> Iterator[Block]:
         "Hazard ratio" if survival else "Odds ratio",
     )
     if found.regression["coefficient"].isna().any():
-        yield "A blank term is redundant, or separates the outcomes and so has no finite estimate."
+        yield (
+            "A blank term is redundant, rests on under five patients, or separates the outcomes "
+            "and so has no finite estimate."
+        )
     if found.residuals:
         yield figures.residual_plot(
             "residuals",

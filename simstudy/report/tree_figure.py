@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
@@ -14,8 +15,11 @@ _COLOUR = "#0072B2"
 
 
 @figure
-def tree_plot(tree: Any) -> tuple[Drawing, str]:
-    """A large tree is drawn down to the depth at which it has at most twelve ends."""
+def tree_plot(tree: Any, curves: list[pd.Series] | None = None) -> tuple[Drawing, str]:
+    """A large tree is drawn down to the depth at which it has at most twelve ends.
+
+    A survival tree has `curves`, one for each node in the order of `walk`.
+    """
     nodes = list(tree.root_.walk())
     depth = max(
         each
@@ -30,7 +34,7 @@ def tree_plot(tree: Any) -> tuple[Drawing, str]:
     top = drawing.add_axes((left, base, span, 1 - base), xlim=(0, len(ends)), ylim=(depth, -0.4))
     top.set_axis_off()
     _branch(top, tree, tree.root_, 0, ends, depth)
-    latest = max((end.model.kaplan_meier.times[-1] for end in ends if end.model), default=1)
+    curve_of = {id(node): curve for (node, _), curve in zip(nodes, curves or (), strict=False)}
     for position, end in enumerate(ends):
         axes = drawing.add_axes(
             (
@@ -45,11 +49,21 @@ def tree_plot(tree: Any) -> tuple[Drawing, str]:
             f"{end.rows:,} rows\n{end.events:,} events" + "+" * bool(end.children), fontsize=8.5
         )
         axes.tick_params(labelsize=8, labelleft=not position)
-        _leaf(axes, end, latest, first=not position)
-    cut = " A + marks a node that is split further, as the rules show." * any(
-        end.children for end in ends
-    )
-    return drawing, f"The tree. The left branch is yes.{cut}"
+        if curves:
+            _survival(axes, curve_of[id(end)], latest=curves[0].index[-1])
+        else:
+            _share(axes, end)
+        if not position:
+            axes.set_ylabel("Survival" if curves else "Share with the event")
+    caption = "The tree. The left branch is yes."
+    if any(end.children for end in ends):
+        caption += " A + marks a node that is split further, as the rules show."
+    if curves:
+        caption += (
+            " A curve joins Kaplan-Meier estimates that are at least five events apart, and ends "
+            "while five patients are still at risk."
+        )
+    return drawing, caption
 
 
 def _ends(nodes: list[tuple[Node, int]], depth: int) -> list[Node]:
@@ -77,17 +91,12 @@ def _branch(axes: Axes, tree: Any, node: Node, level: int, ends: list[Node], dep
     return (left + right) / 2
 
 
-def _leaf(axes: Axes, node: Node, latest: float, first: bool) -> None:
-    if node.model:
-        times, values = node.model.kaplan_meier
-        axes.step(np.append(0, times), values, where="post", color=_COLOUR, linewidth=1.2)
-        axes.set(xlim=(0, latest), xlabel="Time", ylabel="Survival" * first)
-        axes.locator_params(axis="x", nbins=2)
-    else:
-        axes.bar(0, node.events / node.rows, color=_COLOUR)
-        axes.set(
-            xticks=[],
-            xlim=(-1, 1),
-            xlabel=f"{node.events / node.rows:.0%}",
-            ylabel="Share with the event" * first,
-        )
+def _survival(axes: Axes, curve: pd.Series, latest: float) -> None:
+    axes.plot(curve.index, curve.to_numpy(), color=_COLOUR, linewidth=1.2)
+    axes.set(xlim=(0, latest or 1), xlabel="Time")
+    axes.locator_params(axis="x", nbins=2)
+
+
+def _share(axes: Axes, node: Node) -> None:
+    axes.bar(0, node.events / node.rows, color=_COLOUR)
+    axes.set(xticks=[], xlim=(-1, 1), xlabel=f"{node.events / node.rows:.0%}")

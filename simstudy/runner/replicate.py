@@ -96,11 +96,11 @@ class Procedure:
             try:
                 test = self.assess(entrant, replicate, data)
             except Exception as error:
-                return self.unscored(entrant, replicate, data, *_verdict(error))
+                return self.unscored(entrant, replicate, data, *_verdict(error, data))
             scores = [self._score(name, test) for name in self.measures]
         values = np.concatenate([(len(data.train.y), data.train.events), *scores])
         return Record(
-            entrant.key, replicate, *_remarks(caught or []), perf_counter() - start, values
+            entrant.key, replicate, *_remarks(caught or [], data), perf_counter() - start, values
         )
 
     def assess(self, entrant: Entrant, replicate: int, data: Replicate) -> Assessment:
@@ -132,7 +132,9 @@ class Procedure:
                 [np.asarray(each, float).reshape(shape).ravel() for each, shape in pairs]
             )
         except Exception as error:
-            cause = str(error) if isinstance(error, Unavailable) else _verdict(error)[1]
+            cause = (
+                str(error) if isinstance(error, Unavailable) else _verdict(error, test.replicate)[1]
+            )
             warnings.warn(f"{name}: {cause}", Note, stacklevel=1)
             return np.full(sum(map(prod, shapes)), np.nan)
 
@@ -165,16 +167,19 @@ def _thread_pools(modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _verdict(error: BaseException) -> tuple[Status, str]:
+def _verdict(error: BaseException, data: Replicate | None = None) -> tuple[Status, str]:
     status = Status.LOST if isinstance(error, MemoryError) else Status.FAILED
-    return status, _one_line(f"{type(error).__name__}: {error}")
+    message = data.storable(str(error)) if data else str(error)
+    return status, _one_line(f"{type(error).__name__}: {message}")
 
 
-def _remarks(caught: list[warnings.WarningMessage]) -> tuple[Status, str]:
+def _remarks(caught: list[warnings.WarningMessage], data: Replicate) -> tuple[Status, str]:
     """A warning about convergence, from any library, makes a fit suspect. A note does not."""
-    suspect = [each for each in caught if "Converge" in each.category.__name__]
-    notes = [each for each in caught if issubclass(each.category, Note)]
-    reason = "; ".join(dict.fromkeys(str(each.message) for each in suspect + notes))
+    suspect = [
+        data.storable(str(each.message)) for each in caught if "Converge" in each.category.__name__
+    ]
+    notes = [str(each.message) for each in caught if issubclass(each.category, Note)]
+    reason = "; ".join(dict.fromkeys(suspect + notes))
     return Status.WARNING if suspect else Status.OK, _one_line(reason)
 
 

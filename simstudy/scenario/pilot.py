@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from scipy.optimize import brentq
-from scipy.special import chndtr, ndtr
+from scipy.special import chndtr, ndtr, ndtri
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import InputError, abridge
 from simstudy.core.expression import Expression, quote
+from simstudy.core.privacy import blurred, require_events, singles_out
 from simstudy.data.design import spline_knots
 from simstudy.data.outcomes import has_times
 from simstudy.kernels import cox, logistic, newton
@@ -32,11 +33,28 @@ class PilotCovariates(Covariates):
     """Whole rows of the pilot, drawn with replacement. The marginals only say what kind each is."""
 
     cohort: Any = None
+    has_real_rows = True
 
     def patients(self, normal: Callable[[str], NDArray]) -> Patients:
         X = self.cohort.complete
         rows = np.minimum((ndtr(normal(self.names[0])) * len(X)).astype(int), len(X) - 1)
         return {name: X[name].values[rows] for name in self.names}
+
+    def fictitious(self, normal: Callable[[str], NDArray]) -> Patients:
+        """From the pilot's marginals, blurred, and a Gaussian copula with its rank correlations."""
+        X = self.cohort.complete
+        numbers = pd.DataFrame({name: getattr(X[name].values, "codes", X[name]) for name in X})
+        scores = ndtri(numbers.rank() / (len(X) + 1))
+        correlation = scores.corr().fillna(0).to_numpy(copy=True)
+        np.fill_diagonal(correlation, 1)
+        root = np.linalg.cholesky(correlation + 1e-9 * np.eye(len(correlation)))
+        latent = root @ [normal(name) for name in self.names]
+        ranks = np.minimum((ndtr(latent) * len(X)).astype(int), len(X) - 1)
+        patients = {}
+        for name, rank in zip(self.names, ranks, strict=True):
+            ordered = X[name].sort_values().values if self.cohort.schema[name] else blurred(X[name])
+            patients[name] = ordered[rank]
+        return patients
 
     def bearing_on(self, names: Collection[str]) -> Covariates:
         return self
@@ -49,7 +67,9 @@ class Pilot(TableSpec):
 
     @cached_property
     def cohort(self) -> Cohort:
-        return super().cohort.first_rows
+        cohort = super().cohort.first_rows
+        require_events(cohort.y["event"], binary=not has_times(cohort.y))
+        return cohort
 
     def covariates_law(self) -> PilotCovariates:
         def kind(name: str, levels: Any) -> Marginal:
@@ -145,11 +165,13 @@ def _fit(cohort: Cohort, nonlinear: Formula | None) -> _Model:
     X, y, survival = cohort.complete, cohort.y, has_times(cohort.y)
     for name in X.columns[X.columns.str.contains("`")]:
         raise InputError(f"an expression cannot name the column {name!r}. Rename it without `.")
-    main = {text: Expression(text)(X) for name in X for text in _plain_terms(cohort, name)}
+    main = _columns(X, [text for name in X for text in _plain_terms(cohort, name)])
+    if not main:
+        raise InputError("no covariate of the pilot varies among five or more patients")
     if nonlinear:
         extra = {"stated": evaluate(nonlinear, dict(X.items()), "nonlinear")}
     else:
-        extra = {text: Expression(text)(X) for text in _guided_terms(cohort)} if survival else {}
+        extra = _columns(X, _guided_terms(cohort)) if survival else {}
     outcomes: Any = (
         cox.RiskSets(y["time"], y["event"]) if survival else logistic.BinaryOutcomes(y["event"])
     )
@@ -180,6 +202,12 @@ def _fit(cohort: Cohort, nonlinear: Formula | None) -> _Model:
     )
 
 
+def _columns(X: pd.DataFrame, terms: list[str]) -> dict[str, NDArray]:
+    """Each term's values, but for those whose coefficient would describe a few patients."""
+    columns = {text: Expression(text)(X) for text in terms}
+    return {text: column for text, column in columns.items() if not singles_out(column)}
+
+
 def _plain_terms(cohort: Cohort, name: str) -> list[str]:
     levels = list(cohort.schema[name] or ())
     return [f"({quote(name)} == {level!r})" for level in levels[1:]] if levels else [quote(name)]
@@ -202,8 +230,11 @@ def _guided_terms(cohort: Cohort) -> list[str]:
 
 
 def _curves(name: str, column: pd.Series) -> list[str]:
-    """With the covariate itself, these span its natural spline."""
-    *knots, next_to_last, last = np.unique(spline_knots(np.sort(column), 3))
+    """With the covariate itself, these span a natural spline. No knot is one patient's value."""
+    ordered = blurred(column)
+    if len(np.unique(ordered)) < 3:
+        return []
+    *knots, next_to_last, last = np.unique(spline_knots(ordered, 3))
 
     def cubic(knot: float) -> str:
         parts = (

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import brentq
 
+from simstudy.core.privacy import blurred
 from simstudy.metrics.follow_up import FollowUp
 
 _EVENTS_PER_PIECE, _MOST_PIECES = 25, 6
@@ -15,7 +16,9 @@ def fit_baseline(seen: FollowUp, risk: NDArray) -> dict[str, Any]:
     """Piecewise exponential, with about equally many events in each piece."""
     times = seen.time[seen.event]
     pieces = int(np.clip(len(times) // _EVENTS_PER_PIECE, 1, _MOST_PIECES))
-    breaks = np.unique(np.quantile(times, np.arange(1, pieces) / pieces, method="lower"))
+    breaks = np.quantile(blurred(times), np.arange(1, pieces) / pieces, method="lower")
+    passed = np.searchsorted(np.sort(times), breaks, side="right")
+    breaks = breaks[np.diff(passed, prepend=0) > 0]  # ties can leave a piece with no event
     edges = np.concatenate([[0], breaks[(breaks > 0) & (breaks < times.max())], [np.inf]])
     exposure = np.exp(risk) @ np.clip(seen.time[:, None] - edges[:-1], 0, np.diff(edges))
     events = np.bincount(np.searchsorted(edges[1:], times), minlength=len(exposure))
@@ -44,10 +47,8 @@ def matching_baseline(seen: FollowUp, risk: NDArray) -> dict[str, Any]:
 
 def fit_censoring(seen: FollowUp) -> dict[str, float]:
     """The dropout and accrual that come closest to the reverse Kaplan-Meier curve."""
-    longest, times = (
-        seen.time.max(),
-        np.quantile(seen.time, np.linspace(0.005, 0.995, 100), method="lower"),
-    )
+    longest = blurred(seen.time)[-1]  # the very longest is one patient's own time
+    times = np.quantile(seen.time, np.linspace(0.005, 0.995, 100), method="lower")
     accruals, rates = (
         np.linspace(0, 0.99, 100)[:, None, None],
         np.append(0, np.geomspace(0.01, 30, 100))[:, None],

@@ -13,7 +13,7 @@ from simstudy.core.errors import refuse
 from simstudy.data.sample import Fact, Predictions, Replicate, Sample, Streams
 from simstudy.metrics.assessment import chances
 from simstudy.scenario.binary import BinaryLaw
-from simstudy.scenario.covariates import Covariates
+from simstudy.scenario.covariates import Covariates, Patients
 from simstudy.scenario.quasi import quasi_random
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.survival import SurvivalLaw
@@ -93,17 +93,19 @@ class Simulation:
         return {}
 
     def _sample(self, rows: int, stream: Any, training: bool) -> Sample:
-        patients, X = self._covariates(rows, stream)
+        patients, X = self._covariates(rows, stream, self.covariates.patients)
         y, enrolled = self.law.draw(patients, stream, training)
         if enrolled is not None:
             X = X[enrolled].reset_index(drop=True)
         return Sample.of(X, y)
 
-    def _covariates(self, rows: int, stream: Any) -> tuple[dict[str, Any], pd.DataFrame]:
+    def _covariates(
+        self, rows: int, stream: Any, draw: Callable[..., Patients]
+    ) -> tuple[Patients, pd.DataFrame]:
         def normal(name: str) -> NDArray:
             return stream(f"covariate/{name}").standard_normal(rows)
 
-        patients = self.covariates.patients(normal)
+        patients = draw(normal)
         columns = patients | {name: normal(name) for name in self.noise}
         if self.covariates.has_factors:
             return patients, pd.DataFrame(columns)
@@ -121,10 +123,15 @@ class Simulation:
             dict(zip(X.columns.tolist(), X.to_numpy().T, strict=True)), times
         )
 
+    @property
+    def has_real_rows(self) -> bool:
+        return self.covariates.has_real_rows
+
     def panel(self) -> pd.DataFrame:
-        return self._covariates(
-            PANEL_SIZE, lambda role: np.random.default_rng(list(role.encode()))
-        )[1]
+        def stream(role: str) -> np.random.Generator:
+            return np.random.default_rng(list(role.encode()))
+
+        return self._covariates(PANEL_SIZE, stream, self.covariates.fictitious)[1]
 
     def true_effect(self, effect: str) -> float:
         """The log ratio for "name" or "name[level]", or NaN if it is not one constant."""

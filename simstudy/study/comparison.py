@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.resampling import Resampling
+from simstudy.core.privacy import publishable
 from simstudy.data.design import count_terms
 from simstudy.study.study import Study
 
@@ -48,10 +50,7 @@ def _survival(data: Resampling) -> tuple[dict[str, Any], dict[str, Any]]:
     flexible = {"kind": "elastic_net", "interactions": crossed, "folds": 5} | (
         {"spline_df": 3, "splines": curves} if curves else {}
     )
-    time = data.cohort.y["time"]
-    horizon, late = np.quantile(
-        time[time > 0] if time.any() else [1], [0.5, 0.85], method="lower"
-    ).tolist()
+    horizon, late = _default_times(data.cohort)
     measures = [
         "auc",
         "brier",
@@ -65,6 +64,14 @@ def _survival(data: Resampling) -> tuple[dict[str, Any], dict[str, Any]]:
         "curve_until": late,
         "measures": measures,
     }
+
+
+def _default_times(cohort: Cohort) -> list[float]:
+    """The median and the 85th percentile of follow-up, neither of them one patient's own time."""
+    time = cohort.y["time"]
+    quantiles = np.quantile(time[time > 0] if time.any() else [1], [0.5, 0.85], method="lower")
+    by_patient = np.unique(np.column_stack([cohort.owners, time]), axis=0)[:, 1]
+    return [publishable(each, by_patient) or each for each in quantiles.tolist()]
 
 
 def _binary(data: Resampling) -> tuple[dict[str, Any], dict[str, Any]]:

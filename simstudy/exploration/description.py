@@ -1,0 +1,78 @@
+"""Quartiles and counts, for everyone and by outcome. No cell describes only a few patients."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.cohort.cohort import Cohort
+from simstudy.core.privacy import FEWEST_PATIENTS, inner_range
+from simstudy.data.outcomes import has_times
+
+WITHHELD = "*"
+_COLUMNS = ["covariate", "All", "With the event", "Without"]
+
+
+def describe(cohort: Cohort) -> pd.DataFrame:
+    """`cohort` has one row for each patient."""
+    event = cohort.y["event"]
+    rows: list[list[str]] = []
+    for name, column in cohort.X.items():
+        if levels := cohort.schema[name]:
+            rows += _level_rows(column, event, list(levels))
+        elif name in cohort.binary:
+            rows += list(_level_rows(column, event, [0, 1]))[1:]
+        else:
+            rows.append(_number_row(column, event))
+    if has_times(cohort.y):
+        rows.append(_number_row(pd.Series(cohort.y["time"], name="Follow-up time"), event))
+    return pd.DataFrame(rows, columns=_COLUMNS)
+
+
+def _number_row(column: pd.Series, event: NDArray) -> list[str]:
+    groups = (column, column[event], column[~event])
+    return [str(column.name), *(_quartiles(each.dropna()) for each in groups)]
+
+
+def _quartiles(values: pd.Series) -> str:
+    """Each is shown only if five patients lie at or beyond it, on both sides."""
+    if values.empty:
+        return "–"
+    if len(values) < FEWEST_PATIENTS:
+        return WITHHELD
+    low, high = inner_range(values)
+    median, lower, upper = (
+        f"{each:.4g}" if low <= each <= high else WITHHELD
+        for each in values.quantile([0.5, 0.25, 0.75])
+    )
+    if lower == upper == WITHHELD:
+        return median
+    return f"{median} ({lower} to {upper})"
+
+
+def _level_rows(column: pd.Series, event: NDArray, levels: Sequence[Any]) -> Iterator[list[str]]:
+    counts = np.array(
+        [[(column[side] == level).sum() for side in (event, ~event)] for level in levels]
+    )
+    known = counts.sum(axis=0)
+    for level, own, is_withheld in zip(levels, counts, _withheld(counts), strict=True):
+        by_outcome = [WITHHELD] * 2 if is_withheld else map(_count, own, known)
+        yield [f"{column.name}: {level}", _count(own.sum(), known.sum()), *by_outcome]
+
+
+def _withheld(counts: NDArray) -> NDArray[np.bool_]:
+    """Of levels by outcomes: the levels with a small count, and enough to prevent subtraction."""
+    withheld = np.array([any(0 < each < FEWEST_PATIENTS for each in level) for level in counts])
+    if withheld.sum() == 1:
+        withheld[np.where(withheld, np.inf, counts.sum(axis=1)).argmin()] = True
+    return withheld
+
+
+def _count(count: int, known: int) -> str:
+    if not known:
+        return "–"
+    if 0 < count < FEWEST_PATIENTS:
+        return WITHHELD
+    return f"{count:,} ({count / known:.0%})"

@@ -1,0 +1,94 @@
+"""The parts of a cohort and of a tree that `explore` may show (docs/cohorts.md, "Privacy")."""
+
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.cohort.cohort import Cohort
+from simstudy.core.errors import InputError
+from simstudy.core.privacy import (
+    DIGITS,
+    FEWEST_PATIENTS,
+    is_rare,
+    publishable,
+    singles_out,
+)
+from simstudy.data.outcomes import has_times
+from simstudy.metrics.follow_up import FollowUp
+
+_GRID_POINTS = 20
+_CURVE_TIMES = 200
+
+
+def describable(cohort: Cohort) -> Cohort:
+    """Without the levels and the covariates that would set a few patients apart."""
+    X = cohort.X.copy()
+    for name, column in cohort.X.select_dtypes("category").items():
+        patients = column.value_counts()  # a level may be rare only among the first rows
+        X[name] = column.cat.remove_categories(patients.index[patients < FEWEST_PATIENTS])
+    X = X[[name for name in X if _is_describable(X[name].dropna())]]
+    if X.empty:
+        raise InputError(f"no covariate varies among {FEWEST_PATIENTS} or more patients")
+    return replace(cohort, X=X)
+
+
+def _is_describable(known: pd.Series) -> bool:
+    return known.nunique() > 1 and not singles_out(known)
+
+
+def dependence_grid(column: pd.Series) -> list[Any]:
+    """A covariate's values if they are few and all common, and otherwise quantiles too."""
+    patients = column.value_counts().sort_index()
+    common = patients.index[patients >= FEWEST_PATIENTS].tolist()
+    is_coarse = len(patients) <= _GRID_POINTS
+    if column.dtype.kind == "O" or (is_coarse and len(common) == len(patients)):
+        return common
+    points = min(_GRID_POINTS, len(column) // FEWEST_PATIENTS)
+    quantiles = np.quantile(column, (np.arange(points) + 0.5) / points, method="nearest")
+    grid = {publishable(each, column) for each in quantiles}
+    return sorted(grid.union(common) if is_coarse else grid)
+
+
+def round_cuts(tree: Any, X: pd.DataFrame) -> None:
+    """Round down each cut that is a patient's own value, so that it divides the same rows."""
+    values = tree.columns_.values(X)
+    for node, rows in tree.root_.visit(values):
+        if node.split and is_rare(node.split.cut, values[node.split.feature]):
+            x = values[node.split.feature, rows]
+            below = x[x < node.split.cut].max()
+            node.split = node.split._replace(cut=_rounded_above(node.split.cut, below))
+
+
+def _rounded_above(cut: float, below: float) -> float:
+    for decimals in count(DIGITS - 1 - int(np.floor(np.log10(abs(cut) or 1)))):
+        nearest = round(cut, decimals)
+        rounded = nearest if nearest <= cut else round(nearest - 10.0**-decimals, decimals)
+        if rounded > below:
+            break
+    return rounded
+
+
+def node_curves(tree: Any, X: pd.DataFrame, y: NDArray) -> list[pd.Series] | None:
+    """Survival by time in each node, in the order of `walk`; or None for a binary outcome."""
+    if not has_times(y):
+        return None
+    times = np.linspace(0, publishable(y["time"].max(), y["time"]), _CURVE_TIMES + 1)
+    nodes = tree.root_.visit(tree.columns_.values(X))
+    return [coarse_curve(FollowUp(y["time"][rows], y["event"][rows]), times) for _, rows in nodes]
+
+
+def coarse_curve(seen: FollowUp, times: NDArray) -> pd.Series:
+    """Kaplan-Meier at times that are five events apart, for as long as five patients remain."""
+    times = times[times <= np.sort(seen.time)[-FEWEST_PATIENTS]]
+    events = np.searchsorted(np.sort(seen.time[seen.event]), times, side="right")
+    shown, counted = [], 0
+    for time, so_far in zip(times[:-1], events[:-1], strict=True):
+        if min(so_far - counted, events[-1] - so_far) >= FEWEST_PATIENTS:
+            shown.append(time)
+            counted = so_far
+    shown.append(times[-1])
+    return pd.Series([1, *seen.kaplan_meier.at(shown)], [0, *shown], name="survival")

@@ -1,0 +1,282 @@
+"""No file that is written from a table describes fewer than five patients."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from helpers import cli, run, simulate
+
+import simstudy
+from simstudy import Scenario, Study
+from simstudy.core.errors import InputError
+from simstudy.core.privacy import redacted
+from simstudy.exploration.disclosure import coarse_curve
+from simstudy.metrics.follow_up import FollowUp
+
+OUTCOME = {"time": "time", "event": "event"}
+SURVIVAL = ("--time", "time", "--event", "event")
+BINARY = ("--outcome", "event", "--exclude", "time")
+NOTE, MARKER, TIME = "Zanzibar", 87654.321, 76543.219  # all in one patient's row
+NUMBER = re.compile(r"(?<![\w+/])\d[\d,]*\.?\d*(?:e[-+]?\d+)?(?![\w+/]{2})")
+TALKATIVE = """
+import warnings
+
+from sklearn.exceptions import ConvergenceWarning
+
+
+class Model:
+    def fit(self, X, y):
+        raise ValueError(f"cannot fit {X.loc[[X['marker'].idxmax()]].to_dict('list')}")
+
+    def predict(self, X):
+        return X["age"]
+
+
+class Doubtful(Model):
+    def fit(self, X, y):
+        warnings.warn(f"stuck at {X['marker'].max()} and {y['time'].max()}", ConvergenceWarning)
+
+
+def measure(test):
+    raise ValueError(f"{test.X['marker'].max()} is too high")
+"""
+MODELS = """
+[models]
+cox = "cox"
+failing = "talkative:Model"
+doubtful = "talkative:Doubtful"
+"""
+PILOT = '[scenario]\npilot = { table = "cohort.csv", time = "time", event = "event" }\n'
+STUDIES = {
+    "data.toml": f"""
+[data]
+table = "cohort.csv"
+time = "time"
+event = "event"
+folds = 2
+repeats = 1
+{MODELS}
+[evaluate]
+custom = {{ loud = "talkative:measure" }}
+""",
+    "pilot.toml": f"""
+replicates = 2
+{PILOT}n_train = 600
+n_test = 600
+{MODELS}
+[evaluate]
+horizons = [1]
+measures = ["instability"]
+""",
+    "plan.toml": f"""
+{PILOT}signal = 0.8
+[models]
+cox = "cox"
+[plan]
+targets = {{ c_index_gap = {{ at_most = 0.05 }} }}
+""",
+}
+
+
+def cohort(rows=160):
+    """The marker's effect is curved, so that a tree cuts it and a pilot gives it a spline."""
+    generator = np.random.default_rng(0)
+    age = generator.normal(60, 10, rows)
+    marker = generator.uniform(1, 7, rows)
+    risk = 0.03 * (age - 60) + 0.5 * (marker - 4) ** 2 - 1.5
+    failure, exit_ = generator.exponential([np.exp(-risk), np.full(rows, 4)])
+    stage = generator.choice(["early", "late"], rows)
+    outcomes = {"time": np.minimum(failure, exit_), "event": (failure <= exit_).astype(int)}
+    return pd.DataFrame(outcomes | {"age": age, "marker": marker, "stage": stage})
+
+
+def contents(path):
+    """A file's text and its numbers, with arrays unpacked."""
+    if path.suffix == ".npz":
+        arrays = list(np.load(path).values())
+    elif path.suffix == ".nc":
+        dataset = xr.load_dataset(path)
+        arrays = [each.values for each in dataset.variables.values()] + [
+            np.array(str(dataset.attrs))
+        ]
+    else:
+        arrays = [np.array(path.read_bytes().decode(errors="replace"))]
+    numeric = [each.ravel() for each in arrays if each.dtype.kind == "f"]
+    text = " ".join(str(item) for each in arrays if each.dtype.kind in "OU" for item in each.flat)
+    words = [] if path.suffix == ".png" else NUMBER.findall(text)
+    return text, np.concatenate([[float(word.replace(",", "")) for word in words], *numeric])
+
+
+def leaks(folder):
+    files = [path for path in Path(folder).rglob("*") if path.is_file()]
+    assert files
+    for path in files:
+        text, numbers = contents(path)
+        if NOTE.lower() in text.lower():
+            yield path, NOTE
+        for planted in (MARKER, TIME):
+            if np.isclose(numbers, planted, rtol=1e-4).any():
+                yield path, planted
+
+
+@pytest.fixture
+def planted():
+    table = cohort()
+    table.loc[17, ["marker", "time", "event"]] = [MARKER, TIME, 1]
+    table.to_csv("cohort.csv", index=False)
+    Path("talkative.py").write_text(TALKATIVE)
+    for name, text in STUDIES.items():
+        Path(name).write_text(text)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ("compare", "cohort.csv", *SURVIVAL, "--repeats", 1, "--models", "cox,tree,weibull"),
+        ("compare", "cohort.csv", *BINARY, "--resampling", "loo", "--models", "logistic"),
+        ("explore", "cohort.csv", *SURVIVAL),
+        ("explore", "cohort.csv", *BINARY),
+        ("run", "data.toml"),
+        ("run", "pilot.toml"),
+        ("plan", "plan.toml", "--n", 100),
+    ],
+    ids=lambda command: " ".join(map(str, command[:3])),
+)
+def test_nothing_of_one_patients_row_is_in_any_output(planted, command):
+    jobs = () if command[0] == "explore" else ("--jobs", 1)
+    runs = [cli(*command, *jobs, "--out", "out")]
+    if command[0] == "run":
+        runs += [cli("check", command[1]), cli("status", "out")]
+    Path("out/printed.log").write_text("".join(each.stdout + each.stderr for each in runs))
+    assert not list(leaks("out"))
+
+
+def test_rows_that_are_asked_for_by_name_are_written_and_the_search_finds_them(planted):
+    Path("out").mkdir()
+    cli("data", "pilot.toml", "--out", "out/rows.csv")
+    assert MARKER in {found for _, found in leaks("out")}
+
+
+def test_a_message_keeps_names_and_loses_values():
+    X = pd.DataFrame({"il6": [2.5], "stage": pd.Categorical(["IV"]), "ill": pd.Categorical(["no"])})
+    assert redacted("il6=-2.5e-3, stage=IV, ill=no", X) == "il6=-#, stage=#, ill=#"
+    for harmless in ("no events", "infinite: stage[IV], ill[no], il6"):
+        assert redacted(harmless, X) == harmless
+
+
+class Failing:
+    def fit(self, X, y):
+        raise ValueError("3 is too few")
+
+    def predict(self, X): ...
+
+
+def test_a_message_about_simulated_patients_stays_whole():
+    study = Study({"n_train": 50, "covariates": 1}, {"own": Failing}, replicates=1)
+    assert run(study)["reason"].item() == "ValueError: 3 is too few"
+
+
+@pytest.fixture(scope="module")
+def explored():
+    table = cohort()
+    rank = table["event"].rank(method="first")  # the censored come first
+    grade = np.select(
+        [rank <= 2, rank > 150, rank % 4 == 0, rank % 4 == 1], ["a", "a", "b", "c"], "d"
+    )
+    table = table.assign(grade=grade, rare=1.0 * (table.index < 2), nodes=(table.index % 3).astype(float))
+    table.loc[5, "nodes"] = 40
+    return table, simstudy.explore(table, covariates=list(table)[2:], **OUTCOME)
+
+
+def test_a_covariate_that_sets_a_few_patients_apart_is_not_explored(explored):
+    found = explored[1]
+    assert "rare is left out, as it varies in under 5 patients" in found.notes
+    shown = [found.description, found.regression, found.correlations, found.importance]
+    assert not any("rare" in each.to_string() for each in shown)
+
+
+def test_a_small_count_is_withheld_with_those_that_would_give_it(explored):
+    rows = explored[1].description.set_index("covariate").filter(like="grade", axis=0)
+    assert rows.loc["grade: a"].tolist() == ["12 (8%)", "*", "*"]
+    assert (rows["Without"] == "*").tolist() == (rows["With the event"] == "*").tolist()
+    assert (rows["Without"] == "*").sum() == 2
+
+
+def test_a_quartile_needs_five_patients_beyond_it():
+    rows = simstudy.explore("veteran", covariates=["Age_in_years"]).description
+    assert rows.iloc[0].tolist()[1:] == ["62 (51 to 66)", "62 (50.75 to 66)", "55"]  # of 9
+
+
+def test_no_grid_bin_or_cut_is_at_one_patients_value(explored):
+    table, found = explored
+    assert found.dependence["nodes"].index.tolist() == [0, 1, 2]
+    cuts = [node.split.cut for node, _ in found.tree.root_.walk() if node.split]
+    places = [*found.dependence["marker"].index, *found.residuals["marker"]["x"], *cuts]
+    assert cuts
+    assert not set(places) & {*table["marker"], *table["age"]}
+    leaves = found.tree.apply(table.astype({"nodes": float}))
+    assert np.bincount(leaves).tolist() == [leaf.rows for leaf in found.tree.root_.leaves()]
+
+
+def test_a_leafs_curve_shows_no_single_event():
+    seen = FollowUp(np.arange(1, 21) - 0.3, np.arange(20) < 13)
+    curve = coarse_curve(seen, np.arange(21.0))
+    assert curve.to_dict() == pytest.approx({0: 1, 5: 15 / 20, 15: 7 / 20})
+
+
+@pytest.mark.parametrize("outcome", [OUTCOME, {"outcome": "event", "exclude": "time"}])
+def test_the_stored_deciles_of_a_small_fold_hold_five_patients(outcome):
+    model = "cox" if "event" in outcome else "logistic"
+    results = simstudy.compare(cohort(), models=[model], folds=10, repeats=1, jobs=1, **outcome)
+    predicted = results["calibration_predicted"].values.reshape(10, 10)
+    assert {len(np.unique(fold)) for fold in predicted} <= {2, 3}  # of 16 patients
+    gap = results["calibration_observed"] - results["calibration_predicted"]
+    assert abs(gap.mean()) < 0.05
+
+
+def test_no_split_tests_under_five_patients():
+    data = {"table": cohort(22).assign(event=1), **OUTCOME}
+    assert Study(data=data).data.source.folds == 4
+    with pytest.raises(InputError, match="folds: would test under 5 of the 22 patients"):
+        Study(data=data | {"folds": 5})
+    results = run(
+        Study(data=data | {"resampling": "bootstrap", "repeats": 200}, models={"m": "cox"})
+    )
+    small = results["reason"].str.contains("under five patients")
+    assert small.any()
+    assert results["c_index"].where(small).isnull().all()
+
+
+def test_a_few_events_are_neither_explored_nor_a_pilot():
+    table = cohort().assign(event=lambda rows: rows.index < 4)
+    with pytest.raises(InputError, match="under 5 patients have the event"):
+        simstudy.explore(table, **OUTCOME)
+    with pytest.raises(InputError, match="under 5 patients have the event"):
+        Scenario(pilot={"table": table, **OUTCOME})
+
+
+def test_a_pilots_fitted_fields_hold_no_patients_value():
+    table = cohort().assign(rare=lambda rows: 1.0 * (rows.index < 2))
+    pilot = {"table": table, "covariates": ["age", "marker", "rare"], **OUTCOME}
+    fitted = Scenario(pilot=pilot).filled
+    assert "rare" not in fitted.linear.names
+    knots = [float(each) for each in re.findall(r"marker - ([\d.]+)", fitted.nonlinear.text)]
+    assert len(set(knots)) == 4
+    for places, column in (
+        (knots, "marker"),
+        ([*fitted.baseline.breaks, fitted.censoring.longest], "time"),
+    ):
+        assert not np.isclose(np.c_[places], table[column], rtol=1e-9, atol=0).any()
+
+
+def test_a_pilots_panel_is_like_its_patients_but_holds_none():
+    table = cohort().assign(weight=lambda rows: rows["age"] + 3 * rows["marker"] ** 0.5)
+    panel = simulate(Scenario(pilot={"table": table, **OUTCOME}, n_train=50))[0].panel()
+    numbers = ["age", "marker", "weight"]
+    assert not np.isin(panel[numbers], table[numbers]).any()
+    assert set(panel["stage"]) == {"early", "late"}
+    assert panel["age"].corr(panel["weight"]) > 0.95
+    assert panel["age"].std() == pytest.approx(table["age"].std(), rel=0.2)

@@ -186,7 +186,9 @@ def explored():
     grade = np.select(
         [rank <= 2, rank > 150, rank % 4 == 0, rank % 4 == 1], ["a", "a", "b", "c"], "d"
     )
-    table = table.assign(grade=grade, rare=1.0 * (table.index < 2), nodes=(table.index % 3).astype(float))
+    table = table.assign(
+        grade=grade, rare=1.0 * (table.index < 2), nodes=(table.index % 3).astype(float)
+    )
     table.loc[5, "nodes"] = 40
     return table, simstudy.explore(table, covariates=list(table)[2:], **OUTCOME)
 

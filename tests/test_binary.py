@@ -15,7 +15,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, load_study, metrics
-from simstudy.cohort.examples import EXAMPLES
+from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.models import Logistic, screening
 from simstudy.models.binary_kinds import MODELS
 from simstudy.planning import riley_binary

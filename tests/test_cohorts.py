@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, api
-from simstudy.cohort.examples import EXAMPLES
+from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.cohort.resampling import Resampling
 from simstudy.exploration.explore import explore
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
@@ -327,7 +327,8 @@ def test_the_deciles_of_small_folds_average_to_the_cohorts_kaplan_meier():
 def test_a_patients_repeated_rows_do_not_make_a_covariate_look_like_a_leak():
     table = simulate(scenario())[1].train.table().rename_axis("patient_id").reset_index()
     repeated = pd.concat([table.assign(status=table["event"])] * 6, ignore_index=True)
-    assert list(Resampling(table=repeated, **OUTCOME).columns) == ["x1", "x2", "x3", "x4"]
+    roles = {"group": "patient_id", "exclude": "status", **OUTCOME}
+    assert list(Resampling(table=repeated, **roles).columns) == ["x1", "x2", "x3", "x4"]
 
 
 def test_correlations_ignore_the_values_that_were_filled_in():

@@ -1,10 +1,11 @@
 import csv
+import zipfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import reference
+from helpers import DATA, cli, reference
 
 from simstudy import InputError
 from simstudy.cohort.tables import TableSpec
@@ -115,14 +116,14 @@ def test_ambiguous_dates_and_numbers_are_refused():
 @pytest.mark.parametrize(
     "change, message",
     [
-        (lambda f: f.assign(event=f["event"] + 1), "holds 1, 2.*--event-value"),
+        (lambda f: f.assign(event=f["event"] + 1), r"holds 1 \(.*, 2 \(.*--event-value"),
         (
             lambda f: f.assign(event=f["event"].mask(f.index == 0, 2)),
-            "holds 0, 1, 2.*--event-value",
+            r"holds 0 .*, 1 .*, 2 \(1 row\).*--event-value",
         ),
         (
             lambda f: f.assign(time=f["time"].mask(f.index == 4, -1)),
-            r"time: row 5 \(line 6 of the file\) has -1",
+            r"time: row 5 \(line 6 of the file\) has '-1'",
         ),
         (
             lambda f: f.assign(age=f["age"].astype(object).mask(f.index == 1, ">90")),
@@ -138,49 +139,11 @@ def test_a_fault_is_refused_with_its_place_and_remedy(frame, change, message):
         from_text(change(frame).to_csv(index=False))
 
 
-def test_other_codings_need_their_value(frame):
-    assert_same_patients(read(frame.assign(event=frame["event"] + 1), event_value="2"), read(frame))
-    with pytest.raises(InputError, match="may mark those without the event"):
-        read(frame.rename(columns={"event": "censored"}), event="censored")
-    biopsies = frame.assign(event=frame["event"].map({0: "B", 1: "M"}))
-    with pytest.raises(InputError, match="--positive"):
-        read(biopsies, outcome="event")
-    cohort = read(biopsies, outcome="event", positive="m")
-    assert (cohort.account["event"], cohort.account["events"]) == (
-        "event is M, and not B",
-        frame["event"].sum(),
-    )
-
-
 def test_no_row_vanishes_silently(frame):
     frame.loc[0, "time"], frame.loc[7, "time"] = 0, np.nan
     cohort = read(frame)
-    assert (len(cohort.y), cohort.y["time"][0], cohort.account["without_outcome"]) == (59, 0, [8])
-    assert ["marker", "number", 1] in cohort.account["covariates"]
-
-
-def test_identifiers_and_copies_of_the_outcome_are_left_out_and_listed(frame):
-    generator = np.random.default_rng(0)
-    extra = {
-        "PatientID": generator.permutation(1000)[:60],
-        "code": [f"P{each}" for each in range(60)],
-        "serial": np.arange(60),
-        "died": frame["event"].map({0: "alive", 1: "dead"}),
-        "years": (frame["time"] / 12).round(2),
-        "cause": pd.Series(generator.choice(["heart", "cancer"], 60)).where(frame["event"] == 1),
-        "seen": "2020-01-31",
-        "site": "A",
-    }
-    cohort = from_text(frame.assign(**extra).to_csv())
-    assert list(cohort.X) == ["age", "nodes", "marker", "stage"]
-    assert [name for name, _ in cohort.account["left_out"]] == ["Unnamed: 0", *extra]
-    assert list(read(frame.assign(**extra), covariates=["age", "serial"]).X) == ["age", "serial"]
-
-
-def test_a_repeated_identifier_groups_the_rows(frame):
-    cohort = read(pd.concat([frame.assign(id=range(60))] * 2))
-    assert cohort.account["group"] == ["id", 60]
-    assert np.array_equal(*cohort.patients.reshape(2, 60))
+    assert (len(cohort.y), cohort.y["time"][0], cohort.account.without_outcome) == (59, 0, 1)
+    assert ("marker", "number", 1) in cohort.account.covariates
 
 
 def test_a_file_that_is_no_table_is_refused():
@@ -191,94 +154,148 @@ def test_a_file_that_is_no_table_is_refused():
         from_text("time,event,x\n1,1,2\n2,0,3,5\n")
 
 
-@pytest.mark.parametrize("name", ["PatientID", "PATNO", "subject no.", "Patient Name", "USUBJID"])
-@pytest.mark.parametrize("options", [{}, {"covariates": ["age"]}, {"exclude": ["visit_id"]}])
-def test_the_patient_is_found_among_other_identifiers(frame, name, options):
-    twice = pd.concat([frame.assign(**{name: 12_345_600.0 + np.arange(60)})] * 2)
-    twice.insert(0, "visit_id", range(120))
-    twice.insert(0, "site_id", np.arange(120) % 20)
-    assert read(twice, **options).account["group"] == [name, 60]
-    assert read(twice, exclude=[name]).account["group"] == [name, 60]
-
-
-def test_a_doubtful_identifier_must_be_explained(frame):
-    twice = frame.assign(study_id=frame.index // 2)
-    with pytest.raises(InputError, match=r"study_id looks like an identifier.*--group"):
-        read(twice)
-    assert read(twice, group="study_id").account["group"] == ["study_id", 30]
-    assert read(twice, exclude=["study_id"]).patients is None
-
-
-def test_measurements_are_not_taken_for_identifiers(frame):
-    generator = np.random.default_rng(0)
-    extra = {
-        "NO": generator.random(60),
-        "platelets": 1000 * (150 + generator.permutation(300)[:60]),
-    }
-    assert set(extra) < set(read(frame.assign(**extra)).X)
-
-
 def test_a_minus_beside_a_plus_is_a_result(frame):
     signs = {"er": np.resize(["+", "-"], 60), "her2": np.resize(["++", "–", "+"], 60)}
-    described = from_text(frame.assign(**signs).to_csv(index=False)).account["covariates"]
-    assert described[-2:] == [["er", "factor: -, +", 0], ["her2", "factor: -, +, ++", 0]]
+    described = from_text(frame.assign(**signs).to_csv(index=False)).account.covariates
+    assert described[-2:] == [("er", "factor: -, +", 0), ("her2", "factor: -, +, ++", 0)]
 
 
-def test_event_columns_that_would_mislead_are_refused(frame):
-    with pytest.raises(InputError, match="may mark those without the event"):
-        read(frame.rename(columns={"event": "CNSR"}), event="CNSR")
-    with pytest.raises(InputError, match=r"only events, and .* empty cells"):
-        read(frame.assign(event=frame["event"].map({1: "yes"})))
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-8-sig"])
+@pytest.mark.parametrize("word", ["Décédé", "Müller", "año", "≥", "Œdème", "5 µg"])
+def test_one_accented_word_is_not_garbled(frame, encoding, word):
+    word = word.replace("≥", "±") if encoding == "cp1252" else word
+    table = frame.assign(kind=np.resize([word, "other"], 60))
+    assert word in from_text(table.to_csv(index=False), encoding).schema["kind"]
 
 
-@pytest.mark.parametrize("options", [OUTCOME, {"outcome": "event"}])
-def test_a_patient_of_any_name_is_noticed_by_repeating_with_the_outcome(frame, options):
-    labels = np.random.default_rng(0).permutation(60)
-    thrice = pd.concat([frame[["time", "event", "stage"]].assign(pt=labels)] * 3)
-    with pytest.raises(InputError, match=r"pt has values that repeat.*--group"):
-        read(thrice, **options)
-    with pytest.raises(InputError, match="pt has values that repeat"):
-        read(thrice.assign(id=range(180)), **options)
-    assert read(thrice, **options, group="pt").account["group"] == ["pt", 60]
-    assert read(thrice, **options, exclude="pt").account["group"] == ["pt", 60]
+def test_levels_keep_their_own_characters(frame):
+    stages = ["Stage Ⅱ", "Stage Ⅲ"]
+    table = frame.assign(stage=np.resize(stages, 60))
+    assert list(from_text(table.to_csv(index=False)).schema["stage"]) == stages
 
 
-def test_a_copy_of_the_outcome_with_gaps_is_left_out_or_if_forced_is_named(frame):
-    frame["seen"] = (
-        frame["event"].map({0: "alive", 1: "dead"}).mask(frame.index % 8 == 0, "unknown")
+def test_an_accent_deep_in_a_long_file_decides_the_encoding(frame):
+    table = pd.concat([frame[["time", "event"]]] * 200, ignore_index=True).assign(
+        x=np.random.default_rng(0).random(12_000)
     )
-    assert "seen" not in read(frame).X
-    forced = read(frame, covariates=["age", "seen"])
-    assert forced.account["suspect"] == [["seen", "it gives the outcome away"]]
+    table["kind"] = np.where(table.index < 11_990, "plain", "Décédé")
+    assert "Décédé" in from_text(table.to_csv(index=False), "cp1252").schema["kind"]
 
 
-def test_first_rows_are_counted_and_never_those_of_sites(frame):
-    twice = pd.concat([frame.assign(id=range(60))] * 2)
-    assert read(twice).first_rows.account["first_rows"] == [60, frame["event"].sum()]
-    with pytest.raises(InputError, match="stage has only 3 values"):
-        _ = read(twice, group="stage").first_rows
+def test_another_encoding_is_stated_and_the_message_names_the_one_used(frame):
+    text = frame.rename(columns={"time": "時間", "age": "年齢"}).to_csv(index=False)
+    with pytest.raises(InputError, match=r"(?s)Windows-1252.*--encoding"):
+        from_text(text, "cp932", time="時間")
+    Path("japanese.csv").write_bytes(text.encode("cp932"))
+    assert "年齢" in read("japanese.csv", time="時間", encoding="cp932").X
+    with pytest.raises(InputError, match="unknown encoding 'klingon'"):
+        read("japanese.csv", encoding="klingon")
 
 
-def test_a_job_reads_the_same_rows_again(frame):
-    frame.assign(pair=frame.index // 2).to_csv("cohort.csv", index=False)
-    by_site, by_patient = (read("cohort.csv", group=name) for name in ("stage", "pair"))
-    for cohort in (by_site, by_patient, by_patient.first_rows):
-        again, arguments = cohort.__reduce_by_reference__()
-        assert again(*arguments) == cohort
+@pytest.mark.parametrize("mark", ["[Not Available]", "[Unknown]", "'--", "unknown", "#DIV/0!"])
+def test_a_registrys_missing_values(frame, mark):
+    gappy = frame.assign(age=frame["age"].mask(frame.index == 2))
+    assert_same_patients(from_text(gappy.to_csv(index=False, na_rep=mark)), read(gappy))
 
 
-def test_a_cause_of_death_with_gaps_is_left_out_but_a_year_of_entry_is_not():
-    generator = np.random.default_rng(0)
-    year, failure = generator.integers(2005, 2020, 900), generator.exponential(300, 900)
-    event = failure < 2022 - year
-    cause = np.where(event & (np.arange(900) % 10 > 0), "cancer", "none")
-    table = pd.DataFrame({"year": year, "cause": cause, "event": event})
-    cohort = read(table.assign(time=np.minimum(failure, 2022 - year)))
-    assert cohort.account["left_out"] == [("cause", "it gives the outcome away")]
+def test_stated_missing_values_apply_everywhere_or_to_one_column(frame):
+    frame = frame.astype({"age": float, "nodes": float})
+    frame.loc[[1, 2], ["age", "nodes"]] = 77.5
+    assert read(frame, missing="77.5,other").X[["age", "nodes"]].isna().sum().tolist() == [2, 2]
+    assert read(frame, missing="AGE=77.5").X[["age", "nodes"]].isna().sum().tolist() == [2, 0]
 
 
-def test_a_stage_that_all_die_of_is_kept():
-    stage = np.repeat(["I", "II", "III", "IV"], [120, 70, 50, 60])
-    event = (stage == "IV") | (np.arange(300) % 20 == 0)
-    table = pd.DataFrame({"stage": stage, "event": event, "time": 1 + np.arange(300) % 7})
-    assert list(read(table).X) == ["stage"]
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ["age_at_diagnosis,n_pos,biomarker,ajcc,days,vital", "CDE:1,CDE:2,CDE:3,CDE:4,CDE:5,CDE:6"],
+        ["years,,ng/ml,,months,"],
+        ["#NUMBER,NUMBER,NUMBER,STRING,NUMBER,NUMBER", "#1,1,1,1,1,1"],
+    ],
+)
+def test_extra_header_rows_are_no_patients(frame, rows):
+    header, *body = frame.to_csv(index=False).splitlines()
+    cohort = from_text("\n".join([header, *rows, *body]))
+    assert_same_patients(cohort, read(frame))
+    assert cohort.account.extra_headers == len(rows)
+
+
+def test_extra_header_rows_above_words_alone():
+    body = ["Alive\tA\tNeg", "Dead\tB\tPos", "Dead\tA\tPos", "Alive\tB\tPos", "Dead\tA\tNeg"] * 6
+    header = ["vital_status\trace\ter", "vital_status\trace_list\ter_status", "ID:5\tID:7\tID:9"]
+    cohort = from_text("\n".join(header + body), outcome="vital_status", positive="Dead")
+    assert (cohort.account.rows, cohort.account.events) == (30, 18)
+
+
+@pytest.mark.parametrize("suffix", ["csv.gz", "csv.bz2", "csv.xz", "zip"])
+def test_compressed_tables(frame, suffix):
+    frame.to_csv(f"cohort.{suffix}", index=False)
+    assert_same_patients(read(f"cohort.{suffix}"), read(frame))
+
+
+def test_a_table_that_unpacks_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("simstudy.cohort.reading.formats.MAX_BYTES", 10**6)
+    with zipfile.ZipFile("large.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("large.csv", "time,event,x\n" + "1,1,1\n" * 10**6)
+    with pytest.raises(InputError, match="more than the limit of 1 MB"):
+        read("large.zip")
+
+
+def test_sas_files(frame):
+    import pyreadstat
+
+    pyreadstat.write_xport(frame, "cohort.xpt")
+    assert_same_patients(read("cohort.xpt"), read(frame))
+    assert_same_patients(read(DATA / "cohort.sas7bdat"), read(frame))
+
+
+@pytest.fixture(params=["dta", "sav"])
+def labelled(request, frame):
+    import pyreadstat
+
+    def save(columns, **labels):
+        write = getattr(pyreadstat, f"write_{request.param}")
+        write(frame.assign(**columns), f"labelled.{request.param}", variable_value_labels=labels)
+        return f"labelled.{request.param}"
+
+    return save
+
+
+@pytest.mark.parametrize("options", [{}, {"event_value": 1}, {"event_value": "dead"}])
+def test_a_status_goes_by_its_code_or_its_label(frame, labelled, options):
+    path = labelled({}, event={0: "Alive", 1: "Dead"})
+    assert_same_patients(read(path, **options), read(frame))
+
+
+def test_labels_outweigh_codes_that_run_the_other_way(frame, labelled):
+    path = labelled({"event": 1 - frame["event"]}, event={0: "Dead", 1: "Alive"})
+    assert_same_patients(read(path), read(frame))
+
+
+def test_labelled_covariates(labelled):
+    columns = {
+        "site": np.resize([3, 1, 2], 60),
+        "pain": np.resize(np.arange(11), 60),
+        "income": np.resize([*range(10, 29), 98], 60),
+    }
+    labels = {
+        "site": {1: "West", 2: "Other", 3: "Other"},
+        "pain": {0: "none", 10: "worst"},
+        "income": {98: "Refused"},
+    }
+    X = read(labelled(columns, **labels)).X
+    assert list(X["site"].cat.categories) == ["West", "Other (2)", "Other (3)"]
+    assert X["pain"].tolist() == columns["pain"].tolist()
+    assert (X["income"].max(), X["income"].isna().sum()) == (28, 3)
+
+
+def test_single_precision_keeps_its_decimals(frame):
+    frame.assign(time=np.float32(5.1)).to_stata("single.dta", write_index=False)
+    assert set(read("single.dta").y["time"]) == {5.1}
+
+
+def test_a_name_with_a_comma_is_one_column(frame):
+    frame.rename(columns={"age": "age, years"}).to_csv("cohort.csv", index=False)
+    options = ["--time", "time", "--event", "event", "--exclude", "nodes,stage"]
+    done = cli("explore", "cohort.csv", *options, "--exclude", "age, years")
+    assert done.stdout.count("as asked") == 3

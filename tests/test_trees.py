@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_forest import grow_on_everything, textbook_statistic
 
 from simstudy import survival_outcome
-from simstudy.cohort.examples import EXAMPLES
+from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.kernels.every_cut import log_rank_by_cut
 from simstudy.metrics.follow_up import FollowUp
 from simstudy.models import (

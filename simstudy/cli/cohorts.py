@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from simstudy.cli.doubts import offering_safe_reading
 from simstudy.cli.options import Out, Seed, grouped, out_folder
 from simstudy.cli.runs import compute
 from simstudy.cli.where import Where
@@ -22,30 +23,41 @@ def _columns(text: str) -> Any:
     return Option(metavar="COL,...", help=text)
 
 
+def _values(text: str) -> Any:
+    return Option(metavar="V,...", help=text)
+
+
 @dataclass(frozen=True)
-class Reading:
+class TableArguments:
     table: Annotated[
         str,
         Argument(
             metavar="TABLE",
-            help="A CSV, xlsx, Parquet, Stata or SPSS file; or gbsg2, veteran or wisconsin.",
+            help="A CSV, xlsx, Parquet, Stata, SPSS or SAS file; or gbsg2, veteran or wisconsin.",
         ),
     ]
-    time: Annotated[str | None, _column("The follow-up time.")] = None
-    start: Annotated[str | None, _column("In place of --time: the date of entry,")] = None
-    end: Annotated[str | None, _column("and that of the event or censoring.")] = None
-    event: Annotated[str | None, _column("Whether the event happened.")] = None
-    event_value: Annotated[
-        list[str] | None, Option(metavar="V", help="What marks an event. Repeatable.")
+    time: Annotated[
+        list[str] | None, _columns("The follow-up time: the first of these that is filled.")
     ] = None
+    start: Annotated[list[str] | None, _columns("In place of --time: the date of entry,")] = None
+    end: Annotated[list[str] | None, _columns("and that of the event or censoring.")] = None
+    event: Annotated[str | None, _column("The status: whether the event happened.")] = None
+    event_value: Annotated[list[str] | None, _values("Its values that are the event.")] = None
+    censored: Annotated[list[str] | None, _values("Its values that are censored.")] = None
     outcome: Annotated[str | None, _column("A binary outcome.")] = None
-    positive: Annotated[
-        list[str] | None, Option(metavar="V", help="Its positive class. Repeatable.")
-    ] = None
+    positive: Annotated[list[str] | None, _values("Its positive class.")] = None
     group: Annotated[str | None, _column("The patient, whose rows stay together.")] = None
     covariates: Annotated[list[str] | None, _columns("Use these, and no others.")] = None
+    keep: Annotated[list[str] | None, _columns("Use these, in spite of a doubt.")] = None
     exclude: Annotated[list[str] | None, _columns("Leave these out.")] = None
     factors: Annotated[list[str] | None, _columns("Numbers that stand for categories.")] = None
+    missing: Annotated[
+        list[str] | None,
+        Option(metavar="TEXT,...", help="Also missing: in any column, or as COL=TEXT in one."),
+    ] = None
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Such as cp932, if it is not a usual one.")
+    ] = None
     decimal: Annotated[
         str | None, Option(metavar=".|,", help="The decimal mark, if it is unclear.")
     ] = None
@@ -54,8 +66,7 @@ class Reading:
     ] = None
 
     def fields(self) -> dict[str, Any]:
-        lists = {name: _split(getattr(self, name)) for name in ("covariates", "exclude", "factors")}
-        return _given(vars(self) | lists)
+        return _given(vars(self))
 
 
 def _split(values: list[str] | None) -> list[str] | None:
@@ -82,9 +93,10 @@ def _as_option(path: FieldPath) -> FieldPath:
     return path
 
 
-@grouped(reading=Reading, where=Where)
+@offering_safe_reading
+@grouped(reading=TableArguments, where=Where)
 def compare(
-    reading: Reading,
+    reading: TableArguments,
     out: Out = None,
     models: Annotated[
         list[str] | None,
@@ -146,9 +158,10 @@ def compare(
     compute({folder: study}, folder, where)
 
 
-@grouped(reading=Reading)
+@offering_safe_reading
+@grouped(reading=TableArguments)
 def explore(
-    reading: Reading,
+    reading: TableArguments,
     out: Out = None,
     tree: Annotated[
         str | None,

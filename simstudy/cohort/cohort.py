@@ -1,5 +1,6 @@
 """A user's patients, as they were understood."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.cohort.account import Account, Counts, Covariate
+from simstudy.cohort.rare_levels import pool_rare_levels
 from simstudy.core.errors import InputError
 from simstudy.data.sample import Schema
 
@@ -18,8 +21,9 @@ class Cohort:
     X: pd.DataFrame  # numbers and factors, with missing values still missing
     y: NDArray
     patients: NDArray | None  # whose each row is, if some have several
-    account: dict[str, Any]  # of what was read, in counts and names only
-    origin: Any = None  # the specification that reads it again, if it came from a file
+    account: Account
+    groups_are_patients: bool = True  # and not centres, which hold different patients
+    origin: Callable[[], "Cohort"] | None = None  # reads it again, if it came from a file
 
     @cached_property
     def digest(self) -> str:
@@ -56,17 +60,25 @@ class Cohort:
     @cached_property
     def first_rows(self) -> "Cohort":
         """One row for each patient, for methods that need independent rows."""
-        if self.patients is None:
+        if self.patients is None or self.account.group is None:
             return self
         first = np.unique(self.patients, return_index=True)[1]
-        if len(first) < 10:
+        if not self.groups_are_patients:
             raise InputError(
-                f"{self.account['group'][0]} has only {len(first)} values. This takes the first "
-                "row of each patient, so --group must name the patient, and not a site."
+                f"{self.account.group.column} seems to be a centre, since its {len(first):,} "
+                f"groups hold different patients. This takes one row of each group, and would drop "
+                f"{len(self.y) - len(first):,} of {len(self.y):,}. Name the patient in --group, or "
+                "leave it out if each has one row."
             )
-        X, y = self.X.iloc[first].reset_index(drop=True), self.y[first]
-        used = {"first_rows": [len(y), int(y["event"].sum())]}
-        return replace(self, X=X, y=y, patients=None, account=self.account | used)
+        X = self.X.iloc[first].reset_index(drop=True)
+        for name in X.select_dtypes("category"):
+            X[name] = pool_rare_levels(X[name], first)
+        y = self.y[first]
+        used = Counts(len(y), int(y["event"].sum()))
+        changes = {"first_rows": used, "covariates": describe_covariates(X)}
+        return replace(
+            self, X=X, y=y, patients=None, account=self.account.model_copy(update=changes)
+        )
 
     def fill_values(self, X: pd.DataFrame) -> dict[str, Any]:
         """For each column with gaps, the median or the commonest value among some rows."""
@@ -92,13 +104,22 @@ class Cohort:
             raise InputError(
                 "rows are never written to job files, so save the DataFrame and name its file"
             )
-        first_rows = "first_rows" in self.account
-        return _read_again, (type(self.origin), self.origin.stated(), self.digest, first_rows)
+        first_rows = self.account.first_rows is not None
+        return _read_again, (self.origin, self.digest, first_rows)
 
 
-def _read_again(kind: type, fields: dict[str, Any], digest: str, first_rows: bool) -> Cohort:
-    whole = kind(**fields).cohort
+def describe_covariates(X: pd.DataFrame) -> list[Covariate]:
+    def kind(column: pd.Series) -> str:
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return f"factor: {', '.join(column.cat.categories)}"
+        return "0 or 1" if column.dropna().isin([0, 1]).all() else "number"
+
+    return [Covariate(name, kind(column), int(column.isna().sum())) for name, column in X.items()]
+
+
+def _read_again(read: Callable[[], Cohort], digest: str, first_rows: bool) -> Cohort:
+    whole = read()
     cohort = whole.first_rows if first_rows else whole
     if cohort.digest != digest:
-        raise InputError(f"{fields['table'].name} has changed since the jobs were submitted.")
+        raise InputError(f"{whole.account.table} has changed since the jobs were submitted.")
     return cohort

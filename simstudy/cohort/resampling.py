@@ -107,7 +107,7 @@ class Resampling(TableSpec):
 
     def account(self) -> dict[str, Any]:
         return {
-            "cohort": self.cohort.account,
+            "cohort": self.cohort.account.model_dump(),
             "resampling": self.source.description(self.splits),
             "censoring_p": 1.0 if self.outcome else censoring_p_value(self.cohort),
         }
@@ -195,7 +195,7 @@ class Resampled:
         return self
 
     def implied(self) -> dict[str, float]:
-        return {"Rows": self.rows, "Events": self.cohort.account["events"]}
+        return {"Rows": self.rows, "Events": self.cohort.account.events}
 
     def facts(self, horizons: NDArray, effects: tuple[str, ...], panel: bool) -> dict[str, Fact]:
         return {}

@@ -59,7 +59,7 @@ class Spec(BaseModel):
         try:
             super().__init__(**fields)
         except ValidationError as error:
-            raise FieldError(*_problems(error)) from None
+            raise _refusal(error) from None
 
     @model_validator(mode="before")
     @classmethod
@@ -142,6 +142,15 @@ def find(value: Any, kind: type[T]) -> Iterator[T]:
     elif isinstance(value, Spec | Mapping | list | tuple):
         for item in value if isinstance(value, list | tuple) else dict(value).values():
             yield from find(item, kind)
+
+
+def _refusal(error: ValidationError) -> InputError:
+    """A check of the whole specification keeps its own error. Others are listed by field."""
+    first = error.errors()[0]
+    cause = first.get("ctx", {}).get("error")
+    if not first["loc"] and isinstance(cause, InputError):
+        return cause
+    return FieldError(*_problems(error))
 
 
 def _problems(error: ValidationError) -> Iterator[tuple[Path, str]]:

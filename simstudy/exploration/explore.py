@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
 
+from simstudy.cohort.account import Account
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import Note, refuse
 from simstudy.core.privacy import (
@@ -46,7 +47,7 @@ _ROWS_PER_BIN = 20
 
 @dataclass
 class Exploration:
-    account: dict[str, Any]
+    account: Account
     seed: int
     description: pd.DataFrame
     regression: pd.DataFrame  # hazard or odds ratios

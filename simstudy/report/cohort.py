@@ -1,67 +1,72 @@
 """What was understood of a user's table."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from simstudy.cohort.suspects import GIVES_AWAY
+from simstudy.cohort.account import Account
+from simstudy.cohort.rare_levels import POOL
+from simstudy.cohort.reading.formats import encoding_hint
+from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.report.document import Block, Bullets, Section, Table
 from simstudy.report.wording import count, listed
 
 
-def cohort_section(account: dict[str, Any]) -> Section:
-    meaning = "an event means that" if account["time"] else "the positive class is that"
-    facts = [
-        f"{account['table']}: {count(account['rows'], 'row')} and "
-        f"{count(account['events'], 'event')}, where {meaning} {account['event']}."
-    ]
-    facts += [f"Follow-up comes from {account['time']}."] if account["time"] else []
-    if rows := account["without_outcome"]:
-        facts.append(
-            f"Left out for a missing outcome: {count(len(rows), 'row')} "
-            f"({', '.join(map(str, rows[:20]))}{', ...' * (len(rows) > 20)})."
-        )
-    facts += _grouping(account)
-    if any(missing for *_, missing in account["covariates"]):
-        facts.append(
-            "A missing covariate is filled with the training rows' median or commonest level."
-        )
+def cohort_section(account: Account) -> Section:
+    covariates = [[name, kind, f"{missing:,}"] for name, kind, missing in account.covariates]
     blocks: list[Block] = [
-        Bullets(facts),
-        Table(
-            "Covariates",
-            ["Name", "Type", "Missing"],
-            [[name, kind, f"{missing:,}"] for name, kind, missing in account["covariates"]],
-        ),
+        Bullets(list(_facts(account))),
+        Table("Covariates", ["Name", "Type", "Missing"], covariates),
     ]
-    if account["left_out"]:
-        blocks.append(
-            Table(
-                "Columns left out. --covariates overrides the list.",
-                ["Name", "Why"],
-                account["left_out"],
-            )
-        )
+    if account.left_out:
+        caption = "Columns left out. --keep makes one a covariate."
+        blocks.append(Table(caption, ["Name", "Why"], account.left_out))
     return Section("The data", blocks, headline=True)
 
 
-def _grouping(account: dict[str, Any]) -> Iterator[str]:
-    if first := account.get("first_rows"):
+def _facts(account: Account) -> Iterator[str]:
+    meaning = "an event means that" if account.time else "the positive class is that"
+    yield (
+        f"{account.table}: {count(account.rows, 'row')} and {count(account.events, 'event')}, "
+        f"where {meaning} {account.event}."
+    )
+    if account.time:
+        yield f"Follow-up comes from {account.time}."
+    if account.without_outcome:
+        yield f"Left out for a missing outcome: {count(account.without_outcome, 'row')}."
+    if account.extra_headers:
+        yield f"Skipped as part of the header: {count(account.extra_headers, 'further row')}."
+    if account.encoding:
+        yield encoding_hint(account.encoding)
+    yield from _grouping(account)
+    if account.pooled:
         yield (
-            f"{account['group'][0]} repeats, so only each patient's first row is used: "
-            f"{count(first[0], 'row')} and {count(first[1], 'event')}."
+            f"In {listed(account.pooled)}, levels of fewer than {FEWEST_PATIENTS} patients are "
+            f"pooled as {POOL}, or count as missing if even together they are so few."
         )
-    elif account["group"]:
-        name, values = account["group"]
+    if account.has_missing:
+        yield "A missing covariate is filled with the training rows' median or commonest level."
+
+
+def _grouping(account: Account) -> Iterator[str]:
+    if not account.group:
+        return
+    name, values = account.group
+    if first := account.first_rows:
+        yield (
+            f"{name} repeats, so only each patient's first row is used: "
+            f"{count(first.rows, 'row')} and {count(first.events, 'event')}."
+        )
+    else:
         yield f"{name} has {count(values, 'value')}, and the rows of each stay together."
 
 
-def cautions(account: dict[str, Any]) -> Iterator[str]:
+def cautions(account: Account) -> Iterator[str]:
     """The choices in reading a table that can change every result, for the findings."""
     yield from _grouping(account)
-    if names := [name for name, why in account["left_out"] if why == GIVES_AWAY]:
+    if account.other_events:
         yield (
-            f"Left out for giving the outcome away: {listed(names)}. If a column is known at "
-            "baseline and really predicts so well, list it with the others in --covariates."
+            f"Follow-up that ends with {account.other_events} counts as censored. If that is a "
+            "competing event, these results are of the cause-specific hazard: survival is net of "
+            "it, and one minus survival overstates the share of patients who have the event."
         )
-    for name, why in account["suspect"]:
-        yield f"{name} is used as asked, though it is suspect: {why}."
+    for name, reason in account.suspect:
+        yield f"{name} is used as asked, though it is suspect: {reason}."

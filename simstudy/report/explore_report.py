@@ -69,7 +69,7 @@ def explore_report(found: Exploration) -> Document:
         "simstudy compare."
     )
     csv = {name: frame for name, frame in frames.items() if frame is not None}
-    return Document(f"What is in {found.account['table']}?", lead, sections, csv=csv)
+    return Document(f"What is in {found.account.table}?", lead, sections, csv=csv)
 
 
 def _withheld(description: pd.DataFrame) -> Iterator[str]:
@@ -127,7 +127,7 @@ def _findings(found: Exploration) -> Iterator[str]:
             "factor's levels in their order, and leaves at least "
             f"{found.tree.min_samples_leaf} rows."
         )
-    if any(missing for *_, missing in found.account["covariates"]):
+    if found.account.has_missing:
         yield (
             "Missing values were filled with a median or commonest level. That can bias the "
             "ratios and tests, and narrows the intervals."

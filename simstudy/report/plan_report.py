@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import pandas as pd
 
 from simstudy.analysis.results import STATUSES
+from simstudy.cohort.account import Account
 from simstudy.planning.result import PlanResult
 from simstudy.report import plan_figures, tables
 from simstudy.report.canvas import styles_of
@@ -52,7 +53,7 @@ def plan_report(plan: PlanResult) -> Document:
         searched and Section("Beside the usual rules", _rule_blocks(plan), headline=True),
         searched and Section("Learning curves", list(_figures(plan))),
         Section("For the protocol", [protocol(plan)]),
-        "cohort" in source and cohort_section(source["cohort"]),
+        "cohort" in source and cohort_section(Account(**source["cohort"])),
         Section("Failures", list(_failure_blocks(plan))),
         Section(
             "Design",

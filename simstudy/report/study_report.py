@@ -10,6 +10,7 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.published import compare_published
 from simstudy.analysis.summaries import status_counts
 from simstudy.analysis.truth import effect_performance, instability
+from simstudy.cohort.account import Account
 from simstudy.report import diagnostic_sections as more
 from simstudy.report import sections, tables, wording
 from simstudy.report.caveats import resampling_caveats
@@ -36,12 +37,12 @@ def study_report(results: xr.Dataset) -> Document:
         if len(about.varied(results)) == 1
         else []
     )
-    remarks += cautions(source["cohort"]) if "cohort" in source else []
+    remarks += cautions(Account(**source["cohort"])) if "cohort" in source else []
     remarks += resampling_caveats(study, source) if "data" in study else []
     parts = [
         Section("Findings", [Bullets(findings(results, flips, published, remarks))], headline=True),
         sections.measure_section(results, "c_index"),
-        cohort_section(source["cohort"]) if "cohort" in source else None,
+        cohort_section(Account(**source["cohort"])) if "cohort" in source else None,
         sections.differences_section(results),
         more.delong_section(results),
         sections.crossover_section(results, flips),

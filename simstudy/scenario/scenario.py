@@ -111,7 +111,7 @@ class Scenario(Spec):
             for name, each in plain(self.filled).items()
             if name in self.filled.model_fields_set - self.model_fields_set
         }
-        return {"cohort": self.pilot.cohort.account, "fitted": fitted}
+        return {"cohort": self.pilot.cohort.account.model_dump(), "fitted": fitted}
 
     @cached_property
     def joint(self) -> Covariates:

@@ -32,7 +32,7 @@ def comparison(
         }
     if data.outcome and data.splits == 1 and data.resampling != "loo" and len(models) > 1:
         asked["delong"] = next(iter(models))
-    title = f"Which model predicts best in {data.cohort.account['table']}?"
+    title = f"Which model predicts best in {data.cohort.account.table}?"
     return Study(title=title[:200], seed=seed, data=data, models=models, evaluate=asked | evaluate)
 
 

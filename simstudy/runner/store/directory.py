@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from simstudy.cohort.tables import Table
+from simstudy.cohort.reading.table import Table
 from simstudy.core.errors import InputError
 from simstudy.core.files import DeferredErrors, replacing, write_text
 from simstudy.core.fingerprint import digest

@@ -1,0 +1,14 @@
+"""Run the named parts of the validation, or all of them, and print their tables."""
+
+import sys
+
+import doubts
+
+PARTS = {"doubts": doubts.main}
+
+if __name__ == "__main__":
+    if unknown := set(sys.argv[1:]) - PARTS.keys():
+        sys.exit(f"There is no part {min(unknown)}. Choose from: {', '.join(PARTS)}.")
+    for name in sys.argv[1:] or PARTS:
+        print(f"\n## {name}\n")
+        PARTS[name]()

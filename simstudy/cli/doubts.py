@@ -1,0 +1,43 @@
+"""End a message about a table's doubts with the command that takes their safe reading."""
+
+import inspect
+import shlex
+from collections.abc import Callable, Iterator
+from functools import wraps
+from typing import Any
+
+from simstudy.core.errors import InputError
+
+_LISTS = ("time", "start", "end", "censored", "missing", "keep", "exclude")
+
+
+def offering_safe_reading(command: Callable[..., None]) -> Callable[..., None]:
+    """For a command that takes a table, and has an option for each of the table's fields."""
+    parameters = inspect.signature(command).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        from simstudy.cohort.roles.doubts import DoubtError
+
+        try:
+            command(**given)
+        except DoubtError as error:
+            words = ["simstudy", command.__name__, given.pop("table")]
+            for name, value in (given | error.changes).items():
+                if value != parameters[name].default:
+                    words += _option(name, value)
+            raise InputError(error.message("run", shlex.join(words))) from None
+
+    return run
+
+
+def _option(name: str, value: Any) -> Iterator[str]:
+    flag = "--" + name.replace("_", "-")
+    if value is True:
+        yield flag
+        return
+    values = [str(each) for each in (value if isinstance(value, list | tuple) else [value])]
+    if name in _LISTS and values and not any("," in each for each in values):
+        values = [",".join(values)]
+    for each in values:
+        yield from (flag, each)

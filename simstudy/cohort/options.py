@@ -1,0 +1,83 @@
+"""What a user states about a table: which it is, how it is written, and its columns' roles."""
+
+import codecs
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, PlainValidator, model_validator
+
+from simstudy.cohort.reading.examples import EXAMPLES
+from simstudy.cohort.reading.table import Table
+from simstudy.core.errors import InputError
+from simstudy.core.spec import Several, Spec
+
+Values = Several[str | float | bool]
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(codecs.lookup(name).name)
+    except (LookupError, ValueError):
+        raise InputError(f"unknown encoding {name!r}. Give one such as cp932 or gbk.") from None
+    return name
+
+
+class TableOptions(Spec):
+    """docs/cohorts.md describes each field. Names match whatever their case and spacing."""
+
+    table: Annotated[Table, PlainValidator(Table.locate)]
+    time: Several[str] = ()
+    start: Several[str] = ()
+    end: Several[str] = ()
+    event: str | None = None
+    event_value: Values = ()
+    censored: Values = ()
+    outcome: str | None = None
+    positive: Values = ()
+    group: str | None = None
+    covariates: Several[str] | None = None
+    keep: Several[str] = ()
+    exclude: Several[str] = ()
+    factors: Several[str] = ()
+    missing: Values = ()
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    decimal: Literal[".", ","] | None = None
+    dates: Literal["day_first", "month_first"] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete(cls, fields: Any) -> Any:
+        """None stands for an absent field, and a built-in data set knows its own outcome."""
+        if not isinstance(fields, Mapping):
+            return fields
+        fields = {name: value for name, value in fields.items() if value is not None}
+        name = fields.get("table")
+        if isinstance(name, str) and name.lower() in EXAMPLES and not Table.locate(name).path:
+            return fields | EXAMPLES[name.lower()][1]
+        return fields
+
+    @model_validator(mode="after")
+    def _check_outcome(self) -> Self:
+        stated = {name for name in ("time", "start", "end", "event") if getattr(self, name)}
+        ways = [set[str]()] if self.outcome else [{"time", "event"}, {"start", "end", "event"}]
+        if stated not in ways:
+            raise InputError(
+                "name the outcome's columns: time and event; start, end and event; or a binary "
+                "outcome"
+            )
+        if (self.event_value or self.censored) if self.outcome else self.positive:
+            raise InputError("event_value and censored go with event, and positive with outcome")
+        return self
+
+    @property
+    def status(self) -> str:
+        """The column that says who had the event."""
+        return self.outcome or self.event or ""
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        return [*self.time, *self.start, *self.end, self.status]
+
+    @property
+    def outcome_kind(self) -> str:
+        return "binary" if self.outcome else "survival"

@@ -1,0 +1,56 @@
+"""Where a table comes from: a file, a built-in data set, or a DataFrame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from os.path import isfile
+from pathlib import Path
+from typing import Any
+
+import joblib
+import pandas as pd
+
+from simstudy.cohort.reading.examples import EXAMPLES
+from simstudy.cohort.reading.formats import read_sheet
+from simstudy.cohort.reading.sheet import Sheet, sheet_of
+from simstudy.core.errors import InputError
+from simstudy.core.usercode import home_folder
+
+
+@dataclass(frozen=True)
+class Table:
+    """A user's table, not yet read."""
+
+    name: str
+    path: Path | None = None
+    stamp: object = None  # changes when the content does
+    frame: pd.DataFrame | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def locate(cls, value: Any) -> "Table":
+        if isinstance(value, Table):
+            return value
+        if isinstance(value, pd.DataFrame):
+            return cls("<DataFrame>", None, joblib.hash(value), value.copy())
+        if not isinstance(value, str | PathLike):
+            raise InputError("should be a file's name, or a DataFrame")
+        path = home_folder() / Path(value).expanduser()
+        if isfile(path):
+            return cls(str(value), path, (path.stat().st_mtime_ns, path.stat().st_size))
+        if str(value).lower() in EXAMPLES:
+            return cls(str(value).lower())
+        return cls(str(value), path)
+
+    @property
+    def home(self) -> Path | None:
+        """The folder from which its name leads to it."""
+        return self.path and Path(*self.path.parts[: -len(Path(self.name).parts)] or "/")
+
+    def read(self, outcome: Sequence[str], encoding: str | None) -> Sheet:
+        """`outcome` names some columns, by which a file's header is known."""
+        if self.path:
+            return read_sheet(self.path, outcome, encoding)
+        return sheet_of(EXAMPLES[self.name][0]() if self.frame is None else self.frame)
+
+    def plain(self) -> str:
+        return self.name

@@ -1,0 +1,122 @@
+"""From a table and its options to a cohort; or else to one error that lists every doubt."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohort.account import Account, Grouping
+from simstudy.cohort.cohort import Cohort, describe_covariates
+from simstudy.cohort.options import TableOptions
+from simstudy.cohort.reading.formats import encoding_hint
+from simstudy.cohort.roles.covariates import select_covariates
+from simstudy.cohort.roles.doubts import DoubtError
+from simstudy.cohort.roles.follow_up import complete_follow_up, describe_follow_up, read_follow_up
+from simstudy.cohort.roles.inquiry import Inquiry
+from simstudy.cohort.roles.layouts import LayoutError, check_layout
+from simstudy.cohort.roles.patients import Rows, codes_of, find_patient, is_a_centre
+from simstudy.cohort.roles.status import Status, read_status
+from simstudy.core.errors import InputError
+from simstudy.data.outcomes import binary_outcome, survival_outcome
+
+
+class Interpretation(NamedTuple):
+    cohort: Cohort
+    discreet_options: dict[str, Any]  # those that named a rare value, with its digest instead
+
+
+def interpret(options: TableOptions) -> Interpretation:
+    """Give every column its role: the time, the status, the patient, a covariate, or left out."""
+    inquiry = Inquiry(options)
+    encoding = inquiry.contents.sheet.encoding
+    note = encoding_hint(encoding) if encoding else ""
+    try:
+        interpretation = _assign_roles(inquiry)
+    except LayoutError as error:
+        doubts = [doubt._replace(safe=None) for doubt in inquiry.doubts]  # no option would help
+        raise DoubtError([error.doubt, *doubts], options, note) from None
+    except InputError as error:
+        if inquiry.doubts:  # what went wrong may follow from a reading that the user will change
+            raise DoubtError(inquiry.doubts, options, note) from None
+        raise InputError(f"{error}\n{note}".strip()) from None
+    if inquiry.doubts:
+        raise DoubtError(inquiry.doubts, options, note)
+    return interpretation
+
+
+def _assign_roles(inquiry: Inquiry) -> Interpretation:
+    contents = inquiry.contents
+    status, rows = _read_outcome(inquiry)
+    patient = find_patient(inquiry, rows)
+    check_layout(inquiry, rows, patient)
+
+    labels = contents[patient] if patient else pd.Series(np.nan, contents.index)
+    everyone = pd.Series(codes_of(labels), contents.index)
+    owners = pd.Series(codes_of(labels[rows.known]), rows.event.index)
+    selection = select_covariates(inquiry, rows, patient, owners)
+    if not selection.covariates:
+        reasons = "; ".join(f"{name}, as {reason}" for name, reason in selection.left_out)
+        raise InputError(f"no covariate is left. Left out: {reasons or 'none'}")
+
+    X = pd.DataFrame(selection.covariates).reset_index(drop=True)
+    y = binary_outcome(rows.event) if rows.time is None else survival_outcome(rows.time, rows.event)
+    grouping = Grouping(patient, owners.nunique()) if patient and not owners.is_unique else None
+    other_events = status.other_events(everyone) if rows.time is not None else None
+    account = Account(
+        table=Path(inquiry.options.table.name).name,
+        rows=len(y),
+        events=int(rows.event.sum()),
+        event=f"{inquiry.status} is {status.description(everyone)}",
+        time=None if rows.time is None else describe_follow_up(inquiry),
+        without_outcome=int((~rows.known).sum()),
+        group=grouping,
+        covariates=describe_covariates(X),
+        left_out=selection.left_out,
+        suspect=selection.suspect,
+        other_events=f"{inquiry.status} {other_events}" if other_events else selection.competing,
+        pooled=selection.pooled,
+        encoding=contents.sheet.encoding,
+        extra_headers=contents.sheet.extra_headers,
+    )
+    cohort = Cohort(X, y, owners.to_numpy() if grouping else None, account)
+    if grouping and is_a_centre(inquiry, rows, grouping.column):
+        cohort = replace(cohort, groups_are_patients=False)
+    discreet = inquiry.discreet_options(everyone)
+    if inquiry.options.table.frame is None:
+        options = inquiry.options.model_copy(update=discreet)
+        cohort = replace(cohort, origin=partial(_read_cohort, options))
+    return Interpretation(cohort, discreet)
+
+
+def _read_cohort(options: TableOptions) -> Cohort:
+    return interpret(options).cohort
+
+
+def _read_outcome(inquiry: Inquiry) -> tuple[Status, Rows]:
+    time = None if inquiry.options.outcome else read_follow_up(inquiry)
+    status = read_status(inquiry, time)
+    known = status.event.notna()
+    if time is not None:
+        _check_blanks(inquiry, status, time)
+        time = complete_follow_up(inquiry, time, status.event)
+        known &= time.notna()
+    event = status.event[known] == 1
+    if not event.any():
+        raise InputError(f"{inquiry.status}: the table has no events")
+    if time is None and event.all():
+        raise InputError(f"{inquiry.status}: the table has only one class")
+    return status, Rows(known, event, None if time is None else time[known])
+
+
+def _check_blanks(inquiry: Inquiry, status: Status, time: pd.Series) -> None:
+    cells = inquiry.contents.sheet.cells[inquiry.status]
+    blank = (cells.isna() | (cells.astype(str).str.strip() == "")) & time.notna()
+    if blank.any() and not status.others and inquiry.status not in inquiry.kept:
+        inquiry.doubt(
+            inquiry.status,
+            f"it holds only events, and {blank.sum():,} empty cells. If those mean no event, fill "
+            f"them with 0. If they are unknown, name {inquiry.status} in --keep.",
+        )

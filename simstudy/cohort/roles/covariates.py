@@ -1,0 +1,203 @@
+"""Which of the remaining columns are covariates, and whether each is a number or a factor."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohort.account import Remark
+from simstudy.cohort.rare_levels import pool_rare_levels
+from simstudy.cohort.reading.dates import looks_like_dates
+from simstudy.cohort.reading.levels import are_flags, flag_value, read_levels
+from simstudy.cohort.reading.sheet import UNNAMED
+from simstudy.cohort.reading.spelling import convert_each
+from simstudy.cohort.roles import names
+from simstudy.cohort.roles.endpoints import after_baseline
+from simstudy.cohort.roles.inquiry import Inquiry
+from simstudy.cohort.roles.leaks import copies_the_outcome
+from simstudy.cohort.roles.patients import Rows, is_label
+from simstudy.cohort.roles.placeholders import placeholder_numbers
+from simstudy.core.privacy import FEWEST_PATIENTS
+from simstudy.kernels.cuts import MAX_LEVELS
+
+_IDENTIFIER = "it is an identifier"
+
+
+@dataclass
+class Selection:
+    """What became of each column besides the outcome."""
+
+    covariates: dict[str, pd.Series] = field(default_factory=dict)
+    left_out: list[Remark] = field(default_factory=list)
+    suspect: list[Remark] = field(default_factory=list)
+    pooled: list[str] = field(default_factory=list)
+    competing: str | None = None  # the status of another event, which censors this one
+
+
+def select_covariates(
+    inquiry: Inquiry, rows: Rows, patient: str | None, owners: pd.Series
+) -> Selection:
+    """`owners` says whose each of the rows is."""
+    contents = inquiry.contents
+    dated = [name for name in inquiry.other_columns if looks_like_dates(contents[name])]
+    typed = {
+        name: _typed(inquiry, name)[rows.known]
+        for name in inquiry.other_columns
+        if name != patient and name not in dated
+    }
+    endpoints = after_baseline(inquiry, rows, typed)
+    selection = Selection(competing=endpoints.competing)
+    outcome = inquiry.outcome_columns
+    listed = dict.fromkeys([*inquiry.chosen, *inquiry.kept] if inquiry.chosen else contents.columns)
+    for name in (name for name in listed if name not in outcome):
+        if name.startswith(UNNAMED) and contents[name].isna().all():
+            continue
+        reason: str | None
+        if name == patient:
+            reason = f"{_IDENTIFIER}, whose rows stay together"
+        elif inquiry.is_left_out(name):
+            reason = "as asked"
+        elif name in dated:
+            reason = "it holds dates"
+        else:
+            leak = endpoints.evidence.get(name)
+            reason = _admit(inquiry, rows, owners, typed[name], leak, selection)
+        if reason:
+            selection.left_out.append(Remark(name, reason))
+    return selection
+
+
+def _admit(
+    inquiry: Inquiry,
+    rows: Rows,
+    owners: pd.Series,
+    column: pd.Series,
+    leak: str | None,
+    selection: Selection,
+) -> str | None:
+    """Add a column to the selection, or say why not."""
+    name = str(column.name)
+    vouched = inquiry.is_vouched_for(name)
+    useless = _why_useless(inquiry, column)
+    if useless and not vouched:
+        return useless
+    leak = copies_the_outcome(column, rows, owners) or leak
+    if leak and not vouched:
+        inquiry.doubt_covariate(name, f"{leak}. If it is known at baseline, name it in --keep.")
+    elif not vouched and name not in inquiry.factors and _is_doubtful_label(inquiry, name):
+        inquiry.doubt_covariate(
+            name,
+            f"it is named like an identifier, and has {column.nunique():,} values. If it is a "
+            "covariate, name it in --keep, and also in --factors if its values are categories.",
+        )
+    elif not vouched and _is_serial(column.dropna()):
+        inquiry.doubt_covariate(
+            name,
+            "its whole numbers all differ, and look like serial numbers. If it is a covariate, "
+            "name it in --keep.",
+        )
+    elif column.dtype.kind == "f":
+        column = _checked_numbers(inquiry, name, rows)
+    if inquiry.is_left_out(name):
+        return "in doubt"
+    if column.dtype.kind == "O":
+        levels = set(column.dropna())
+        column = pool_rare_levels(column, owners.to_numpy())
+        if column.nunique() < min(len(levels), 2):
+            return f"it has under two levels of {FEWEST_PATIENTS} patients or more"
+        if levels != set(column.cat.categories):
+            selection.pooled.append(name)
+    if why := leak or useless:
+        selection.suspect.append(Remark(name, why))
+    selection.covariates[name] = column
+    return None
+
+
+def _typed(inquiry: Inquiry, name: str) -> pd.Series:
+    """A factor, or numbers with NaN for any cell that is none."""
+    contents = inquiry.contents
+    column = contents[name]
+    distinct = column.dropna().unique()
+    if name in inquiry.factors or (names.is_place(name) and is_label(inquiry, name)):
+        return contents.levels(name)
+    if labels := contents.labels(name):
+        known = contents.known(name).dropna().unique()
+        labelled = sum(code in labels for code in known)
+        if labelled == len(known) or labelled > max(2, 0.6 * len(known)):
+            return contents.levels(name)
+    elif len(distinct) <= 8 and are_flags(list(distinct)):
+        flags = convert_each(column, flag_value).astype(float)
+        in_words = any(str(cell)[0].isalpha() for cell in distinct)
+        return read_levels(flags.map({0: "no", 1: "yes"})) if in_words else flags
+    values = contents.numbers(name).values
+    texts = column[~np.isfinite(values)].nunique() if not labels else 0
+    ordered = len(contents.order(name)) > 0 and (len(distinct) <= 12 or values.isna().all())
+    unread = contents.known(name)[~np.isfinite(values)].nunique()
+    mostly_text = unread > 0 and (values.nunique() <= 6 or unread > values.nunique())
+    if ordered or mostly_text or (texts and values.isna().all()):
+        return contents.levels(name)
+    return values.where(np.isfinite(values))
+
+
+def _why_useless(inquiry: Inquiry, column: pd.Series) -> str | None:
+    """Why a column is no covariate, where that is beyond doubt."""
+    name = str(column.name)
+    present = column.dropna()
+    distinct = present.nunique()
+    if name.startswith(UNNAMED):
+        return "it has no name"
+    if present.empty:
+        return "it is empty"
+    if distinct == len(present) > 5 and name not in inquiry.factors and is_label(inquiry, name):
+        return _IDENTIFIER
+    if distinct < 2:
+        return "it has one value"
+    if column.dtype.kind == "O" and distinct > min(MAX_LEVELS, max(len(present) / 2, 3)):
+        if distinct > len(present) / 4:
+            return "it is an identifier, or free text"
+        return f"it has {distinct} levels, and a factor may have {MAX_LEVELS}"
+    if _is_serial(present) and np.ptp(present) == len(present) - 1:
+        return "it counts the rows"
+    return None
+
+
+def _is_serial(values: pd.Series) -> bool:
+    """Whole numbers that all differ, and are dense, in order, or all of one great length.
+
+    Round numbers, like platelet counts, are not serial for their length.
+    """
+    if values.dtype.kind != "f" or len(values) < 10 or not values.is_unique or (values % 1).any():
+        return False
+    digits = np.floor(np.log10(values.clip(lower=1)))
+    long = digits.min() == digits.max() >= 5 and (values % 10 != 0).any()
+    return long or np.ptp(values) < 1.2 * len(values) or values.is_monotonic_increasing
+
+
+def _is_doubtful_label(inquiry: Inquiry, name: str) -> bool:
+    """A centre's label is a factor, and so is any with few values that are not numbers."""
+    if not is_label(inquiry, name) or names.is_place(name):
+        return False
+    is_text = inquiry.contents.numbers(name).values.isna().all()
+    distinct = inquiry.contents[name].nunique()
+    return distinct > 12 if is_text and not names.is_person(name) else distinct > 2
+
+
+def _checked_numbers(inquiry: Inquiry, name: str, rows: Rows) -> pd.Series:
+    """A numeric covariate, with a doubt about any cell that is no number or is a placeholder."""
+    contents = inquiry.contents
+    column = _typed(inquiry, name)
+    inquiry.numbers(name)
+    unread = column.isna() & contents.known(name).notna() & rows.known
+    if unread.any():
+        cells = contents[name][unread].astype(str)
+        evidence = f"{contents.first_cell(name, unread)} among numbers."
+        if cells.str.contains(r"\d").any() or cells.nunique() > 5:
+            advice = "Mend it, or name it in --missing, or name the column in --factors."
+            inquiry.doubt_covariate(name, f"{evidence} {advice}")
+        else:
+            inquiry.doubt_cells(name, unread, f"{evidence} It may stand for a missing value.")
+    if name not in inquiry.kept and (codes := placeholder_numbers(column[rows.known])).any():
+        codes = codes.reindex(column.index, fill_value=False)
+        inquiry.doubt_placeholders(name, codes)
+        column = column.mask(codes)
+    return column[rows.known]

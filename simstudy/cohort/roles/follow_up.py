@@ -1,0 +1,162 @@
+"""Each patient's follow-up time: from a number, or from the days between two dates."""
+
+from functools import reduce
+
+import numpy as np
+import pandas as pd
+from scipy.stats import fisher_exact
+
+from simstudy.cohort.reading.dates import looks_like_dates, possible_orders, read_days
+from simstudy.cohort.roles import names
+from simstudy.cohort.roles.inquiry import Inquiry
+from simstudy.cohort.roles.placeholders import placeholder_dates, placeholder_numbers
+from simstudy.core.errors import InputError
+
+
+def read_follow_up(inquiry: Inquiry) -> pd.Series:
+    """NaN where the time is missing. Of several columns, the first that is filled counts."""
+    if inquiry.time:
+        return _first_filled([_durations(inquiry, name) for name in inquiry.time])
+    days = _dates(inquiry)
+    start, end = (_first_filled([days[x] for x in side]) for side in (inquiry.start, inquiry.end))
+    time = end - start
+    if (backwards := time < 0).any():
+        name = next(name for name in inquiry.end if days[name][backwards].notna().any())
+        place = inquiry.contents.first_cell(name, backwards & days[name].notna())
+        inquiry.doubt(name, f"{place}, which is before the start. Mend it, or leave it empty.")
+    return time.mask(backwards)
+
+
+def describe_follow_up(inquiry: Inquiry) -> str:
+    start, end, time = (" or else ".join(x) for x in (inquiry.start, inquiry.end, inquiry.time))
+    return time or f"{end} minus {start}, in days"
+
+
+def _first_filled(columns: list[pd.Series]) -> pd.Series:
+    return reduce(pd.Series.fillna, columns)
+
+
+def _durations(inquiry: Inquiry, name: str) -> pd.Series:
+    contents = inquiry.contents
+    if contents[name].dtype.kind == "m":
+        time = contents[name] / pd.Timedelta(days=1)
+    elif looks_like_dates(contents[name]):
+        raise InputError(f"{name} holds dates. Give two date columns, as --start and --end.")
+    else:
+        time = inquiry.numbers(name)
+    if (unread := time.isna() & contents.known(name).notna()).any():
+        inquiry.doubt(
+            name,
+            f"{contents.first_cell(name, unread)}, which is not a number. Mend it, or if it means "
+            "that the time is unknown, name it in --missing.",
+        )
+    if name not in inquiry.kept and (codes := placeholder_numbers(time)).any():
+        inquiry.doubt_placeholders(name, codes)
+        time = time.mask(codes)
+    if (impossible := (time < 0) | np.isinf(time)).any():
+        inquiry.doubt(
+            name,
+            f"{contents.first_cell(name, impossible)}, and a time must be finite and not "
+            "negative. Mend it, or leave it empty.",
+        )
+    return time.mask(impossible)
+
+
+def _dates(inquiry: Inquiry) -> dict[str, pd.Series]:
+    """The columns of the start and the end, in days."""
+    contents = inquiry.contents
+    columns = {name: contents.known(name) for name in (*inquiry.start, *inquiry.end)}
+    day_first = _is_day_first(inquiry, columns)
+    days = {name: read_days(column, day_first) for name, column in columns.items()}
+    everything = pd.concat(days.values())
+    for name, column in columns.items():
+        unread = days[name].isna() & column.notna()
+        is_number = contents.numbers(name).values.notna()
+        if (unread & is_number).sum() > column.count() / 2:
+            raise InputError(
+                f"{name} holds numbers, and --start and --end take dates. Start-stop rows and "
+                "delayed entry are not supported: each row needs a whole follow-up, from time 0."
+            )
+        if unread.any():
+            place = contents.first_cell(name, unread)
+            inquiry.doubt(name, f"{place}, which is not a date. Write it as 2024-01-31.")
+        if name not in inquiry.kept and (far := placeholder_dates(days[name], everything)).any():
+            inquiry.doubt_placeholders(name, far)
+            days[name] = days[name].mask(far)
+    return days
+
+
+def _is_day_first(inquiry: Inquiry, columns: dict[str, pd.Series]) -> bool:
+    orders = possible_orders(columns.values())
+    if orders is None:
+        return False
+    if inquiry.options.dates:
+        orders &= {inquiry.options.dates}
+    if len(orders) == 1:
+        return orders == {"day_first"}
+    if not orders:
+        raise InputError(
+            f"{' and '.join(columns)} mix day-first and month-first dates, or contradict --dates."
+        )
+    raise InputError(
+        f"{' and '.join(columns)} could be read day first or month first. State --dates "
+        "day_first or --dates month_first."
+    )
+
+
+def complete_follow_up(inquiry: Inquiry, time: pd.Series, event: pd.Series) -> pd.Series:
+    """Raise a doubt if the time is missing along with the event, or along with censoring.
+
+    Registries often keep the time of death and that of the last contact in two columns.
+    """
+    option = "time" if inquiry.time else "end"
+    columns = inquiry.time or inquiry.end
+    gaps = time.isna() & event.notna()
+    if not gaps.any() or columns[0] in inquiry.kept:
+        return time
+    counts = pd.crosstab(event, gaps).reindex(index=[0, 1], columns=[True, False], fill_value=0)
+    shares = counts[True] / counts.sum(axis=1)
+    empty = gaps & _first_filled([inquiry.contents[name] for name in columns]).isna()
+    second = _second_column(inquiry, empty) if empty.any() else None
+    uneven = fisher_exact(counts).pvalue < (0.05 if second else 0.001)
+    if not uneven or abs(shares[1] - shares[0]) < (0 if second else 0.05):
+        return time
+
+    evidence = (
+        f"the follow-up is missing for {counts[True][1]:,} of {counts.loc[1].sum():,} events, and "
+        f"for {counts[True][0]:,} of {counts.loc[0].sum():,} censored rows. Leaving those out "
+        "would bias every result."
+    )
+    if not second:
+        advice = f"Fill them in, or to leave them out all the same, name {columns[0]} in --keep."
+        inquiry.doubt(columns[0], f"{evidence} {advice}")
+        return time
+    stated = columns[0]
+    # A last contact may be older than a death, so the column of the events comes first.
+    columns.insert(0 if shares[1] > shares[0] else len(columns), second)
+    inquiry.doubt(stated, f"{evidence} {second} is filled there.", {option: tuple(columns)})
+    return read_follow_up(inquiry)
+
+
+def _second_column(inquiry: Inquiry, gaps: pd.Series) -> str | None:
+    """A column of the same kind that is filled in the gaps, and in few other rows if any."""
+    contents = inquiry.contents
+
+    def is_of_the_same_kind(name: str) -> bool:
+        if inquiry.time:
+            return contents.numbers(name).values[gaps].ge(0).mean() > 0.8
+        return looks_like_dates(contents[name]) and contents[name][gaps].notna().mean() > 0.8
+
+    def elsewhere(name: str) -> float:
+        return contents[name][~gaps].notna().mean() if not gaps.all() else 0.0
+
+    candidates = [
+        name
+        for name in inquiry.other_columns
+        if not inquiry.is_vouched_for(name)
+        and (elsewhere(name) < 0.5 or (names.is_after_baseline(name) and names.is_duration(name)))
+        and is_of_the_same_kind(name)
+        and contents[name].nunique() > min(2, gaps.sum() - 1)
+    ]
+    candidates.sort(key=lambda name: (not names.is_after_baseline(name), elsewhere(name)))
+    return candidates[0] if candidates else None

@@ -1,0 +1,138 @@
+"""Tables whose rows are not whole follow-ups of one endpoint. No option makes them so."""
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohort.roles import names
+from simstudy.cohort.roles.doubts import Doubt
+from simstudy.cohort.roles.inquiry import Inquiry
+from simstudy.cohort.roles.patients import Rows, codes_of
+
+_ONE_ROW_EACH = "Save one row for each patient, with the covariates at baseline"
+
+
+class LayoutError(Exception):
+    """The table must be saved in another shape."""
+
+    def __init__(self, column: str, evidence: str) -> None:
+        super().__init__(column, evidence)
+        self.doubt = Doubt(column, evidence, None)
+
+
+def check_layout(inquiry: Inquiry, rows: Rows, patient: str | None) -> None:
+    """Refuse start-stop rows, stacked endpoints, repeated visits and delayed entry."""
+    owners = None
+    if patient:
+        owners = pd.Series(codes_of(inquiry.contents[patient][rows.known]), rows.event.index)
+    if owners is None or owners.is_unique:
+        _check_unlabelled_endpoints(inquiry, rows)
+    else:
+        varying = _varying(inquiry, rows, owners)
+        outcomes_differ = bool((rows.outcome.groupby(owners).nunique() > 1).any())
+        _check_periods(inquiry, rows, owners)
+        _check_endpoints(inquiry, rows, owners, varying if outcomes_differ else [])
+        _check_visits(inquiry, rows, [] if outcomes_differ else varying)
+    _check_entry(inquiry, rows)
+
+
+def _varying(inquiry: Inquiry, rows: Rows, owners: pd.Series) -> list[str]:
+    """The columns that differ between the rows of a patient, in a tenth of them or more."""
+    several = owners.duplicated(keep=False)
+
+    def varies(name: str) -> bool:
+        column = inquiry.contents[name][rows.known][several]
+        return (column.groupby(owners[several]).nunique() > 1).mean() > 0.1
+
+    return [name for name in inquiry.other_columns if varies(name)]
+
+
+def _check_periods(inquiry: Inquiry, rows: Rows, owners: pd.Series) -> None:
+    """Each of a patient's periods starts where the one before it stopped."""
+    contents = inquiry.contents
+    if rows.time is None:
+        return
+    if inquiry.start:
+        periods = [(inquiry.start[0], contents[inquiry.end[0]][rows.known])]
+        starts = {inquiry.start[0]: contents[inquiry.start[0]][rows.known]}
+    else:  # the time may be the end of a period, or its length
+        starts = {name: contents.numbers(name).values[rows.known] for name in inquiry.other_columns}
+        starts = {name: start.round(6) for name, start in starts.items() if start.min() >= 0}
+        periods = [
+            (name, stop.round(6))
+            for name, start in starts.items()
+            for stop in (rows.time, start + rows.time)
+            if (start > stop).mean() < 0.01
+        ]
+    for name, stop in periods:
+        start = starts[name]
+        stops = pd.MultiIndex.from_arrays([owners, stop])
+        follows = pd.MultiIndex.from_arrays([owners, start]).isin(stops) & (start != stop)
+        if np.count_nonzero(follows & start.notna()) >= max(3, 0.8 * owners.duplicated().sum()):
+            raise LayoutError(
+                name,
+                "each of a patient's rows starts where the one before it stops. These are "
+                "start-stop rows, for covariates that change with time or for recurrent events, "
+                f"which are not supported. {_ONE_ROW_EACH} and the whole follow-up.",
+            )
+
+
+def _check_endpoints(inquiry: Inquiry, rows: Rows, owners: pd.Series, varying: list[str]) -> None:
+    """A column is named for the endpoint, or is all that tells a patient's rows apart."""
+    markers = [name for name in inquiry.other_columns if names.is_endpoint_label(name)]
+    if rows.time is not None and len(varying) == 1 and not names.is_body_part(varying[0]):
+        markers += varying
+    for name in markers:
+        column = inquiry.contents[name][rows.known]
+        once_each = not pd.MultiIndex.from_arrays([owners, column]).has_duplicates
+        if once_each and 2 <= column.nunique() <= 12 and name not in inquiry.kept:
+            raise _stacked(name)
+
+
+def _check_unlabelled_endpoints(inquiry: Inquiry, rows: Rows) -> None:
+    """With no patient's label, stacked endpoints show as equally many rows of each."""
+    for name in inquiry.other_columns:
+        if names.is_endpoint_label(name) and name not in inquiry.kept:
+            counts = inquiry.contents[name][rows.known].value_counts(dropna=False)
+            if 2 <= len(counts) <= 12 and counts.min() > 0.98 * counts.max():
+                raise _stacked(name)
+
+
+def _stacked(name: str) -> LayoutError:
+    return LayoutError(
+        name,
+        "a patient has several rows, one for each of its values, so it seems to say which endpoint "
+        "a row is of. Different endpoints cannot be analysed as one. Save only the rows of one "
+        f"value. If {name} is a covariate, name it in --keep.",
+    )
+
+
+def _check_visits(inquiry: Inquiry, rows: Rows, varying: list[str]) -> None:
+    """A patient's rows share one follow-up, during which the covariates were measured again."""
+    if rows.time is None or len(varying) < 2:
+        return
+    for name in varying:
+        if names.is_visit(name) and name not in inquiry.kept:
+            raise LayoutError(
+                name,
+                "a patient's several rows have one outcome, and seem to be visits during "
+                f"follow-up. What a later visit shows is not known at baseline. {_ONE_ROW_EACH}. "
+                f"If every row is of baseline, name {name} in --keep.",
+            )
+
+
+def _check_entry(inquiry: Inquiry, rows: Rows) -> None:
+    """Some patients come under observation only after time 0."""
+    if rows.time is None or not inquiry.time:
+        return
+    for name in inquiry.other_columns:
+        stated = name in inquiry.kept or name in inquiry.excluded
+        if stated or not names.is_entry_time(name, inquiry.time[0]):
+            continue
+        entry = inquiry.contents.numbers(name).values[rows.known]
+        if (entry > 0).any() and (entry <= rows.time).mean() > 0.99:
+            raise LayoutError(
+                name,
+                f"it never passes {inquiry.time[0]}, and seems to be when observation starts. "
+                "Start-stop rows and delayed entry are not supported. Give a time that counts "
+                f"from each patient's entry. If it does, name {name} in --exclude or --keep.",
+            )

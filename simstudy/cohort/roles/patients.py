@@ -1,0 +1,155 @@
+"""Whose each row is. Rows of one patient on both sides of a split would flatter every model."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.cohort.reading.dates import looks_like_dates
+from simstudy.cohort.reading.levels import as_text
+from simstudy.cohort.reading.spelling import convert_each, spelling
+from simstudy.cohort.roles import names
+from simstudy.cohort.roles.inquiry import Inquiry
+
+_MOST_ROWS_EACH = 20  # on average, for a label to be taken for a patient's by its name alone
+
+
+class Rows(NamedTuple):
+    """The rows that have an outcome."""
+
+    known: pd.Series  # which of the table's rows they are
+    event: pd.Series
+    time: pd.Series | None  # None for a binary outcome
+
+    @property
+    def outcome(self) -> pd.Series:
+        """A number for each distinct outcome, in order of time."""
+        parts = [self.event] if self.time is None else [self.time, self.event]
+        return self.event.groupby(parts).ngroup()
+
+
+def codes_of(column: pd.Series) -> NDArray:
+    """Each row's value, counted from 0. Every empty cell is a value of its own."""
+    if column.dtype.kind == "O":
+        column = convert_each(column, lambda cell: spelling(as_text(cell)))
+    codes = pd.factorize(column)[0]
+    return pd.factorize(np.where(codes < 0, -1 - np.arange(len(codes)), codes))[0]
+
+
+def is_label(inquiry: Inquiry, name: str) -> bool:
+    """Whether a column only tells things apart. One of fractions is a measure, as NO can be."""
+    column = inquiry.contents[name]
+    counts_rows = names.is_counter(name) and column.nunique() > column.count() / 4
+    if not (counts_rows or names.is_label(name)):
+        return False
+    return not (inquiry.contents.numbers(name).values % 1 > 0).mean() > 0.5
+
+
+def find_patient(inquiry: Inquiry, rows: Rows) -> str | None:
+    """The column that the user states as the patient, or that the safe reading takes."""
+    if inquiry.group:
+        return inquiry.group
+    candidates = {}
+    for name in inquiry.other_columns:
+        if not inquiry.is_vouched_for(name) and (evidence := _evidence(inquiry, rows, name)):
+            candidates[name] = evidence
+    if not candidates:
+        return None
+
+    def plausibility(name: str) -> tuple[bool, bool, bool, int]:
+        is_whole = not (inquiry.contents.numbers(name).values % 1 > 0).any()
+        distinct = inquiry.contents[name].nunique()
+        is_person = names.is_person(name)
+        return is_person, is_label(inquiry, name), is_whole, -distinct if is_person else distinct
+
+    name = max(candidates, key=plausibility)
+    otherwise = f"name {name} in --keep or --exclude"
+    if name in inquiry.excluded:
+        otherwise = "delete the column"
+    inquiry.doubt(
+        name,
+        f"{candidates[name]}, so some patients may have several rows. --group keeps those "
+        f"together. If each row is a patient of its own, {otherwise}.",
+        {"group": name},
+    )
+    return name
+
+
+def _evidence(inquiry: Inquiry, rows: Rows, name: str) -> str | None:
+    """Why a column may be the patient."""
+    column = inquiry.contents[name][rows.known]
+    distinct = column.nunique()
+    if distinct == column.count() or distinct < 5 or names.is_place(name):
+        return None
+    counts = f"its {column.count():,} rows have {distinct:,} values"
+    labelled = is_label(inquiry, name)
+    is_person = labelled and names.is_person(name)
+    stated = name in inquiry.excluded or name in inquiry.factors
+    if is_person and not stated and distinct >= max(10, column.count() / _MOST_ROWS_EACH):
+        return f"it is named like a patient's label, and {counts}"
+    if not (labelled or column.duplicated(keep=False)[column.notna()].sum() >= len(column) / 5):
+        return None
+    codes = codes_of(column)
+    if _repeats_with_the_outcome(inquiry, rows, name, codes):
+        return f"{counts}, and rows with one value have the same outcome"
+    if (is_person or (labelled and not stated)) and (shared := shared_by(inquiry, rows, name)):
+        return f"{counts}, and rows with one value have the same {shared}"
+    return None
+
+
+def _repeats_with_the_outcome(inquiry: Inquiry, rows: Rows, name: str, codes: NDArray) -> bool:
+    """As a patient's label does, whatever its name."""
+    if looks_like_dates(inquiry.contents[name]) or not is_constant_within(codes, rows.outcome):
+        return False
+    values = inquiry.contents.numbers(name).values[rows.known]
+    if values.nunique() > 1 and abs(values.corr(rows.outcome, method="spearman")) > 0.5:
+        return False  # a strong predictor, or a copy of the time
+    if rows.time is not None and not names.is_after_baseline(name):
+        return True
+    # A diagnosis decides a binary outcome too. A patient's rows have more than that in common.
+    few_rows_each = len(codes) <= 4 * (codes.max() + 1) and name not in inquiry.excluded
+    return not names.is_after_baseline(name) and (
+        few_rows_each or shared_by(inquiry, rows, name) is not None
+    )
+
+
+def shared_by(inquiry: Inquiry, rows: Rows, name: str) -> str | None:
+    """A covariate that rows with one value of a column have in common, beyond chance."""
+    codes = codes_of(inquiry.contents[name][rows.known])
+    for other in inquiry.other_columns:
+        column = inquiry.contents[other][rows.known]
+        if other == name or names.is_after_baseline(other):
+            continue
+        decided_by_outcome = column.groupby(rows.event).nunique().sum() == column.nunique()
+        if decided_by_outcome and column.nunique() <= len(column) / _MOST_ROWS_EACH:
+            continue
+        if is_constant_within(codes, column):
+            return other
+    return None
+
+
+def is_constant_within(groups: NDArray, column: pd.Series) -> bool:
+    """Whether rows of one group share their value, far more often than chance would have it."""
+    values = pd.factorize(column)[0]
+    filled = values >= 0
+    order = np.argsort(groups[filled], kind="stable")
+    groups, values = groups[filled][order], values[filled][order]
+    neighbours = groups[1:] == groups[:-1]
+    shares = np.bincount(values) / max(len(values), 1)
+    by_chance = neighbours.sum() * (1 - shares @ shares)
+    differing = np.count_nonzero(neighbours & (values[1:] != values[:-1]))
+    return bool(by_chance >= 10 and differing <= by_chance / 20)
+
+
+def is_a_centre(inquiry: Inquiry, rows: Rows, name: str) -> bool:
+    """Whether a stated group holds different patients, and not the rows of one."""
+    codes = codes_of(inquiry.contents[name][rows.known])
+    rows_each = len(codes) / (codes.max() + 1)
+    if names.is_place(name) or codes.max() < 9:
+        return True
+    if names.is_person(name) and rows_each <= _MOST_ROWS_EACH:
+        return False
+    if rows_each < 1.2 or is_constant_within(codes, rows.outcome):
+        return rows.time is None and rows_each > 4 and not shared_by(inquiry, rows, name)
+    return shared_by(inquiry, rows, name) is None or (rows_each > 4 and not names.is_person(name))

@@ -1,12 +1,13 @@
 """The jobs, from a study to its results and report. The command line only parses and prints."""
 
 import json
-from collections.abc import Iterator
+import uuid
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import xarray as xr
@@ -14,7 +15,6 @@ import xarray as xr
 from simstudy.cohort.resampling import Resampling
 from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import InputError, suggest
-from simstudy.core.files import write_text
 from simstudy.exploration import explore as exploration
 from simstudy.exploration.explore import Exploration
 from simstudy.kernels.warm import warm_up
@@ -24,14 +24,17 @@ from simstudy.report.document import Document
 from simstudy.report.explore_report import explore_report
 from simstudy.report.plan_report import plan_report
 from simstudy.report.study_report import overview, study_report
-from simstudy.runner import replays
+from simstudy.runner import replays, shards
 from simstudy.runner.backends.base import Backend
 from simstudy.runner.backends.local import Local
 from simstudy.runner.backends.slurm.backend import Slurm
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner
 from simstudy.runner.shards import Shard
-from simstudy.runner.store.directory import RESULTS, RunDirectory
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.names import PLAN
+from simstudy.runner.store.overview import Overview
+from simstudy.runner.store.reading import StoredRun
 from simstudy.runner.work import source_of
 from simstudy.study.comparison import comparison
 from simstudy.study.evaluate import Evaluate
@@ -41,6 +44,11 @@ from simstudy.study.study import Study
 
 REPRODUCTION = ("nonlinearity", "events", "calibration")
 Place = str | PathLike[str]
+
+
+class Published(NamedTuple):
+    document: Document
+    folder: Path  # under earlier/, if another study took the folder while this one ran
 
 
 def run(
@@ -70,8 +78,8 @@ def run(
     """
     with _runner(out, on or Local(jobs), Progress(progress)) as runner:
         results = runner.run(prepared(study, replicates))
-    if out is not None:
-        publish(Path(out), results)
+        if out is not None:
+            publish(runner.directory, runner.stored(), results)
     return results
 
 
@@ -90,8 +98,8 @@ def plan(
     """
     with _runner(out, on or Local(jobs), Progress(progress, terse=True)) as runner:
         result = planner.plan(prepared(study), runner, n)
-    if out is not None:
-        publish(Path(out), result.to_dataset())
+        if out is not None:
+            publish(runner.directory, runner.stored(), result.to_dataset())
     return result
 
 
@@ -129,6 +137,8 @@ def explore(
     **reading: Any,
 ) -> Exploration:
     """Describe a table, and fit a regression, a tree and a forest to all of it."""
+    if out is not None:
+        RunDirectory(Path(out)).check_for_exploration()
     cohort = TableSpec(table=table, **reading).cohort  # type: ignore[arg-type]
     warm_up(Progress().compiling)
     found = exploration.explore(cohort, seed, tree)
@@ -137,11 +147,10 @@ def explore(
     return found
 
 
-def publish_exploration(folder: Path, found: Exploration) -> Document:
+def publish_exploration(folder: Path, found: Exploration) -> Published:
     document = explore_report(found)
-    RunDirectory(folder).claim(".explored")
-    document.write(folder)
-    return document
+    place = RunDirectory(folder).publish_exploration(uuid.uuid4().hex, document.files())
+    return Published(document, place)
 
 
 def draw(
@@ -167,64 +176,91 @@ def prepared(study: Study | Place, replicates: int | None = None) -> Study:
 
 def reproduction(folder: Path, replicates: int | None) -> dict[Path, Study]:
     """The three published experiments, each with a folder of its own."""
-    if RunDirectory(folder).exists:
-        raise InputError(f"{folder} holds another study's run. Choose another folder.")
-    if not any(each.exists for each in runs_in(folder)):
-        RunDirectory(folder).check_free()
+    Overview(folder, REPRODUCTION).check()
     return {folder / name: prepared(bundled_studies()[name], replicates) for name in REPRODUCTION}
 
 
-def compute(studies: dict[Path, Study], backend: Backend, shard: Shard | None = None) -> bool:
-    """Fill the studies' stores, and say whether a report is due."""
-    whole = backend.waits and not shard
+def compute(
+    studies: dict[Path, Study], backend: Backend, shard: Shard | None = None
+) -> dict[Path, StoredRun]:
+    """Fill the studies' stores: in whole, or with a shard, or by jobs that are left to run."""
+    for folder, study in studies.items():
+        RunDirectory(folder).check(variable.name for variable in study.variables)
+    runs = {}
     for folder, study in studies.items():
         runner = Runner(RunDirectory(folder), backend, Progress())
-        runner.finish(study) if whole else runner.start(study, shard)
-    return whole
+        if backend.waits and not shard:
+            runner.finish(study)
+        else:
+            runner.start(study, shard)
+        runs[folder] = runner.stored()
+    for folder, stored in runs.items():
+        if (place := RunDirectory(folder).place_of(stored.manifest).path) != folder:
+            Progress().say(f"Another study has taken {folder}, so this one is kept in {place}.")
+    return runs
 
 
 def runs_in(folder: Path) -> list[RunDirectory]:
     """The folder's own run, or else those of the reproduction in it."""
-    own, inner = RunDirectory(folder), [RunDirectory(folder / name) for name in REPRODUCTION]
-    return [own] if own.exists else [each for each in inner if each.exists] or [own]
+    own = RunDirectory(folder)
+    return [own] if own.exists else Overview(folder, REPRODUCTION).runs or [own]
 
 
-def report(folder: Path) -> Document:
+def merge(folders: Sequence[Path], out: Path) -> Published:
+    """Join shards that were written to several folders, and report on them."""
+    groups: dict[Path, list[RunDirectory]] = {}
+    for folder in folders:
+        for source in runs_in(folder):
+            groups.setdefault(out / source.path.relative_to(folder), []).append(source)
+    if out not in groups:
+        Overview(out, REPRODUCTION).check()
+    elif len(groups) > 1:
+        raise InputError("a reproduction cannot be merged with a single study.")
+    for target, sources in groups.items():
+        shards.shared_manifest(sources, RunDirectory(target))
+    for target, sources in groups.items():
+        shards.merge(sources, RunDirectory(target))
+    return report(out)
+
+
+def report(folder: Path) -> Published:
     """Assemble results.nc and the report from what is stored."""
+    directories = runs_in(folder)
+    runs = {directory.path: directory.stored() for directory in directories}
+    if folder not in runs:
+        Overview(folder, REPRODUCTION).check()
+    for directory in directories:
+        directory.check_outputs()
+    return report_on(runs, folder)
+
+
+def report_on(runs: dict[Path, StoredRun], folder: Path) -> Published:
+    """Publish the folder's own run; or each of the runs in it, and their overview."""
+    if folder in runs:
+        return publish(RunDirectory(folder), runs[folder], runs[folder].results())
     reports = {}
-    for directory in runs_in(folder):
-        results = _stored_results(directory)
-        document = publish(directory.path, results)
-        if directory.path == folder:
-            return document
-        reports[directory.path.name] = results, document
+    for path, stored in runs.items():
+        results = stored.results()
+        document, place = publish(RunDirectory(path), stored, results)
+        reports[place.relative_to(folder).as_posix()] = results, document
+    if taken := [name for name in reports if name not in REPRODUCTION]:
+        raise InputError(f"another study has taken {folder}. This one is in {', '.join(taken)}.")
     lead = "The published Cox-versus-forest experiments, run again."
     document = overview("Cox regression or a random survival forest?", lead, reports)
-    document.write(folder)
-    return document
+    Overview(folder, REPRODUCTION).publish(document.files())
+    return Published(document, folder)
 
 
-def publish(folder: Path, results: xr.Dataset) -> Document:
+def publish(directory: RunDirectory, stored: StoredRun, results: xr.Dataset) -> Published:
     """Write results.nc and the report."""
-    RunDirectory(folder).save(results)
-    if "plan" in results.attrs:
+    if stored.manifest.is_plan:
         result = PlanResult.from_dataset(results)
-        write_text(folder / "plan.json", json.dumps(result.summary, indent=2))
         document = plan_report(result)
+        files = document.files() | {PLAN: json.dumps(result.summary, indent=2).encode()}
     else:
         document = study_report(results)
-    document.write(folder)
-    return document
-
-
-def _stored_results(directory: RunDirectory) -> xr.Dataset:
-    if directory.manifest().spans is None:
-        return directory.results()
-    if not (directory.path / RESULTS).exists():
-        raise InputError(
-            f"the plan in {directory.path} is unfinished. Run `simstudy plan` again to resume it."
-        )
-    return xr.load_dataset(directory.path / RESULTS)
+        files = document.files()
+    return Published(document, directory.publish(stored.manifest, results, files))
 
 
 @contextmanager

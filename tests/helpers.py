@@ -95,6 +95,12 @@ def run(study, out=None, jobs=1):
     return Runner(RunDirectory(Path(out)), Local(jobs), Progress(visible=False)).run(study)
 
 
+def save(results, out="out"):
+    """Write results.nc, with no report."""
+    directory = RunDirectory(Path(out))
+    directory.publish(directory.manifest(), results, {})
+
+
 def simulate(scenario, replicate=1):
     source = Simulation.of(scenario)
     return source, source.draw(replicate, Seeds(1))
@@ -102,6 +108,12 @@ def simulate(scenario, replicate=1):
 
 def assert_same(one, other):
     xr.testing.assert_identical(one.drop_vars("seconds"), other.drop_vars("seconds"))
+
+
+def contents(folder, *patterns):
+    """The bytes of a folder's files: of all, or of those that match."""
+    paths = (path for pattern in patterns or ["**/*"] for path in Path(folder).glob(pattern))
+    return {path.relative_to(folder): path.read_bytes() for path in paths if path.is_file()}
 
 
 def stored(folder):

@@ -28,7 +28,7 @@ def test_a_new_users_first_steps():
 
     shutil.rmtree("results/mine/parts")
     assert "Unfinished: 48 of 48" in cli("status", "results/mine").stdout
-    assert "unfinished" in cli("report", "results/mine").stdout
+    assert cli("report", "results/mine").stdout == done.stdout
 
 
 def test_data_are_those_that_the_run_trains_on():

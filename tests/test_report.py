@@ -6,11 +6,12 @@ import pytest
 from helpers import run, scenario, study
 
 from simstudy.report.study_report import study_report
+from simstudy.runner.store.outputs import Outputs, Owner
 
 
 def written(results):
     document = study_report(results)
-    document.write(Path("out"))
+    Outputs(Path("out")).write(Owner("test"), document.files())
     return document, Path("out/report.html").read_text(encoding="utf-8")
 
 

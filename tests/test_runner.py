@@ -11,6 +11,7 @@ from helpers import (
     COMMAND,
     assert_same,
     run,
+    save,
     scenario,
     stored,
     study,
@@ -84,8 +85,7 @@ def test_an_edited_study_never_shows_stale_numbers(changes):
 
 
 def test_an_earlier_studys_outputs_are_set_aside_and_never_overwritten():
-    directory = RunDirectory(Path("out"))
-    directory.save(first := run(study(), "out"))
+    save(first := run(study(), "out"))
     run(study(), "out")
     assert Path("out/results.nc").exists()
     run(study(seed=2), "out")
@@ -101,18 +101,18 @@ def test_a_folder_of_other_peoples_files_is_refused():
 
 def test_awkward_attributes_and_labels_reach_the_file():
     sweep = {"cox.interactions": [True, False], "linear": ["x1", "x2"]}
-    results = run(study(seed=2**70, title="年齢 <b>", sweep=sweep, replicates=1))
-    RunDirectory(Path("out")).save(results)
+    results = run(study(seed=2**70, title="年齢 <b>", sweep=sweep, replicates=1), "out")
+    save(results)
     xr.testing.assert_identical(xr.load_dataset("out/results.nc"), results)
 
 
 def test_a_failed_save_keeps_the_old_file():
-    directory, results = RunDirectory(Path("out")), run(study(replicates=1))
-    directory.save(results)
+    save(results := run(study(replicates=1), "out"))
+    before = sorted(Path("out").rglob("*"))
     with pytest.raises(TypeError):
-        directory.save(results.assign_attrs(bad=None))
+        save(results.assign_attrs(bad=None))
     assert_same(xr.load_dataset("out/results.nc"), results)
-    assert [path.name for path in Path("out").iterdir()] == ["results.nc"]
+    assert sorted(Path("out").rglob("*")) == before
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ _ASSEMBLE = """
 import pathlib, sys
 from simstudy.runner.store.directory import RunDirectory
 directory = RunDirectory(pathlib.Path(sys.argv[1]))
-directory.save(directory.results())
+directory.publish(directory.manifest(), directory.results(), {})
 """
 
 

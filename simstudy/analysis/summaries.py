@@ -85,4 +85,5 @@ def oracle_gap(results: xr.Dataset, name: str = "c_index") -> xr.Dataset:
 
 def status_counts(results: xr.Dataset) -> xr.Dataset:
     """The number of replicates with each status, zeros included."""
-    return xr.Dataset({name: (results["status"] == name).sum("replicate") for name in STATUSES})
+    counts = xr.Dataset({name: (results["status"] == name).sum("replicate") for name in STATUSES})
+    return counts.assign(missing=counts["missing"] + results.attrs.get("omitted_replicates", 0))

@@ -10,6 +10,7 @@ from typing import NoReturn
 import typer
 
 from simstudy.cli import cohorts, runs, sizes, studies
+from simstudy.cli.terminal import tolerate_any_encoding
 from simstudy.core.errors import InputError
 
 app = typer.Typer(
@@ -72,6 +73,7 @@ def main() -> None:
     """Exit with 2 for bad input, 1 for a fault of the machine, and 130 when interrupted."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    tolerate_any_encoding()
     gc.set_threshold(100_000)  # importing the libraries makes many objects, and no garbage
     atexit.register(gc.freeze)
     try:

@@ -175,7 +175,9 @@ def explore(
     """Describe your own table, and see what a tree and a forest find in it."""
     from simstudy import api
     from simstudy.cli.printing import show_headlines
+    from simstudy.runner.store.directory import RunDirectory
 
     folder = out or out_folder(None, f"{Path(reading.table).stem}-explore")
+    RunDirectory(folder).check_for_exploration()
     found = api.explore(tree=tree, seed=seed, **reading.fields())
-    show_headlines(api.publish_exploration(folder, found), folder)
+    show_headlines(*api.publish_exploration(folder, found))

@@ -41,18 +41,21 @@ def run(study: StudyName, out: Out = None, replicates: Replicates = None, *, whe
 
 def compute(studies: dict[Path, "Study"], folder: Path, where: Where) -> None:
     from simstudy import api
+    from simstudy.cli.printing import show_headlines
 
     if where.previewed(folder):
         return
-    if not api.compute(studies, where.backend(), where.part()):
+    backend, shard = where.backend(), where.part()
+    runs = api.compute(studies, backend, shard)
+    if shard or not backend.waits:
         print(
             f"Follow the run with `simstudy status {folder}`, and finish with `simstudy report "
             f"{folder}`."
         )
         return
-    report(folder)
-    for directory in api.runs_in(folder):
-        directory.require_complete()
+    show_headlines(*api.report_on(runs, folder))
+    for stored in runs.values():
+        stored.require_complete()
 
 
 def status(folder: Folder) -> None:
@@ -71,7 +74,7 @@ def report(folder: Folder) -> None:
     from simstudy import api
     from simstudy.cli.printing import show_headlines
 
-    show_headlines(api.report(folder), folder)
+    show_headlines(*api.report(folder))
 
 
 def merge(
@@ -80,16 +83,9 @@ def merge(
 ) -> None:
     """Join shards of one study that were written to several folders, and write the report."""
     from simstudy import api
-    from simstudy.runner import shards
-    from simstudy.runner.store.directory import RunDirectory
+    from simstudy.cli.printing import show_headlines
 
-    groups: dict[Path, list[RunDirectory]] = {}
-    for folder in folders:
-        for source in api.runs_in(folder):
-            groups.setdefault(out / source.path.relative_to(folder), []).append(source)
-    for target, sources in groups.items():
-        shards.merge(sources, RunDirectory(target))
-    report(out)
+    show_headlines(*api.merge(folders, out))
 
 
 def replay(
@@ -105,11 +101,13 @@ def replay(
     import traceback
 
     from simstudy import api
-    from simstudy.data.export import write_csv
+    from simstudy.core.files import create
+    from simstudy.data.export import as_csv
 
     again = api.replay(folder, model, replicate=replicate, cell=cell)
-    for name in ("train", "test") if out else ():
-        write_csv(getattr(again.data, name).table(), Path(out or "", f"{name}.csv"))
+    if out:
+        samples = {"train.csv": again.data.train, "test.csv": again.data.test}
+        create({out / name: as_csv(sample.table()) for name, sample in samples.items()})
     print(f"Training data: {len(again.data.train.y):,} rows, {again.data.train.events:,} events.")
     try:
         scores = again.scores()

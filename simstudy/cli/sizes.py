@@ -36,14 +36,13 @@ def plan(
     folder, loaded = out_folder(out, study), api.prepared(study)
     if where.previewed(folder):
         return
-    result = planner.plan(
-        loaded, Runner(RunDirectory(folder), where.backend(), Progress(terse=True)), n
-    )
-    document = api.publish(folder, result.to_dataset())
+    runner = Runner(RunDirectory(folder), where.backend(), Progress(terse=True))
+    result = planner.plan(loaded, runner, n)
+    published = api.publish(runner.directory, runner.stored(), result.to_dataset())
     if as_json:
         print(json.dumps(result.summary, indent=2))
     else:
-        show_headlines(document, folder)
+        show_headlines(*published)
 
 
 def riley(

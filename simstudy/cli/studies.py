@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from simstudy.cli.options import CellNumber, ReplicateNumber, StudyName
 from simstudy.core.errors import InputError
+from simstudy.core.files import create
 
 
 def new(
@@ -22,9 +23,8 @@ def new(
     path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
     if path.exists():
         raise InputError(f"{path} exists already. Choose another name.")
-    path.parent.mkdir(parents=True, exist_ok=True)
     template, command = ("plan.toml", "plan") if plan else ("study.toml", "run")
-    path.write_bytes((files("simstudy.study") / "templates" / template).read_bytes())
+    create({path: (files("simstudy.study") / "templates" / template).read_bytes()})
     print(f"Wrote {path}. Edit it, and then use `simstudy check` and `simstudy {command}` on it.")
 
 
@@ -54,11 +54,11 @@ def data(
 ) -> None:
     """Write one replicate's training data: covariates, time and event."""
     from simstudy import api
-    from simstudy.data.export import write_csv
+    from simstudy.data.export import as_csv
 
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out should name a .csv file, but is {out}")
     loaded = api.prepared(study)
     table = api.draw(loaded, replicate=replicate, cell=cell, test=test)
-    write_csv(table, out)
+    create({out: as_csv(table)})
     print(f"Wrote {len(table):,} rows to {out}{loaded.cells[cell - 1].context}.")

@@ -1,13 +1,15 @@
-"""Write a file so that a reader finds the old one or the new one, and never a part of either."""
+"""Write files so that nobody finds a part of one, and so that none of the user's is lost."""
 
 import io
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partialmethod
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from simstudy.core.errors import InputError
 
 
 @contextmanager
@@ -52,3 +54,34 @@ class DeferredErrors(io.RawIOBase):
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def require_folder(path: Path) -> None:
+    """Refuse a path at which there is no folder, and none can be made."""
+    for each in (path, *path.parents):
+        if os.path.lexists(each) and not each.is_dir():
+            raise InputError(f"{each} is a file, where a folder is needed. Choose another place.")
+
+
+def create(files: Mapping[Path, bytes]) -> None:
+    """Write new files. If one exists already with another content, none is written."""
+    for path, content in files.items():
+        require_folder(path.parent)
+        if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
+            raise InputError(
+                f"{path} exists already, with another content. Remove it, or choose another name."
+            )
+    for path, content in files.items():
+        if not path.exists():
+            _create(path, content)
+
+
+def _create(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = path.open("xb")
+    try:
+        with file:
+            file.write(content)
+    except BaseException:
+        path.unlink()
+        raise

@@ -4,52 +4,49 @@ A library counts by its version and file. A user's own code counts twice: as its
 local files that they import, and as it stands in memory, which is older if a file was edited since.
 """
 
-import ast
 import dis
 import hashlib
-import importlib.util
 import json
 import sys
-import sysconfig
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import joblib
 import numpy as np
 from pydantic import BaseModel
 
 from simstudy.core.errors import InputError
+from simstudy.core.modules import SourceFile, file_of, is_local
 
 _PLAIN = (str, int, float, bool, type(None))
-_LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 
 
 def digest(text: str) -> str:
     return hashlib.blake2b(text.encode(errors="backslashreplace"), digest_size=12).hexdigest()
 
 
+class Examined(NamedTuple):
+    digest: str
+    files: list[SourceFile]  # the user's own, just as they went into the digest
+
+
 def fingerprint(value: Any) -> str:
-    return examine(value)[0]
+    return examine(value).digest
 
 
-def examine(value: Any, version: str | None = None) -> tuple[str, list[ModuleType]]:
-    """The digest, and the user's loaded modules that went into it.
-
-    Code without a source file needs a `version`, given here or as its attribute.
-    """
+def examine(value: Any, version: str | None = None) -> Examined:
+    """Code without a source file needs a `version`, given here or as its attribute."""
     reader = _Reader(versioned=version is not None)
-    return digest(json.dumps([version, reader.read(value)])), reader.local
+    return Examined(digest(json.dumps([version, reader.read(value)])), reader.files)
 
 
 class _Reader:
     def __init__(self, versioned: bool) -> None:
         self.versioned = versioned
         self.seen: set[Any] = set()
-        self.local: list[ModuleType] = []
+        self.files: list[SourceFile] = []
 
     def read(self, value: Any) -> Any:
         if isinstance(value, _PLAIN):
@@ -76,7 +73,7 @@ class _Reader:
             return self.read([type(value), dict(value)])
         if hasattr(type(value), "get_params"):
             return self.read([type(value), value.get_params(deep=False)])
-        if _is_local(type(value).__module__) and hasattr(value, "__dict__"):
+        if is_local(type(value).__module__) and hasattr(value, "__dict__"):
             return self._first_time(id(value)) and self.read([type(value), vars(value)])
         try:
             return [self.read(type(value)), joblib.hash(value)]
@@ -92,11 +89,11 @@ class _Reader:
         name, module = f"{code.__module__}:{code.__qualname__}", code.__module__
         if name.startswith("simstudy.") or not self._first_time(id(code)):
             return name
-        if not _is_local(module):
+        if not is_local(module):
             return [name, self._module(module)]
         version = getattr(code, "version", None)
         self.versioned |= bool(version)
-        if not self.versioned and _file(module) is None:
+        if not self.versioned and file_of(module) is None:
             raise InputError(
                 f"{code.__qualname__} has no source file, so an edit to it would go unseen. State "
                 f'a version, as in {code.__qualname__}.version = "1", and raise it after each edit'
@@ -104,14 +101,15 @@ class _Reader:
         return [name, str(version), self._module(module), self.read(_contents(code))]
 
     def _module(self, name: str) -> Any:
-        file, package = _file(name), name.partition(".")[0]
+        file, package = file_of(name), name.partition(".")[0]
         if file is None or package == "simstudy" or not self._first_time(name):
             return None
-        text = hashlib.sha256(file.read_bytes()).hexdigest()
-        if not _is_local(name):
+        source = SourceFile(name, file, file.read_bytes())
+        text = hashlib.sha256(source.content).hexdigest()
+        if not is_local(name):
             return [text, str(getattr(sys.modules.get(package), "__version__", ""))]
-        self.local += [sys.modules[name]] if name in sys.modules else []
-        return [text, [self._module(each) for each in _imports(file, name) if _is_local(each)]]
+        self.files.append(source)
+        return [text, [self._module(each) for each in source.imports() if is_local(each)]]
 
 
 def _contents(code: type | FunctionType) -> Any:
@@ -128,46 +126,31 @@ def _contents(code: type | FunctionType) -> Any:
         }
         return [code.__bases__, kept]
     named = {
-        name: code.__globals__[name] for name in _names(code.__code__) if name in code.__globals__
+        name: code.__globals__[name]
+        for name in _names(code.__code__, "LOAD_GLOBAL")
+        if name in code.__globals__
     }
     closure = [cell.cell_contents for cell in code.__closure__ or ()]
-    return [code.__code__, code.__defaults__, code.__kwdefaults__, closure, named]
+    reached = _members([*closure, *named.values()], set(_names(code.__code__, "LOAD_")))
+    return [code.__code__, code.__defaults__, code.__kwdefaults__, closure, named, reached]
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from (each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL")
+def _members(values: list[Any], names: set[str]) -> list[Any]:
+    """What a function reaches through those of its values that are local modules, as `helper.f`."""
+    members = []
+    reached = list(values)
+    for value in reached:
+        if isinstance(value, ModuleType) and is_local(value.__name__):
+            found = [vars(value)[name] for name in sorted(names & vars(value).keys())]
+            members += found
+            reached += [each for each in found if not any(each is other for other in reached)]
+    return members
+
+
+def _names(code: CodeType, operation: str) -> Iterator[str]:
+    for each in dis.get_instructions(code):
+        if each.opname.startswith(operation) and each.opcode in dis.hasname:
+            yield each.argval
     for inner in code.co_consts:
-        yield from _names(inner) if isinstance(inner, CodeType) else ()
-
-
-def _imports(file: Path, module: str) -> Iterator[str]:
-    """The modules that a file may import, at its top or inside a function."""
-    package = module if file.stem == "__init__" else module.rpartition(".")[0]
-    with suppress(SyntaxError, ValueError, ImportError):
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield (
-                    parent := importlib.util.resolve_name(
-                        "." * node.level + (node.module or ""), package
-                    )
-                )
-                yield from (f"{parent}.{alias.name}" for alias in node.names if _is_local(parent))
-
-
-def _file(module: str) -> Path | None:
-    origin = getattr(sys.modules.get(module), "__file__", None)
-    if module not in sys.modules:
-        with suppress(ImportError, ValueError):
-            origin = getattr(importlib.util.find_spec(module), "origin", None)
-    return Path(origin) if origin and Path(origin).is_file() else None
-
-
-def _is_local(module: str) -> bool:
-    """Whether a module is the user's own, and not installed."""
-    package = str(module).partition(".")[0]
-    if package == "simstudy" or (package in sys.stdlib_module_names and package != "__main__"):
-        return False
-    file = str(_file(package) or "")
-    return package == "__main__" or not (file.startswith(_LIBRARIES) or "site-packages" in file)
+        if isinstance(inner, CodeType):
+            yield from _names(inner, operation)

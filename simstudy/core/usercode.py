@@ -5,17 +5,17 @@ import pickle
 import re
 import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import cloudpickle
 
 from simstudy.core.errors import InputError, abridge
 from simstudy.core.fingerprint import examine
+from simstudy.core.modules import SourceFile, importing_from
 
 _IMPORT_PATH = re.compile(r"[^\W\d_]\w*(\.[^\W\d_]\w*)*[.:][^\W\d_]\w*")
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
@@ -37,19 +37,24 @@ def home_folder() -> Path:
 
 
 class UserCode:
-    """Code from outside the package. Nothing here ever calls it.
+    """Code from outside the package, as it was when its digest was taken.
 
-    Workers are sent the code itself, as it was when its digest was taken. So they need no copy of
-    the user's files, and an edit while jobs wait in a queue cannot change what they run.
+    Workers are sent the code itself, and the text of the local modules that it may import. So they
+    need no copy of the user's files, and no later edit can change what they run.
     """
 
     def __init__(self, source: Any, version: Any = None) -> None:
         self.path = source if isinstance(source, str) else None
         self.folder = str(home_folder())
-        self.target = source if self.path is None else _import(self.path, self.folder)
+        _search(self.folder)
+        self.target = source if self.path is None else _import(self.path)
         self.version = None if version is None else str(version)
-        self.digest, modules = examine(self.target, self.version)
-        self.pickled = _pickle_by_value(self.target, modules)
+        self.digest, files = examine(self.target, self.version)
+        self.files = tuple(files)
+        self.pickled = _pickle_by_value(self.target, self.files)
+        self._importable = tuple(
+            file for file in files if file.module != "__main__" and file.path.suffix == ".py"
+        )
 
     @classmethod
     def function(cls, value: Any) -> "UserCode":
@@ -69,7 +74,17 @@ class UserCode:
     @cached_property
     def target(self) -> Any:
         """In a worker, the code is unpacked when it is first needed."""
-        return _unpickle(self.pickled, self.folder)
+        with self.as_it_was():
+            return _unpickle(self.pickled, self.folder, self.digest)
+
+    def as_it_was(self) -> AbstractContextManager[None]:
+        """A context for running the code, in which its own imports find no later edit."""
+        return importing_from(self._importable)
+
+    def call(self, *arguments: Any) -> Any:
+        """Call a function. It is a copy, which reloading its module does not reach."""
+        with self.as_it_was():
+            return _unpickle(self.pickled, self.folder, self.digest)(*arguments)
 
     def load(self) -> Any:
         return self.target
@@ -103,13 +118,12 @@ def _search(folder: str) -> None:
         sys.path.append(folder)
 
 
-def _import(path: str, folder: str) -> Any:
+def _import(path: str) -> Any:
     if not _IMPORT_PATH.fullmatch(path):
         raise InputError(f'{abridge(path)} is not an import path such as "package.module:Name"')
     module, name = re.split(r"[.:](?=\w+$)", path)
     if module.partition(".")[0] in sys.stdlib_module_names:
         raise InputError(f"{path} lies in Python's standard library, which a study cannot name")
-    _search(folder)
     try:
         importlib.invalidate_caches()
         return getattr(importlib.import_module(module), name)
@@ -117,7 +131,8 @@ def _import(path: str, folder: str) -> Any:
         raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from None
 
 
-def _pickle_by_value(target: Any, modules: list[ModuleType]) -> bytes:
+def _pickle_by_value(target: Any, files: tuple[SourceFile, ...]) -> bytes:
+    modules = [sys.modules[file.module] for file in files if file.module in sys.modules]
     added = [
         each for each in modules if each.__name__ not in cloudpickle.list_registry_pickle_by_value()
     ]
@@ -133,6 +148,7 @@ def _pickle_by_value(target: Any, modules: list[ModuleType]) -> bytes:
 
 
 @lru_cache(maxsize=64)
-def _unpickle(pickled: bytes, folder: str) -> Any:
-    _search(folder)  # for imports inside the user's functions
+def _unpickle(pickled: bytes, folder: str, digest: str) -> Any:
+    """Under another digest the same bytes are unpacked anew, as they may cache an old import."""
+    _search(folder)
     return pickle.loads(pickled)

@@ -1,20 +1,17 @@
-"""Write a CSV file in which a user's text stays text when a spreadsheet opens it."""
+"""A CSV file in which a user's text stays text when a spreadsheet opens it."""
 
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from simstudy.core.files import write_text
 
-
-def write_csv(table: pd.DataFrame, path: Path) -> None:
+def as_csv(table: pd.DataFrame) -> bytes:
     table = table.rename(columns=_inert)
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
             table.isetitem(position, table.iloc[:, position].astype(object).map(_inert))
     text = table.to_csv(index=False, lineterminator="\n")
-    write_text(path, text if text.isascii() else "\ufeff" + text)  # Excel's sign of UTF-8
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the sign
 
 
 def _inert(value: Any) -> Any:

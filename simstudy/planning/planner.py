@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from simstudy.planning.criteria import Goals
 from simstudy.planning.result import PILOT_SIGNAL, PlanResult
 from simstudy.planning.search import Steps, Trial
 from simstudy.runner.runner import ADAPTIVE, Runner
-from simstudy.runner.store.directory import Manifest
+from simstudy.runner.store.manifest import Span
 from simstudy.runner.work import Work, source_of
 from simstudy.scenario.scenario import MAX_VALUES
 from simstudy.study.study import Study
@@ -132,7 +133,7 @@ class _Planner:
         self.probe = Work.of(self.study)
         dims = {variable.name: variable.dims for variable in self.study.variables}
         self.goals = Goals.of(self.study.plan, stated.evaluate, dims)
-        numbers = Manifest.of(stated, self.probe, 1).identity
+        numbers = self.probe.manifest(stated, 1).identity
         self.identity = digest(json.dumps([n, numbers, plain(stated)]))
         self.fits: list[pd.DataFrame] = []
 
@@ -186,12 +187,14 @@ class _Planner:
             for question, trial in trials
         ]
         spans = [
-            (int(work.layout.rows[place]), trial.replicates.start, trial.replicates.stop)
+            Span(int(work.layout.rows[place]), trial.replicates.start, trial.replicates.stop)
             for place, (_, trial) in zip(places, trials, strict=True)
         ]
-        replicates = range(min(span[1] for span in spans), max(span[2] for span in spans))
-        manifest = Manifest.of(study, work, 1)._replace(
-            identity=self.identity, replicates=replicates, spans=spans
+        replicates = range(min(span.start for span in spans), max(span.stop for span in spans))
+        planned = json.dumps(plain(self.stated) | {"n": self.n})
+        layout = replace(work.layout, frame=work.layout.frame.assign_attrs(planned=planned))
+        manifest = work.manifest(study, 1)._replace(
+            identity=self.identity, layout=layout, replicates=replicates, spans=spans
         )
         results = self.runner.results(work, manifest)
         replies: dict[Question, list[np.ndarray]] = {question: [] for question in requests}

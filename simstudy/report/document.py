@@ -4,13 +4,11 @@ import base64
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import jinja2
 import pandas as pd
 
-from simstudy.core.files import replacing, write_text
-from simstudy.data.export import write_csv
+from simstudy.data.export import as_csv
 
 MAX_TABLE_ROWS = 200
 
@@ -82,16 +80,17 @@ class Document:
             block for each in self.sections for block in each.blocks if isinstance(block, Figure)
         )
 
-    def write(self, folder: Path) -> None:
-        """Write report.html and report.md, with figures/ and tables/ beside them."""
+    def files(self) -> dict[str, bytes]:
+        """report.html and report.md, with figures/ and tables/ beside them, by their paths."""
+        files = {}
         for figure in self.figures():
-            for suffix, content in (("svg", figure.svg), ("png", figure.png)):
-                with replacing(folder / "figures" / f"{figure.name}.{suffix}") as file:
-                    file.write(content)
+            files[f"figures/{figure.name}.svg"] = figure.svg
+            files[f"figures/{figure.name}.png"] = figure.png
         for name, table in self.csv.items():
-            write_csv(table, folder / "tables" / f"{name}.csv")
+            files[f"tables/{name}.csv"] = as_csv(table)
         for name in ("report.html", "report.md"):
-            write_text(folder / name, _TEMPLATES.get_template(name).render(document=self))
+            files[name] = _TEMPLATES.get_template(name).render(document=self).encode()
+        return files
 
 
 def _markdown_text(text: object) -> str:

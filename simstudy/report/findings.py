@@ -253,5 +253,6 @@ def _unscored(results: xr.Dataset) -> Iterator[str]:
 
 
 def _outcomes(results: xr.Dataset) -> str:
-    totals = (f"{int(each.sum()):,} {name}" for name, each in status_counts(results).items())
-    return f"Status of the {count(results['status'].size, 'fit')}: {', '.join(totals)}."
+    counts = {name: int(each.sum()) for name, each in status_counts(results).items()}
+    totals = ", ".join(f"{number:,} {name}" for name, number in counts.items())
+    return f"Status of the {count(sum(counts.values()), 'fit')}: {totals}."

@@ -13,7 +13,8 @@ from simstudy.report.document import Block, Table
 from simstudy.runner.backends.slurm.jobs import live_tasks, unfinished_logs
 from simstudy.runner.forecast import forecast
 from simstudy.runner.progress import duration
-from simstudy.runner.store.directory import RESULTS, RunDirectory
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.reading import StoredRun
 from simstudy.runner.store.records import Status
 from simstudy.runner.work import Work
 from simstudy.study.study import Study
@@ -68,50 +69,47 @@ def _implied(study: Study, work: Work) -> Iterator[Block]:
 
 
 def status_blocks(directory: RunDirectory) -> Iterator[Block]:
-    manifest = directory.manifest()
-    layout, tally = manifest.layout, manifest.tally().read(directory.store)
-    status, wanted = tally.status[layout.rows], tally.wanted[layout.rows]
-    counts = [
-        np.bincount(status[:, model][wanted[:, model]], minlength=len(STATUSES))
-        for model in range(status.shape[1])
-    ]
+    run = directory.stored()
+    layout = run.manifest.layout
+    by_model = run.counts[layout.rows].sum(axis=0)
     rows = [
         [str(name), *(f"{count:,}" for count in each)]
-        for name, each in zip(layout.frame["model"].values, counts, strict=True)
+        for name, each in zip(layout.frame["model"].values, by_model, strict=True)
     ]
     yield Table(f"{layout.frame.attrs['title']} ({directory.path})", ["model", *STATUSES], rows)
-    troubled = np.argwhere(wanted & np.isin(status, [Status.FAILED, Status.LOST]))
-    if len(troubled) and manifest.spans is None:
-        cell, model, replicate = troubled[0]
-        where = [
-            "--model",
-            str(layout.frame["model"].values[model]),
-            "--cell",
-            str(cell + 1),
-            "--replicate",
-            str(replicate + 1),
-        ]
-        yield (
-            "To see a failure again: "
-            f"{shlex.join(['simstudy', 'replay', str(directory.path), *where])}"
-        )
-    if not (left := tally.unfinished.sum(axis=1)).any():
-        done = manifest.spans is None or (directory.path / RESULTS).exists()
-        yield (
-            f"Finished: all {wanted.sum():,} fits are stored."
-            if done
-            else "This round of the plan is stored, and more are to come."
-        )
+    if not run.manifest.is_plan and (command := _replay_command(directory, run)):
+        yield f"To see a failure again: {command}"
+    if not run.unfinished.any():
+        if run.manifest.is_plan and not run.saved:
+            yield "This round of the plan is stored, and more are to come."
+        else:
+            yield f"Finished: all {by_model.sum():,} fits are stored."
         return
     yield (
-        f"Unfinished: {tally.unfinished[layout.rows].sum():,} of {wanted.sum():,} fits are still "
+        f"Unfinished: {run.unfinished[layout.rows].sum():,} of {by_model.sum():,} fits are still "
         "to do."
     )
-    if np.isfinite(seconds := float(tally.costs() @ left)):
-        scope = "" if manifest.spans is None else " in this round of the plan"
+    if run.saved:
+        yield "`simstudy report` also keeps whatever results.nc holds of them."
+    if np.isfinite(seconds := float(run.tally.costs() @ run.unfinished)):
+        scope = " in this round of the plan" if run.manifest.is_plan else ""
         yield f"Time left{scope}: about {duration(seconds)} on one core."
     if directory.scratch.is_dir():
         yield from _slurm_blocks(directory, seconds)
+
+
+def _replay_command(directory: RunDirectory, run: StoredRun) -> str | None:
+    """For the first fit that failed or was lost, if any."""
+    layout = run.manifest.layout
+    troubled = (run.counts[:, Status.FAILED] + run.counts[:, Status.LOST])[layout.rows]
+    if not troubled.any():
+        return None
+    cell, model = np.argwhere(troubled)[0]
+    status = run.tally.status[layout.rows[cell, model]]
+    replicate = run.tally.replicates[int(np.isin(status, [Status.FAILED, Status.LOST]).argmax())]
+    name = layout.frame["model"].values[model]
+    options = ["--model", name, "--cell", cell + 1, "--replicate", replicate]
+    return shlex.join(["simstudy", "replay", str(directory.path), *map(str, options)])
 
 
 def _slurm_blocks(directory: RunDirectory, seconds: float) -> Iterator[Block]:

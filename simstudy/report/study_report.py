@@ -81,7 +81,8 @@ def study_report(results: xr.Dataset) -> Document:
 
 
 def notices(results: xr.Dataset) -> list[str]:
-    counts, total = status_counts(results).sum(), results["status"].size
+    counts = status_counts(results).sum()
+    total = int(counts.to_array().sum())
     if not (unfinished := int(counts["missing"] + counts["lost"])):
         return []
     return [

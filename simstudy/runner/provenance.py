@@ -40,5 +40,5 @@ def require_same(driver: dict[str, str]) -> None:
     ]:
         raise InputError(
             f"a worker on {platform.node()} has another version: {'; '.join(different)}. "
-            "Install the same versions everywhere."
+            "Install the same versions everywhere, and start Python anew after an upgrade."
         )

@@ -46,7 +46,7 @@ class Replay(NamedTuple):
 def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Replay:
     """Cells and replicates count from 1."""
     manifest = directory.manifest()
-    if manifest.spans is not None:
+    if manifest.is_plan:
         raise InputError(
             "a plan's fits cannot be replayed. Run its study at one size, and replay that."
         )

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from math import prod
@@ -14,13 +15,13 @@ from numpy.typing import NDArray
 from threadpoolctl import ThreadpoolController
 
 from simstudy.core.errors import Note
-from simstudy.core.spec import find
 from simstudy.core.usercode import UserCode
 from simstudy.data.sample import Replicate, Source
 from simstudy.metrics.assessment import Asked, Assessment, Unavailable
 from simstudy.metrics.measure import Measure
 from simstudy.models.spec import ModelSpec
 from simstudy.runner import sandbox
+from simstudy.runner.provenance import require_same
 from simstudy.runner.store.records import Record, Records, Status
 from simstudy.study.seeds import Seeds
 
@@ -34,6 +35,7 @@ class Entrant(NamedTuple):
     spec: ModelSpec
     key: str
     reference: "Entrant | None" = None  # the model that a paired test sets it against
+    code: tuple[UserCode, ...] = ()  # the user's, in the model and in its reference
 
 
 class Task(NamedTuple):
@@ -73,7 +75,7 @@ class Procedure:
 
     def _load(self, source: Source, replicate: int, entrant: Entrant) -> Callable[[], Record]:
         """In the child process: do the imports now, and the fit once the clock has started."""
-        for code in find(entrant.spec, UserCode):
+        for code in entrant.code:
             code.load()
 
         def compute() -> Record:
@@ -83,6 +85,7 @@ class Procedure:
         return compute
 
     def _run_here(self, source: Source, replicate: int, entrants: list[Entrant]) -> list[Record]:
+        require_same(self.versions)  # a library may be upgraded before a worker starts
         try:
             data = source.draw(replicate, self.seeds)
         except Exception as error:
@@ -92,7 +95,9 @@ class Procedure:
     def attempt(self, entrant: Entrant, replicate: int, data: Replicate) -> Record:
         """Fit and score one model. Whatever goes wrong becomes its status and reason."""
         start = perf_counter()
-        with warnings.catch_warnings(record=True, action="always") as caught:
+        with warnings.catch_warnings(record=True, action="always") as caught, ExitStack() as stack:
+            for code in entrant.code:
+                stack.enter_context(code.as_it_was())
             try:
                 test = self.assess(entrant, replicate, data)
             except Exception as error:

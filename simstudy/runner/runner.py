@@ -1,6 +1,6 @@
 """Compute whatever a study asks for that the store does not hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import xarray as xr
@@ -11,49 +11,54 @@ from simstudy.runner.backends.base import Attempt, Backend
 from simstudy.runner.progress import Progress
 from simstudy.runner.shards import Shard
 from simstudy.runner.store.assemble import assemble
-from simstudy.runner.store.directory import Manifest, RunDirectory
-from simstudy.runner.store.layout import Tally
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.manifest import Manifest
+from simstudy.runner.store.reading import StoredRun
+from simstudy.runner.store.tally import Tally
 from simstudy.runner.work import Work
 from simstudy.study.study import Study
 
 
-@dataclass(frozen=True)
+@dataclass
 class Runner:
     directory: RunDirectory
     backend: Backend
     progress: Progress
+    latest: Manifest | None = field(default=None, init=False)  # what it was last asked for
 
     def run(self, study: Study) -> xr.Dataset:
         """Finish the study, and assemble its results."""
-        manifest = self.finish(study)
-        return assemble(manifest.layout, manifest.replicates, self.directory.store.read())
+        self.finish(study)
+        return self.stored().results()
 
-    def finish(self, study: Study) -> Manifest:
+    def stored(self) -> StoredRun:
+        """This runner's own study, whatever else has since been started in the directory."""
+        assert self.latest
+        return self.directory.run_of(self.latest)
+
+    def finish(self, study: Study) -> None:
         """Make this the directory's latest study, and compute it up to its last checkpoint."""
         if study.until and not self.backend.waits:
             raise InputError(ADAPTIVE.format("A study with [until]"))
         work = Work.of(study)
-        *early, last = (Manifest.of(study, work, replicates) for replicates in study.checkpoints)
+        *early, last = (work.manifest(study, replicates) for replicates in study.checkpoints)
         for manifest in early:
             if (
                 study.until
                 and not largest_mcse(self.results(work, manifest), study.until) > study.until.mcse
             ):
-                return manifest
+                return
         self._fill(work, last)
-        return last
 
     def start(self, study: Study, shard: Shard | None = None) -> None:
         """Compute one shard, or hand the study to a back end that does not wait."""
         if study.until:
             raise InputError(ADAPTIVE.format("A study with [until]"))
         work = Work.of(study)
-        manifest = Manifest.of(study, work, study.checkpoints[-1])._replace(sharded=bool(shard))
-        self.directory.adopt(manifest)
+        manifest = work.manifest(study, study.checkpoints[-1])._replace(sharded=bool(shard))
+        self._ask(manifest)
         wanted = shard.wanted(work.layout, manifest.replicates) if shard else None
-        self.complete(
-            work, Tally(work.layout, manifest.replicates, wanted).read(self.directory.store)
-        )
+        self._compute(work, Tally(work.layout, manifest.replicates, wanted))
 
     def results(self, work: Work, manifest: Manifest) -> xr.Dataset:
         """What the manifest asks for, computing whatever is not stored."""
@@ -61,9 +66,22 @@ class Runner:
         return assemble(work.layout, manifest.replicates, self.directory.store.read())
 
     def _fill(self, work: Work, manifest: Manifest) -> None:
-        self.directory.adopt(manifest)
-        self.complete(work, manifest.tally().read(self.directory.store))
+        self._ask(manifest)
+        self._compute(work, manifest.tally())
         self.directory.store.compact()
+
+    def _ask(self, manifest: Manifest) -> None:
+        """A study takes the directory once, however many rounds it has."""
+        if self.latest and self.latest.identity == manifest.identity:
+            self.directory.update(manifest)
+        elif account := self.directory.adopt(manifest):
+            self.progress.say(account)
+        self.latest = manifest
+
+    def _compute(self, work: Work, tally: Tally) -> None:
+        tally.read(self.directory.store)
+        self.directory.store.set_aside_damaged()
+        self.complete(work, tally)
 
     def complete(self, work: Work, tally: Tally, attempts: int | None = None) -> None:
         """Try the unfinished records a bounded number of times."""

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError
+from simstudy.runner.store.changes import what_changed
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.store.layout import Layout
+from simstudy.runner.store.manifest import Manifest
 from simstudy.runner.store.parts import Writer
 
 
@@ -26,27 +28,39 @@ class Shard(NamedTuple):
 
     def wanted(self, layout: Layout, replicates: range) -> NDArray[np.bool_]:
         """Keys by replicates. Every cell's replicates are dealt out in turn."""
-        turn = layout.cell_of_row[:, None] * len(replicates) + np.arange(len(replicates))
-        return turn % self.total == self.number - 1
+        cell_starts = layout.cell_of_row[:, None] * len(replicates)
+        return (
+            np.arange(len(replicates)) % self.total == (self.number - 1 - cell_starts) % self.total
+        )
 
 
-def merge(sources: Sequence[RunDirectory], target: RunDirectory) -> None:
-    """Copy into the target the records that it lacks. The sources are left as they are."""
-    manifests = {each.path: each.manifest() for each in (*sources, *[target] * target.exists)}
-    (first, manifest), *others = manifests.items()
-    if manifest.spans is not None:
+def shared_manifest(sources: Sequence[RunDirectory], target: RunDirectory) -> Manifest:
+    """Refuses folders that cannot be merged, and a target that cannot take them."""
+    folders = [*sources, target] if target.exists else sources
+    (first, manifest), *others = {each.path: each.manifest() for each in folders}.items()
+    if manifest.is_plan:
         raise InputError(f"{first} holds a plan, which has no shards to merge.")
     for path, other in others:
         if other.identity != manifest.identity:
             raise InputError(
-                f"{first} and {path} hold different studies, or ran under different versions, "
-                "so they cannot be merged."
+                f"{first} and {path} hold different studies, so they cannot be merged. What "
+                f"differs: {what_changed(manifest, other)}."
             )
+        manifest = max(manifest, other, key=lambda each: len(each.replicates))
+    target.check(manifest.owner.subjects)
+    return manifest
+
+
+def merge(sources: Sequence[RunDirectory], target: RunDirectory) -> Manifest:
+    """Copy into the target the records that it lacks. The sources are left as they are."""
+    manifest = shared_manifest(sources, target)
     target.adopt(manifest)
     tally = manifest.tally().read(target.store)
     with Writer(target.store) as writer:
-        for records in (part for source in sources for part in source.store.read()):
-            before = tally.status.sum()
-            tally.add(records)
-            if tally.status.sum() < before:
-                writer.add(records)
+        for source in sources:
+            for records in source.run_of(manifest).records():
+                before = tally.status.sum()
+                tally.add(records)
+                if tally.status.sum() < before:
+                    writer.add(records)
+    return manifest

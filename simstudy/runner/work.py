@@ -1,21 +1,26 @@
 """A study made ready to run: its targets solved, and a key for each model in each cell."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from simstudy.cohort.reading.table import Table
+from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import within
 from simstudy.core.fingerprint import digest, fingerprint
-from simstudy.core.spec import plain
+from simstudy.core.spec import find, plain
+from simstudy.core.usercode import UserCode
 from simstudy.data.sample import Fact, Source
 from simstudy.runner.provenance import provenance, versions
 from simstudy.runner.replicate import Entrant, Procedure, Task, one_thread
 from simstudy.runner.store.layout import Layout
+from simstudy.runner.store.manifest import Manifest
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import Simulation
 from simstudy.study.seeds import Seeds
@@ -61,11 +66,17 @@ class Work:
         )
         return cls(procedure, sources, entrants, layout)
 
+    def manifest(self, study: Study, replicates: int) -> Manifest:
+        identity = digest(json.dumps([self.layout.keys, self.layout.frame.attrs["study"]]))
+        home = next((Path(code.folder) for code in find(study, UserCode)), None)
+        home = home or next((table.home for table in find(study, Table)), None)
+        return Manifest(identity, self.layout, range(1, replicates + 1), home)
+
     def under(self, **conditions: Any) -> "Work":
         """The same work, with some fields of its procedure changed."""
         return replace(self, procedure=replace(self.procedure, **conditions))
 
-    def tasks(self, wanted: NDArray[np.bool_], replicates: range) -> Iterator[Task]:
+    def tasks(self, wanted: NDArray[np.bool_], replicates: Sequence[int]) -> Iterator[Task]:
         """The tasks that compute the wanted records, which are marked by key and replicate.
 
         Cells take turns, in rounds of a few replicates, so that an unfinished run is balanced.
@@ -106,9 +117,9 @@ def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
     def entrant(cell: Cell, name: str, reference: Entrant | None) -> Entrant:
         spec = cell.models[name]
         parts = [common, once(cell.source), name, once(spec), versions(spec.libraries)]
-        return Entrant(
-            name, spec, digest(json.dumps([parts, reference and reference.key])), reference
-        )
+        key = digest(json.dumps([parts, reference and reference.key]))
+        code = (*(reference.code if reference else ()), *find(spec, UserCode))
+        return Entrant(name, spec, key, reference, code)
 
     for cell in study.cells:
         reference = entrant(cell, evaluate.delong, None) if evaluate.delong else None
@@ -118,6 +129,17 @@ def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
 def _libraries(study: Study) -> tuple[str, ...]:
     specs = (spec for cell in study.cells for spec in cell.models.values())
     return tuple(sorted({name for spec in specs for name in spec.libraries}))
+
+
+def _inputs(study: Study) -> dict[str, str]:
+    """A digest of each of the user's modules and tables, so that a run can say which changed."""
+    inputs = {}
+    for code in find(study, UserCode):
+        for file in code.files:
+            inputs[f"the code of {file.module}"] = digest(file.content.hex())
+    for spec in find(study, TableSpec):
+        inputs[f"the data read from {spec.table.name}"] = spec.cohort.digest
+    return inputs
 
 
 def _frame(study: Study, facts: list[dict[str, Fact]]) -> xr.Dataset:
@@ -136,4 +158,6 @@ def _frame(study: Study, facts: list[dict[str, Fact]]) -> xr.Dataset:
         "source": json.dumps(study.account(), ensure_ascii=False),
         "versions": json.dumps(provenance(_libraries(study))),
     }
+    if inputs := _inputs(study):
+        attributes["inputs"] = json.dumps(inputs, ensure_ascii=False)
     return xr.Dataset(variables, {**study.coordinates, **along_cells}, attributes)

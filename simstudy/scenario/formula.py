@@ -39,7 +39,7 @@ def evaluate(formula: Formula | None, patients: Any, field: str) -> NDArray:
         values = formula(patients)
     else:
         try:
-            values = np.asarray(formula.target(pd.DataFrame(patients, copy=True)), dtype=float)
+            values = np.asarray(formula.call(pd.DataFrame(patients, copy=True)), dtype=float)
         except Exception as error:
             raise refuse(field, f"{formula} raised {type(error).__name__}: {error}") from error
     if values.shape != (rows,):

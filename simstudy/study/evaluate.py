@@ -52,7 +52,7 @@ class CustomMeasure(Spec):
         return fields | {"function": UserCode.function(code["function"] if named else code)}
 
     def __call__(self, test: Any) -> Any:
-        return self.function.target(_Copies(test))
+        return self.function.call(_Copies(test))
 
     def measure(self, name: str) -> Measure:
         dims, ideal = (

@@ -9,9 +9,9 @@ from simstudy.runner.backends.batches import Batcher
 from simstudy.runner.progress import Bar
 from simstudy.runner.replicate import Batch
 from simstudy.runner.store.directory import RunDirectory
-from simstudy.runner.store.layout import Tally
 from simstudy.runner.store.parts import Writer
 from simstudy.runner.store.records import Records
+from simstudy.runner.store.tally import Tally
 from simstudy.runner.work import Work
 
 

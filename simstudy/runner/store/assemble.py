@@ -1,48 +1,48 @@
-"""From stored records to an xarray Dataset. This needs no study object, and so no user's code."""
+"""From stored records to an xarray Dataset, and back. This needs no study, and no user's code."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from simstudy.runner.store.layout import Layout, Tally
+from simstudy.runner.store.layout import Layout
 from simstudy.runner.store.records import Records, Status
+from simstudy.runner.store.tally import Tally
 from simstudy.study.study import OF_THE_DATA
 
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
 
-def assemble(layout: Layout, replicates: range, parts: Iterable[Records]) -> xr.Dataset:
-    frame, tally = layout.frame, Tally(layout, replicates)
-    shapes = {
-        each: [frame.sizes[dim] for dim in each.dims] for each in (*OF_THE_DATA, *layout.variables)
-    }
+def assemble(layout: Layout, replicates: Sequence[int], parts: Iterable[Records]) -> xr.Dataset:
+    tally = Tally(layout, replicates)
     tables = {
-        each: np.full((*tally.status.shape, prod(shape)), np.nan) for each, shape in shapes.items()
+        variable: np.full((*tally.status.shape, prod(shape)), np.nan)
+        for variable, shape in layout.shapes.items()
     }
     reasons = np.full(tally.status.shape, "", dtype=object)
+    seconds = np.full(tally.status.shape, np.nan)
     for records in parts:
-        chosen, places = tally.add(records)
+        chosen, row, column = tally.add(records)
         if len(chosen):
-            reasons[places] = records.reasons.astype(object)[records.reason[chosen]]
+            reasons[row, column] = records.reasons.astype(object)[records.reason[chosen]]
+            seconds[row, column] = records.seconds[chosen]
             values, start = records.values[chosen], 0
             for table in tables.values():
-                table[places] = values[:, start : (start := start + table.shape[-1])]
+                stop = start + table.shape[-1]
+                table[row, column] = values[:, start:stop]
+                start = stop
 
     dims = (*layout.swept, "model", "replicate")
-    outer = [frame.sizes[dim] for dim in dims[:-1]] + [len(replicates)]
+    outer = [layout.frame.sizes[dim] for dim in dims[:-1]] + [len(replicates)]
 
     def spread(table: NDArray, inner: Iterable[int] = ()) -> NDArray:
         """From distinct keys to cells and models, without a copy where those are the same."""
         return (table if layout.owns.all() else table[layout.rows]).reshape(*outer, *inner)
 
-    results = frame.assign_coords(
-        {"replicate": np.array(replicates)}
-        | {name: tuple(each) for name, each in layout.labels.items()}
-    )
-    for variable, shape in shapes.items():
+    results = _labelled(layout, np.array(replicates))
+    for variable, shape in layout.shapes.items():
         values = spread(tables.pop(variable), shape)
         about = {"long_name": variable.label} | (
             {} if variable.ideal is None else {"ideal": variable.ideal}
@@ -57,5 +57,36 @@ def assemble(layout: Layout, replicates: range, parts: Iterable[Records]) -> xr.
             results[variable.name] = ((*dims, *variable.dims), values, about)
     results["status"] = (dims, _STATUS_NAMES[spread(tally.status)])
     results["reason"] = (dims, spread(reasons))
-    results["seconds"] = (dims, spread(tally.seconds), {"long_name": "Time to fit and score"})
+    results["seconds"] = (dims, spread(seconds), {"long_name": "Time to fit and score"})
     return results
+
+
+def _labelled(layout: Layout, replicates: NDArray) -> xr.Dataset:
+    labels = {
+        name: (dims, np.array(values)[replicates - 1] if dims else values)
+        for name, (dims, values) in layout.labels.items()
+    }
+    return layout.frame.assign_coords({"replicate": replicates} | labels)
+
+
+def take_apart(layout: Layout, results: xr.Dataset) -> Iterator[Records]:
+    """The records that assembled results hold, a key at a time."""
+    cells = list(np.ndindex(*(results.sizes[dim] for dim in layout.swept)))
+    for cell, model in np.argwhere(layout.owns).tolist():
+        own = results.isel(dict(zip(layout.swept, cells[cell], strict=True), model=model))
+        status = np.argmax(own["status"].values[:, None] == _STATUS_NAMES, axis=1)
+        stored = status != Status.MISSING
+        if not stored.any():
+            continue
+        values = [own[each.name].values.reshape(len(status), -1) for each in layout.shapes]
+        reasons, reason = np.unique(own["reason"].values[stored].astype(str), return_inverse=True)
+        yield Records(
+            keys=np.array([layout.keys[cell][model]]),
+            key=np.zeros(stored.sum(), int),
+            replicate=own["replicate"].values[stored],
+            status=status[stored].astype(np.int8),
+            reasons=reasons,
+            reason=reason,
+            seconds=own["seconds"].values[stored],
+            values=np.hstack(values)[stored],
+        )

@@ -1,161 +1,245 @@
-"""A run directory: the latest study, the store, and the outputs made from them."""
+"""A folder of results: whose it is, and how it passes from one study to the next.
 
-import json
+No lock is taken. A study takes the folder by writing the manifest, and then deletes whatever other
+studies have staged. A study publishes by staging its files, and then checks the manifest before it
+lands them. So a study that has lost the folder either sees that, or finds its files gone; and it
+then publishes under `earlier/`.
+"""
+
+import os
+import re
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from simstudy.cohort.reading.table import Table
 from simstudy.core.errors import InputError
-from simstudy.core.files import DeferredErrors, replacing, write_text
-from simstudy.core.fingerprint import digest
-from simstudy.core.spec import find
-from simstudy.core.usercode import UserCode
-from simstudy.runner.store.assemble import assemble
-from simstudy.runner.store.layout import Layout, Tally
-from simstudy.runner.store.parts import FORMAT, Store, check_format
-from simstudy.runner.store.records import Status
-from simstudy.runner.work import Work
-from simstudy.study.study import Study
+from simstudy.core.files import require_folder, write_text
+from simstudy.runner.store import names, netcdf
+from simstudy.runner.store.changes import what_changed
+from simstudy.runner.store.manifest import Manifest
+from simstudy.runner.store.outputs import Files, Outputs, Owner, Revoked
+from simstudy.runner.store.parts import Store
+from simstudy.runner.store.reading import StoredRun
 
-MANIFEST, RESULTS = "study.json", "results.nc"
-OUTPUTS = (RESULTS, "plan.json", "report.html", "report.md", "figures", "tables")
-
-
-class Manifest(NamedTuple):
-    """What a directory was last asked for."""
-
-    identity: str  # of the study and of all that decides its numbers
-    layout: Layout
-    replicates: range
-    home: Path | None = None  # where the study's import paths start
-    sharded: bool = False
-    spans: list[tuple[int, int, int]] | None = (
-        None  # a plan's round: (row, start, stop) of replicates
-    )
-
-    @classmethod
-    def of(cls, study: Study, work: Work, replicates: int) -> "Manifest":
-        identity = digest(json.dumps([work.layout.keys, work.layout.frame.attrs["study"]]))
-        home = next((Path(code.folder) for code in find(study, UserCode)), None)
-        home = home or next((table.home for table in find(study, Table)), None)
-        return cls(identity, work.layout, range(1, replicates + 1), home)
-
-    def tally(self) -> Tally:
-        """An empty tally of the records asked for."""
-        if self.spans is None:
-            return Tally(self.layout, self.replicates)
-        wanted = np.zeros((len(self.layout.row_of), self.replicates.stop), bool)
-        for row, start, stop in self.spans:
-            wanted[row, start:stop] = True
-        return Tally(self.layout, self.replicates, wanted[:, self.replicates.start :])
+_EARLIER_NAME = re.compile(r"\d{4}-\d\d-\d\dT\d{6}\.\d{6}(-\w+)?")
+_UNKNOWN = "unknown"  # the identity of outputs that have neither a receipt nor a manifest
 
 
 class RunDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.store = Store(path / "parts")
-        self.scratch = path / "slurm"  # job scripts and logs
+        self.outputs = Outputs(path)
+        self.scratch = path / names.SCRATCH  # job scripts and logs
+        shares_parts = self.is_earlier and not (path / names.PARTS).exists()
+        self.store = Store((self._whole.parents[1] if shares_parts else path) / names.PARTS)
+
+    @property
+    def _whole(self) -> Path:
+        return Path(os.path.abspath(self.path))  # noqa: PTH100, as earlier/ may be a link
 
     @property
     def exists(self) -> bool:
-        return (self.path / MANIFEST).is_file()
+        return os.path.lexists(self.path / names.MANIFEST)
+
+    @property
+    def is_earlier(self) -> bool:
+        """Whether this holds a run that was set aside, whose records stay in the parent's store."""
+        in_earlier = self._whole.parent.name == names.EARLIER
+        return in_earlier and bool(_EARLIER_NAME.fullmatch(self._whole.name))
 
     def manifest(self) -> Manifest:
-        stored = self._stored()
-        layout, replicates = Layout.from_json(stored["layout"]), range(*stored["replicates"])
-        home = stored["home"] and Path(stored["home"])
-        return Manifest(
-            stored["identity"], layout, replicates, home, stored["sharded"], stored["spans"]
-        )
+        path = self.path / names.MANIFEST
+        if not os.path.isfile(path):
+            raise InputError(f"{self.path} is not a run directory: it has no {names.MANIFEST}")
+        return Manifest.from_json(path.read_bytes(), path)
 
-    def adopt(self, manifest: Manifest) -> None:
-        """Make this the latest study. The outputs of a different one move to `earlier/`."""
-        if not self.exists:
-            if not any(self.store.folder.glob("*.npz")):
-                self.check_free()
-        elif self._stored()["identity"] != manifest.identity:
-            before = self.manifest()
-            if (
-                manifest.sharded
-                and before.sharded
-                and before.tally().read(self.store).unfinished.any()
-            ):
-                raise InputError(
-                    f"{self.path} holds unfinished shards of a different study, or of another "
-                    "version. Finish those, or choose another folder."
-                )
-            self._set_aside()
-        stored = manifest._asdict() | {
-            "format": FORMAT,
-            "layout": manifest.layout.to_json(),
-            "replicates": [manifest.replicates.start, manifest.replicates.stop],
-            "home": manifest.home and str(manifest.home),
-        }
-        write_text(self.path / MANIFEST, json.dumps(stored))
+    def stored(self) -> StoredRun:
+        """The latest study's run, with every replicate that was ever reported of it."""
+        run = self.run_of(self.manifest())
+        if not run.saved or run.manifest.is_plan:
+            return run
+        asked = run.manifest.replicates  # fewer, while a study with [until] is run anew
+        with netcdf.opened(run.saved) as saved:
+            stop = max(asked.stop, int(saved["replicate"][-1]) + 1)
+        return replace(run, manifest=run.manifest._replace(replicates=range(asked.start, stop)))
 
-    def claim(self, mark: str) -> None:
-        """Take the folder for outputs that need no store. The file `mark` shows it as theirs."""
-        if self.exists:
-            raise InputError(f"{self.path} holds a run. Choose another folder.")
-        if not (self.path / mark).exists():
-            self.check_free()
-        self._set_aside()
-        write_text(self.path / mark, "")
-
-    def check_free(self) -> None:
-        """Refuse a folder in which a first run would overwrite something."""
-        if self.path.is_file():
-            raise InputError(f"{self.path} is a file. Name a folder for the results.")
-        if taken := [name for name in OUTPUTS if (self.path / name).exists()]:
-            raise InputError(
-                f"{self.path} holds {taken[0]}, which this run would overwrite. Choose another "
-                "folder."
-            )
+    def run_of(self, manifest: Manifest) -> StoredRun:
+        saved = self.outputs.belongs_to(names.RESULTS, manifest.owner)
+        return StoredRun(manifest, self.store, self.path / names.RESULTS if saved else None)
 
     def results(self) -> xr.Dataset:
         """The latest study's results, as far as they are computed."""
-        manifest = self.manifest()
-        return assemble(manifest.layout, manifest.replicates, self.store.read())
+        return self.stored().results()
 
-    def require_complete(self) -> None:
-        """Raise if some fits never came back. A lost one has a record, and is a result."""
-        tally = self.manifest().tally().read(self.store)
-        if missing := np.count_nonzero(tally.wanted & (tally.status == Status.MISSING)):
-            raise ChildProcessError(
-                f"{missing:,} fits did not come back. `simstudy status {self.path}` says more"
+    def check(self, subjects: Iterable[str] = ()) -> None:
+        """Refuse a folder in which a run would replace anything that is not simstudy's own."""
+        if self.is_earlier:
+            raise InputError(f"{self.path} holds an earlier run. Choose another folder.")
+        if (self.path / names.EXPLORED).exists() and not self.exists:
+            raise InputError(f"{self.path} holds an exploration. Choose another folder.")
+        if (self.path / names.MANIFEST).is_symlink():
+            raise self.outputs.in_the_way(names.MANIFEST)
+        for folder in (self.path, self.store.folder, self.path / names.EARLIER):
+            require_folder(folder)
+        self.check_outputs(subjects)
+
+    def adopt(self, manifest: Manifest) -> str | None:
+        """Make this the latest study. If a different one was, set it aside, and say so."""
+        self.check(manifest.owner.subjects)
+        started = _time_of(self.path / names.MANIFEST) if self.exists else None
+        before = self.manifest() if started else None
+        self.outputs.open_receipts(self._owner() or manifest.owner)
+        account = None
+        if started and before and before.identity != manifest.identity:
+            changed = what_changed(before, manifest)
+            if manifest.sharded and before.sharded and self._is_unfinished(before):
+                raise InputError(
+                    f"{self.path} holds unfinished shards of a different study (changed: "
+                    f"{changed}). Finish those, or choose another folder."
+                )
+            earlier = self._new_earlier(before.identity, started)
+            write_text(earlier / names.MANIFEST, before.to_json())
+            account = (
+                f"Changed since the last run in {self.path}: {changed}. That run is kept, and "
+                f"`simstudy report {earlier}` reads it."
             )
+        write_text(self.path / names.MANIFEST, manifest.to_json())
+        self._clear_for(manifest.identity)
+        return account
 
-    def save(self, results: xr.Dataset) -> None:
-        with replacing(self.path / RESULTS) as file:  # given an open file, HDF5 takes no lock
-            results.to_netcdf(guarded := DeferredErrors(file), engine="h5netcdf")
-            guarded.check()
+    def update(self, manifest: Manifest) -> None:
+        """Record that a study which is under way now asks for other replicates."""
+        write_text(self.place_of(manifest).path / names.MANIFEST, manifest.to_json())
 
-    def _stored(self) -> dict[str, Any]:
-        path = self.path / MANIFEST
-        if not self.exists:
-            raise InputError(f"{self.path} is not a run directory: it has no {MANIFEST}")
+    def place_of(self, manifest: Manifest) -> "RunDirectory":
+        """This folder; or if another study has taken it since, the study's own under earlier/."""
+        if self._holder() == manifest.identity:
+            return self
+        earlier = RunDirectory(self._earlier_of(manifest.identity))
+        write_text(earlier.path / names.MANIFEST, manifest.to_json())
+        return earlier
+
+    def publish(self, manifest: Manifest, results: xr.Dataset, report: Files) -> Path:
+        """Write results.nc and the report, and return the folder that got them."""
+        while True:
+            place = self.place_of(manifest)
+            files = dict(report)
+            if not place._has_saved(manifest, results):
+                files[names.RESULTS] = lambda file: netcdf.write(results, file)
+            if place._land(manifest.owner, files):
+                return place.path
+
+    def check_for_exploration(self) -> None:
+        if self.exists:
+            raise InputError(f"{self.path} holds a run. Choose another folder.")
+        require_folder(self.path / names.EARLIER)
+        self.check_outputs()
+
+    def publish_exploration(self, identity: str, report: Files) -> Path:
+        """An exploration has no manifest, so a mark says which one the folder holds."""
+        self.check_for_exploration()
+        owner = Owner(identity)
+        self.outputs.open_receipts(self._owner() or owner)
+        write_text(self.path / names.EXPLORED, identity)
+        self._clear_for(identity)
+        if self._land(owner, report):
+            return self.path
+        earlier = Outputs(self._earlier_of(identity))
+        earlier.write(owner, report)
+        return earlier.folder
+
+    def _owner(self) -> Owner | None:
+        """Whose the outputs are, if they have no receipts. None if the folder is not ours."""
+        if self.exists:
+            return self.manifest().owner
+        if (self.path / names.EXPLORED).is_file() or self.store.paths():
+            return Owner(_UNKNOWN)
+        return None
+
+    def _holder(self) -> str | None:
+        if self.exists:
+            return self.manifest().identity
+        mark = self.path / names.EXPLORED
+        return mark.read_text(errors="replace") if mark.is_file() else None
+
+    def check_outputs(self, subjects: Iterable[str] = ()) -> None:
+        """Refuse a folder in which a report would replace anything that is not simstudy's own."""
+        require_folder(self.path)
+        if not self.exists and names.OVERVIEW in self.outputs.identities():
+            raise InputError(f"{self.path} holds a reproduction. Choose another folder.")
+        taken = self._taken()
+        owner = self._owner()  # after the listing, as another process may be starting here
+        if taken and not owner and not self.outputs.has_receipts:
+            raise self.outputs.in_the_way(taken[0])
+        subjects = [*subjects, *(owner.subjects if owner else ())]
+        self.outputs.require_own(self.outputs.reserved(subjects), owner)
+
+    def require_unused(self) -> None:
+        require_folder(self.path)
+        if taken := self._taken():
+            raise InputError(f"{self.path} holds {taken[0]} already. Choose another folder.")
+
+    def _taken(self) -> list[str]:
+        """What shows a folder to be in use, if it is not ours."""
+        usual = (*names.FILES, *names.SUBFOLDERS)
+        taken = [name for name in usual if os.path.lexists(self.path / name)]
+        return taken + [f"{names.PARTS}/{path.name}" for path in self.store.folder.glob("*")]
+
+    def _is_unfinished(self, manifest: Manifest) -> bool:
+        return bool(np.any(StoredRun(manifest, self.store).unfinished))
+
+    def _has_saved(self, manifest: Manifest, results: xr.Dataset) -> bool:
+        if not self.outputs.belongs_to(names.RESULTS, manifest.owner):
+            return False
+        with suppress(FileNotFoundError), netcdf.opened(self.path / names.RESULTS) as saved:
+            return saved.identical(results)
+        return False
+
+    def _land(self, owner: Owner, files: Files) -> bool:
+        """Write the files, unless the folder passes to another owner first."""
+        self.outputs.require_own(files, owner)
+        self.outputs.open_receipts(owner)
         try:
-            stored = json.loads(path.read_bytes())
-            check_format(stored["format"], path)
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
-            raise InputError(
-                f"{path} is damaged or is not from simstudy. Move it away and run the study "
-                "again, which reuses every stored record."
-            ) from None
-        return stored
+            with self.outputs.staged(owner.identity, files) as staged:
+                if self._holder() != owner.identity:
+                    return False
+                self._set_aside_all_but(owner.identity)
+                staged.land()
+        except Revoked:
+            return False
+        return True
 
-    def _set_aside(self) -> None:
-        outputs = [self.path / name for name in OUTPUTS if (self.path / name).exists()]
-        if outputs:
-            folder = self.path / "earlier" / datetime.now(UTC).strftime("%Y-%m-%dT%H%M%S.%f")
-            folder.mkdir(parents=True, exist_ok=True)
-            if self.exists:
-                write_text(folder / MANIFEST, (self.path / MANIFEST).read_text())
-            for path in outputs:
-                with suppress(FileNotFoundError):
-                    path.rename(folder / path.name)
+    def _clear_for(self, identity: str) -> None:
+        self.outputs.record(identity)
+        self.outputs.revoke_others(identity)
+        self._set_aside_all_but(identity)
+
+    def _set_aside_all_but(self, identity: str) -> None:
+        for other in self.outputs.identities() - {identity}:
+            if self._holder() != identity:
+                return
+            if self.outputs.held_by(other):
+                self.outputs.move(other, Outputs(self._earlier_of(other)))
+            else:
+                self.outputs.forget(other)
+
+    def _earlier_of(self, identity: str) -> Path:
+        """The newest folder that was set aside for this owner, or a new one."""
+        folders = (self.path / names.EARLIER).glob(f"*-{identity[:8]}")
+        newest = max((each for each in folders if RunDirectory(each).is_earlier), default=None)
+        return newest or self._new_earlier(identity, datetime.now(UTC))
+
+    def _new_earlier(self, identity: str, moment: datetime) -> Path:
+        folder = self.path / names.EARLIER / f"{moment:%Y-%m-%dT%H%M%S.%f}-{identity[:8]}"
+        Outputs(folder).record(identity)
+        return folder
+
+
+def _time_of(path: Path) -> datetime:
+    """An earlier run is named by its manifest's time, so that shards which start at once agree."""
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC)

@@ -1,17 +1,20 @@
-"""Where each record belongs in the results, and which of them the store holds."""
+"""Where each record belongs in the results."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from math import prod
+from typing import Annotated, Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from pydantic import BaseModel, Field, StrictFloat, StrictInt
 
 from simstudy.metrics.measure import Variable
-from simstudy.runner.store.parts import Store
-from simstudy.runner.store.records import Records, Status
+from simstudy.runner.store.records import Records
+from simstudy.study.study import OF_THE_DATA
+
+_LABELS_OF_SPLITS = {"repeat", "fold", "overlap"}
 
 
 @dataclass(frozen=True)
@@ -45,68 +48,78 @@ class Layout:
     def cell_of_row(self) -> NDArray:
         return np.nonzero(self.owns)[0]
 
+    @cached_property
+    def shapes(self) -> dict[Variable, list[int]]:
+        """What a record's values hold, in their order."""
+        variables = (*OF_THE_DATA, *self.variables)
+        return {each: [self.frame.sizes[dim] for dim in each.dims] for each in variables}
+
+    @cached_property
+    def width(self) -> int:
+        """The number of values in a record."""
+        return sum(prod(shape) for shape in self.shapes.values())
+
+    def rows_of(self, records: Records) -> NDArray:
+        """Each record's row, or -1 if it is no record of this study."""
+        if records.values.shape[1] != self.width:
+            return np.full(len(records.key), -1)
+        return np.array([self.row_of.get(key, -1) for key in records.keys.tolist()])[records.key]
+
     def to_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("swept", "variables", "keys", "labels")} | {
-            "frame": self.frame.to_dict()
+            "frame": self.frame.to_dict(),
+            "contents": list(self.frame.variables),
         }
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Layout":
-        variables = [
-            Variable(name, label, tuple(dims), ideal)
-            for name, label, dims, ideal in stored["variables"]
-        ]
-        return cls(
-            xr.Dataset.from_dict(stored["frame"]),
-            stored["swept"],
-            variables,
-            stored["keys"],
-            stored["labels"],
-        )
+
+class _StoredArray(BaseModel):
+    dims: list[str]
+    attrs: dict[str, str]
+    data: Any
 
 
-class Tally:
-    """The status and cost of every record that a study asks for: keys by replicates."""
+class _StoredFrame(BaseModel):
+    coords: dict[str, _StoredArray]
+    attrs: dict[str, Any]
+    dims: dict[str, StrictInt]
+    data_vars: dict[str, _StoredArray]
 
-    def __init__(self, layout: Layout, replicates: range, wanted: NDArray | None = None) -> None:
-        self.layout, self.replicates = layout, replicates
-        self.status = np.full((len(layout.row_of), len(replicates)), Status.MISSING, np.int8)
-        self.seconds = np.full(self.status.shape, np.nan)
-        self.wanted = np.ones(self.status.shape, bool) if wanted is None else wanted
-        self._parts: set[Path] = set()
+    def frame(self) -> xr.Dataset:
+        frame = xr.Dataset.from_dict(self.model_dump())
+        if dict(frame.sizes) != self.dims or set(self.dims) - set(self.coords):
+            raise ValueError("its coordinates do not match its dimensions")
+        for name, fact in frame.items():
+            if fact.dtype.kind not in "iuf" or "long_name" not in fact.attrs:
+                raise ValueError(f"{name} is not a labelled array of numbers")
+        return frame
 
-    def read(self, store: Store) -> "Tally":
-        """Take in the parts that are new since the last call."""
-        for records in store.read(self._parts):
-            self.add(records)
-        return self
 
-    def add(self, records: Records) -> tuple[NDArray, tuple[NDArray, NDArray]]:
-        """Take in the records that belong here; return which they are, and their places."""
-        row = np.array([self.layout.row_of.get(key, -1) for key in records.keys.tolist()])[
-            records.key
-        ]
-        column = records.replicate - self.replicates.start
-        ours = np.flatnonzero((row >= 0) & (column >= 0) & (column < len(self.replicates)))
-        np.minimum.at(self.status, (row[ours], column[ours]), records.status[ours])
-        ours = ours[records.status[ours] == self.status[row[ours], column[ours]]]
-        self.seconds[row[ours], column[ours]] = records.seconds[ours]
-        return ours, (row[ours], column[ours])
+class StoredLayout(BaseModel):
+    """What `Layout.to_json` gives, checked as it is read."""
 
-    @property
-    def unfinished(self) -> NDArray[np.bool_]:
-        return self.wanted & (self.status >= Status.LOST)
+    frame: _StoredFrame
+    swept: list[str]
+    variables: Annotated[
+        list[tuple[str, str, tuple[str, ...], StrictInt | StrictFloat | None]], Field(min_length=1)
+    ]
+    keys: list[list[str]]
+    contents: list[str] = []  # the names in the frame, which 0.1.0 did not list
+    labels: dict[str, tuple[str | list[str], StrictFloat | list[StrictInt]]]
 
-    @property
-    def finished(self) -> NDArray[np.bool_]:
-        return self.wanted & (self.status < Status.LOST)
-
-    def costs(self) -> NDArray:
-        """Each key's mean seconds, or its model's where it has no record yet; NaN if none has."""
-        timed = self.status < Status.MISSING
-        spent, done = np.where(timed, self.seconds, 0).sum(axis=1), timed.sum(axis=1)
-        model = np.nonzero(self.layout.owns)[1]
-        with np.errstate(invalid="ignore"):
-            by_model = (np.bincount(model, spent) / np.bincount(model, done))[model]
-            by_model = np.where(np.isnan(by_model), spent.sum() / done.sum(), by_model)
-            return np.where(done > 0, spent / done, by_model)
+    def layout(self, replicates: range) -> Layout:
+        frame = self.frame.frame()
+        variables = [Variable(*each) for each in self.variables]
+        inner = [dim for variable in variables for dim in variable.dims]
+        if lacking := {*self.swept, "model", *inner} - set(frame.sizes):
+            raise ValueError(f"it lacks the dimension {min(lacking)}")
+        if lacking := set(self.contents) - set(frame.variables):
+            raise ValueError(f"it lacks {min(lacking)}")
+        cells = prod(frame.sizes[dim] for dim in self.swept)
+        if [len(cell) for cell in self.keys] != [frame.sizes["model"]] * cells:
+            raise ValueError("its keys do not match its cells and models")
+        if set(self.labels) & _LABELS_OF_SPLITS and _LABELS_OF_SPLITS - set(self.labels):
+            raise ValueError("it lacks a label of the splits")
+        for name, (dims, values) in self.labels.items():
+            if np.shape(values) != ((len(replicates),) if dims else ()):
+                raise ValueError(f"its labels of {name} do not match its replicates")
+        return Layout(frame, self.swept, variables, self.keys, self.labels)

@@ -1,6 +1,8 @@
 """The store: immutable files of records, which any number of writers add to without a lock."""
 
+import io
 import logging
+import re
 import uuid
 import zipfile
 from collections import defaultdict
@@ -20,6 +22,7 @@ from simstudy.runner.store.records import Records
 FORMAT = 1
 _FULL_PART = 2**25  # bytes
 _MANY_PARTS = 32
+_PART_NAME = re.compile(r"\d+-[0-9a-f]{32}\.npz")
 _log = logging.getLogger(__name__)
 
 
@@ -31,6 +34,11 @@ def check_format(version: int, path: Path) -> None:
 class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._damaged: set[Path] = set()
+
+    def paths(self) -> list[Path]:
+        """The parts. A file of any other name is somebody else's, and is never touched."""
+        return sorted(path for path in self.folder.glob("*.npz") if _PART_NAME.fullmatch(path.name))
 
     def write(self, records: Records) -> None:
         name = f"{records.values.shape[1]}-{uuid.uuid4().hex}.npz"  # only equal widths are merged
@@ -43,17 +51,24 @@ class Store:
         complete = False
         while not complete:  # a part that vanished was merged into a new one, so look again
             complete = True
-            for path in sorted(set(self.folder.glob("*.npz")) - seen):
+            for path in sorted(set(self.paths()) - seen):
                 seen.add(path)
                 if (records := self._load(path)) is not None:
                     yield records
                 else:
                     complete = False
 
+    def set_aside_damaged(self) -> None:
+        """Rename the damaged parts that were met. Only a run does, as it computes them again."""
+        while self._damaged:
+            path = self._damaged.pop()
+            with suppress(FileNotFoundError):
+                path.rename(path.with_suffix(".damaged"))
+
     def compact(self) -> None:
         """Merge small parts once there are many. Each is removed only after its copy is safe."""
         small = defaultdict(list)
-        for path in sorted(self.folder.glob("*.npz")):
+        for path in self.paths():
             with suppress(FileNotFoundError):
                 if (size := path.stat().st_size) < _FULL_PART // 2:
                     small[path.name.partition("-")[0]].append((path, size))
@@ -71,17 +86,34 @@ class Store:
 
     def _load(self, path: Path) -> Records | None:
         try:
-            with path.open("rb") as file, np.lib.npyio.NpzFile(file) as part:
-                version, columns = int(part["format"]), dict(part)
+            content = path.read_bytes()
         except FileNotFoundError:
             return None
-        except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
+        records = _unpack(content, path)
+        if records is None and path not in self._damaged:
             _log.warning("%s is damaged, so its records count as missing.", path)
-            with suppress(OSError):
-                path.rename(path.with_suffix(".damaged"))
-            return None
-        check_format(version, path)
-        return Records(*(columns[name] for name in Records._fields))
+            self._damaged.add(path)
+        return records
+
+
+def _unpack(content: bytes, path: Path) -> Records | None:
+    """A part's records, or None if it is damaged."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as part:
+            check_format(int(_array(part, "format")), path)
+            records = Records(*(_array(part, name) for name in Records._fields))
+    except (InputError, MemoryError):
+        raise
+    except Exception:  # zipfile and numpy have a dozen kinds of error for bad bytes
+        return None
+    if records.is_sound() and path.name.startswith(f"{records.values.shape[1]}-"):
+        return records
+    return None
+
+
+def _array(part: zipfile.ZipFile, name: str) -> np.ndarray:
+    """The member is read to its end first, since only then is its checksum tested."""
+    return np.lib.format.read_array(io.BytesIO(part.read(f"{name}.npy")), allow_pickle=False)
 
 
 class Writer:

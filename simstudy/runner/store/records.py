@@ -45,6 +45,19 @@ class Records(NamedTuple):
         keys, reasons = np.unique(key, return_inverse=True), np.unique(reason, return_inverse=True)
         return cls(*keys, replicate, status.astype(np.int8), *reasons, seconds, values)
 
+    def is_sound(self) -> bool:
+        """Whether the columns have the types, shapes and ranges that `of` gives them."""
+        kinds = "".join(column.dtype.kind for column in self)
+        by_record = (self.key, self.replicate, self.status, self.reason, self.seconds)
+        return (
+            kinds == "UiiiUiff"
+            and (self.keys.ndim, self.reasons.ndim, self.values.ndim) == (1, 1, 2)
+            and {column.shape for column in by_record} == {self.values.shape[:1]}
+            and _are_positions(self.key, len(self.keys))
+            and _are_positions(self.reason, len(self.reasons))
+            and _are_positions(self.status, Status.MISSING)
+        )
+
     @classmethod
     def join(cls, parts: Sequence["Records"]) -> "Records":
         """All the records, which must hold equally many values."""
@@ -67,3 +80,7 @@ class Records(NamedTuple):
             column("seconds"),
             column("values"),
         )
+
+
+def _are_positions(numbers: NDArray, length: int) -> bool:
+    return bool(len(numbers) and numbers.min() >= 0 and numbers.max() < length)

@@ -21,7 +21,8 @@ from simstudy.runner.backends.slurm.jobs import live_tasks, raise_if_refused
 from simstudy.runner.backends.slurm.profile import Profile, seconds_in
 from simstudy.runner.backends.slurm.task import Assignment, run_task
 from simstudy.runner.store.directory import RunDirectory
-from simstudy.runner.store.layout import Layout, Tally
+from simstudy.runner.store.layout import Layout
+from simstudy.runner.store.tally import Tally
 
 _TASK_SECONDS = 600  # long enough to be worth queueing for, and short enough to spread the work
 _UNMEASURED_TASKS = 100

@@ -3,6 +3,7 @@
 import os
 import pickle
 import signal
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -16,8 +17,8 @@ from simstudy.runner.progress import Progress
 from simstudy.runner.provenance import require_same
 from simstudy.runner.runner import Runner
 from simstudy.runner.store.directory import RunDirectory
-from simstudy.runner.store.layout import Tally
 from simstudy.runner.store.records import Status
+from simstudy.runner.store.tally import Tally
 from simstudy.runner.work import Work
 
 
@@ -25,7 +26,7 @@ class Assignment(NamedTuple):
     """Written once for the whole array, to a scratch file."""
 
     work: Work
-    replicates: range
+    replicates: Sequence[int]
     owner: NDArray  # keys by replicates: the task that computes each record, or -1
     status: NDArray  # of each record, when the array was submitted
     directory: Path

@@ -1,0 +1,32 @@
+"""Read and write results.nc. HDF5 is always given an open file, so that it takes no lock."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import xarray as xr
+
+from simstudy.core.files import DeferredErrors
+
+
+def write(results: xr.Dataset, file: BinaryIO) -> None:
+    guarded = DeferredErrors(file)
+    results.to_netcdf(guarded, engine="h5netcdf")
+    guarded.check()
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[xr.Dataset]:
+    """The file's Dataset, whose variables are read when they are used and are not kept."""
+    with path.open("rb") as file, xr.open_dataset(file, engine="h5netcdf", cache=False) as results:
+        yield results
+
+
+def study_in(path: Path) -> str | None:
+    """The study that a file of results states; or None, if it is no such file."""
+    try:
+        with opened(path) as results:
+            return results.attrs.get("study") if "versions" in results.attrs else None
+    except (OSError, ValueError, KeyError):
+        return None

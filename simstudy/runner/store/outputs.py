@@ -1,0 +1,211 @@
+"""The files that a report leaves in a folder, and the receipts that show which of them are ours.
+
+A receipt is an immutable list of files with their digests, written before the files themselves. A
+file is ours only while it is just as some receipt has it.
+"""
+
+import hashlib
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from simstudy.core.errors import InputError
+from simstudy.core.files import replacing, write_text
+from simstudy.core.fingerprint import digest
+from simstudy.runner.store import names, unlisted
+
+Content = bytes | Callable[[BinaryIO], None]  # a large file is written by a function
+Files = Mapping[str, Content]  # by their paths within the folder
+
+
+class Owner(NamedTuple):
+    """Whose outputs a folder holds: a study's, an exploration's or an overview's."""
+
+    identity: str
+    subjects: tuple[str, ...] = ()  # that its figures may be named after, such as its measures
+    study: str | None = None  # as results.nc states it
+
+
+class Entry(NamedTuple):
+    """One line of a receipt."""
+
+    identity: str
+    name: str
+    digest: str
+
+
+class Revoked(Exception):
+    """Another owner has taken the folder, and deleted what this one had staged."""
+
+
+class Outputs:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.receipts = folder / names.RECEIPTS
+
+    @property
+    def has_receipts(self) -> bool:
+        return any(self.receipts.glob("*.txt"))
+
+    def require_own(self, wanted: Iterable[str], owner: Owner | None) -> None:
+        """Refuse unless each of these names is free, or is that of a file of ours."""
+        for name in (*names.SUBFOLDERS, names.RECEIPTS):
+            path = self.folder / name
+            if path.is_symlink() or path.is_file():
+                raise self.in_the_way(name)
+        if foreign := [name for name in wanted if self._is_foreign(name, owner)]:
+            raise self.in_the_way(*foreign)
+
+    def in_the_way(self, *foreign: str) -> InputError:
+        return InputError(
+            f"{self.folder} holds {', '.join(foreign)}, which simstudy did not write, or which was "
+            "changed since. Move or rename what you want to keep, or choose another folder."
+        )
+
+    def reserved(self, subjects: Iterable[str]) -> list[str]:
+        """What is there now, under a name that a report may use."""
+        paths = [self.folder / name for name in names.FILES]
+        for subfolder in names.SUBFOLDERS:
+            paths += sorted((self.folder / subfolder).glob("*"))
+        present = (
+            each.relative_to(self.folder).as_posix() for each in paths if os.path.lexists(each)
+        )
+        return [name for name in present if names.is_reserved(name, subjects)]
+
+    def belongs_to(self, name: str, owner: Owner) -> bool:
+        return owner.identity in self._identities_of(name, owner)
+
+    def open_receipts(self, owner: Owner) -> None:
+        """From now on, judge files by receipts alone. Outputs that had none get the first."""
+        if not self.has_receipts:
+            own = (name for name in self.reserved(owner.subjects) if self.belongs_to(name, owner))
+            self.record(owner.identity, own)
+
+    def record(self, identity: str, files: Iterable[str] = ()) -> None:
+        """Write a receipt for files that are in place."""
+        digests = {name: _digest_of(self.folder / name) for name in files}
+        _write_receipt(self.receipts, identity, digests)
+
+    def identities(self) -> set[str]:
+        return {_identity_in(path) for path in self.receipts.glob("*.txt")}
+
+    def held_by(self, identity: str) -> list[str]:
+        """The files that are as this owner wrote them."""
+        listed = {entry.name for entry in self._entries() if entry.identity == identity}
+        return [name for name in sorted(listed) if self.belongs_to(name, Owner(identity))]
+
+    def move(self, identity: str, target: "Outputs") -> None:
+        """Move one owner's files, and their receipts. Two processes may do this at once."""
+        for receipt in self.receipts.glob(f"{identity}-*.txt"):
+            with suppress(FileNotFoundError):
+                write_text(target.receipts / receipt.name, receipt.read_text(encoding="utf-8"))
+        held = self.held_by(identity)
+        target.require_own(held, None)
+        for name in held:
+            (target.folder / name).parent.mkdir(exist_ok=True)
+            with suppress(FileNotFoundError):
+                shutil.move(self.folder / name, target.folder / name)
+        self.forget(identity)
+
+    def forget(self, identity: str) -> None:
+        for receipt in self.receipts.glob(f"{identity}-*.txt"):
+            receipt.unlink(missing_ok=True)
+
+    def write(self, owner: Owner, files: Files) -> None:
+        """Write files, in a folder that no other owner competes for."""
+        self.require_own(files, owner)
+        self.open_receipts(owner)
+        with self.staged(owner.identity, files) as staged:
+            staged.land()
+
+    @contextmanager
+    def staged(self, identity: str, files: Files) -> Iterator["Staged"]:
+        """The files, written in full under private names."""
+        private = self.receipts / f"{identity}-{uuid.uuid4().hex}.staged"
+        try:
+            yield Staged(self, identity, private, files)
+        except FileNotFoundError as error:
+            if Path(error.filename or "").is_relative_to(private):
+                raise Revoked from None
+            raise
+        finally:
+            shutil.rmtree(private, ignore_errors=True)
+
+    def revoke_others(self, identity: str) -> None:
+        """Delete what other owners have staged, so that none of it can land from now on."""
+        for private in self.receipts.glob("*.staged"):
+            if _identity_in(private) != identity:
+                shutil.rmtree(private, ignore_errors=True)
+
+    def _is_foreign(self, name: str, owner: Owner | None) -> bool:
+        path = self.folder / name
+        if not os.path.lexists(path) or self._identities_of(name, owner):
+            return False
+        return os.path.lexists(path)  # unless another process has just set it aside
+
+    def _identities_of(self, name: str, owner: Owner | None) -> set[str]:
+        path = self.folder / name
+        if path.is_symlink() or not path.is_file():
+            return set()
+        with suppress(FileNotFoundError):
+            if owner and not self.has_receipts and unlisted.is_output(path, owner.study):
+                return {owner.identity}
+            entries = self._entries()
+            found = _digest_of(path)
+            entries += self._entries()  # another process may be adding or moving receipts
+            return {each.identity for each in entries if (each.name, each.digest) == (name, found)}
+        return set()
+
+    def _entries(self) -> list[Entry]:
+        entries = []
+        for receipt in self.receipts.glob("*.txt"):
+            with suppress(FileNotFoundError):
+                text = receipt.read_text(encoding="utf-8", errors="replace")
+                for found, name in re.findall(r"^(\w{64})  ((?:\w+/)?[^/\n]+)$", text, re.M):
+                    entries.append(Entry(_identity_in(receipt), name, found))
+        return entries
+
+
+class Staged:
+    def __init__(self, outputs: Outputs, identity: str, private: Path, files: Files) -> None:
+        self.outputs = outputs
+        self.private = private
+        digests = {}
+        for name, content in files.items():
+            with replacing(private / name) as file:
+                if isinstance(content, bytes):
+                    file.write(content)
+                else:
+                    content(file)
+            digests[name] = _digest_of(private / name)
+        self.names = list(files)
+        self.receipt = _write_receipt(private, identity, digests)
+
+    def land(self) -> None:
+        """Put the receipt in place, and then the files."""
+        self.receipt.replace(self.outputs.receipts / self.receipt.name)
+        for name in self.names:
+            target = self.outputs.folder / name
+            target.parent.mkdir(exist_ok=True)
+            (self.private / name).replace(target)
+
+
+def _write_receipt(folder: Path, identity: str, digests: Mapping[str, str]) -> Path:
+    text = "".join(f"{found}  {name}\n" for name, found in digests.items())
+    path = folder / f"{identity}-{digest(text)}.txt"
+    write_text(path, text)
+    return path
+
+
+def _identity_in(path: Path) -> str:
+    return path.name.partition("-")[0]
+
+
+def _digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

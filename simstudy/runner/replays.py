@@ -1,7 +1,6 @@
 """Run one model on one replicate again, in this process, with nothing caught."""
 
 import json
-import re
 import warnings
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -43,6 +42,18 @@ class Replay(NamedTuple):
         return scores
 
 
+def _holds_objects(stated: Any) -> bool:
+    """Whether a stored study has code or a DataFrame that stands only as "<its name>"."""
+    if isinstance(stated, list):
+        return any(map(_holds_objects, stated))
+    if not isinstance(stated, dict):
+        return False
+    references = (stated.get(field) for field in ("function", "model", "table"))
+    if any(isinstance(each, str) and each.startswith("<") for each in references):
+        return True
+    return _holds_objects(list(stated.values()))
+
+
 def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Replay:
     """Cells and replicates count from 1."""
     manifest = directory.manifest()
@@ -50,13 +61,13 @@ def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Re
         raise InputError(
             "a plan's fits cannot be replayed. Run its study at one size, and replay that."
         )
-    stated = manifest.layout.frame.attrs["study"]
-    if re.search(r'"(function|model|table)": "<', stated):
+    stated = json.loads(manifest.layout.frame.attrs["study"])
+    if _holds_objects(stated):
         raise InputError(
             "the study holds Python objects with no import path, so it cannot be replayed"
         )
     with relative_to(manifest.home), within("", " (in the stored study)"):
-        study = Study(**json.loads(stated))
+        study = Study(**stated)
     if model not in study.models:
         raise InputError(f"unknown model {model!r}. {suggest(model, study.models)}")
     for name, value, most in (

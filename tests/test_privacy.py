@@ -125,7 +125,7 @@ def leaks(folder):
 @pytest.fixture
 def planted():
     table = cohort()
-    table.loc[17, ["marker", "time", "event"]] = [MARKER, TIME, 1]
+    table.loc[17, ["stage", "marker", "time", "event"]] = [NOTE, MARKER, TIME, 1]
     table.to_csv("cohort.csv", index=False)
     Path("talkative.py").write_text(TALKATIVE)
     for name, text in STUDIES.items():
@@ -149,9 +149,13 @@ def test_nothing_of_one_patients_row_is_in_any_output(planted, command):
     jobs = () if command[0] == "explore" else ("--jobs", 1)
     runs = [cli(*command, *jobs, "--out", "out")]
     if command[0] == "run":
-        runs += [cli("check", command[1]), cli("status", "out")]
+        runs += [cli("check", command[1]), cli("status", "out"), cli("report", "out")]
     Path("out/printed.log").write_text("".join(each.stdout + each.stderr for each in runs))
     assert not list(leaks("out"))
+    if command[0] == "run":  # the models did try to quote the row
+        assert "cannot fit {'age': [#]" in "".join(
+            xr.load_dataset("out/results.nc")["reason"].values.flat
+        )
 
 
 def test_rows_that_are_asked_for_by_name_are_written_and_the_search_finds_them(planted):
@@ -177,6 +181,12 @@ class Failing:
 def test_a_message_about_simulated_patients_stays_whole():
     study = Study({"n_train": 50, "covariates": 1}, {"own": Failing}, replicates=1)
     assert run(study)["reason"].item() == "ValueError: 3 is too few"
+
+
+def test_a_dataframe_is_not_stored_and_so_cannot_be_replayed():
+    simstudy.compare(cohort(), "out", models=["cox"], folds=2, repeats=1, jobs=1, **OUTCOME)
+    with pytest.raises(InputError, match="no import path"):
+        simstudy.replay("out", "cox")
 
 
 @pytest.fixture(scope="module")

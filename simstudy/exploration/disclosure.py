@@ -25,12 +25,8 @@ _CURVE_TIMES = 200
 
 
 def describable(cohort: Cohort) -> Cohort:
-    """Without the levels and the covariates that would set a few patients apart."""
-    X = cohort.X.copy()
-    for name, column in cohort.X.select_dtypes("category").items():
-        patients = column.value_counts()  # a level may be rare only among the first rows
-        X[name] = column.cat.remove_categories(patients.index[patients < FEWEST_PATIENTS])
-    X = X[[name for name in X if _is_describable(X[name].dropna())]]
+    """Without the covariates that would set a few patients apart."""
+    X = cohort.X[[name for name, column in cohort.X.items() if _is_describable(column.dropna())]]
     if X.empty:
         raise InputError(f"no covariate varies among {FEWEST_PATIENTS} or more patients")
     return replace(cohort, X=X)

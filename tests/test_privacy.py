@@ -1,6 +1,7 @@
 """No file that is written from a table describes fewer than five patients."""
 
 import re
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,13 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import cli, run, simulate
+from sklearn.base import BaseEstimator
 
 import simstudy
 from simstudy import Scenario, Study
 from simstudy.core.errors import InputError
 from simstudy.core.privacy import redacted
+from simstudy.core.spec import plain
 from simstudy.exploration.disclosure import coarse_curve
 from simstudy.metrics.follow_up import FollowUp
 
@@ -187,6 +190,29 @@ def test_a_dataframe_is_not_stored_and_so_cannot_be_replayed():
     simstudy.compare(cohort(), "out", models=["cox"], folds=2, repeats=1, jobs=1, **OUTCOME)
     with pytest.raises(InputError, match="no import path"):
         simstudy.replay("out", "cox")
+
+
+class Informed(BaseEstimator):
+    def __init__(self, prior=None):
+        self.prior = prior
+
+    def fit(self, X, y): ...
+
+    def predict(self, X): ...
+
+
+def test_a_table_that_is_handed_to_a_users_code_is_not_stored_with_the_study():
+    rows = pd.DataFrame({"note": [NOTE], "marker": [MARKER]})
+    models = {
+        "object": Informed(rows),
+        "setting": {"model": Informed, "prior": rows["note"]},
+        "array": Informed(rows.to_numpy()),
+        "harmless": Informed(0.5),
+    }
+    evaluate = {"custom": {"own": partial(np.isin, rows)}}
+    stored = str(plain(Study({"n_train": 50, "covariates": 1}, models, evaluate=evaluate)))
+    assert NOTE not in stored
+    assert "<Informed(prior=0.5)>" in stored
 
 
 @pytest.fixture(scope="module")

@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from simstudy.core.errors import FieldError, InputError, Path, abridge, refuse, suggest, within
+from simstudy.core.objects import object_name
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -132,7 +133,9 @@ def plain(value: Any) -> Any:
         return value.item()
     if isinstance(value, str | int | float | None):
         return value
-    return value.plain() if hasattr(value, "plain") else f"<{getattr(value, '__name__', value)}>"
+    if hasattr(value, "plain"):
+        return value.plain()
+    return f"<{getattr(value, '__name__', None) or object_name(value)}>"
 
 
 def find(value: Any, kind: type[T]) -> Iterator[T]:

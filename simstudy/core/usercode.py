@@ -16,6 +16,7 @@ import cloudpickle
 from simstudy.core.errors import InputError, abridge
 from simstudy.core.fingerprint import examine
 from simstudy.core.modules import SourceFile, importing_from
+from simstudy.core.objects import object_name
 
 _IMPORT_PATH = re.compile(r"[^\W\d_]\w*(\.[^\W\d_]\w*)*[.:][^\W\d_]\w*")
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
@@ -96,7 +97,7 @@ class UserCode:
         if self.path:
             return self.path
         name = getattr(self.target, "__qualname__", None)
-        return f"<{name or ' '.join(repr(self.target).split())}>"
+        return f"<{name or object_name(self.target)}>"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, UserCode) and self.digest == other.digest

@@ -190,3 +190,13 @@ def test_a_table_reaches_the_nodes_without_its_rows_in_any_job_file(slurm):
     assert not any(value.tobytes() in written for value in table["x1"].to_numpy())
     with pytest.raises(InputError, match="save the DataFrame"):
         simstudy.compare(table, "other", on=Slurm(), **options)
+
+
+def test_an_edit_to_a_helper_does_not_reach_a_waiting_job(slurm):
+    Path("queued.py").write_text("def measure(test):\n    import late\n    return late.VALUE\n")
+    Path("late.py").write_text("VALUE = 1\n")
+    design = study(models={"cox": "cox"}, evaluate={"custom": {"value": "queued:measure"}})
+    editing = Slurm(array_size=1, setup=["echo 'VALUE = 22' > late.py"])
+    (computed,) = api.compute({Path("out"): design}, editing).values()
+    assert "22" in Path("late.py").read_text()
+    assert (computed.results()["value"] == 1).all()

@@ -20,10 +20,13 @@ from simstudy.analysis import status_counts
 from simstudy.report.status import status_blocks
 from simstudy.runner import provenance
 from simstudy.runner.backends.local import Local
+from simstudy.runner.replicate import Batch, Task
 from simstudy.runner.shards import Shard, merge
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.store.outputs import Staged
 from simstudy.runner.store.parts import Store
+from simstudy.runner.store.records import Records
+from simstudy.runner.work import Work
 
 OUT = Path("out")
 
@@ -239,3 +242,22 @@ def test_output_suits_any_terminal(encoding):
     printed = cli("report", OUT, env=environment, encoding=encoding).stdout
     assert title.encode(encoding, "backslashreplace").decode(encoding) in printed
     assert re.search(r"\n *1 \| +-\n", printed)  # the second cell has no value
+
+
+def test_fits_that_are_spread_thinly_over_a_huge_study_are_counted_but_not_assembled():
+    design = small(sweep={"signal": np.linspace(0.1, 1, 100).tolist()}, replicates=10**6)
+    api.compute({OUT: design}, Local(1), Shard(1, 10**8))
+    directory = RunDirectory(OUT)
+    (one,) = directory.store.read()
+    copies = Records.join([one] * 10**5)
+    directory.store.write(copies._replace(replicate=np.arange(1, 10**5 + 1)))
+    with pytest.raises(InputError, match="spread so thinly"):
+        directory.results()
+    assert "99,900,000 of 100,000,000" in list(status_blocks(directory))[1]
+
+
+def test_a_process_with_other_libraries_stores_nothing():
+    work = Work.of(small())
+    upgraded = work.under(versions=work.procedure.versions | {"numpy": "0.1"})
+    with pytest.raises(InputError, match="another version: numpy"):
+        Batch(upgraded.procedure, [Task(work.sources[0], 1, work.entrants[0])]).run()

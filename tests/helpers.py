@@ -88,6 +88,17 @@ def write_braked_study():
     return write_study("replicates = 4", "replicates = 60", "horizons = [3]", measure)
 
 
+def write_held_study(monkeypatch, passes, replicates):
+    """Six fits a replicate. After `passes` of them, the `brake` fixture holds each process."""
+    monkeypatch.setenv("PASSES", str(passes))
+    measure = 'custom = { held = "user_models:held_measure" }'
+    return write_study("replicates = 4", f"replicates = {replicates}", "horizons = [3]", measure)
+
+
+def held_processes(task="*"):
+    return [int(path.name.rpartition("-")[2]) for path in Path().glob(f"held-{task}-*")]
+
+
 def run(study, out=None, jobs=1):
     """A run with no report, which would take longer than the study."""
     if out is None:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -15,17 +16,21 @@ from helpers import (
     ROOT,
     assert_same,
     cli,
+    held_processes,
     run,
     scenario,
     stored,
     study,
     wait_for,
     write_braked_study,
+    write_held_study,
     write_study,
 )
+from private_slurm import free_port
 
 import simstudy
 from simstudy import Dask, InputError, load_study
+from simstudy.runner.store.parts import Writer
 
 
 @pytest.fixture
@@ -115,6 +120,61 @@ def test_a_worker_of_another_version_is_refused(cluster, add_worker, tmp_path):
     with pytest.raises(InputError, match="another version: code"):
         simstudy.run(study(), "out", on=Dask(cluster.scheduler_address), progress=False)
     assert stored("out") == 0
+
+
+def test_an_adaptive_cluster_scales_up_from_no_workers(cluster):
+    cluster.adapt(minimum=0, maximum=1, interval="100ms")
+    results = simstudy.run(study(), on=Dask(cluster.scheduler_address, patience=60), progress=False)
+    assert (results["status"] == "ok").all()
+
+
+def test_the_scheduler_needs_no_simstudy_and_a_worker_without_it_is_named():
+    address = f"tcp://127.0.0.1:{free_port()}"
+    without = "import sys; sys.modules['simstudy'] = None; "
+
+    @contextmanager
+    def running(program, *options, first=""):
+        code = f"{first}from distributed.cli.dask_{program} import main; main()"
+        quiet = ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        with subprocess.Popen([sys.executable, "-c", code, *options, *quiet]) as process:
+            try:
+                yield
+            finally:
+                process.kill()
+
+    worker = ["worker", address, "--host", "127.0.0.1", "--nthreads", "1", "--no-nanny"]
+    with running("scheduler", "--host", address, first=without), Client(address, timeout=120):
+        with running(*worker, first=without), pytest.raises(InputError, match="every worker"):
+            simstudy.run(study(), on=Dask(address), progress=False)
+        with running(*worker):
+            assert_same(simstudy.run(study(), on=Dask(address), progress=False), run(study()))
+
+
+def test_a_worker_that_leaves_in_a_replicate_has_sent_its_finished_fits(
+    cluster, add_worker, brake, monkeypatch
+):
+    held = load_study(write_held_study(monkeypatch, passes=1, replicates=1))
+    monkeypatch.setattr(Writer, "add", lambda writer, records: writer.store.write(records))
+    first = add_worker()
+    with ThreadPoolExecutor(1) as pool:
+        driver = pool.submit(
+            simstudy.run, held, "out", on=Dask(cluster.scheduler_address), progress=False
+        )
+        try:
+            wait_for(lambda: held_processes() and stored("out") == 1)
+            first.kill()
+        finally:
+            brake.unlink()
+        add_worker()
+        assert (driver.result(300)["status"] == "ok").all()
+
+
+def test_a_fit_that_kills_its_process_is_lost_alone(cluster, add_worker):
+    add_worker()
+    fatal = study(evaluate={"custom": {"fatal": "user_models:fatal_measure"}}, replicates=1)
+    assert simstudy.draw(fatal, replicate=1, test=True)["event"][0] == 1
+    results = simstudy.run(fatal, on=Dask(cluster.scheduler_address), progress=False)
+    assert results["status"].values.ravel().tolist() == ["lost", "ok", "ok"]
 
 
 def test_a_run_does_not_wait_forever(cluster):

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from helpers import (
     COMMAND,
     assert_same,
     cli,
+    held_processes,
     reference,
     run,
     scenario,
@@ -15,12 +17,15 @@ from helpers import (
     study,
     wait_for,
     write_braked_study,
+    write_held_study,
     write_study,
 )
 from private_slurm import ask, private_slurm, why_not
 
 import simstudy
 from simstudy import InputError, Slurm, api, load_study
+from simstudy.runner.backends.slurm import queue
+from simstudy.runner.backends.slurm.jobs import unfinished_logs
 from simstudy.runner.backends.slurm.profile import seconds_in
 from simstudy.runner.store.directory import RunDirectory
 
@@ -41,6 +46,16 @@ def tasks(*states):
 
 def logged(words):
     return any(words in log.read_text() for log in Path("out/slurm").rglob("*_log.out"))
+
+
+def detach(design, **options):
+    api.compute({Path("out"): design}, Slurm(detach=True, **options))
+
+
+def run_out_of_time(task="*"):
+    """Ring a held task's alarm, as its deadline would."""
+    (process,) = held_processes(task)
+    os.kill(process, signal.SIGALRM)
 
 
 @pytest.mark.parametrize(
@@ -105,20 +120,85 @@ def test_a_cancelled_task_is_resubmitted_and_a_killed_driver_resumes(slurm, brak
     assert_same(xr.load_dataset("out/results.nc"), run(load_study(name)))
 
 
-def test_a_detached_task_stops_before_its_limit_and_requeues_itself(slurm, brake):
-    long = load_study(write_braked_study())
-    api.compute({Path("out"): long}, Slurm(time="0:18", array_size=1, retries=10, detach=True))
-    wait_for(lambda: logged("Stopped with"))
+def test_a_task_out_of_time_saves_each_fit_and_requeues_only_itself(slurm, brake, monkeypatch):
+    monkeypatch.setenv("SBATCH_NO_REQUEUE", "1")
+    held = load_study(write_held_study(monkeypatch, passes=2, replicates=1))
+    detach(held, array_size=2, setup="echo $SLURM_ARRAY_TASK_ID >>started")
+    wait_for(lambda: len(held_processes()) == 2)
+    run_out_of_time(task=1)  # the last task, whose job number is the array's
+    wait_for(lambda: logged("the time limit is near") and len(tasks("--states=R")) < 2)
     brake.unlink()
     wait_for(lambda: not tasks(), 300)
-    assert_same(RunDirectory(Path("out")).results(), run(long))
+    assert sorted(Path("started").read_text().split()) == ["0", "1", "1"]
+    assert stored("out") == 6
+    assert not unfinished_logs(Path("out"))
+    assert_same(RunDirectory(Path("out")).results(), run(held))
+
+
+def test_a_task_that_cannot_be_requeued_says_so_and_keeps_its_fits(slurm, brake, monkeypatch):
+    held = load_study(write_held_study(monkeypatch, passes=5, replicates=2))
+    detach(held, array_size=1, sbatch={"no-requeue": True})
+    wait_for(held_processes)
+    run_out_of_time()
+    wait_for(lambda: not tasks())
+    assert stored("out") == 5  # the last two are of a replicate that is not finished
+    (log,) = unfinished_logs(Path("out"))
+    assert "Stopped with 7 fits to go" in log.read_text()
+    assert "Slurm did not requeue this task" in log.read_text()
+    assert str(log) in cli("status", "out").stdout
+
+
+def test_the_deadline_counts_from_the_start_of_the_job(slurm):
+    detach(study(), time="0:08", array_size=1, retries=0, setup="sleep 4")  # all its working time
+    (task,) = tasks()
+    wait_for(lambda: not tasks())
+    assert stored("out") == 0
+    assert logged("Stopped with 12 fits to go: the time limit is near, and starting took")
+    assert not logged("success")
+    assert "JobState=FAILED" in ask("scontrol", "show", "job", task)
+
+
+def test_the_users_variables_change_nothing_that_is_stated(slurm, monkeypatch):
+    variables = {
+        "SBATCH_TIMELIMIT": "5",
+        "SBATCH_PARTITION": "nowhere",
+        "SBATCH_MEM_PER_CPU": "7",
+        "SBATCH_ARRAY_INX": "1-2",
+        "SBATCH_OUTPUT": "elsewhere",
+        "SBATCH_WAIT": "1",
+        "SBATCH_ACCOUNT": "unstated",
+        "SQUEUE_STATES": "R",
+        "SQUEUE_NAMES": "other",
+        "SCANCEL_STATE": "RUNNING",
+        "SCANCEL_NAME": "other",
+    }
+    flags = {"exclusive": True, "contiguous": False, "begin": "now+1hour"}
+    options = {"time": "2:00:00", "partition": "main", "memory": "1G", "sbatch": flags}
+    with monkeypatch.context() as users:
+        for name, value in variables.items():
+            users.setenv(name, value)
+        detach(study(), array_size=1, **options)
+        detach(study(), array_size=1, **options)  # which sees the first
+    (task,) = tasks()
+    job = ask("scontrol", "show", "job", task)
+    stated = {"TimeLimit=02:00:00", "MinMemoryNode=1G", "OverSubscribe=NO", "Contiguous=0"}
+    assert stated | {"Account=unstated"} <= set(job)
+    assert any(field.endswith("_log.out") for field in job)
+    with monkeypatch.context() as users:
+        for name, value in variables.items():
+            users.setenv(name, value)
+        queue.cancel([task])
+    assert not tasks()
 
 
 def test_a_model_that_hangs_holds_up_no_other(slurm):
     hanging = {"kind": "user_models:Faulty", "fault": "hang"}
     design = study(models={"bad": hanging, "cox": "cox"}, evaluate={})
-    api.compute({Path("out"): design}, Slurm(time="0:18", array_size=1, retries=0, detach=True))
-    wait_for(lambda: not tasks(), 300)
+    detach(design, array_size=1)
+    wait_for(lambda: stored("out") >= 4)
+    ask("scancel", *tasks())
+    wait_for(lambda: not tasks())
+    assert logged("Slurm is ending the job")
     assert (RunDirectory(Path("out")).results()["status"].sel(model="cox") == "ok").all()
 
 
@@ -176,6 +256,14 @@ def test_a_plan_runs_on_slurm(slurm):
     )
     with pytest.raises(InputError, match="cannot be cut into shards or detached"):
         simstudy.plan(plan, "out", on=Slurm(detach=True))
+
+
+def test_a_driver_may_itself_run_in_an_array_job(slurm, monkeypatch):
+    for name in ("SLURM_JOB_ID", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"):
+        monkeypatch.setenv(name, "77")
+    detach(study(), array_size=1)
+    wait_for(lambda: not tasks())
+    assert stored("out") == 12
 
 
 def test_a_table_reaches_the_nodes_without_its_rows_in_any_job_file(slurm):

@@ -84,3 +84,25 @@ def braked_measure(test):
     """Slow for as long as the `brake` fixture's file exists."""
     time.sleep(0.5 * Path(os.environ["BRAKE"]).exists())
     return 1
+
+
+def held_measure(test):
+    """Lets $PASSES fits finish. The rest wait for as long as the `brake` fixture's file exists."""
+    brake = Path(os.environ["BRAKE"])
+    with brake.with_name("passed").open("a") as passed:
+        if passed.tell() >= int(os.environ["PASSES"]) and brake.exists():
+            task = os.environ.get("SLURM_ARRAY_TASK_ID", "0")
+            brake.with_name(f"held-{task}-{os.getpid()}").touch()
+            while brake.exists():
+                time.sleep(0.05)
+        passed.write(".")
+    return 1
+
+
+def parent_of_process(test):
+    """The first process to get here is killed."""
+    try:
+        Path(os.environ["BRAKE"]).unlink()
+    except FileNotFoundError:
+        return os.getppid()
+    os.kill(os.getpid(), signal.SIGKILL)

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from math import prod
@@ -57,20 +57,24 @@ class Procedure:
     longest_fit: float = np.inf  # seconds: it caps the models' time limits
 
     def run(self, task: Task) -> Iterator[Record]:
+        """Each record, as soon as its fit is finished."""
         apart = [each for each in task.entrants if self.isolate or each.spec.isolated]
         if together := [each for each in task.entrants if not (self.isolate or each.spec.isolated)]:
             yield from self._run_here(task.source, task.replicate, together)
         yield from (self._run_apart(task, entrant) for entrant in apart)
 
     def _run_apart(self, task: Task, entrant: Entrant) -> Record:
-        stated, start = entrant.spec.time_limit, perf_counter()
+        stated = entrant.spec.time_limit
         seconds = stated and min(stated, self.longest_fit)
-        limits = {"seconds": seconds, "gigabytes": entrant.spec.memory_limit}
+        limits = sandbox.Limits(seconds, entrant.spec.memory_limit)
+        start = perf_counter()
         try:
-            return sandbox.call(self._load, task.source, task.replicate, entrant, **limits)
+            return sandbox.call(self._load, task.source, task.replicate, entrant, limits=limits)
         except sandbox.Lost as error:
-            hint = ", half of a task's time" * (seconds != stated and "time limit" in str(error))
-            lost = self.unscored(entrant, task.replicate, None, Status.LOST, f"{error}{hint}")
+            reason = str(error)
+            if isinstance(error, sandbox.OutOfTime) and seconds != stated:
+                reason += ", half of a task's time"
+            lost = self.unscored(entrant, task.replicate, None, Status.LOST, reason)
             return lost._replace(seconds=perf_counter() - start)
 
     def _load(self, source: Source, replicate: int, entrant: Entrant) -> Callable[[], Record]:
@@ -80,17 +84,26 @@ class Procedure:
 
         def compute() -> Record:
             with one_thread():
-                return self._run_here(source, replicate, [entrant])[0]
+                return next(self._run_here(source, replicate, [entrant]))
 
         return compute
 
-    def _run_here(self, source: Source, replicate: int, entrants: list[Entrant]) -> list[Record]:
+    def _run_here(
+        self, source: Source, replicate: int, entrants: list[Entrant]
+    ) -> Iterator[Record]:
+        """Each record's seconds include its share of drawing the data."""
         require_same(self.versions)  # a library may be upgraded before a worker starts
+        start = perf_counter()
         try:
             data = source.draw(replicate, self.seeds)
         except Exception as error:
-            return [self.unscored(each, replicate, None, *_verdict(error)) for each in entrants]
-        return [self.attempt(entrant, replicate, data) for entrant in entrants]
+            yield from [self.unscored(each, replicate, None, *_verdict(error)) for each in entrants]
+            return
+        drawing = (perf_counter() - start) / len(entrants)
+        for entrant in entrants:
+            start = perf_counter()
+            record = self.attempt(entrant, replicate, data)
+            yield record._replace(seconds=drawing + perf_counter() - start)
 
     def attempt(self, entrant: Entrant, replicate: int, data: Replicate) -> Record:
         """Fit and score one model. Whatever goes wrong becomes its status and reason."""
@@ -150,14 +163,15 @@ class Batch(NamedTuple):
     procedure: Procedure
     tasks: list[Task]
 
-    def run(self) -> Records:
-        """The records. Each one's seconds include its share of drawing the data."""
+    def run(self, on_record: Callable[[Record], None] = lambda record: None) -> Records:
+        """The records. Each is also handed to `on_record`, as soon as its fit is finished."""
         records = []
-        with one_thread():
+        # Isolated batches run side by side in threads, which must leave the process's BLAS alone.
+        with nullcontext() if self.procedure.isolate else one_thread():
             for task in self.tasks:
-                start, done = perf_counter(), list(self.procedure.run(task))
-                shared = (perf_counter() - start - sum(each.seconds for each in done)) / len(done)
-                records += [each._replace(seconds=each.seconds + shared) for each in done]
+                for record in self.procedure.run(task):
+                    on_record(record)
+                    records.append(record)
         return Records.of(records)
 
 

@@ -7,7 +7,7 @@ import xarray as xr
 
 from simstudy.analysis.precision import largest_mcse
 from simstudy.core.errors import InputError
-from simstudy.runner.backends.base import Attempt, Backend
+from simstudy.runner.backends.base import Attempt, Backend, Ending
 from simstudy.runner.progress import Progress
 from simstudy.runner.shards import Shard
 from simstudy.runner.store.assemble import assemble
@@ -92,8 +92,9 @@ class Runner:
             stored = np.count_nonzero(tally.finished)
             self.progress.note(f"{title}: {left:,} fits to compute, {stored:,} already stored.")
             with self.progress.bar(title, left) as bar:
-                self.backend.execute(Attempt(work, tally, self.directory, bar))
-            work = work.under(isolate=True)  # so that a fit which kills its process goes alone
+                ending = self.backend.execute(Attempt(work, tally, self.directory, bar))
+            if ending == Ending.CRASHED:
+                work = work.under(isolate=True)  # so a fit that kills its process goes alone
 
 
 ADAPTIVE = (

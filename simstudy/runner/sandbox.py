@@ -1,46 +1,84 @@
 """A child process for calls that may hang, crash or exhaust memory. It is kept until one does."""
 
+import mmap
 import os
 import pickle
+import platform
 import signal
 import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
+
+from simstudy.core.errors import InputError
 
 _START_LIMIT = 600  # seconds for imports
 _of_this_thread = threading.local()
 
 
 class Lost(Exception):
-    """The child process died, or was stopped at its time limit."""
+    """The child process died, or was stopped."""
 
 
-def call(
-    prepare: Callable[..., Callable[[], Any]],
-    *arguments: Any,
-    seconds: float | None = None,
-    gigabytes: float | None = None,
-) -> Any:
-    """Compute ``prepare(*arguments)()`` in the child. The limits apply to the second call."""
-    child = getattr(_of_this_thread, "child", None)
-    if child is None or child.poll() is not None:
-        child = _of_this_thread.child = _start()
-    try:
-        with suppress(BrokenPipeError):
-            child.stdin.write(pickle.dumps(cloudpickle.dumps((prepare, arguments, gigabytes))))  # type: ignore[union-attr]
-            child.stdin.flush()  # type: ignore[union-attr]
-        _receive(child, _START_LIMIT)
-        return _receive(child, seconds)
-    except BaseException:
-        _kill(child)
-        raise
+class OutOfTime(Lost):
+    """The child process was stopped at its time limit."""
+
+
+class Closed(Exception):
+    """The sandbox was closed, which says nothing about the call that it was running."""
+
+
+class Limits(NamedTuple):
+    seconds: float | None = None
+    gigabytes: float | None = None
+
+
+Preparation = Callable[..., Callable[[], Any]]
+_NO_LIMITS = Limits()
+
+
+def call(prepare: Preparation, *arguments: Any, limits: Limits = _NO_LIMITS) -> Any:
+    """Compute ``prepare(*arguments)()`` in this thread's sandbox. Limits bind the second call."""
+    if not hasattr(_of_this_thread, "sandbox"):
+        Sandbox().serve_this_thread()
+    return _of_this_thread.sandbox.call(prepare, arguments, limits)
+
+
+class Sandbox:
+    """One thread makes its calls, and any thread may close it."""
+
+    def __init__(self) -> None:
+        self._child: subprocess.Popen | None = None
+        self._closed = False
+
+    def serve_this_thread(self) -> None:
+        _of_this_thread.sandbox = self
+
+    def call(self, prepare: Preparation, arguments: tuple, limits: Limits) -> Any:
+        if self._child is None or self._child.poll() is not None:
+            self._child = _start()
+        try:
+            if self._closed:
+                raise Closed
+            _send(self._child, cloudpickle.dumps((prepare, arguments, limits.gigabytes)))
+            _receive(self._child, _START_LIMIT)
+            return _receive(self._child, limits.seconds)
+        except BaseException:
+            _kill(self._child)
+            if self._closed:
+                raise Closed from None
+            raise
+
+    def close(self) -> None:
+        self._closed = True
+        if self._child:
+            _kill(self._child)
 
 
 def _start() -> subprocess.Popen:
@@ -60,17 +98,23 @@ def _start() -> subprocess.Popen:
     )
 
 
+def _send(child: Any, request: bytes) -> None:
+    with suppress(BrokenPipeError):  # the wait for an answer finds out how the child ended
+        pickle.dump(request, child.stdin)
+        child.stdin.flush()
+
+
 def _receive(child: Any, seconds: float | None) -> Any:
-    timer, start = threading.Timer(seconds or 0, _kill, [child]), time.monotonic()
+    timer = threading.Timer(seconds or 0, _kill, [child])
+    start = time.monotonic()
     if seconds:
         timer.start()
     try:
         failed, value = pickle.load(child.stdout)
     except (EOFError, pickle.UnpicklingError):
-        late = seconds and time.monotonic() - start >= seconds
-        raise Lost(
-            f"stopped at the time limit of {seconds:g} s" if late else _how_it_ended(child)
-        ) from None
+        if seconds and time.monotonic() - start >= seconds:
+            raise OutOfTime(f"stopped at the time limit of {seconds:g} s") from None
+        raise Lost(_how_it_ended(child)) from None
     finally:
         timer.cancel()
     if failed:
@@ -82,8 +126,9 @@ def _how_it_ended(child: subprocess.Popen) -> str:
     with suppress(subprocess.TimeoutExpired):
         if (code := child.wait(5)) >= 0:
             return f"the process exited with code {code}"
-        hint = ", perhaps for lack of memory" * (code == -9)
-        return f"the process died of signal {-code}{hint}"
+        if code == -signal.SIGKILL:
+            return f"the process died of signal {-code}, perhaps for lack of memory"
+        return f"the process died of signal {-code}"
     return "the process stopped answering"
 
 
@@ -131,11 +176,40 @@ def _serve(parent: int) -> None:
 
 
 def _within_memory(compute: Callable[[], Any], gigabytes: float) -> Any:
+    size = int(gigabytes * 2**30)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(_data_limit(size))
+            enforced = not _can_map(size)
+        except (ImportError, OSError, ValueError):  # Windows has no limits, and macOS refuses some
+            enforced = False
+        if not enforced:
+            raise InputError(
+                f"memory_limit: {platform.node()} cannot enforce a limit on memory, as Linux "
+                "does. Remove memory_limit from the study, which changes no number."
+            )
+        return compute()
+
+
+@contextmanager
+def _data_limit(size: int) -> Iterator[None]:
+    """Limit the process's data to `size` bytes. A stricter limit, such as a cluster's, stays."""
     import resource
 
-    before = resource.getrlimit(resource.RLIMIT_DATA)
-    resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 2**30), before[1]))
+    soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if soft != resource.RLIM_INFINITY:
+        size = min(size, soft)
+    resource.setrlimit(resource.RLIMIT_DATA, (size, hard))
     try:
-        return compute()
+        yield
     finally:
-        resource.setrlimit(resource.RLIMIT_DATA, before)
+        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+
+
+def _can_map(size: int) -> bool:
+    """Whether the system grants so many more bytes. They are never touched, so they cost none."""
+    try:
+        mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE).close()
+    except OSError:
+        return False
+    return True

@@ -1,13 +1,15 @@
 """What a back end is given, and the part that joblib and Dask share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
 from typing import NamedTuple
+
+import numpy as np
 
 from simstudy.runner.backends.batches import Batcher
 from simstudy.runner.progress import Bar
-from simstudy.runner.replicate import Batch
+from simstudy.runner.replicate import Batch, Procedure
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.store.parts import Writer
 from simstudy.runner.store.records import Records
@@ -24,6 +26,16 @@ class Attempt(NamedTuple):
     bar: Bar
 
 
+class Ending(Enum):
+    """How an attempt ended."""
+
+    ORDERLY = auto()
+    CRASHED = auto()  # a process died, and a fit may have killed it
+
+
+Keep = Callable[[Records], None]
+
+
 class Backend(ABC):
     @property
     def attempts(self) -> int:
@@ -36,23 +48,30 @@ class Backend(ABC):
         return True
 
     @abstractmethod
-    def execute(self, attempt: Attempt) -> None: ...
+    def execute(self, attempt: Attempt) -> Ending: ...
 
 
 class Streaming(Backend):
     """A back end whose workers send their records back, and so need no shared file system."""
 
     @abstractmethod
-    def stream(self, batches: Iterator[Batch], bar: Bar) -> Generator[Records, None, None]:
-        """The batches' records in any order. A batch whose worker dies is left out."""
+    def stream(self, procedure: Procedure, batches: Iterator[Batch], keep: Keep, bar: Bar) -> None:
+        """Hand the batches' records to `keep`, in any order. Those of a dead worker may lack."""
 
-    def execute(self, attempt: Attempt) -> None:
+    def execute(self, attempt: Attempt) -> Ending:
         work, tally, directory, bar = attempt
         batcher = Batcher()
         batches = batcher.batches(work.procedure, work.tasks(tally.unfinished, tally.replicates))
-        with Writer(directory.store) as writer, closing(self.stream(batches, bar)) as stream:
-            for records in stream:
-                writer.add(records)
-                batcher.learn(records)
-                tally.add(records)
-                bar.advance(len(records.key))
+        awaited = np.count_nonzero(tally.unfinished)
+
+        def keep(records: Records) -> None:
+            nonlocal awaited
+            writer.add(records)
+            batcher.learn(records)
+            tally.add(records)
+            bar.advance(len(records.key))
+            awaited -= len(records.key)
+
+        with Writer(directory.store) as writer:
+            self.stream(work.procedure, batches, keep, bar)
+        return Ending.CRASHED if awaited > 0 else Ending.ORDERLY

@@ -4,28 +4,59 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from simstudy.runner.replicate import Batch, Procedure, Task
+from simstudy.runner.replicate import Batch, Entrant, Procedure, Task
 from simstudy.runner.store.records import Records
+
+Entrants = tuple[Entrant, ...]
+
+_BATCH_SECONDS = 0.2
+_SLOW_FIT_SECONDS = 5  # beside such a fit, drawing its data once more costs little
 
 
 class Batcher:
-    """Learns each key's cost from the records that come back. An unknown cost ends a batch."""
+    """Learns each key's cost from the records that come back. An unknown cost ends a batch.
 
-    def __init__(self, seconds: float = 0.2) -> None:
-        self.seconds = seconds
-        self.cost: dict[str, float] = {}
+    A worker sends back nothing until its batch is done. So a fit that is slow, or may be, is a
+    batch by itself: no finished fit waits for it, and a worker that leaves takes no other along.
+    """
+
+    def __init__(self) -> None:
+        self._cost_of_key: dict[str, float] = {}
+        self._model_of_key: dict[str, str] = {}
+        self._dearest_of_model: dict[str, float] = {}
 
     def learn(self, records: Records) -> None:
         means = np.bincount(records.key, records.seconds) / np.bincount(records.key)
-        self.cost.update(zip(records.keys.tolist(), means.tolist(), strict=True))
+        for key, seconds in zip(records.keys.tolist(), means.tolist(), strict=True):
+            self._cost_of_key[key] = seconds
+            model = self._model_of_key[key]
+            self._dearest_of_model[model] = max(seconds, self._dearest_of_model.get(model, 0))
 
     def batches(self, procedure: Procedure, tasks: Iterable[Task]) -> Iterator[Batch]:
-        batch, filled = [], 0.0
+        batch: list[Task] = []
+        filled = 0.0
         for task in tasks:
-            batch.append(task)
-            filled += sum(self.cost.get(entrant.key, np.inf) for entrant in task.entrants)
-            if filled >= self.seconds:
+            quick, slow = self._by_speed(task.entrants)
+            if quick:
+                batch.append(task._replace(entrants=quick))
+                filled += sum(self._cost_of_key.get(entrant.key, np.inf) for entrant in quick)
+            if batch and (slow or filled >= _BATCH_SECONDS):
                 yield Batch(procedure, batch)
-                batch, filled = [], 0.0
+                batch = []
+                filled = 0.0
+            for entrant in slow:
+                yield Batch(procedure, [task._replace(entrants=(entrant,))])
         if batch:
             yield Batch(procedure, batch)
+
+    def _by_speed(self, entrants: Entrants) -> tuple[Entrants, Entrants]:
+        """The quick and the slow. A new key is taken to cost the most that its model ever has."""
+        quick, slow = [], []
+        for entrant in entrants:
+            self._model_of_key[entrant.key] = entrant.name
+            dearest = self._dearest_of_model.get(entrant.name, np.inf)
+            if self._cost_of_key.get(entrant.key, dearest) < _SLOW_FIT_SECONDS:
+                quick.append(entrant)
+            else:
+                slow.append(entrant)
+        return tuple(quick), tuple(slow)

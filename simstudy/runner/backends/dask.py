@@ -1,24 +1,32 @@
 """Run on a Dask cluster. Workers need no shared file system, and may come and go."""
 
 import pickle
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from queue import Empty, SimpleQueue
-from time import monotonic, sleep
-from typing import Any
+from time import monotonic
+from typing import TYPE_CHECKING, Any
 
 import cloudpickle
 
 from simstudy.core.errors import InputError, needs_extra
 from simstudy.runner import sandbox
-from simstudy.runner.backends.base import Streaming
+from simstudy.runner.backends.base import Keep, Streaming
 from simstudy.runner.progress import Bar
 from simstudy.runner.provenance import require_same
-from simstudy.runner.replicate import Batch
+from simstudy.runner.replicate import Batch, Procedure
 from simstudy.runner.store.records import Records
+
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+# An adaptive cluster grows while each thread has over five seconds of work waiting for it.
+_MOST_BATCHES_A_THREAD = 60
+_FEWEST_BATCHES_A_THREAD = 2
+_MOST_BYTES = 2**28  # that the scheduler holds for us, unless the fewest batches take more
 
 
 @dataclass(frozen=True)
@@ -31,31 +39,27 @@ class Dask(Streaming):
     scheduler: Any = None
     patience: float = 1800
 
-    def stream(self, batches: Iterator[Batch], bar: Bar) -> Generator[Records, None, None]:
+    def stream(self, procedure: Procedure, batches: Iterator[Batch], keep: Keep, bar: Bar) -> None:
         distributed = needs_extra("distributed", "dask")
         with ExitStack() as stack:
-            client, running = self._connect(distributed, stack), set[Any]()
-            finished: SimpleQueue = SimpleQueue()
-            stack.callback(lambda: client.status == "running" and client.cancel(list(running)))
+            client = self._connect(distributed, stack)
+            backlog = _Backlog(client, batches)
+            stack.callback(backlog.cancel)
             try:
                 for threads in self._threads(client, bar):
-                    for batch in islice(batches, max(2 * threads - len(running), 0)):
-                        payload = cloudpickle.dumps(batch)
-                        running.add(
-                            future := client.submit(
-                                _compute, batch.procedure.versions, payload, pure=False
-                            )
-                        )
-                        future.add_done_callback(finished.put)
-                    if not running:
+                    backlog.top_up(max(threads, 1))  # an adaptive cluster starts none unasked
+                    if not backlog.sizes:
                         return
                     with suppress(Empty, distributed.KilledWorker, sandbox.Lost):
-                        running.remove(future := finished.get(timeout=1))
-                        yield future.result()
+                        keep(backlog.next_finished(timeout=1))
             except (CancelledError, RuntimeError) as error:
                 raise ConnectionError(f"the Dask scheduler dropped the run: {error}") from None
+            except ModuleNotFoundError as error:
+                raise InputError(
+                    f"a Dask worker lacks {error.name or error}. Install simstudy on every worker."
+                ) from None
 
-    def _connect(self, distributed: Any, stack: ExitStack) -> Any:
+    def _connect(self, distributed: Any, stack: ExitStack) -> "Client":
         if isinstance(self.scheduler, distributed.Client):
             return self.scheduler
         address = self.scheduler or distributed.config.get("scheduler-address", None)
@@ -68,29 +72,85 @@ class Dask(Streaming):
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
 
-    def _threads(self, client: Any, bar: Bar) -> Iterator[int]:
-        """The cluster's threads, counted anew every second or so. It waits while there are none."""
+    def _threads(self, client: "Client", bar: Bar) -> Iterator[int]:
+        """The cluster's threads, counted anew every second or so."""
+        deserted_since = None
         while True:
-            start, told = monotonic(), False
-            while not (threads := sum(client.nthreads().values())):
-                if monotonic() - start > self.patience:
-                    raise ConnectionError(
-                        f"the Dask cluster has had no worker for {self.patience:g} s"
-                    )
-                if not told:
-                    bar.progress.say("Waiting for Dask workers.")
-                told = True
-                sleep(0.2)
+            threads = sum(client.nthreads().values())
             counted = monotonic()
+            if threads:
+                deserted_since = None
+            elif deserted_since is None:
+                deserted_since = counted
+                bar.progress.say("Waiting for Dask workers.")
+            elif counted - deserted_since > self.patience:
+                raise ConnectionError(f"the Dask cluster has had no worker for {self.patience:g} s")
             while monotonic() - counted < 1:
                 yield threads
 
 
-def _compute(driver: dict[str, str], payload: bytes) -> Records:
+class _Backlog:
+    """The batches that the scheduler holds. They are few at first, while costs are unknown."""
+
+    def __init__(self, client: "Client", batches: Iterator[Batch]) -> None:
+        self.sizes: dict[Future, int] = {}  # in bytes
+        self._client = client
+        self._batches = batches
+        self._finished: SimpleQueue[Future] = SimpleQueue()
+        self._returned = 0
+        self._bytes = 0
+        self._open_parcel = _parcel_opener()
+
+    def top_up(self, threads: int) -> None:
+        while self._has_room(threads) and (batch := next(self._batches, None)):
+            parcel = _parcel(batch)
+            future = self._client.submit(self._open_parcel, parcel, pure=False)
+            self.sizes[future] = len(parcel)
+            self._bytes += len(parcel)
+            future.add_done_callback(self._finished.put)
+
+    def _has_room(self, threads: int) -> bool:
+        fewest = _FEWEST_BATCHES_A_THREAD * threads
+        most = min(fewest + self._returned, _MOST_BATCHES_A_THREAD * threads)
+        return len(self.sizes) < (most if self._bytes < _MOST_BYTES else fewest)
+
+    def next_finished(self, timeout: float) -> Records:
+        future = self._finished.get(timeout=timeout)
+        self._bytes -= self.sizes.pop(future)
+        self._returned += 1
+        return future.result()
+
+    def cancel(self) -> None:
+        if self._client.status == "running":
+            self._client.cancel(list(self.sizes))
+
+
+def _parcel(batch: Batch) -> bytes:
+    """A call that computes the batch, as bytes that the scheduler passes on unopened."""
+    compute = _compute_fit_by_fit if batch.procedure.isolate else _compute
+    return pickle.dumps(partial(compute, batch.procedure.versions, cloudpickle.dumps(batch)))
+
+
+def _parcel_opener() -> Callable[[bytes], Records]:
+    """The scheduler unpickles a task's function. A nested one goes whole, so it needs no import."""
+
+    def simstudy_batch(parcel: bytes) -> Any:  # annotations travel too, so none may be ours
+        return pickle.loads(parcel)()
+
+    return simstudy_batch
+
+
+def _compute(driver: dict[str, str], batch: bytes) -> Records:
     """On a worker. Each of its threads gets a process, since a fit's warnings are process-wide."""
     require_same(driver)
-    return sandbox.call(_unpack, payload)
+    return sandbox.call(_unpack, batch)
 
 
-def _unpack(payload: bytes) -> Any:
-    return pickle.loads(payload).run
+def _compute_fit_by_fit(driver: dict[str, str], batch: bytes) -> Records:
+    """On a worker, for a batch that itself sends every fit to the thread's process."""
+    require_same(driver)
+    return _unpack(batch)()
+
+
+def _unpack(batch: bytes) -> Callable[[], Records]:
+    return pickle.loads(batch).run

@@ -1,27 +1,22 @@
 """Run as Slurm job arrays, through submitit. Progress is judged by the store alone."""
 
 import math
-import shlex
-import sys
 import uuid
 from pathlib import Path
 from time import monotonic, sleep
-from typing import Any
+from typing import Any, NamedTuple
 
-import cloudpickle
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, needs_extra
-from simstudy.core.files import replacing, write_text
 from simstudy.core.fingerprint import digest
-from simstudy.runner.backends.base import Attempt, Backend
-from simstudy.runner.backends.slurm import queue
-from simstudy.runner.backends.slurm.jobs import live_tasks, raise_if_refused
-from simstudy.runner.backends.slurm.profile import Profile, seconds_in
-from simstudy.runner.backends.slurm.task import Assignment, run_task
+from simstudy.runner.backends.base import Attempt, Backend, Ending
+from simstudy.runner.backends.slurm import commands, jobs, queue
+from simstudy.runner.backends.slurm.profile import Profile
+from simstudy.runner.backends.slurm.submission import Submitter
+from simstudy.runner.backends.slurm.task import Assignment
 from simstudy.runner.store.directory import RunDirectory
-from simstudy.runner.store.layout import Layout
 from simstudy.runner.store.tally import Tally
 
 _TASK_SECONDS = 600  # long enough to be worth queueing for, and short enough to spread the work
@@ -38,9 +33,10 @@ class Slurm(Backend):
     def __init__(self, profile: Any = None, *, detach: bool = False, **options: Any) -> None:
         self.profile = Profile.load(profile and Path(profile), **options)
         self.detach = detach
+        self._submitter = Submitter(self.profile, detach)
         self._pace: dict[Path, float] = {}  # seconds for a fit, so a plan needs only one pilot
         needs_extra("submitit", "slurm")
-        queue.require("srun")
+        commands.require("srun")
 
     @property
     def attempts(self) -> int:
@@ -50,128 +46,131 @@ class Slurm(Backend):
     def waits(self) -> bool:
         return not self.detach
 
-    def execute(self, attempt: Attempt) -> None:
+    def execute(self, attempt: Attempt) -> Ending:
         _, tally, directory, bar = attempt
-        if jobs := sorted({task.job for task in live_tasks(directory, _tag(tally))}):
-            bar.progress.say(f"Job {', '.join(jobs)} is still at work on this study.")
+        if live := sorted({task.job for task in jobs.live_tasks(directory, _tag(tally))}):
+            bar.progress.say(f"Job {', '.join(live)} is still at work on this study.")
             if self.detach:
-                return
-            self._wait(jobs, attempt)
+                return Ending.ORDERLY
+            _wait(live, attempt)
+        ending = Ending.ORDERLY
         measured = tally.finished.any() or directory.path in self._pace
         if self.waits and self.profile.array_size is None and not measured:
-            self._run(_pilot(tally), attempt, "A pilot, to measure the cost")
+            ending = self._run(_pilot(tally), attempt, "A pilot, to measure the cost")
         if tally.unfinished.any():
-            self._run(tally.unfinished, attempt, "The work")
+            ending = self._run(tally.unfinished, attempt, "The work")
         if tally.finished.any():
             self._pace[directory.path] = float(tally.costs().max())
+        return ending
 
     def script(self, directory: RunDirectory) -> str:
-        """The job script, as submitit would write it."""
-        executor = self._executor(directory.scratch / "JOB")
-        executor.parameters["map_count"] = self.profile.array_size or 1
-        note = "# The array's size will follow from the measured cost.\n" * (
-            not self.profile.array_size
-        )
-        return executor._make_submission_file_text(executor._submitit_command_str, "") + note
+        """The job script, as it would be submitted."""
+        script = self._submitter.script(directory.scratch / "JOB", self.profile.array_size or 1)
+        if self.profile.array_size is None:
+            script += "# The array's size will follow from the measured cost.\n"
+        return script
 
-    def _run(self, wanted: NDArray, attempt: Attempt, what: str) -> None:
+    def _run(self, wanted: NDArray, attempt: Attempt, what: str) -> Ending:
+        job = self._submit(wanted, attempt)
+        say = attempt.bar.progress.say
+        say(f"{what}: job {job.number}, of {job.tasks} task(s), with logs in {job.folder}")
+        if self.detach:
+            return Ending.ORDERLY
+        _wait([job.number], attempt)
+        if not (attempt.tally.unfinished & wanted).any():
+            return Ending.ORDERLY
+        logs = jobs.unfinished_logs(job.folder)
+        jobs.raise_if_refused(logs)
+        stops = [jobs.reason_for_stopping(log) for log in logs]
+        if logs:
+            say(f"{len(logs)} task(s) did not finish. {stops[0] or 'One failed.'} See {logs[0]}")
+        return Ending.ORDERLY if all(stops) else Ending.CRASHED
+
+    def _submit(self, wanted: NDArray, attempt: Attempt) -> "_Job":
+        """Submit the wanted records, in fewer tasks if need be, and again after a passing error."""
         work, tally, directory, bar = attempt
         cost = np.nan_to_num(tally.costs(), nan=self._pace.get(directory.path, np.nan))
-        owner = self._deal(wanted, tally.layout, cost)
-        folder = directory.scratch.resolve() / f"{_tag(tally)}-{uuid.uuid4().hex[:6]}"
-        assignment = Assignment(
-            work,
-            tally.replicates,
-            owner,
-            tally.status,
-            directory.path.resolve(),
-            self.profile,
-            self.detach,
-        )
-        with replacing(folder / "assignment.pickle") as file:
-            _ByReference(file).dump(assignment)
-        job = self._submit(folder, tasks := int(owner.max()) + 1, work.procedure.versions)
-        bar.progress.say(f"{what}: job {job}, of {tasks} task(s), with logs in {folder}")
-        if self.waits:
-            self._wait([job], attempt)
-            if (tally.unfinished & wanted).any():
-                raise_if_refused(folder)
+        seconds = _seconds_by_draw(wanted, tally, cost)
+        tasks = self._tasks_for(seconds, measured=not np.isnan(cost).all())
+        patience = commands.Patience()
+        while True:
+            folder = directory.scratch.resolve() / f"{_tag(tally)}-{uuid.uuid4().hex[:6]}"
+            assignment = Assignment(
+                work=work,
+                replicates=tally.replicates,
+                owner=np.where(wanted, _deal(seconds, tasks)[tally.layout.cell_of_row], -1),
+                status=tally.status,
+                directory=directory.path.resolve(),
+                profile=self.profile,
+                detached=self.detach,
+            )
+            try:
+                return _Job(self._submitter.submit(assignment, tasks, folder), tasks, folder)
+            except commands.Failure as failure:
+                if failure.too_many_jobs and tasks > 1:
+                    fewer = math.ceil(tasks / 2)
+                    bar.progress.say(f"Slurm refused {tasks} tasks ({failure}). Trying {fewer}.")
+                    tasks = fewer
+                elif failure.too_many_jobs or failure.passing:
+                    patience.pause_after(failure)
+                else:
+                    raise InputError(f"Slurm refused the job: {failure}") from None
 
-    def _deal(self, wanted: NDArray, layout: Layout, cost: NDArray) -> NDArray:
-        """Each record's task. Replicates of a cell are dealt out like cards, the dearest first."""
-        seconds = np.zeros((len(layout.rows), wanted.shape[1]))
-        np.add.at(
-            seconds, layout.cell_of_row, wanted * np.nan_to_num(cost, nan=1)[:, None].clip(1e-6)
-        )
-        share = self.profile.cpus * min(self.profile.working_seconds / 2, _TASK_SECONDS)
+    def _tasks_for(self, seconds: NDArray, measured: bool) -> int:
         draws = int(np.count_nonzero(seconds))
-        if np.isnan(cost).all():
-            needed = min(_UNMEASURED_TASKS, math.ceil(draws / (_PILOT_CELLS * self.profile.cpus)))
-        else:
+        if measured:
+            share = self.profile.cpus * min(self.profile.working_seconds / 2, _TASK_SECONDS)
             needed = math.ceil(seconds.sum() / share)
-        tasks = min(self.profile.array_size or needed, draws, queue.max_array_size())
-        rank = np.argsort(np.argsort(-seconds.ravel(), kind="stable")).reshape(seconds.shape)
-        task = (rank % tasks).astype(np.int32)
-        return np.where(wanted, task[layout.cell_of_row], -1)
-
-    def _executor(self, folder: Path) -> Any:
-        profile, submitit = self.profile, needs_extra("submitit", "slurm")
-        executor = submitit.SlurmExecutor(folder, python=shlex.quote(sys.executable))
-        executor.update_parameters(
-            job_name="simstudy",
-            partition=profile.partition,
-            account=profile.account,
-            time=math.ceil(seconds_in(profile.time) / 60),
-            mem=profile.memory,
-            cpus_per_task=profile.cpus,
-            array_parallelism=profile.throttle or 10**6,
-            setup=list(profile.setup),
-            additional_parameters={name: value or True for name, value in profile.sbatch.items()},
-            wckey=None,
-            stderr_to_stdout=True,
-            use_srun=False,  # one process needs no job step, and so keeps all of the task's CPUs
-        )
-        return executor
-
-    def _submit(self, folder: Path, tasks: int, versions: dict[str, str]) -> str:
-        executor = self._executor(folder)
-        arguments = [versions] * tasks, [folder / "assignment.pickle"] * tasks, range(tasks)
-        try:
-            job = executor.map_array(run_task, *arguments)[0].job_id.partition("_")[0]
-        except RuntimeError as error:
-            raise InputError(f"Slurm refused the job: {str(error).strip()}") from None
-        write_text(folder / "job", job)
-        return job
-
-    def _wait(self, jobs: list[str], attempt: Attempt) -> None:
-        _, tally, directory, bar = attempt
-        start = monotonic()
-        try:
-            while True:
-                waiting = queue.queued(jobs)
-                left = np.count_nonzero(tally.unfinished)
-                tally.read(directory.store)
-                bar.advance(int(left - np.count_nonzero(tally.unfinished)))
-                if not waiting:
-                    return
-                if all(task.hopeless for task in waiting):
-                    raise InputError(
-                        f"Slurm will never start job {waiting[0].job}: {waiting[0].reason}. Check "
-                        "the time, memory and CPUs against the partition's limits."
-                    )
-                sleep(min(max((monotonic() - start) / 20, 0.5), 30))
-        except BaseException:
-            queue.cancel(jobs)
-            raise
+        else:
+            needed = min(_UNMEASURED_TASKS, math.ceil(draws / (_PILOT_CELLS * self.profile.cpus)))
+        return min(self.profile.array_size or needed, draws, queue.max_array_size())
 
 
-class _ByReference(cloudpickle.Pickler):
-    """Scratch files hold no row of a user's table: a task reads the table's own file."""
+class _Job(NamedTuple):
+    number: str
+    tasks: int
+    folder: Path
 
-    def reducer_override(self, value: Any) -> Any:
-        if hasattr(type(value), "__reduce_by_reference__"):
-            return value.__reduce_by_reference__()
-        return super().reducer_override(value)
+
+def _seconds_by_draw(wanted: NDArray, tally: Tally, cost: NDArray) -> NDArray:
+    """Cells by replicates: the cost of the wanted fits. An unknown cost counts as a second."""
+    seconds = np.zeros((len(tally.layout.rows), wanted.shape[1]))
+    by_record = wanted * np.nan_to_num(cost, nan=1)[:, None].clip(1e-6)
+    np.add.at(seconds, tally.layout.cell_of_row, by_record)
+    return seconds
+
+
+def _deal(seconds: NDArray, tasks: int) -> NDArray:
+    """Each draw's task. They are dealt out like cards, the dearest first."""
+    rank = np.argsort(np.argsort(-seconds.ravel(), kind="stable")).reshape(seconds.shape)
+    return (rank % tasks).astype(np.int32)
+
+
+def _wait(numbers: list[str], attempt: Attempt) -> None:
+    """Follow the jobs to their end, or cancel them if the run is given up."""
+    _, tally, directory, bar = attempt
+    start = monotonic()
+    try:
+        while True:
+            waiting = queue.queued(numbers, commands.LONG_PAUSES)
+            left = np.count_nonzero(tally.unfinished)
+            tally.read(directory.store)
+            bar.advance(int(left - np.count_nonzero(tally.unfinished)))
+            if not waiting:
+                return
+            if all(task.hopeless for task in waiting):
+                raise InputError(
+                    f"Slurm will never start job {waiting[0].job}: {waiting[0].reason}. Check "
+                    "the time, memory and CPUs against the partition's limits."
+                )
+            sleep(min(max((monotonic() - start) / 20, 0.5), 30))
+    except ConnectionError as error:
+        raise ConnectionError(
+            f"{error}. The jobs go on, and the same command picks them up"
+        ) from None
+    except BaseException:
+        queue.cancel(numbers)
+        raise
 
 
 def _tag(tally: Tally) -> str:

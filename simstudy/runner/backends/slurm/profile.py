@@ -4,13 +4,22 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
-from simstudy.core.errors import InputError, within
+from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.spec import Several, Spec, Whole
 from simstudy.core.text import read_toml
 
 _TIME = re.compile(r"(?:(\d{1,3})-)?(\d{1,6})(?::(\d\d))?(?::(\d\d))?")
+_WORD = r"^[\w.,:=@&|*/+\[\]-]*$"
+_RESERVED = {  # options of sbatch that would hide a job, or its deadline, from us
+    "time": "Use the setting `time`.",
+    "array": "Use the settings `array_size` and `throttle`.",
+    "clusters": "Set SLURM_CLUSTERS, which squeue and scancel read too.",
+    "output": "Logs go to the run's folder.",
+    "parsable": "Remove it.",
+    "wait": "A run waits unless it is detached.",
+}
 
 
 def seconds_in(time: str) -> int:
@@ -36,7 +45,34 @@ def _memory(value: Any) -> str:
     return match[1] + match[2]
 
 
-Word = Annotated[str, BeforeValidator(str), Field(pattern=r"^[\w.,:=@&|*/+\[\]-]*$")]
+Word = Annotated[str, BeforeValidator(str), Field(pattern=_WORD)]
+
+
+def _flag_or_word(value: Any) -> bool | str:
+    """Empty text is a flag too."""
+    if isinstance(value, bool):
+        return value
+    if not re.fullmatch(_WORD, str(value)):
+        raise InputError("should be true, false, or a value with no spaces or quotes")
+    return str(value) or True
+
+
+def _free_options(options: dict[str, bool | str]) -> dict[str, bool | str]:
+    """With their names as sbatch spells them."""
+    options = {name.replace("_", "-"): value for name, value in options.items()}
+    for name, advice in _RESERVED.items():
+        if name in options:
+            raise refuse(name, f"cannot be passed to sbatch. {advice}")
+    return options
+
+
+SbatchOptions = Annotated[
+    dict[
+        Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")],
+        Annotated[bool | str, BeforeValidator(_flag_or_word)],
+    ],
+    AfterValidator(_free_options),
+]
 
 
 class Profile(Spec):
@@ -51,9 +87,7 @@ class Profile(Spec):
     throttle: Annotated[Whole, Field(ge=1)] | None = None
     setup: Several[str] = ()
     retries: Annotated[Whole, Field(ge=0, le=100)] = 3
-    sbatch: dict[Annotated[str, Field(pattern=r"^[a-z][a-z_-]*$")], Word] = Field(
-        default_factory=dict
-    )
+    sbatch: SbatchOptions = Field(default_factory=dict)
 
     @classmethod
     def load(cls, path: Path | None, **options: Any) -> Self:
@@ -65,6 +99,6 @@ class Profile(Spec):
 
     @property
     def working_seconds(self) -> float:
-        """A task stops by itself this long after it starts, to save its work in good time."""
+        """A task stops by itself this long after its job starts, to save its work in good time."""
         limit = seconds_in(self.time)
         return limit - min(max(limit / 10, 10), limit / 2, 300)

@@ -1,44 +1,23 @@
-"""Slurm's own commands. They work without accounting, which many clusters lack."""
+"""Ask the queue, and change it. None of this needs accounting, which many clusters lack."""
 
-import getpass
+import logging
+import os
 import re
-import shutil
-import subprocess
-from collections.abc import Collection
-from time import monotonic, sleep
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from simstudy.core.errors import InputError
+from simstudy.runner.backends.slurm import commands
 
-_PATIENCE = 300  # seconds for which the controller may fail to answer
+_log = logging.getLogger(__name__)
+_REQUEUE_PAUSES = (1, 2)  # seconds: the task's time is nearly up
 _HOPELESS = re.compile(
     r"Partition(Time|Node)Limit|PartitionConfig|BadConstraints|held|Invalid|Max\w+PerJob", re.I
 )
 
 
-def require(program: str) -> None:
-    if not shutil.which(program):
-        raise InputError(f"Slurm's {program} is not on the PATH. Run this on a login node.")
-
-
-def _ask(*command: str) -> str:
-    require(command[0])
-    deadline = monotonic() + _PATIENCE
-    while True:
-        try:
-            return subprocess.run(
-                command, capture_output=True, text=True, check=True, timeout=60
-            ).stdout
-        except subprocess.SubprocessError as error:
-            if monotonic() > deadline:
-                raise ConnectionError(f"Slurm does not answer: {error}") from None
-            sleep(10)
-
-
 def max_array_size() -> int:
-    limits = re.findall(
-        r"(?:MaxArraySize\s*= |max_array_tasks=)(\d+)", _ask("scontrol", "show", "config")
-    )
+    configuration = commands.ask(["scontrol", "show", "config"])
+    limits = re.findall(r"(?:MaxArraySize\s*= |max_array_tasks=)(\d+)", configuration)
     return max(1, min(map(int, limits), default=1_000))
 
 
@@ -57,23 +36,31 @@ class Queued(NamedTuple):
         return bool(_HOPELESS.search(self.reason))
 
 
-def queued(jobs: Collection[str]) -> list[Queued]:
+def queued(jobs: Collection[str], pauses: Sequence[float] = commands.PAUSES) -> list[Queued]:
+    """The jobs' tasks, in hidden partitions too."""
     if not jobs:
         return []
-    lines = _ask(
-        "squeue", "--noheader", "--array", f"--user={getpass.getuser()}", "--format=%F|%i|%t|%C|%r"
-    )
-    rows = (line.split("|", 4) for line in lines.splitlines())
-    return [
-        Queued(job, name, state == "R", int(cpus), reason)
-        for job, name, state, cpus, reason in rows
-        if job in jobs
-    ]
+    options = ["--noheader", "--all", "--array", f"--user={os.getuid()}", "--format=%F|%i|%t|%C|%r"]
+    rows = [line.split("|", 4) for line in commands.ask(["squeue", *options], pauses).splitlines()]
+    ours = [row for row in rows if row[0] in jobs]
+    return [Queued(job, name, state == "R", int(cpus), why) for job, name, state, cpus, why in ours]
 
 
 def cancel(jobs: Collection[str]) -> None:
-    subprocess.run(["scancel", *jobs], check=False, capture_output=True, timeout=60)
+    try:
+        commands.run(["scancel", *jobs])
+    except commands.Failure as failure:
+        _log.warning("Job %s was not cancelled (%s). Use scancel.", ", ".join(jobs), failure)
 
 
-def requeue(job: str) -> None:
-    _ask("scontrol", "requeue", job)
+def requeue(task: str) -> None:
+    """Put one task back in the queue, or raise `Failure` or `ConnectionError`."""
+    patience = commands.Patience(_REQUEUE_PAUSES)
+    while True:
+        try:
+            commands.run(["scontrol", "requeue", task])
+            return
+        except commands.Failure as failure:
+            if not failure.passing:
+                raise
+            patience.pause_after(failure)

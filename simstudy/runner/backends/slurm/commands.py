@@ -1,0 +1,92 @@
+"""Run Slurm's programs, tell their failures apart, and try again a bounded number of times."""
+
+import logging
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from time import sleep
+
+from simstudy.core.errors import InputError
+from simstudy.runner.backends.slurm.environment import for_queries
+
+PAUSES = (1, 2, 4, 8, 15, 30)  # seconds between tries
+LONG_PAUSES = (*PAUSES, 60, 60, 60, 60)  # enough for the controller to restart
+_ANSWER_SECONDS = 60
+_log = logging.getLogger(__name__)
+
+# The words are those of Slurm's table of errors, and of the C library's.
+_PASSING = re.compile(
+    r"timed out|temporarily|try again|unable to contact|connection (failure|refused|reset)"
+    r"|not connected|zero bytes|unexpected message|standby mode|queue full|I/O error",
+    re.I,
+)
+_TOO_MANY_JOBS = re.compile(r"(Max|Grp)Submit|job submit limit|invalid job array", re.I)
+_JOB_TOO_LARGE = re.compile(r"Max\w+Per(Job|Node)")  # Slurm adds "job submit limit" to these too
+
+
+class Failure(Exception):
+    """What one of Slurm's programs said when it failed, on one line."""
+
+    def __init__(self, output: str) -> None:
+        super().__init__(" ".join(output.split()))
+
+    @property
+    def passing(self) -> bool:
+        return bool(_PASSING.search(str(self)))
+
+    @property
+    def too_many_jobs(self) -> bool:
+        return bool(_TOO_MANY_JOBS.search(str(self))) and not _JOB_TOO_LARGE.search(str(self))
+
+
+class Patience:
+    """The pauses that are left for one request."""
+
+    def __init__(self, pauses: Sequence[float] = PAUSES) -> None:
+        self._pauses = iter(pauses)
+        self._tries = len(pauses) + 1
+
+    def pause_after(self, failure: Failure) -> None:
+        """Say what failed and wait, or give up."""
+        seconds = next(self._pauses, None)
+        if seconds is None:
+            raise ConnectionError(f"Slurm failed {self._tries} times: {failure}") from None
+        _log.warning("Slurm failed (%s). Trying again in %g s.", failure, seconds)
+        sleep(seconds)
+
+
+def require(program: str) -> None:
+    if not shutil.which(program):
+        raise InputError(f"Slurm's {program} is not on the PATH. Run this on a login node.")
+
+
+def run(command: Sequence[str]) -> str:
+    """The output of one try."""
+    require(command[0])
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=for_queries(os.environ),
+            timeout=_ANSWER_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        raise Failure(f"{command[0]} timed out") from None
+    if done.returncode:
+        raise Failure(done.stderr or f"{command[0]} exited with code {done.returncode}")
+    return done.stdout
+
+
+def ask(command: Sequence[str], pauses: Sequence[float] = PAUSES) -> str:
+    """The output of a command that changes nothing, and so is worth repeating after any failure."""
+    patience = Patience(pauses)
+    while True:
+        try:
+            return run(command)
+        except Failure as failure:
+            patience.pause_after(failure)

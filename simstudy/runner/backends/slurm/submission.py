@@ -1,0 +1,103 @@
+"""Write a job script and submit it, through submitit."""
+
+import math
+import os
+import shlex
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import cloudpickle
+
+from simstudy.core.errors import needs_extra
+from simstudy.core.files import replacing, write_text
+from simstudy.runner.backends.slurm.commands import Failure
+from simstudy.runner.backends.slurm.environment import kept_for_sbatch
+from simstudy.runner.backends.slurm.jobs import JOB_FILE
+from simstudy.runner.backends.slurm.profile import Profile, seconds_in
+from simstudy.runner.backends.slurm.task import START_VARIABLE, Assignment, run_task
+
+if TYPE_CHECKING:
+    from submitit import SlurmExecutor
+
+# What submitit states in every script, or needs sbatch to leave alone.
+_SUBMITITS_OPTIONS = ("array", "error", "nodes", "open-mode", "output", "signal", "wait")
+
+Options = dict[str, str | int | bool]  # by sbatch's names. True is a flag, and False its absence
+
+
+@dataclass(frozen=True)
+class Submitter:
+    profile: Profile
+    detached: bool
+
+    def script(self, folder: Path, tasks: int) -> str:
+        executor = self._executor(folder)
+        executor.parameters["map_count"] = tasks
+        return executor._make_submission_file_text(executor._submitit_command_str, "")
+
+    def submit(self, assignment: Assignment, tasks: int, folder: Path) -> str:
+        """Make the job's folder, and give the job's number. A `Failure` leaves no folder."""
+        submitit = needs_extra("submitit", "slurm")
+        path = folder / "assignment.pickle"
+        with replacing(path) as file:
+            _ByReference(file).dump(assignment)
+        versions = assignment.work.procedure.versions
+        executor = self._executor(folder)
+        kept = kept_for_sbatch(os.environ, [*self._options(), *_SUBMITITS_OPTIONS])
+        try:
+            with submitit.helpers.clean_env():
+                os.environ.update(kept)
+                jobs = executor.map_array(
+                    run_task, [versions] * tasks, [path] * tasks, range(tasks)
+                )
+        except RuntimeError as error:
+            # If only Slurm's answer was lost, the job now finds nothing to do, and so no twin runs.
+            shutil.rmtree(folder, ignore_errors=True)
+            raise Failure(str(error)) from None
+        number = jobs[0].job_id.partition("_")[0]
+        write_text(folder / JOB_FILE, number)
+        return number
+
+    def _options(self) -> Options:
+        profile = self.profile
+        settings: dict[str, str | int | None] = {
+            "job-name": "simstudy",
+            "partition": profile.partition,
+            "account": profile.account,
+            "time": math.ceil(seconds_in(profile.time) / 60),
+            "mem": profile.memory,
+            "cpus-per-task": profile.cpus,
+        }
+        options: Options = {name: value for name, value in settings.items() if value}
+        if self.detached and profile.retries and not profile.sbatch.get("no-requeue"):
+            options["requeue"] = True  # a cluster's default may be otherwise
+        return options | profile.sbatch
+
+    def _executor(self, folder: Path) -> "SlurmExecutor":
+        submitit = needs_extra("submitit", "slurm")
+        executor = submitit.SlurmExecutor(folder, python=shlex.quote(sys.executable))
+        executor.update_parameters(
+            array_parallelism=self.profile.throttle or 10**6,
+            setup=[f"export {START_VARIABLE}=$(date +%s)", *self.profile.setup],
+            additional_parameters={
+                name.replace("-", "_"): value  # so spelt, they replace submitit's defaults
+                for name, value in self._options().items()
+                if value is not False
+            },
+            wckey=None,
+            stderr_to_stdout=True,
+            use_srun=False,  # one process needs no job step, and so keeps all of the task's CPUs
+        )
+        return executor
+
+
+class _ByReference(cloudpickle.Pickler):
+    """Scratch files hold no row of a user's table: a task reads the table's own file."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if hasattr(type(value), "__reduce_by_reference__"):
+            return value.__reduce_by_reference__()
+        return super().reducer_override(value)

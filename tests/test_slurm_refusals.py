@@ -1,0 +1,125 @@
+"""Slurm's limits and passing errors, from stand-ins for its programs. No job runs."""
+
+import os
+import pickle
+import re
+from pathlib import Path
+
+import pytest
+from helpers import study
+
+from simstudy import InputError, Slurm, api
+from simstudy.runner.backends.slurm import commands
+
+POLICY = (
+    "sbatch: error: Batch job submission failed: Job violates accounting/QOS policy "
+    "(job submit limit, user's size and/or time limits)"
+)
+TIMEOUT = "error: Socket timed out on send/recv operation"
+ACCEPT = "echo Submitted batch job 7"
+
+
+@pytest.fixture(autouse=True)
+def pauses(monkeypatch, tmp_path):
+    """The seconds that would have been slept."""
+    monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    (tmp_path / "bin").mkdir()
+    for name in ("srun", "squeue", "scancel"):
+        program(name, "")
+    program("scontrol", "echo 'MaxArraySize = 1001'")
+    program("sbatch", ACCEPT)
+    slept = []
+    monkeypatch.setattr(commands, "sleep", slept.append)
+    return slept
+
+
+def program(name, body):
+    """In the body, $call counts from 1."""
+    path = Path("bin", name)
+    path.write_text(
+        f"#!/bin/bash\necho >>{name}.calls\ncall=$(wc -l <{name}.calls)\n"
+        f'fail() {{ printf "%s\\n" "$@" >&2; exit 1; }}\n{body}\n'
+    )
+    path.chmod(0o755)
+
+
+def calls(name):
+    return len(Path(f"{name}.calls").read_text())
+
+
+def submit(detach=True, **options):
+    api.compute({Path("out"): study(replicates=20)}, Slurm(detach=detach, **options))
+
+
+@pytest.mark.parametrize("limit", ["QOSMaxSubmitJobPerUserLimit", "AssocGrpSubmitJobsLimit", ""])
+def test_a_submit_limit_gets_fewer_tasks_that_share_all_the_work(limit, capsys, pauses):
+    last = "$(grep -oP 'array=0-\\K\\d+' $1)"
+    program("sbatch", f'(( {last} < 6 )) || fail "{limit}" "{POLICY}"; {ACCEPT}')
+    submit(array_size=20)
+    said = capsys.readouterr().err
+    assert re.search("Slurm refused 20 tasks.*job submit limit.*Trying 10", said)
+    assert "job 7, of 5 task(s)" in said
+    (path,) = Path("out/slurm").glob("*/assignment.pickle")
+    assert set(pickle.loads(path.read_bytes()).owner.ravel()) == set(range(5))
+    assert not pauses
+
+
+@pytest.mark.parametrize("error", [TIMEOUT, "Resource temporarily unavailable", POLICY])
+def test_a_passing_error_is_named_and_tried_again(error, caplog, pauses):
+    program("sbatch", f'(( call > 2 )) || fail "{error}"; {ACCEPT}')
+    submit(array_size=1)
+    assert pauses == [1, 2]
+    assert f"Slurm failed ({error}). Trying again in 1 s." in caplog.text
+    assert [path.read_text() for path in Path("out/slurm").glob("*/job")] == ["7"]
+
+
+def test_retries_come_to_an_end(pauses):
+    program("sbatch", f'fail "{TIMEOUT}"')
+    with pytest.raises(ConnectionError, match=f"failed 7 times: {TIMEOUT}"):
+        submit(array_size=4)
+    assert sum(pauses) == 60
+    assert not list(Path("out/slurm").iterdir())
+
+
+def test_a_job_that_is_too_long_is_refused_at_once():
+    program("sbatch", f'fail QOSMaxWallDurationPerJobLimit "{POLICY}"')
+    with pytest.raises(InputError, match="refused the job: QOSMaxWallDuration"):
+        submit(array_size=4)
+    assert calls("sbatch") == 1
+
+
+def test_a_silent_controller_is_named_and_its_jobs_are_left_to_run(caplog):
+    program("squeue", f'fail "{TIMEOUT}"')
+    with pytest.raises(ConnectionError, match=r"timed out.*The jobs go on"):
+        submit(detach=False, array_size=1)
+    assert "Trying again" in caplog.text
+    assert not Path("scancel.calls").exists()
+
+
+def test_a_job_in_a_hidden_partition_is_seen():
+    program("squeue", 'if [[ " $* " == *" --all "* ]]; then echo "7|7_0|PD|1|Priority"; fi')
+    submit(array_size=2)
+    submit(array_size=2)
+    assert calls("sbatch") == 1
+
+
+def test_flags_for_sbatch():
+    flags = {"exclusive": True, "no_kill": "", "contiguous": False, "nice": 0, "job-name": "mine"}
+    submit(array_size=1, sbatch=flags)
+    script = next(Path("out/slurm").glob("*/7_submission.sh")).read_text()
+    options = set(re.findall(r"#SBATCH --(.*)", script))
+    assert {"exclusive", "no-kill", "nice=0", "job-name=mine"} <= options
+    assert "contiguous" not in script
+    assert "job-name=simstudy" not in options
+
+
+@pytest.mark.parametrize(
+    "sbatch, message",
+    [
+        ({"time": 5}, r"sbatch\.time: .*Use the setting `time`"),
+        ({"comment": "a\n#SBATCH --time=1"}, r"sbatch\.comment: should be true, false, or"),
+    ],
+)
+def test_options_that_would_mislead_a_run_are_refused(sbatch, message):
+    with pytest.raises(InputError, match=message):
+        Slurm(sbatch=sbatch)

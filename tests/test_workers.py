@@ -1,0 +1,86 @@
+"""Processes on one machine: what outlives them, and the memory that they take."""
+
+import os
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+from helpers import (
+    COMMAND,
+    cli,
+    held_processes,
+    run,
+    stored,
+    study,
+    wait_for,
+    write_held_study,
+    write_study,
+)
+from joblib.externals.loky import get_reusable_executor
+
+from simstudy import InputError
+from simstudy.runner import sandbox
+from simstudy.runner.backends.batches import Batcher
+from simstudy.runner.replicate import Task
+from simstudy.runner.store.records import Record, Records, Status
+from simstudy.runner.work import Work
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_run_that_is_stopped_within_its_batches_keeps_every_finished_fit(
+    jobs, brake, monkeypatch
+):
+    name = write_held_study(monkeypatch, passes=50, replicates=60)
+    with subprocess.Popen([*COMMAND, "run", name, "--out", "out", "--jobs", str(jobs)]) as driver:
+        try:
+            wait_for(lambda: len(held_processes()) == jobs)
+        finally:
+            driver.terminate()
+    assert stored("out") == len(Path("passed").read_text()) >= 50
+
+
+def test_a_slow_fit_is_a_batch_by_itself():
+    work = Work.of(study())
+    cox, forest, oracle = work.entrants[0]
+    costs = [(cox, 0.01), (forest, 37), (oracle, 0.01)]
+    batcher = Batcher()
+
+    def batches():
+        tasks = [Task(work.sources[0], 1, work.entrants[0])]
+        found = batcher.batches(work.procedure, tasks)
+        return [[each.name for task in batch.tasks for each in task.entrants] for batch in found]
+
+    assert batches() == [["cox"], ["rsf"], ["oracle"]]  # any of them may be slow
+    batcher.learn(
+        Records.of([Record(each.key, 1, Status.OK, "", cost, [0]) for each, cost in costs])
+    )
+    assert batches() == [["cox", "oracle"], ["rsf"]]
+
+
+def test_after_a_worker_is_killed_no_worker_gets_a_process_of_its_own(brake):
+    design = study(evaluate={"custom": {"parent": "user_models:parent_of_process"}})
+    get_reusable_executor().shutdown()  # an earlier test's workers do not know of the brake
+    results = run(design, jobs=2)
+    assert not brake.exists()
+    assert (results["parent"] == os.getpid()).all()
+
+
+def test_a_memory_limit_above_the_systems_own_still_runs():
+    name = write_study('{ kind = "cox" }', '{ kind = "cox", memory_limit = 64 }')
+    limit = (2**34, 2**34)
+    options = ["--out", "out", "--jobs", 1, "--replicates", 1]
+    cli("run", name, *options, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, limit))
+    assert stored("out") == 6
+
+
+@pytest.mark.parametrize("answer", ["raise ValueError('limit exceeds maximum')", "pass"])
+def test_a_memory_limit_that_the_system_refuses_or_ignores_is_named(answer, monkeypatch, tmp_path):
+    Path("sitecustomize.py").write_text(
+        f"import resource\ndef setrlimit(*_): {answer}\nresource.setrlimit = setrlimit\n"
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    limited = study(models={"cox": {"kind": "cox", "memory_limit": 0.5}})
+    sandbox.Sandbox().serve_this_thread()  # whose process has yet to start
+    with pytest.raises(InputError, match=r"memory_limit: .* cannot enforce"):
+        run(limited)

@@ -9,8 +9,11 @@ import pandas as pd
 import pytest
 import xarray as xr
 from helpers import ROOT, cli, outcome, run, write_study
+from typer.main import get_command
+from typer.testing import CliRunner
 
 from simstudy import load_study
+from simstudy.cli import app
 from simstudy.models import Cox
 
 
@@ -58,6 +61,13 @@ def test_bad_input_exits_with_2_and_writes_nothing(arguments, message):
     assert message in done.stderr
     assert not done.stdout
     assert list(Path().iterdir()) == [Path("study.toml")]
+
+
+def test_every_command_has_help():
+    for name in get_command(app).commands:
+        done = CliRunner().invoke(app, [name, "--help"])
+        assert done.exit_code == 0, done.exception
+        assert "Usage:" in done.output
 
 
 def test_help_imports_no_heavy_library():

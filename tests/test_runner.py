@@ -106,6 +106,11 @@ def test_awkward_attributes_and_labels_reach_the_file():
     xr.testing.assert_identical(xr.load_dataset("out/results.nc"), results)
 
 
+def test_the_file_of_results_is_netcdf_4():
+    simstudy.run(study(models={"cox": "cox"}), "out", jobs=1, progress=False)
+    assert Path("out/results.nc").read_bytes().startswith(b"\x89HDF")
+
+
 def test_a_failed_save_keeps_the_old_file():
     save(results := run(study(replicates=1), "out"))
     before = sorted(Path("out").rglob("*"))

@@ -30,6 +30,7 @@ class Contents:
         self.index = sheet.cells.index
         self.columns = {str(name): tidy(column) for name, column in sheet.cells.items()}
         self._by_spelling = {spelling(name): name for name in self.columns}
+        self._known: dict[str, pd.Series] = {}
         self._numbers: dict[str, Numbers] = {}
         for name, labels in sheet.labels.items():
             codes = [code for code, label in labels.items() if label and is_missing(label)]
@@ -53,6 +54,7 @@ class Contents:
         """Make some cells of a column missing."""
         if where.any():
             self.columns[name] = self[name].mask(where)
+            self._known.pop(name, None)
             self._numbers.pop(name, None)
 
     def holds(self, name: str, stated: Any) -> pd.Series:
@@ -66,7 +68,7 @@ class Contents:
                 return stated in map(withheld, spellings)
             return key in map(value_key, spellings)
 
-        if self[name].dtype.kind in "iuf" and not labels:
+        if self[name].dtype.kind in "iuf" and not labels and not isinstance(key, str):
             return (self[name] == key).fillna(False).astype(bool)
         return convert_each(self[name], is_stated).eq(True)
 
@@ -98,9 +100,11 @@ class Contents:
 
     def known(self, name: str) -> pd.Series:
         """A column without the cells that say "unknown" or the like, or are labelled so."""
-        unknown = [code for code, label in self.labels(name).items() if is_unknown(label)]
-        column = without_unknown(self[name])
-        return column.mask(column.isin(unknown)) if unknown else column
+        if name not in self._known:
+            unknown = [code for code, label in self.labels(name).items() if is_unknown(label)]
+            column = without_unknown(self[name])
+            self._known[name] = column.mask(column.isin(unknown)) if unknown else column
+        return self._known[name]
 
     def numbers(self, name: str) -> Numbers:
         """A column as numbers. It decides its own decimal mark if it can, or else the file does."""

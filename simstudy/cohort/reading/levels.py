@@ -13,6 +13,10 @@ from simstudy.cohort.reading.spelling import convert_each, spelling
 
 _YES = ("true", "yes", "y", "t")
 _NO = ("false", "no", "n", "f")
+_TRANSLATED = {
+    **dict.fromkeys(("ja", "oui", "si", "sí", "sì", "sim", "wahr", "vrai", "verdadero"), 1),
+    **dict.fromkeys(("nein", "nee", "nej", "non", "não", "falsch", "faux", "falso"), 0),
+}
 
 
 def as_text(cell: Any) -> str:
@@ -36,7 +40,7 @@ def flag_value(cell: Any) -> int | None:
     key = value_key(cell)
     if key == 1 or key in _YES:
         return 1
-    return 0 if key == 0 or key in _NO else None
+    return 0 if key == 0 or key in _NO else _TRANSLATED.get(str(key))
 
 
 def are_flags(cells: Sequence[Any]) -> bool:
@@ -45,6 +49,11 @@ def are_flags(cells: Sequence[Any]) -> bool:
     if initials & {"y", "n"} and initials & {"t", "f"}:
         return False
     return all(flag_value(cell) is not None for cell in cells)
+
+
+def are_english_flags(cells: Sequence[Any]) -> bool:
+    """Only these become the levels no and yes. Other languages keep their own words."""
+    return are_flags(cells) and not _TRANSLATED.keys() & set(map(spelling, cells))
 
 
 def read_levels(column: pd.Series, order: Sequence[Any] = ()) -> pd.Series:

@@ -22,12 +22,19 @@ _UNKNOWN = re.compile(
 
 def is_missing(text: str) -> bool:
     """Whether a text marks a missing value, in any column."""
-    return bool(_MISSING.fullmatch(spelling(text)))
+    return not _ends_in_a_digit(text) and bool(_MISSING.fullmatch(spelling(text)))
 
 
 def is_unknown(text: str) -> bool:
     """Whether a text marks a missing number or status. In a factor it may be a level."""
+    if _ends_in_a_digit(text):
+        return False
     return is_missing(text) or bool(_UNKNOWN.fullmatch(spelling(text)))
+
+
+def _ends_in_a_digit(text: str) -> bool:
+    """Most cells do, and no such spelling does."""
+    return text[-1:].isdigit()
 
 
 def tidy(column: pd.Series) -> pd.Series:

@@ -1,8 +1,7 @@
 """A table's raw cells, and how to find them below a title and above the footnotes."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -37,7 +36,11 @@ def sheet_of(frame: pd.DataFrame, labels: dict[str, dict[Any, str]] | None = Non
     """The sheet of a table that knows its own header."""
     cells = frame.reset_index(drop=not any(frame.index.names))
     cells.index = pd.RangeIndex(1, len(cells) + 1)
-    return Sheet(cells.set_axis(_column_names(cells.columns), axis=1), labels or {})
+    cells.columns = pd.Index(_column_names(cells.columns))
+    for name, column in cells.items():
+        if column.dtype.kind == "O" and not all(isinstance(cell, Hashable) for cell in column):
+            cells[name] = column.map(str, na_action="ignore")  # such as lists
+    return Sheet(cells, labels or {})
 
 
 def split_names(stated: str, exists: Callable[[str], bool]) -> list[str]:
@@ -160,8 +163,10 @@ def _column_names(header: Iterable[Any]) -> list[str]:
     ]
     if len(names) > MAX_COLUMNS:
         raise InputError(f"the table has {len(names):,} columns, and the limit is {MAX_COLUMNS:,}")
-    counts = Counter(map(spelling, names))
+    seen: dict[str, str] = {}
     for name in names:
-        if counts[spelling(name)] > 1:
-            raise InputError(f"two columns are named {name!r}. Rename one.")
+        if (first := seen.get(spelling(name))) is not None:
+            alike = "" if first == name else f" and {name!r}, which count as one name"
+            raise InputError(f"two columns are named {first!r}{alike}. Rename one.")
+        seen[spelling(name)] = name
     return names

@@ -104,6 +104,8 @@ def _read_outcome(inquiry: Inquiry) -> tuple[Status, Rows]:
         time = complete_follow_up(inquiry, time, status.event)
         known &= time.notna()
     event = status.event[known] == 1
+    if time is not None and time.isna().all():
+        raise InputError(f"no row has both a status and a time in {describe_follow_up(inquiry)}")
     if not event.any():
         raise InputError(f"{inquiry.status}: the table has no events")
     if time is None and event.all():

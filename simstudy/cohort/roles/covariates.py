@@ -8,11 +8,12 @@ import pandas as pd
 from simstudy.cohort.account import Remark
 from simstudy.cohort.rare_levels import pool_rare_levels
 from simstudy.cohort.reading.dates import looks_like_dates
-from simstudy.cohort.reading.levels import are_flags, flag_value, read_levels
+from simstudy.cohort.reading.levels import are_english_flags, flag_value, read_levels
 from simstudy.cohort.reading.sheet import UNNAMED
 from simstudy.cohort.reading.spelling import convert_each
 from simstudy.cohort.roles import names
 from simstudy.cohort.roles.endpoints import after_baseline
+from simstudy.cohort.roles.follow_up import days_since_start
 from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.cohort.roles.leaks import copies_the_outcome
 from simstudy.cohort.roles.patients import Rows, is_label
@@ -45,7 +46,8 @@ def select_covariates(
         for name in inquiry.other_columns
         if name != patient and name not in dated
     }
-    endpoints = after_baseline(inquiry, rows, typed)
+    dates = {name: days[rows.known] for name, days in days_since_start(inquiry, dated).items()}
+    endpoints = after_baseline(inquiry, rows, typed, dates)
     selection = Selection(competing=endpoints.competing)
     outcome = inquiry.outcome_columns
     listed = dict.fromkeys([*inquiry.chosen, *inquiry.kept] if inquiry.chosen else contents.columns)
@@ -125,7 +127,7 @@ def _typed(inquiry: Inquiry, name: str) -> pd.Series:
         labelled = sum(code in labels for code in known)
         if labelled == len(known) or labelled > max(2, 0.6 * len(known)):
             return contents.levels(name)
-    elif len(distinct) <= 8 and are_flags(list(distinct)):
+    elif len(distinct) <= 8 and are_english_flags(list(distinct)):
         flags = convert_each(column, flag_value).astype(float)
         in_words = any(str(cell)[0].isalpha() for cell in distinct)
         return read_levels(flags.map({0: "no", 1: "yes"})) if in_words else flags
@@ -147,7 +149,8 @@ def _why_useless(inquiry: Inquiry, column: pd.Series) -> str | None:
     if name.startswith(UNNAMED):
         return "it has no name"
     if present.empty:
-        return "it is empty"
+        anywhere = inquiry.contents.known(name).notna().any()
+        return "it is empty in every row that has an outcome" if anywhere else "it is empty"
     if distinct == len(present) > 5 and name not in inquiry.factors and is_label(inquiry, name):
         return _IDENTIFIER
     if distinct < 2:
@@ -167,6 +170,8 @@ def _is_serial(values: pd.Series) -> bool:
     Round numbers, like platelet counts, are not serial for their length.
     """
     if values.dtype.kind != "f" or len(values) < 10 or not values.is_unique or (values % 1).any():
+        return False
+    if names.is_amount(str(values.name)):
         return False
     digits = np.floor(np.log10(values.clip(lower=1)))
     long = digits.min() == digits.max() >= 5 and (values % 10 != 0).any()

@@ -2,19 +2,13 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
-from scipy.stats import hypergeom, poisson
+from scipy.stats import hypergeom
 
 from simstudy.cohort.roles import names
+from simstudy.cohort.roles.clocks import BY_CHANCE, SecondTime, as_a_time, ends_of_follow_up
 from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.cohort.roles.patients import Rows
-
-_DAYS_IN = (1, 7, 30, 30.4375, 365, 365.25)
-_OTHER_UNITS = sorted({1 / 12, 12, *_DAYS_IN[1:], *(1 / days for days in _DAYS_IN[1:])})
-_BY_CHANCE = 1e-6  # for a pattern in a column whose name says nothing
-_BY_CHANCE_IF_NAMED = 1e-3
 
 
 class Endpoints(NamedTuple):
@@ -22,18 +16,26 @@ class Endpoints(NamedTuple):
     competing: str | None  # the status of another event, with which follow-up is censored
 
 
-def after_baseline(inquiry: Inquiry, rows: Rows, columns: dict[str, pd.Series]) -> Endpoints:
-    """`columns` are numbers or factors, and include those that the user leaves out."""
+def after_baseline(
+    inquiry: Inquiry, rows: Rows, columns: dict[str, pd.Series], dates: dict[str, pd.Series]
+) -> Endpoints:
+    """`columns` are numbers or factors, and include those that the user leaves out.
+
+    `dates` are no covariates, but one that falls during follow-up gives its status away.
+    """
     evidence: dict[str, str] = {}
     competing = None
     if rows.time is not None:
-        times = {name: _as_a_time(column, rows.time) for name, column in columns.items()}
-        evidence = {name: found for name, found in times.items() if found}
-        for time in list(evidence):
-            for name, found in _companions(inquiry, rows, time, columns).items():
+        everything = columns | dates
+        times = {name: as_a_time(column, rows.time) for name, column in everything.items()}
+        second_times = {name: time for name, time in times.items() if time}
+        evidence = {name: time.evidence for name, time in second_times.items()}
+        for time, second in second_times.items():
+            for name, found in _companions(inquiry, everything[time], second, columns).items():
                 evidence.setdefault(name, found)
-                if _censors(columns[name], columns[time], rows):
+                if _censors(columns[name], second, rows):
                     competing = name
+        evidence = ends_of_follow_up(columns, rows.time[rows.event]) | evidence
         for name, column in columns.items():
             if name in evidence:
                 continue
@@ -53,64 +55,12 @@ def after_baseline(inquiry: Inquiry, rows: Rows, columns: dict[str, pd.Series]) 
     return Endpoints(evidence, competing)
 
 
-def _as_a_time(column: pd.Series, time: pd.Series) -> str | None:
-    """The evidence, if a column is a time on the same clock as follow-up."""
-    if column.dtype.kind != "f" or column.nunique() < 5 or (column < 0).mean() > 0.05:
-        return None
-    known = column.notna()
-    values = column[known].to_numpy()
-    times = time[known].to_numpy()
-    is_named = names.is_duration(str(column.name))
-    level = _BY_CHANCE_IF_NAMED if is_named else _BY_CHANCE
-    if equal := _equal_beyond_chance(values, times, 1e-9 * times.max(), level):
-        return f"it equals the follow-up time in {equal:,} rows, as a second endpoint's time does"
-    for unit in _OTHER_UNITS if is_named else ():
-        rounding = (_last_digit(values) * unit + _last_digit(times)) / 2
-        if equal := _equal_beyond_chance(values * unit, times, rounding, _BY_CHANCE):
-            return f"in another unit, it equals the follow-up time in {equal:,} rows"
-    if is_named and known.mean() < 0.9:  # as the time of something that not all patients have
-        level = 0.05
-    for sign, side in ((1, "after"), (-1, "before")):
-        if _is_bounded(sign * values, sign * times, level):
-            return f"it is a time that never comes {side} the end of follow-up"
-    return None
-
-
-def _last_digit(values: NDArray) -> float:
-    """The unit that some numbers were rounded to."""
-    for unit in (1, 0.1, 0.01):
-        if np.allclose(values / unit, np.round(values / unit), rtol=0, atol=1e-6):
-            return unit
-    return 0.001
-
-
-def _equal_beyond_chance(values: NDArray, times: NDArray, margin: float, level: float) -> int:
-    """How many rows have the two equal, if that is a tenth and far more than other pairs have."""
-    equal = int(np.count_nonzero(abs(values - times) <= margin))
-    if equal < len(times) / 10:
-        return 0
-    ordered = np.sort(times)
-    near = np.searchsorted(ordered, values + margin, "right")
-    near -= np.searchsorted(ordered, values - margin)
-    expected = near.sum() / len(times)
-    return equal if equal > 2 * expected and poisson.sf(equal - 1, expected) < level else 0
-
-
-def _is_bounded(values: NDArray, times: NDArray, level: float) -> bool:
-    """Whether hardly any value passes its own row's time, though many pass other rows'."""
-    passing = np.count_nonzero(values > times)
-    expected = np.searchsorted(np.sort(times), values).sum() / len(times)
-    return passing <= expected / 50 and poisson.cdf(passing, expected) < level
-
-
 def _companions(
-    inquiry: Inquiry, rows: Rows, time: str, columns: dict[str, pd.Series]
+    inquiry: Inquiry, second: pd.Series, reading: SecondTime, columns: dict[str, pd.Series]
 ) -> dict[str, str]:
     """The columns that belong to a second time: its status, and what was recorded with it."""
-    assert rows.time is not None
-    second = columns[time]
+    time = str(second.name)
     flags = [name for name, column in columns.items() if 2 <= column.nunique() <= 4]
-    same_time = pd.Series(np.isclose(second, rows.time), second.index)
     found = {}
     for name, column in columns.items():
         if name == time:
@@ -121,10 +71,11 @@ def _companions(
             names.shared_stem(name, time)
             or names.is_after_baseline(name)
             or _goes_with(column, second.notna())
-            or _goes_with(column, same_time)
+            or _goes_with(column, reading.same)
         ):
             found[name] = f"it seems to be the status that goes with {time}"
-    if not found.keys() & set(flags) and second.notna().all() and same_time.mean() > 0.1:
+    is_endpoint = second.notna().all() and 0.1 < reading.same.mean() < 1  # and not a mere copy
+    if is_endpoint and not found.keys() & set(flags):
         for name in _neighbour(inquiry, time) & set(flags):
             found[name] = f"it stands beside {time}, and may be the status that goes with it"
     return found
@@ -138,7 +89,7 @@ def _goes_with(column: pd.Series, condition: pd.Series) -> bool:
         by_value = holds.groupby(column, observed=True).agg(["sum", "size"])
         for among, size in by_value.itertuples(index=False):
             hardly = among <= holds.mean() * size / 10 and size >= (~holds).sum() / 2
-            if hardly and hypergeom.cdf(among, len(holds), holds.sum(), size) < _BY_CHANCE:
+            if hardly and hypergeom.cdf(among, len(holds), holds.sum(), size) < BY_CHANCE:
                 return True
     return False
 
@@ -152,12 +103,11 @@ def _neighbour(inquiry: Inquiry, time: str) -> set[str]:
     return {order[position]} if 0 <= position < len(order) else set()
 
 
-def _censors(status: pd.Series, second: pd.Series, rows: Rows) -> bool:
+def _censors(status: pd.Series, second: SecondTime, rows: Rows) -> bool:
     """Whether another endpoint's event ends the follow-up of many censored rows."""
-    assert rows.time is not None
     if status.dtype.kind != "f" or not status.dropna().isin([0, 1]).all():
         return False
-    ended = (status == 1) & np.isclose(second, rows.time) & ~rows.event
+    ended = (status == 1) & second.same & ~rows.event
     return ended.sum() >= max(5, rows.event.sum() / 20)
 
 
@@ -181,4 +131,4 @@ def _needs_survival(column: pd.Series, rows: Rows) -> bool:
         return False
     watched = times <= times.nsmallest(2 * early).max()
     holders = (column[known][watched] == onset.idxmax()).sum()
-    return hypergeom.pmf(0, watched.sum(), holders, early) < _BY_CHANCE
+    return hypergeom.pmf(0, watched.sum(), holders, early) < BY_CHANCE

@@ -32,6 +32,23 @@ def describe_follow_up(inquiry: Inquiry) -> str:
     return time or f"{end} minus {start}, in days"
 
 
+def days_since_start(inquiry: Inquiry, dated: list[str]) -> dict[str, pd.Series]:
+    """Other columns of dates on the clock of follow-up, if that has a date for its start."""
+    if not inquiry.start:
+        return {}
+    start = _first_filled([_on_the_clock(inquiry, name) for name in inquiry.start])
+    return {name: (_on_the_clock(inquiry, name) - start).rename(name) for name in dated}
+
+
+def _on_the_clock(inquiry: Inquiry, name: str) -> pd.Series:
+    """A column read as the outcome's are, as evidence only, so with no doubts of its own."""
+    contents = inquiry.contents
+    if inquiry.time:
+        return contents.numbers(name).values
+    own = {each: contents.known(each) for each in (*inquiry.start, *inquiry.end)}
+    return read_days(contents.known(name), _is_day_first(inquiry, own))
+
+
 def _first_filled(columns: list[pd.Series]) -> pd.Series:
     return reduce(pd.Series.fillna, columns)
 
@@ -111,8 +128,20 @@ def complete_follow_up(inquiry: Inquiry, time: pd.Series, event: pd.Series) -> p
     """
     option = "time" if inquiry.time else "end"
     columns = inquiry.time or inquiry.end
+    if columns[0] in inquiry.kept:
+        return time
+    if death := _later_death(inquiry, event):
+        contact = columns[0]
+        columns[:] = dict.fromkeys([death, *columns])
+        inquiry.doubt(
+            contact,
+            f"for some events it comes before {death}, so their follow-up would end too soon. If "
+            f"it is the time of the event, name {contact} in --keep.",
+            {option: tuple(columns)},
+        )
+        time = read_follow_up(inquiry)
     gaps = time.isna() & event.notna()
-    if not gaps.any() or columns[0] in inquiry.kept:
+    if not gaps.any():
         return time
     counts = pd.crosstab(event, gaps).reindex(index=[0, 1], columns=[True, False], fill_value=0)
     shares = counts[True] / counts.sum(axis=1)
@@ -136,6 +165,23 @@ def complete_follow_up(inquiry: Inquiry, time: pd.Series, event: pd.Series) -> p
     columns.insert(0 if shares[1] > shares[0] else len(columns), second)
     inquiry.doubt(stated, f"{evidence} {second} is filled there.", {option: tuple(columns)})
     return read_follow_up(inquiry)
+
+
+def _later_death(inquiry: Inquiry, event: pd.Series) -> str | None:
+    """A time of death that only the events have, and that follows the stated last contact."""
+    stated, *others = inquiry.time or inquiry.end
+    if not names.is_last_contact(stated):
+        return None
+    contact = _on_the_clock(inquiry, stated)
+    for name in filter(names.is_time_of_death, [*others, *inquiry.other_columns]):
+        death = _on_the_clock(inquiry, name)
+        filled = death.notna().groupby(event).mean()
+        is_of_events = filled.get(1, 0) > 0.8 and filled.get(0, 0) < 0.02
+        delay = (death - contact)[event == 1].dropna()
+        is_on_one_clock = death.min() <= contact.max() and death.max() < 3 * contact.max()
+        if is_of_events and is_on_one_clock and (delay > 0).any() and (delay >= 0).mean() > 0.95:
+            return name
+    return None
 
 
 def _second_column(inquiry: Inquiry, gaps: pd.Series) -> str | None:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.cohort.roles import names
+from simstudy.cohort.roles.clocks import BY_CHANCE
 from simstudy.cohort.roles.doubts import Doubt
 from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.cohort.roles.patients import Rows, codes_of
@@ -26,6 +27,7 @@ def check_layout(inquiry: Inquiry, rows: Rows, patient: str | None) -> None:
         owners = pd.Series(codes_of(inquiry.contents[patient][rows.known]), rows.event.index)
     if owners is None or owners.is_unique:
         _check_unlabelled_endpoints(inquiry, rows)
+        _check_unlabelled_periods(inquiry, rows)
     else:
         varying = _varying(inquiry, rows, owners)
         outcomes_differ = bool((rows.outcome.groupby(owners).nunique() > 1).any())
@@ -68,12 +70,31 @@ def _check_periods(inquiry: Inquiry, rows: Rows, owners: pd.Series) -> None:
         stops = pd.MultiIndex.from_arrays([owners, stop])
         follows = pd.MultiIndex.from_arrays([owners, start]).isin(stops) & (start != stop)
         if np.count_nonzero(follows & start.notna()) >= max(3, 0.8 * owners.duplicated().sum()):
-            raise LayoutError(
-                name,
-                "each of a patient's rows starts where the one before it stops. These are "
-                "start-stop rows, for covariates that change with time or for recurrent events, "
-                f"which are not supported. {_ONE_ROW_EACH} and the whole follow-up.",
-            )
+            raise _periods(name)
+
+
+def _check_unlabelled_periods(inquiry: Inquiry, rows: Rows) -> None:
+    """With no patient's label, each start is 0 or else the stop of a row without an event."""
+    if rows.time is None or not inquiry.time:
+        return
+    stops = rows.time[~rows.event].unique()
+    by_chance = max(rows.time[rows.event].isin(stops).mean(), 0.1)
+    for name in inquiry.other_columns:
+        start = inquiry.contents.numbers(name).values[rows.known]
+        if name in inquiry.kept or start.min() != 0 or not (start < rows.time).all():
+            continue
+        later = start[start > 0].drop_duplicates()
+        if later.isin(stops).all() and by_chance ** len(later) < BY_CHANCE:
+            raise _periods(name)
+
+
+def _periods(name: str) -> LayoutError:
+    return LayoutError(
+        name,
+        "each of a patient's rows starts where the one before it stops. These are start-stop "
+        "rows, for covariates that change with time or for recurrent events, which are not "
+        f"supported. {_ONE_ROW_EACH} and the whole follow-up.",
+    )
 
 
 def _check_endpoints(inquiry: Inquiry, rows: Rows, owners: pd.Series, varying: list[str]) -> None:
@@ -126,10 +147,13 @@ def _check_entry(inquiry: Inquiry, rows: Rows) -> None:
         return
     for name in inquiry.other_columns:
         stated = name in inquiry.kept or name in inquiry.excluded
-        if stated or not names.is_entry_time(name, inquiry.time[0]):
+        is_named = names.is_entry_time(name, inquiry.time[0])
+        if stated or not (is_named or names.is_age(name)):
             continue
         entry = inquiry.contents.numbers(name).values[rows.known]
-        if (entry > 0).any() and (entry <= rows.time).mean() > 0.99:
+        comes_first = (entry > 0).any() and (entry <= rows.time).mean() > 0.99
+        is_an_age_too = comes_first and entry.nunique() > 5 and rows.time.between(1, 120).all()
+        if comes_first and (is_named or (is_an_age_too and entry.corr(rows.time) > 0.5)):
             raise LayoutError(
                 name,
                 f"it never passes {inquiry.time[0]}, and seems to be when observation starts. "

@@ -19,16 +19,21 @@ _ENDPOINTS = (
     r"\b(os|pfs|dfs|rfs|efs|dss|css|dmfs|mfs|ttp|pfi|dfi|lrfs|mace)\b"
     r"|death|\b(dead|died|deceased|alive|vital status|mortality|fatal)\b|surviv|\bsurv\b"
     r"|\brecur|relaps|\bprogress|readmi|\bcens(or\w*)?\b|\bcnsr\b|\b(events?|outcome|endpoint)\b"
+    r"|\bdth|\b(tod|verstorben|deces|decede|muerte|fallecido|exitus|obito|overleden)\b"
+    r"|re[cz]idiv|recaida|rechute|uberleben|survie|supervivencia|sobrevida|死亡|再発|复发"
 )
 _LATER = (
     r"follow ?up|\bfu ?(time|stat)|\bfu\b|last (contact|seen|visit)|\b(time|days|months) to\b"
     r"|\bresponse\b|\bresponder|remission|discharge|length of stay|\blos\b|complication|toxicity"
-    r"|adverse|\bcause\b|new (tumou?r|neoplasm)|(cycles|doses) (completed|received)"
+    r"|adverse|discontinu|\bdc[st]reas|\bcause\b|new (tumou?r|neoplasm)"
+    r"|(cycles|doses) (completed|received)"
+    r"|\b(bor|suivi|seguimiento)\b|nachbeobachtung|^tumou?r status$|neoplasm (cancer )?status"
     rf"|^(time|status|stop|tstop|{_UNITS.replace('?', '')})$"
 )
 _EARLIER = (
     r"\b(prior|previous|prev|past|history|hx|family|familial|baseline|pre|before|since"
     r"|predicted|expected|score|father|mother|parent\w*|sibling\w*)\b"
+    r"|\bto (birth|diagnosis|initial)\b"
 )
 
 
@@ -58,8 +63,27 @@ def is_counter(name: str) -> bool:
     return _whole(_COUNTER, name)
 
 
+def is_amount(name: str) -> bool:
+    """Whether large whole numbers under it would be measurements."""
+    return _within(r"platelet|\b(plt|count|income|cost|charges?|load|volume)\b", name)
+
+
+def is_last_contact(name: str) -> bool:
+    return _within(r"last|contact|\bseen\b", name) and not is_time_of_death(name)
+
+
+def is_time_of_death(name: str) -> bool:
+    return _within(r"death|\b(died|dead|dod)\b|\bdth", name) and not _within(r"\bage\b", name)
+
+
+def is_age(name: str) -> bool:
+    return _within(r"^age$|age.*(entry|start|enrol|baseline)|(entry|start) ?age", name)
+
+
 def is_duration(name: str) -> bool:
-    return _within(rf"time|duration|\b({_UNITS})\b|^t\d?$", name) or is_after_baseline(name)
+    return _within(
+        rf"time|duration|zeit|dauer|temps|duree|tiempo|tempo|\b({_UNITS})\b|^t\d?$", name
+    ) or is_after_baseline(name)
 
 
 def is_after_baseline(name: str) -> bool:
@@ -69,7 +93,7 @@ def is_after_baseline(name: str) -> bool:
 def is_entry_time(name: str, time: str) -> bool:
     """Whether it would be the start of the period that `time` ends."""
     if _within(r"\bage", time):
-        return _within(r"^age$|age.*(entry|start|enrol|baseline)|(entry|start) ?age", name)
+        return is_age(name)
     return _whole(r"(t|time)? ?(start|entry|enter|begin|0)( ?time)?|(t|time) ?1", name)
 
 
@@ -88,10 +112,11 @@ def is_visit(name: str) -> bool:
 def may_mark_censoring(name: str) -> bool:
     """Whether a 1 in this status would mean that there was no event."""
     without_event = (
-        r"\bcens(?!us)|censor|\bcnsr\b|alive|\bliving|surviv(ed|or)|benign|\blost\b"
-        r"|event ?free$|\bno (event|death)"
+        r"\bcens(?!us)|cens\b|censor|cnsr|zens[iu]|打ち切り|删失|alive|\bliving|surviv(ed|or)|benign|\blost\b"
+        r"|event ?free$|\bno (event|death)|\b(lebt|lebend|vivante?|viv[oa])\b|uberlebt"
+        r"|(disease|relapse|recurrence|progression) ?free$"
     )
-    return _within(without_event, name)
+    return _within(without_event, name) and not _within(r"\b(un|not? ?|non ?)cens", name)
 
 
 def may_mark_survival(name: str) -> bool:

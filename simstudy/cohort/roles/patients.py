@@ -13,6 +13,7 @@ from simstudy.cohort.roles import names
 from simstudy.cohort.roles.inquiry import Inquiry
 
 _MOST_ROWS_EACH = 20  # on average, for a label to be taken for a patient's by its name alone
+_SAMPLED_PAIRS = 100
 
 
 class Rows(NamedTuple):
@@ -50,9 +51,12 @@ def find_patient(inquiry: Inquiry, rows: Rows) -> str | None:
     """The column that the user states as the patient, or that the safe reading takes."""
     if inquiry.group:
         return inquiry.group
+    twins = _Twins(inquiry, rows)
     candidates = {}
     for name in inquiry.other_columns:
-        if not inquiry.is_vouched_for(name) and (evidence := _evidence(inquiry, rows, name)):
+        if inquiry.is_vouched_for(name):
+            continue
+        if evidence := _evidence(inquiry, rows, name) or twins.evidence(name):
             candidates[name] = evidence
     if not candidates:
         return None
@@ -96,6 +100,42 @@ def _evidence(inquiry: Inquiry, rows: Rows, name: str) -> str | None:
     if (is_person or (labelled and not stated)) and (shared := shared_by(inquiry, rows, name)):
         return f"{counts}, and rows with one value have the same {shared}"
     return None
+
+
+class _Twins:
+    """Rows that share several covariates, as a patient's do, under a label of any name."""
+
+    def __init__(self, inquiry: Inquiry, rows: Rows) -> None:
+        self.inquiry = inquiry
+        self.rows = rows
+        self.names = np.array(inquiry.other_columns)
+        codes = [pd.factorize(inquiry.contents[name][rows.known])[0] for name in self.names]
+        self.codes = np.array(codes, dtype=np.int32)
+
+    def evidence(self, name: str) -> str | None:
+        own = self.codes[self.names == name][0]
+        distinct = own.max() + 1
+        if own.min() < 0 or not len(own) / 6 <= distinct <= len(own) - 10 or names.is_place(name):
+            return None
+        contents = self.inquiry.contents
+        values = contents.numbers(name).values[self.rows.known]
+        if (values % 1 > 0).any() or looks_like_dates(contents[name]):
+            return None
+        # In order of size, so that a band of this column is also the same in adjacent groups.
+        order = np.lexsort([own, values])
+        within = own[order][1:] == own[order][:-1]
+
+        def differing(pairs: NDArray) -> NDArray:
+            first = np.flatnonzero(pairs)[:: max(1, pairs.sum() // _SAMPLED_PAIRS)]
+            return (self.codes[:, order[first]] != self.codes[:, order[first + 1]]).mean(axis=1)
+
+        between = differing(~within)
+        is_shared = (between > 0.3) & (differing(within) <= between / 20) & (self.names != name)
+        if distinct < 20 or is_shared.sum() < max(2, (between > 0.3).sum() / 3):
+            return None
+        shared = " and ".join(self.names[is_shared][:2])
+        counts = f"its {len(own):,} rows have {distinct:,} values"
+        return f"{counts}, and rows with one value have the same {shared}"
 
 
 def _repeats_with_the_outcome(inquiry: Inquiry, rows: Rows, name: str, codes: NDArray) -> bool:

@@ -7,6 +7,7 @@ from simstudy.cohort.reading.dates import days_of
 
 _YEAR = 365.25
 _HIGH_CODES = (99, 999, 9999, 99999, 999999, 99.9, 999.9, 888, 8888)
+_BESIDE = {99: (77, 88, *range(95, 99)), 999: (777, *range(988, 999)), 9999: (7777, 9997, 9998)}
 _LOW_CODES = (-9, -99, -999, -9999, -88, -888)
 _DAY_ZEROS = [  # of spreadsheets, of SAS and Stata, and of Unix; and favourites of clerks
     days_of(*day)
@@ -26,6 +27,11 @@ def placeholder_numbers(values: pd.Series) -> pd.Series:
         rest = distinct[~is_code | ((distinct > 0) & (distinct < code))]
         if len(rest) >= 2 and _stands_apart(code, rest):
             found.append(code)
+    for code, neighbours in _BESIDE.items():  # as registries code "not done" and "refused"
+        in_family = np.isin(distinct, [code, *neighbours])
+        rest = distinct[~in_family & ~np.isin(distinct, found)]
+        if code in distinct and len(rest) >= 2 and _stands_apart(distinct[in_family][0], rest):
+            found += list(distinct[in_family])
     return values.isin(found)
 
 

@@ -1,6 +1,5 @@
 """The role of each value of a status: the event, censored, or a missing outcome."""
 
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -10,43 +9,12 @@ import pandas as pd
 from simstudy.cohort.reading.levels import are_flags, as_text, flag_value, value_key
 from simstudy.cohort.reading.missing import is_unknown
 from simstudy.cohort.reading.sheet import split_names
-from simstudy.cohort.reading.spelling import convert_each, words
 from simstudy.cohort.roles import names
 from simstudy.cohort.roles.doubts import Changes
 from simstudy.cohort.roles.inquiry import Inquiry
+from simstudy.cohort.roles.values import Value, codes_in, counts_of, likely_unknown, read_values
 from simstudy.core.errors import InputError, abridge
 from simstudy.core.privacy import FEWEST_PATIENTS
-
-_MOST_VALUES = 50
-_EVENT = re.compile(
-    r"dead|died|death|deceased|event|failed|failure|malignant|positive"
-    r"|decedee?|morte?|verstorben|tot|fallecido|muerto|死亡"
-)
-_NO_EVENT = re.compile(
-    r"alive|living|survived|censor(ed)?|no event|event free|none|benign|negative|withdrawn?"
-    r"|lost( to (follow ?up|fu))?|ltfu|vivante?|lebend|lebt|vivo|生存|打ち切り"
-)
-_CODES_FOR_UNKNOWN = (-1, -9, -99, -999, 9, 99, 999)
-
-
-class Value(NamedTuple):
-    """One value of the status."""
-
-    code: str
-    label: str  # the same as the code, unless the file labels it
-    rows: pd.Series
-
-    @property
-    def meaning(self) -> bool | None:
-        """Whether its words say that it is the event; None if they do not say."""
-        text = words(self.label)
-        if _EVENT.fullmatch(text):
-            return True
-        return False if _NO_EVENT.fullmatch(text) else None
-
-    @property
-    def is_plainly_censored(self) -> bool:
-        return self.meaning is False or (self.meaning is None and flag_value(self.code) == 0)
 
 
 class Status(NamedTuple):
@@ -60,9 +28,9 @@ class Status(NamedTuple):
     def other_events(self, owners: pd.Series) -> str | None:
         """The censored values that may be events of another kind."""
         unclear = [value for value in self.others if not value.is_plainly_censored]
-        if len(self.others) < 2 or not unclear:
-            return None
-        return _listing(unclear, owners)
+        if len(self.others) < 2:
+            unclear = [value for value in unclear if value.mentions_death]
+        return _listing(unclear, owners) if unclear else None
 
 
 def _listing(values: Sequence[Value], owners: pd.Series) -> str:
@@ -79,20 +47,22 @@ def _listing(values: Sequence[Value], owners: pd.Series) -> str:
 def read_status(inquiry: Inquiry, time: pd.Series | None) -> Status:
     """`time` is None for a binary outcome."""
     options = inquiry.options
-    values = _values(inquiry)
+    values = read_values(inquiry)
     events = _stated(inquiry, _event_option(inquiry), values)
     censored = _stated(inquiry, "censored", values)
-    if both := [value for value in events if _among(value, censored)]:
+    if both := [value for value in events if value.is_among(censored)]:
         raise InputError(f"{both[0].label!r} cannot be both the event and censored")
     stated = events + censored
-    values = [value for value in values if _among(value, stated) or not is_unknown(value.label)]
-    rest = [value for value in values if not _among(value, stated)]
+    values = [value for value in values if value.is_among(stated) or not is_unknown(value.label)]
+    rest = [value for value in values if not value.is_among(stated)]
 
     if not stated:
         events, censored = _unstated_roles(inquiry, values, time)
     elif not events and _is_one_value(rest):
         events = rest
-    elif events and not censored and (options.outcome or _is_one_value(rest)):
+    elif options.outcome:
+        censored = _negatives(inquiry, values, rest)
+    elif events and not censored and _is_one_value(rest):
         censored = rest
     elif rest:
         events, censored = _ask_about(inquiry, rest, events, censored)
@@ -108,32 +78,24 @@ def _event_option(inquiry: Inquiry) -> str:
     return "positive" if inquiry.options.outcome else "event_value"
 
 
-def _among(value: Value, values: Sequence[Value]) -> bool:
-    return any(value is other for other in values)
+def _negatives(inquiry: Inquiry, values: list[Value], rest: list[Value]) -> list[Value]:
+    """All but the positive class of a binary outcome, unless a value may mean unknown."""
+    unknown = [value for value in likely_unknown(values) if value.is_among(rest)]
+    if not unknown or inquiry.status in inquiry.kept:
+        return rest
+    inquiry.doubt(
+        inquiry.status,
+        f"{counts_of(unknown)} may mean that the outcome is unknown. If it is negative, name "
+        f"{inquiry.status} in --keep.",
+        {"missing": _as_missing(inquiry, unknown)},
+    )
+    return [value for value in rest if not value.is_among(unknown)]
 
 
 def _is_one_value(values: Sequence[Value]) -> bool:
     """Allowing for spellings such as 0 and "no"."""
     codes = [value.code for value in values]
     return len(codes) <= 1 or (are_flags(codes) and len(set(map(flag_value, codes))) == 1)
-
-
-def _values(inquiry: Inquiry) -> list[Value]:
-    column = inquiry.contents[inquiry.status]
-    labels = inquiry.contents.labels(inquiry.status)
-    keys = convert_each(column, value_key)
-    if keys.nunique() > _MOST_VALUES:
-        raise InputError(f"{inquiry.status} has {keys.nunique():,} values, so it is not a status")
-    values = []
-    for key in sorted(keys.dropna().unique(), key=lambda key: (isinstance(key, str), key)):
-        rows = keys == key
-        cell = column[rows].iloc[0]
-        code = as_text(cell)
-        label = labels.get(cell, code)
-        if match := re.fullmatch(r"(\d+) ?[:=] ?(\D.*)", code):  # as in 1:DECEASED
-            code, label = match.groups()
-        values.append(Value(code, label, rows))
-    return values
 
 
 def _stated(inquiry: Inquiry, option: str, values: list[Value]) -> list[Value]:
@@ -159,24 +121,11 @@ def _stated(inquiry: Inquiry, option: str, values: list[Value]) -> list[Value]:
         for text in split_names(as_text(stated), exists):
             if not (named := named_by(text)):
                 raise InputError(
-                    f"{inquiry.status} never holds {abridge(text)}. It holds {_counts(values)}."
+                    f"{inquiry.status} never holds {abridge(text)}. It holds {counts_of(values)}."
                 )
             inquiry.note_value(option, text, named[0].rows)
-            found += [value for value in named if not _among(value, found)]
+            found += [value for value in named if not value.is_among(found)]
     return found
-
-
-def _counts(values: Sequence[Value]) -> str:
-    def count(value: Value) -> str:
-        name = value.code if value.code == value.label else f"{value.code} = {value.label}"
-        return f"{name} ({value.rows.sum():,} rows)".replace("(1 rows)", "(1 row)")
-
-    listed = ", ".join(map(count, values[:8])) or "nothing"
-    return listed + (", ..." if len(values) > 8 else "")
-
-
-def _codes(values: Sequence[Value]) -> tuple[str, ...]:
-    return tuple(value.code for value in values)
 
 
 def _unstated_roles(
@@ -186,13 +135,13 @@ def _unstated_roles(
     by_words = [[value for value in values if value.meaning is role] for role in (True, False)]
     if len(values) <= 2 and all(len(group) == 1 for group in by_words):
         return by_words[0], by_words[1]
-    if not are_flags(_codes(values)):
+    if not are_flags(codes_in(values)):
         return _ask_about(inquiry, values, [], [])
 
     ones = [value for value in values if flag_value(value.code)]
     zeros = [value for value in values if not flag_value(value.code)]
     name = inquiry.status
-    labelled_in_reverse = any(value.meaning is False for value in ones)
+    labelled_in_reverse = any(value.likely_meaning is False for value in ones)
     if labelled_in_reverse or names.may_mark_censoring(name):
         events, censored = zeros, ones
     elif names.may_mark_survival(name):
@@ -202,9 +151,9 @@ def _unstated_roles(
     option = "--" + _event_option(inquiry).replace("_", "-")
     inquiry.doubt(
         name,
-        f"it holds {_counts(values)}, and by its name or labels a 1 may mark those without the "
+        f"it holds {counts_of(values)}, and by its name or labels a 1 may mark those without the "
         f"event.{_follow_up_by_value(values, time)} State which is the event with {option}.",
-        {_event_option(inquiry): _codes(events)} if events else None,
+        {_event_option(inquiry): codes_in(events)} if events else None,
     )
     return events or censored, censored if events else []
 
@@ -232,25 +181,20 @@ def _ask_about(
 ) -> tuple[list[Value], list[Value]]:
     """Raise a doubt about the values without a role, and give them their safest."""
     everything = events + censored + rest
-    unknown = [value for value in rest if len(everything) > 2 and _is_code_for_unknown(value, rest)]
-    rest = [value for value in rest if not _among(value, unknown)]
-    if events:
-        new_events, new_censored = [], rest
-    else:
-        new_censored = [] if censored else _likely_censored(rest)
-        if inquiry.options.outcome and not new_censored and len(rest) == 2:
-            new_censored = [max(rest, key=lambda value: value.rows.sum())]
-        new_events = [value for value in rest if not _among(value, new_censored)]
+    unknown = [value for value in likely_unknown(everything) if value.is_among(rest)]
+    rest = [value for value in rest if not value.is_among(unknown)]
+    new_events = [] if events else _likely_events(inquiry, rest, any_censored=bool(censored))
+    new_censored = [value for value in rest if not value.is_among(new_events)]
 
     safe: Changes = {
-        _event_option(inquiry): _codes(new_events),
-        "censored": () if inquiry.options.outcome else _codes(new_censored),
-        "missing": tuple(f"{inquiry.status}={_cell(inquiry, value)}" for value in unknown),
+        _event_option(inquiry): codes_in(new_events),
+        "censored": () if inquiry.options.outcome else codes_in(new_censored),
+        "missing": _as_missing(inquiry, unknown),
     }
     decided = bool((events or new_events) and (censored or new_censored))
     inquiry.doubt(
         inquiry.status,
-        f"it holds {_counts(everything)}. {_roles_to_state(inquiry, len(everything))}",
+        f"it holds {counts_of(everything)}. {_roles_to_state(inquiry, len(everything))}",
         {option: stated for option, stated in safe.items() if stated} if decided else None,
     )
     if not decided:  # any reading will do, to look for other doubts
@@ -258,25 +202,28 @@ def _ask_about(
     return events + new_events, censored + new_censored
 
 
-def _cell(inquiry: Inquiry, value: Value) -> str:
-    return as_text(inquiry.contents[inquiry.status][value.rows].iloc[0])
+def _as_missing(inquiry: Inquiry, values: list[Value]) -> tuple[str, ...]:
+    column = inquiry.contents[inquiry.status]
+    return tuple(f"{inquiry.status}={as_text(column[value.rows].iloc[0])}" for value in values)
 
 
-def _is_code_for_unknown(value: Value, rest: Sequence[Value]) -> bool:
-    key = value_key(value.code)
-    if value.label != value.code or key not in _CODES_FOR_UNKNOWN:
-        return False
-    return not any(value_key(other.code) == float(key) - 1 for other in rest)
+def _likely_events(inquiry: Inquiry, values: list[Value], any_censored: bool) -> list[Value]:
+    """The values that a doubt offers as the event.
 
-
-def _likely_censored(values: list[Value]) -> list[Value]:
-    """Those that say so; or the lowest of some codes; or the one beside a word for the event."""
-    if plain := [value for value in values if value.meaning is False]:
-        return plain
-    unclear = [value for value in values if value.meaning is None]
-    if unclear and value_key(unclear[0].code) in (0, 1):
-        return unclear[:1]
-    return unclear if len(values) == 2 and len(unclear) == 1 else []
+    A word that we do not know joins no composite, since it may mean that the patient moved away.
+    """
+    if by_words := [value for value in values if value.likely_meaning]:
+        return by_words
+    unclear = [value for value in values if value.likely_meaning is None]
+    are_codes = all(value.number is not None for value in unclear)
+    if any_censored or len(unclear) < len(values):
+        return unclear if are_codes or len(unclear) == 1 else []
+    if unclear and are_codes and unclear[0].number in (0, 1):
+        # In a flag of censoring, as CDISC's CNSR, each higher code is a reason for it.
+        return unclear[:1] if names.may_mark_censoring(inquiry.status) else unclear[1:]
+    if inquiry.options.outcome and len(values) == 2:
+        return [min(reversed(values), key=lambda value: value.rows.sum())]
+    return []
 
 
 def _roles_to_state(inquiry: Inquiry, count: int) -> str:

@@ -5,19 +5,29 @@ import shutil
 import sys
 from pathlib import Path
 
+import numba
 import pytest
 from helpers import run, study
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import make_scorer
 
 import simstudy
+from simstudy.core.fingerprint import fingerprint
 
 IMPORTS = {
     "plain": "import lazy_helper as helper",
     "package": "import lazy_package.inner as helper",
     "namespace": "from lazy_space import inner as helper",
     "by name": "helper = importlib.import_module('lazy_helper')",
+    "renamed": "from importlib import import_module as load; helper = load('lazy_helper')",
     "computed": "helper = importlib.import_module('_'.join(['lazy', 'helper']))",
 }
 MEASURE = "import importlib\ndef measure(test):\n    {}\n    return helper.value()\n"
+WRAPPERS = {
+    "cache": "import functools; measure = functools.lru_cache(0)(measure)",
+    "vectorize": "import numpy; measure = numpy.vectorize(measure, otypes=[float])",
+    "method": "import types; measure = types.MethodType(lambda f, test: f(test), measure)",
+}
 MODEL = """
 class Model:
     def fit(self, X, y): return self
@@ -58,6 +68,36 @@ def test_an_edit_after_the_study_is_read_changes_only_the_next_study(style, jobs
     write_helpers(2)
     assert values(first, jobs) == {1}
     assert values(measured(), jobs) == {2}
+
+
+@pytest.mark.parametrize("wrapper", WRAPPERS)
+def test_a_wrapped_function_is_keyed_by_its_code(wrapper):
+    Path("lazy_user.py").write_text(MEASURE.format(IMPORTS["plain"]) + WRAPPERS[wrapper])
+    write_helpers(1)
+    first = measured()
+    write_helpers(2)
+    assert values(first) == {1}
+    assert values(measured()) == {2}
+
+
+@pytest.mark.parametrize("holder", [make_scorer, numba.njit])
+def test_a_function_inside_a_librarys_object_is_keyed_by_its_code(holder, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+
+    def key(value):
+        write_helpers(value)
+        sys.modules.pop("lazy_helper", None)
+        return fingerprint(holder(importlib.import_module("lazy_helper").value))
+
+    assert key(1) == key(1) != key(22)
+
+
+def test_a_fitted_model_is_keyed_by_what_it_has_learnt():
+    def key(slope):
+        model = LinearRegression().fit([[0], [1]], [0, slope])
+        return fingerprint(lambda X: model.predict(X))
+
+    assert key(1) == key(1) != key(2)
 
 
 def test_a_worker_needs_none_of_the_files():

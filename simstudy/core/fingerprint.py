@@ -6,11 +6,15 @@ local files that they import, and as it stands in memory, which is older if a fi
 
 import dis
 import hashlib
+import inspect
+import io
 import json
+import pickle
 import sys
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
-from types import CodeType, FunctionType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import joblib
@@ -67,18 +71,27 @@ class _Reader:
             return self._module(value.__name__)
         if isinstance(value, partial):
             return self.read([value.func, value.args, value.keywords])
+        if isinstance(value, MethodType):
+            return self.read([value.__func__, value.__self__])
         if hasattr(type(value), "__fingerprint__"):
             return value.__fingerprint__()
         if isinstance(value, BaseModel):
             return self.read([type(value), dict(value)])
         if hasattr(type(value), "get_params"):
-            return self.read([type(value), value.get_params(deep=False)])
+            return self.read([type(value), value.get_params(deep=False), _fitted_state(value)])
         if is_local(type(value).__module__) and hasattr(value, "__dict__"):
             return self._first_time(id(value)) and self.read([type(value), vars(value)])
+        if _is_function(value):
+            return self.read([type(value), inspect.unwrap(value)])
+        return self._library_object(value)
+
+    def _library_object(self, value: Any) -> Any:
+        """Its pickle only names the functions and classes in it, so the user's are read too."""
+        code = self.read([type(value), _LocalCodeFinder.within(value)])
         try:
-            return [self.read(type(value)), joblib.hash(value)]
+            return [code, joblib.hash(value)]
         except Exception:  # an open file or a lock, which holds no number
-            return self.read(type(value))
+            return code
 
     def _first_time(self, key: Any) -> bool:
         first = key not in self.seen
@@ -110,6 +123,39 @@ class _Reader:
             return [text, str(getattr(sys.modules.get(package), "__version__", ""))]
         self.files.append(source)
         return [text, [self._module(each) for each in source.imports() if is_local(each)]]
+
+
+def _fitted_state(estimator: Any) -> dict[str, Any]:
+    """What a fit has set, which matters where a function predicts from a fitted model."""
+    attributes = getattr(estimator, "__dict__", {})
+    return {name: value for name, value in attributes.items() if name.endswith("_")}
+
+
+def _is_function(value: Any) -> bool:
+    """Whether it is a function, or what a decorator such as `functools.cache` makes of one."""
+    return callable(value) and isinstance(inspect.unwrap(value), FunctionType)
+
+
+class _LocalCodeFinder(pickle.Pickler):
+    """Walks through an object as pickling does, and notes the user's functions and classes."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.found: list[Any] = []
+
+    @classmethod
+    def within(cls, value: Any) -> list[Any]:
+        finder = cls()
+        with suppress(Exception):  # a part that cannot be pickled
+            finder.dump(value)
+        return finder.found
+
+    def persistent_id(self, value: Any) -> str | None:
+        if not (isinstance(value, type) or _is_function(value)):
+            return None
+        if is_local(getattr(value, "__module__", "builtins")):
+            self.found.append(value)
+        return "code"
 
 
 def _contents(code: type | FunctionType) -> Any:

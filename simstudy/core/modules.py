@@ -45,6 +45,8 @@ class SourceFile(NamedTuple):
         elif isinstance(node, ast.ImportFrom):
             parent = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
             yield from (f"{parent}.{alias.name}" for alias in node.names)
+            if any(alias.asname and alias.name in _IMPORTERS for alias in node.names):
+                yield from _modules_in(self.path.parent, package)  # its calls go by another name
         elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(_IMPORTERS):
             match node.args:
                 case [ast.Constant(str(name))] if not name.startswith("."):

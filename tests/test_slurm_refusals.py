@@ -113,6 +113,12 @@ def test_flags_for_sbatch():
     assert "job-name=simstudy" not in options
 
 
+def test_a_setting_outranks_its_namesake_for_sbatch():
+    submit(array_size=1, partition="short", sbatch={"partition": "long", "mem": "3G"})
+    script = next(Path("out/slurm").glob("*/7_submission.sh")).read_text()
+    assert re.findall(r"--(?:mem|partition)=(.*)", script) == ["3G", "short"]
+
+
 @pytest.mark.parametrize(
     "sbatch, message",
     [

@@ -65,6 +65,15 @@ def test_results_keep_what_the_parts_have_lost_and_gain_what_they_add():
     assert_same(RunDirectory(Path("merged")).results(), whole)
 
 
+def test_a_damaged_receipt_stops_no_later_run():
+    save(run(small(), OUT))
+    before = contents(OUT, "results.nc")
+    for receipt in OUT.glob(".simstudy/*.txt"):
+        receipt.write_bytes(receipt.read_bytes() + b"\xff")
+    run(small(seed=2), OUT)
+    assert contents(earlier(), "results.nc") == before
+
+
 def test_a_report_keeps_the_replicates_that_a_restarted_run_has_yet_to_reach():
     save(results := run(small(replicates=6), OUT))
     directory = RunDirectory(OUT)

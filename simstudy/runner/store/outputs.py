@@ -103,7 +103,7 @@ class Outputs:
         """Move one owner's files, and their receipts. Two processes may do this at once."""
         for receipt in self.receipts.glob(f"{identity}-*.txt"):
             with suppress(FileNotFoundError):
-                write_text(target.receipts / receipt.name, receipt.read_text(encoding="utf-8"))
+                write_text(target.receipts / receipt.name, _read_receipt(receipt))
         held = self.held_by(identity)
         target.require_own(held, None)
         for name in held:
@@ -165,7 +165,7 @@ class Outputs:
         entries = []
         for receipt in self.receipts.glob("*.txt"):
             with suppress(FileNotFoundError):
-                text = receipt.read_text(encoding="utf-8", errors="replace")
+                text = _read_receipt(receipt)
                 for found, name in re.findall(r"^(\w{64})  ((?:\w+/)?[^/\n]+)$", text, re.M):
                     entries.append(Entry(_identity_in(receipt), name, found))
         return entries
@@ -200,6 +200,11 @@ def _write_receipt(folder: Path, identity: str, digests: Mapping[str, str]) -> P
     path = folder / f"{identity}-{digest(text)}.txt"
     write_text(path, text)
     return path
+
+
+def _read_receipt(path: Path) -> str:
+    """A damaged line vouches for no file, and the other lines still serve."""
+    return path.read_text(encoding="utf-8", errors="replace")
 
 
 def _identity_in(path: Path) -> str:

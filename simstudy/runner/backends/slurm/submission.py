@@ -63,18 +63,15 @@ class Submitter:
 
     def _options(self) -> Options:
         profile = self.profile
-        settings: dict[str, str | int | None] = {
+        options: Options = {
             "job-name": "simstudy",
-            "partition": profile.partition,
-            "account": profile.account,
             "time": math.ceil(seconds_in(profile.time) / 60),
-            "mem": profile.memory,
             "cpus-per-task": profile.cpus,
         }
-        options: Options = {name: value for name, value in settings.items() if value}
         if self.detached and profile.retries and not profile.sbatch.get("no-requeue"):
             options["requeue"] = True  # a cluster's default may be otherwise
-        return options | profile.sbatch
+        stated = {"partition": profile.partition, "account": profile.account, "mem": profile.memory}
+        return options | profile.sbatch | {name: value for name, value in stated.items() if value}
 
     def _executor(self, folder: Path) -> "SlurmExecutor":
         submitit = needs_extra("submitit", "slurm")

@@ -219,7 +219,7 @@ def test_what_belongs_to_the_other_outcome_is_refused(make, message):
 def test_the_runner_knows_no_outcome():
     for path in (ROOT / "simstudy/runner").rglob("*.py"):
         assert not re.search(
-            r"binary|survival|outcome_kind", path.read_text(encoding="utf-8"), re.I
+            r"binary(?!IO)|survival|outcome_kind", path.read_text(encoding="utf-8"), re.I
         ), path
 
 

@@ -10,7 +10,7 @@ from simstudy.cohort.reading.spelling import clean_text, convert_each, spelling
 
 _DASHES = ("-", "–", "—", "−")
 _MISSING = re.compile(
-    r"|na|n/a|n\.a|nan|nat|null|<na>|missing|'?--|\?|#(n/a|value!|div/0!|ref!|num!|null!)"
+    r"|na|n/a|n\.a|nan|nat|null|<na>|missing|'?--|\?|#(n/a|nv|name\?|[\w¡/]+!)"
     r"|not (available|reported|recorded)"
     r"|\[(not [a-z ]+|unknown|discrepancy|completed|pending|missing|redacted|n/?a)\]"
 )

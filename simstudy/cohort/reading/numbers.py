@@ -13,6 +13,7 @@ import pandas as pd
 from simstudy.cohort.reading.spelling import convert_each
 
 _ORNAMENTS = re.compile(r"[\s'’%$€£¥]|^=\"|\"$")
+_PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _NUMBER = {
     ".": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3})?(\.\d*)?([eE][-+]?\d+)?"),
     ",": re.compile(r"[-+]?(\d+|[1-9]\d{0,2}(\.\d{3})+)?(,\d*)?([eE][-+]?\d+)?"),
@@ -28,6 +29,8 @@ def read_number(cell: Any, mark: str = ".") -> float:
     """A cell's value under a decimal mark, or NaN if it is no number."""
     if not isinstance(cell, str):
         return float(cell) if isinstance(cell, Real | np.bool_ | Decimal) else np.nan
+    if mark == "." and _PLAIN.fullmatch(cell):
+        return float(cell)
     text = _ORNAMENTS.sub("", unicodedata.normalize("NFKC", cell)).replace("−", "-")
     if not (_NUMBER[mark].fullmatch(text) and re.match(r"[-+]?[.,]?\d", text)):
         return np.nan
@@ -39,9 +42,11 @@ def decimal_marks(column: pd.Series) -> set[str]:
     """The decimal marks under which alone some cell is a number."""
     if column.dtype.kind != "O":
         return set()
-    marks = set()
+    marks: set[str] = set()
     for cell in column.dropna().unique():
-        if isinstance(cell, str) and ("." in cell or "," in cell):
+        if not isinstance(cell, str) or ("." in marks and _PLAIN.fullmatch(cell)):
+            continue
+        if "." in cell or "," in cell:
             readable = [mark for mark in ".," if not np.isnan(read_number(cell, mark))]
             if len(readable) == 1:
                 marks.add(readable[0])

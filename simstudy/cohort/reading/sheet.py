@@ -145,7 +145,7 @@ def _count_extra_headers(cells: pd.DataFrame) -> int:
 
 def _describes_columns(row: pd.Series, patients: pd.DataFrame) -> bool:
     """Whether a row is a comment, or holds only words that no patient has."""
-    if str(row.iloc[0]).startswith("#") and not str(patients.iloc[0, 0]).startswith("#"):
+    if _is_comment(row.iloc[0]) and not any(map(_is_comment, patients.iloc[:5, 0])):
         return True
     filled = {name: cell for name, cell in row.items() if not is_missing(str(cell))}
     for name, cell in filled.items():
@@ -154,6 +154,11 @@ def _describes_columns(row: pd.Series, patients: pd.DataFrame) -> bool:
         if spelling(cell) in map(spelling, patients[name].unique()):
             return False
     return bool(filled)
+
+
+def _is_comment(cell: Any) -> bool:
+    """A spreadsheet's #N/A is none."""
+    return str(cell).startswith("#") and not is_missing(cell)
 
 
 def _column_names(header: Iterable[Any]) -> list[str]:

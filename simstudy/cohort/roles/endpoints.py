@@ -2,13 +2,19 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
 from simstudy.cohort.roles import names
 from simstudy.cohort.roles.clocks import BY_CHANCE, SecondTime, as_a_time, ends_of_follow_up
 from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.cohort.roles.patients import Rows
+from simstudy.cohort.roles.placeholders import placeholder_numbers
+
+_NO_CENSORING_BY_CHANCE = 1e-3  # in the whole table
+_NO_EVENT_BY_CHANCE = 1e-9  # since a real predictor can leave a small group without events
 
 
 class Endpoints(NamedTuple):
@@ -26,7 +32,7 @@ def after_baseline(
     evidence: dict[str, str] = {}
     competing = None
     if rows.time is not None:
-        everything = columns | dates
+        everything = {name: _without_fillers(x) for name, x in columns.items()} | dates
         times = {name: as_a_time(column, rows.time) for name, column in everything.items()}
         second_times = {name: time for name, time in times.items() if time}
         evidence = {name: time.evidence for name, time in second_times.items()}
@@ -37,22 +43,63 @@ def after_baseline(
                     competing = name
         evidence = ends_of_follow_up(columns, rows.time[rows.event]) | evidence
         for name, column in columns.items():
-            if name in evidence:
-                continue
-            if _needs_survival(column.notna(), rows) and not _is_filled_first(column, rows):
-                evidence[name] = (
-                    "it is empty for the earliest events and filled for many later ones, as if it "
-                    "were recorded during follow-up"
-                )
-            elif _needs_survival(column, rows):
-                evidence[name] = (
-                    "one of its values has no early events and many later ones, as if a patient "
-                    "had to survive for a while to get it"
-                )
+            if name not in evidence and (trace := _trace(column, rows, len(columns))):
+                evidence[name] = trace
     for name in columns:
         if name not in evidence and names.is_after_baseline(name):
             evidence[name] = "by its name, it is an outcome or is measured during follow-up"
     return Endpoints(evidence, competing)
+
+
+def _without_fillers(column: pd.Series) -> pd.Series:
+    """The time of something that never happened may be coded as -1 or 9999."""
+    if column.dtype.kind != "f":
+        return column
+    negative = column < 0
+    return column.mask(placeholder_numbers(column) | (negative & (column[negative].nunique() == 1)))
+
+
+def _trace(column: pd.Series, rows: Rows, searched: int) -> str | None:
+    """The mark that follow-up leaves on a flag, or on where a column is filled."""
+    filled = column.notna()
+    if _needs_survival(filled, rows) and not _is_filled_first(column, rows):
+        return (
+            "it is empty for the earliest events and filled for many later ones, as if it were "
+            "recorded during follow-up"
+        )
+    level = _NO_CENSORING_BY_CHANCE / searched
+    if _chance_of_sparing(filled, ~rows.event, rows) < level:
+        return "it is filled only for events, as a cause of death is"
+    if column.nunique() != 2:
+        return None
+    if _needs_survival(column, rows):
+        return (
+            "one of its values has no early events and many later ones, as if a patient had to "
+            "survive for a while to get it"
+        )
+    for holders in (column == value for value in column.dropna().unique()):
+        if _chance_of_sparing(holders, ~rows.event, rows) < level:
+            return "no censored row has one of its values, as if it marked one kind of the event"
+        if _chance_of_sparing(holders, rows.event, rows) < _NO_EVENT_BY_CHANCE:
+            return "every event has the same value of it, as if it were a wider endpoint's status"
+    return None
+
+
+def _chance_of_sparing(group: pd.Series, ended: pd.Series, rows: Rows) -> float:
+    """The chance that no row of a group ends in some way, if it is like the others at risk.
+
+    Only rows followed beyond an ending count as at risk of it, so that tied times add nothing.
+    """
+    assert rows.time is not None
+    if (group & ended).any():
+        return 1.0
+    endings = rows.time[ended].to_numpy()
+
+    def beyond(times: pd.Series) -> NDArray:
+        return len(times) - np.searchsorted(np.sort(times), endings, "right")
+
+    at_risk = len(rows.time) - np.searchsorted(np.sort(rows.time), endings)
+    return float(np.prod(1 - beyond(rows.time[group]) / at_risk))
 
 
 def _companions(
@@ -61,6 +108,7 @@ def _companions(
     """The columns that belong to a second time: its status, and what was recorded with it."""
     time = str(second.name)
     flags = [name for name, column in columns.items() if 2 <= column.nunique() <= 4]
+    happened = second > 0
     found = {}
     for name, column in columns.items():
         if name == time:
@@ -70,7 +118,7 @@ def _companions(
         elif name in flags and (
             names.shared_stem(name, time)
             or names.is_after_baseline(name)
-            or _goes_with(column, second.notna())
+            or _goes_with(column, happened)
             or _goes_with(column, reading.same)
         ):
             found[name] = f"it seems to be the status that goes with {time}"

@@ -9,7 +9,11 @@ from scipy.stats import fisher_exact
 from simstudy.cohort.reading.dates import looks_like_dates, possible_orders, read_days
 from simstudy.cohort.roles import names
 from simstudy.cohort.roles.inquiry import Inquiry
-from simstudy.cohort.roles.placeholders import placeholder_dates, placeholder_numbers
+from simstudy.cohort.roles.placeholders import (
+    placeholder_dates,
+    placeholder_numbers,
+    zeros_or_nines,
+)
 from simstudy.core.errors import InputError
 
 
@@ -82,6 +86,10 @@ def _durations(inquiry: Inquiry, name: str) -> pd.Series:
 def _dates(inquiry: Inquiry) -> dict[str, pd.Series]:
     """The columns of the start and the end, in days."""
     contents = inquiry.contents
+    for name in (*inquiry.start, *inquiry.end):
+        if (filler := zeros_or_nines(contents[name])).any():
+            place = contents.first_cell(name, filler)
+            inquiry.doubt_cells(name, filler, f"{place}, which may stand for a missing date.")
     columns = {name: contents.known(name) for name in (*inquiry.start, *inquiry.end)}
     day_first = _is_day_first(inquiry, columns)
     days = {name: read_days(column, day_first) for name, column in columns.items()}
@@ -130,6 +138,7 @@ def complete_follow_up(inquiry: Inquiry, time: pd.Series, event: pd.Series) -> p
     columns = inquiry.time or inquiry.end
     if columns[0] in inquiry.kept:
         return time
+    time = _without_filling_zeros(inquiry, time, event)
     if death := _later_death(inquiry, event):
         contact = columns[0]
         columns[:] = dict.fromkeys([death, *columns])
@@ -164,6 +173,23 @@ def complete_follow_up(inquiry: Inquiry, time: pd.Series, event: pd.Series) -> p
     # A last contact may be older than a death, so the column of the events comes first.
     columns.insert(0 if shares[1] > shares[0] else len(columns), second)
     inquiry.doubt(stated, f"{evidence} {second} is filled there.", {option: tuple(columns)})
+    return _without_filling_zeros(inquiry, read_follow_up(inquiry), event)
+
+
+def _without_filling_zeros(inquiry: Inquiry, time: pd.Series, event: pd.Series) -> pd.Series:
+    """Raise a doubt if 0 stands for an empty cell, in nearly all events or censored rows."""
+    zeros = (time == 0).groupby(event).agg(["mean", "sum"])
+    fills_one_kind = ((zeros["mean"] > 0.75) & (zeros["sum"] >= 5)).sum() == 1
+    if not (inquiry.time and fills_one_kind):
+        return time
+    for name in inquiry.time:
+        if (where := inquiry.contents.numbers(name).values == 0).any():
+            inquiry.doubt_cells(
+                name,
+                where,
+                f"it is 0 in {where.sum():,} rows, which go with the status, so 0 may stand for an "
+                f"empty cell. If those times are real, name {inquiry.time[0]} in --keep.",
+            )
     return read_follow_up(inquiry)
 
 
@@ -190,11 +216,12 @@ def _second_column(inquiry: Inquiry, gaps: pd.Series) -> str | None:
 
     def is_of_the_same_kind(name: str) -> bool:
         if inquiry.time:
-            return contents.numbers(name).values[gaps].ge(0).mean() > 0.8
+            return contents.numbers(name).values[gaps].gt(0).mean() > 0.8
         return looks_like_dates(contents[name]) and contents[name][gaps].notna().mean() > 0.8
 
     def elsewhere(name: str) -> float:
-        return contents[name][~gaps].notna().mean() if not gaps.all() else 0.0
+        filled = contents[name].notna() & (contents.numbers(name).values != 0)
+        return filled[~gaps].mean() if not gaps.all() else 0.0
 
     candidates = [
         name

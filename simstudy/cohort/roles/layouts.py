@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import comb
 
 from simstudy.cohort.roles import names
 from simstudy.cohort.roles.clocks import BY_CHANCE
@@ -28,6 +29,7 @@ def check_layout(inquiry: Inquiry, rows: Rows, patient: str | None) -> None:
     if owners is None or owners.is_unique:
         _check_unlabelled_endpoints(inquiry, rows)
         _check_unlabelled_periods(inquiry, rows)
+        _check_copies(inquiry, rows)
     else:
         varying = _varying(inquiry, rows, owners)
         outcomes_differ = bool((rows.outcome.groupby(owners).nunique() > 1).any())
@@ -86,6 +88,34 @@ def _check_unlabelled_periods(inquiry: Inquiry, rows: Rows) -> None:
         later = start[start > 0].drop_duplicates()
         if later.isin(stops).all() and by_chance ** len(later) < BY_CHANCE:
             raise _periods(name)
+
+
+def _check_copies(inquiry: Inquiry, rows: Rows) -> None:
+    """With no patient's label, rows that were pasted or merged twice show as equal events."""
+    clock = (inquiry.time or inquiry.end or [inquiry.status])[0]
+    if rows.time is None or clock in inquiry.kept:
+        return
+    times = rows.time[rows.event]
+    columns = (inquiry.contents[name].loc[times.index] for name in inquiry.other_columns)
+    pattern = np.zeros(len(times), int)
+    for codes in (pd.factorize(column)[0] + 1 for column in columns if not column.is_unique):
+        pattern = pd.factorize(pattern * (codes.max() + 1) + codes)[0]
+    events = pd.DataFrame({"time": times, "pattern": pattern})
+
+    def equal_pairs(*keys: str) -> float:
+        return comb(events.value_counts(list(keys)), 2).sum()
+
+    copies = int(events.duplicated().sum())
+    if copies < max(10, len(events) / 10):
+        return
+    expected = equal_pairs("time") * equal_pairs("pattern") / comb(len(events), 2)
+    if equal_pairs("time", "pattern") > 20 * expected:
+        raise LayoutError(
+            clock,
+            f"{copies:,} events repeat an earlier row in time and in every covariate, so some "
+            "patients may have several rows. Remove the copies, or add the patient's label and "
+            f"name it in --group. If each row is a patient of its own, name {clock} in --keep.",
+        )
 
 
 def _periods(name: str) -> LayoutError:

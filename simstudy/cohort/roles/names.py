@@ -16,8 +16,9 @@ _MEASURE = r"\b(score|scale|level|total|grade)\b"
 
 _UNITS = r"days?|weeks?|months?|years?|yrs?"
 _ENDPOINTS = (
-    r"\b(os|pfs|dfs|rfs|efs|dss|css|dmfs|mfs|ttp|pfi|dfi|lrfs|mace)\b"
-    r"|death|\b(dead|died|deceased|alive|vital status|mortality|fatal)\b|surviv|\bsurv\b"
+    r"\b(os|pfs|dfs|rfs|efs|dss|css|dmfs|mfs|ttp|pfi|dfi|lrfs|mace|surv)"
+    rf"(time|stat(us)?|event|cens|{_UNITS})?\b|\bmort\d|\bexpire"
+    r"|death|\b(dead|died|deceased|alive|vital ?status|mortality|fatal)\d*\b|surviv"
     r"|\brecur|relaps|\bprogress|readmi|\bcens(or\w*)?\b|\bcnsr\b|\b(events?|outcome|endpoint)\b"
     r"|\bdth|\b(tod|verstorben|deces|decede|muerte|fallecido|exitus|obito|overleden)\b"
     r"|re[cz]idiv|recaida|rechute|uberleben|survie|supervivencia|sobrevida|死亡|再発|复发"
@@ -112,16 +113,17 @@ def is_visit(name: str) -> bool:
 def may_mark_censoring(name: str) -> bool:
     """Whether a 1 in this status would mean that there was no event."""
     without_event = (
-        r"\bcens(?!us)|cens\b|censor|cnsr|zens[iu]|打ち切り|删失|alive|\bliving|surviv(ed|or)|benign|\blost\b"
-        r"|event ?free$|\bno (event|death)|\b(lebt|lebend|vivante?|viv[oa])\b|uberlebt"
-        r"|(disease|relapse|recurrence|progression) ?free$"
+        r"\bcens(?!us)|cens\b|censor|cnsr|zens[iu]|打ち切り|删失|\b(lost|ltfu)\b"
+        r"|alive|\bliving|surviv(ed|or)|benign|\b(lebt|lebend|vivante?|viv[oa])\b|uberlebt"
+        r"|\b(no[nt]?|without) ?(event|death|dead|died|relaps|recur|progress)\w*$"
+        r"|(event|disease|relapse|recurrence|progression) ?free$"
     )
     return _within(without_event, name) and not _within(r"\b(un|not? ?|non ?)cens", name)
 
 
 def may_mark_survival(name: str) -> bool:
     """Whether a 1 in this status could mean either that a patient survived, or the opposite."""
-    return _within("surviv", name) and not _within("event|death|dead|died", name)
+    return _within("surviv|^surv$", name) and not _within("event|death|dead|died", name)
 
 
 def shared_stem(name: str, other: str) -> bool:

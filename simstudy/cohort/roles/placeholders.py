@@ -13,7 +13,7 @@ _DAY_ZEROS = [  # of spreadsheets, of SAS and Stata, and of Unix; and favourites
     days_of(*day)
     for day in (
         *((1899, 12, 30), (1899, 12, 31), (1900, 1, 1), (1904, 1, 1), (1960, 1, 1), (1970, 1, 1)),
-        *((1901, 1, 1), (2099, 12, 31), (2100, 1, 1)),
+        *((1901, 1, 1), (1911, 11, 11), (1999, 9, 9), (2099, 12, 31), (2100, 1, 1)),
     )
 ]
 
@@ -44,6 +44,11 @@ def _stands_apart(code: float, rest: np.ndarray) -> bool:
     if code < 0:
         return lowest >= 0 or lowest - code > 2 * (highest - lowest)
     return code - highest > 2 * (highest - lowest)
+
+
+def zeros_or_nines(dates: pd.Series) -> pd.Series:
+    """Where a cell is no date, but 0000-00-00 or 99/99/9999."""
+    return dates.astype(str).str.fullmatch(r"0+([-/.]0+){2}|99+([-/.]99+){2}", na=False)
 
 
 def placeholder_dates(days: pd.Series, others: pd.Series) -> pd.Series:

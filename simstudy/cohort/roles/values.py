@@ -24,7 +24,11 @@ _NO_EVENT = (
 # These only shape the reading that a doubt offers.
 _LIKE_AN_EVENT = rf"\b({_EVENT}|dod|doc|dwd|relaps\w*|recur\w*|progress\w*)\b"
 _LIKE_NO_EVENT = rf"^({_NO_EVENT}|no|not|non|ned|awd|withdrew|emigrated|moved)\b|free$"
-_UNDECIDED = r"indeterminate|equivocal|inconclusive|uncertain|unclear|pending|not evaluable"
+_UNDECIDED = (
+    r"indeterminate|equivocal|inconclusive|uncertain|unclear|pending|not evaluable|(not |un)sure"
+    r"|((vital )?status|outcome) (unknown|not known|missing)|unknown ((vital )?status|outcome)"
+    r"|no (data|information)|blank s"
+)
 
 
 class Value(NamedTuple):
@@ -92,7 +96,7 @@ def read_values(inquiry: Inquiry) -> list[Value]:
 
 
 def likely_unknown(values: Sequence[Value]) -> list[Value]:
-    """Beside two others: a word such as "equivocal", or a code such as -1, 9 or 88 on its own."""
+    """Beside two others: a word such as "equivocal", a lone code such as -1 or 9, or a mean."""
     numbers = {value.number for value in values}
     first_gap = next(code for code in range(6, 7 + len(values)) if code not in numbers)
 
@@ -100,7 +104,8 @@ def likely_unknown(values: Sequence[Value]) -> list[Value]:
         if value.number is None or value.label != value.code:
             return bool(re.fullmatch(_UNDECIDED, words(value.label)))
         is_usual = re.fullmatch(r"7+|8+|9+[78]?", value.code)
-        return value.number < 0 or bool(is_usual and value.number > first_gap)
+        is_no_count = value.number < 0 or value.number % 1 > 0
+        return is_no_count or bool(is_usual and value.number > first_gap)
 
     unknown = list(filter(is_unknown, values))
     return unknown if len(values) - len(unknown) >= 2 else []

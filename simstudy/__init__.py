@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from simstudy.api import compare, draw, explore, plan, replay, run
     from simstudy.core.errors import InputError
-    from simstudy.data.outcomes import survival_outcome
+    from simstudy.outcomes.arrays import survival_outcome
     from simstudy.runner.backends.dask import Dask
     from simstudy.runner.backends.slurm.backend import Slurm
-    from simstudy.scenario.scenario import Scenario
+    from simstudy.scenario import Scenario
     from simstudy.study.files import load_study
     from simstudy.study.study import Study
 
@@ -33,7 +33,7 @@ __all__ = [
 _HOMES = {
     "Dask": "runner.backends.dask",
     "InputError": "core.errors",
-    "Scenario": "scenario.scenario",
+    "Scenario": "scenario",
     "Slurm": "runner.backends.slurm.backend",
     "Study": "study.study",
     "load_study": "study.files",
@@ -43,7 +43,7 @@ _HOMES = {
     "plan": "api",
     "replay": "api",
     "run": "api",
-    "survival_outcome": "data.outcomes",
+    "survival_outcome": "outcomes.arrays",
 }
 
 

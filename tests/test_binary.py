@@ -16,9 +16,10 @@ from sklearn.exceptions import ConvergenceWarning
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, load_study, metrics
 from simstudy.cohort.reading.examples import EXAMPLES
-from simstudy.models import Logistic, screening
-from simstudy.models.binary_kinds import MODELS
+from simstudy.models import Logistic
+from simstudy.models.pipeline import screening
 from simstudy.planning import riley_binary
+from simstudy.study.kinds.binary import MODELS
 
 BINARY = Scenario(
     **{key: each for key, each in DESIGN.items() if key != "censoring"},

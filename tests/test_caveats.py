@@ -3,8 +3,8 @@
 import pytest
 
 from simstudy import Study
+from simstudy.analysis import format_1
 from simstudy.core.spec import plain
-from simstudy.report.caveats import caveats, changing_slope
 
 LOG_NORMAL = {"kind": "lognormal", "median": 3}
 BY_ARM = {"by": "arm", "ends": {"0": 2, "1": 5}}
@@ -21,8 +21,10 @@ def raised(sweep=None, **fields):
         "covariates": {"arm": "bernoulli"},
         "censoring": {"follow_up": 5, "dropout_rate": 0.1},
     }
-    stored = plain(Study(scenario | fields, {"cox": "cox"}, sweep=sweep or {}))
-    text = " ".join([*caveats(stored), *changing_slope(stored)])
+    study = Study(scenario | fields, {"cox": "cox"}, sweep=sweep or {})
+    caveats = study.facts().caveats
+    assert set(format_1.facts(plain(study), {}).caveats) == set(caveats)
+    text = " ".join(caveat.text for caveat in caveats)
     return {name for name, opening in OPENINGS.items() if opening in text}
 
 

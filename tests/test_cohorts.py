@@ -16,8 +16,8 @@ from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.cohort.resampling import Resampling
 from simstudy.exploration.explore import explore
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
-from simstudy.metrics.follow_up import FollowUp
 from simstudy.models import Cox, GuidedCox
+from simstudy.outcomes.follow_up import FollowUp
 from simstudy.study.seeds import Seeds
 
 OUTCOME = {"time": "time", "event": "event"}

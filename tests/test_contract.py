@@ -14,10 +14,10 @@ from sklearn.preprocessing import StandardScaler
 
 from simstudy import Scenario, Study, models
 from simstudy.metrics import harrell_c, roc_auc
-from simstudy.metrics.binary_measures import MEASURES as BINARY_MEASURES
-from simstudy.metrics.survival_measures import MEASURES
-from simstudy.models.binary_kinds import MODELS as CLASSIFIERS
-from simstudy.models.survival_kinds import MODELS
+from simstudy.study.kinds.binary import MODELS as CLASSIFIERS
+from simstudy.study.kinds.survival import MODELS
+from simstudy.study.measures.binary import MEASURES as BINARY_MEASURES
+from simstudy.study.measures.survival import MEASURES
 
 COVARIATES = {
     "x1": "normal",

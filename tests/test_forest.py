@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from simstudy import InputError, survival_outcome
-from simstudy.kernels import growth, logrank, routing
 from simstudy.kernels.compile import kernel
-from simstudy.kernels.grove import LEAF
-from simstudy.metrics.follow_up import FollowUp
+from simstudy.kernels.trees import growth, logrank, routing
+from simstudy.kernels.trees.grove import LEAF
 from simstudy.models import RandomSurvivalForest
+from simstudy.outcomes.follow_up import FollowUp
 
 COVARIATES = [f"x{number}" for number in range(1, 9)]
 

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 
 from simstudy import InputError, metrics
 from simstudy.core.errors import Note
-from simstudy.metrics.follow_up import FollowUp
 from simstudy.models import Cox
+from simstudy.outcomes.follow_up import FollowUp
 
 
 def test_pitfalls_in_closed_form():

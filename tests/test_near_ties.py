@@ -10,7 +10,7 @@ import simstudy
 from simstudy import Scenario, Study, metrics, survival_outcome
 from simstudy.data.sample import Sample
 from simstudy.models import Cox
-from simstudy.study.outcomes import OUTCOMES
+from simstudy.outcomes import OUTCOMES
 
 OUTCOME = {"time": "time", "event": "event"}
 

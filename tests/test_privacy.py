@@ -17,7 +17,7 @@ from simstudy.core.errors import InputError
 from simstudy.core.privacy import redacted
 from simstudy.core.spec import plain
 from simstudy.exploration.disclosure import coarse_curve
-from simstudy.metrics.follow_up import FollowUp
+from simstudy.outcomes.follow_up import FollowUp
 
 OUTCOME = {"time": "time", "event": "event"}
 SURVIVAL = ("--time", "time", "--event", "event")

@@ -7,8 +7,8 @@ from scipy import stats
 
 from simstudy import InputError, Scenario
 from simstudy.metrics import harrell_c
-from simstudy.metrics.follow_up import FollowUp
 from simstudy.models import Cox
+from simstudy.outcomes.follow_up import FollowUp
 from simstudy.scenario.baselines import BASELINES as REGISTERED
 
 LARGE = 200_000

@@ -9,8 +9,7 @@ from test_forest import grow_on_everything, textbook_statistic
 
 from simstudy import survival_outcome
 from simstudy.cohort.reading.examples import EXAMPLES
-from simstudy.kernels.every_cut import log_rank_by_cut
-from simstudy.metrics.follow_up import FollowUp
+from simstudy.kernels.trees.every_cut import log_rank_by_cut
 from simstudy.models import (
     ClassificationTree,
     Cox,
@@ -19,9 +18,10 @@ from simstudy.models import (
     RandomSurvivalForest,
     SurvivalTree,
     inspection,
-    tree_rules,
 )
-from simstudy.models.tree_structure import prune, weigh
+from simstudy.models.trees import rules as tree_rules
+from simstudy.models.trees.structure import prune, weigh
+from simstudy.outcomes.follow_up import FollowUp
 
 
 def example(name):

@@ -12,8 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from simstudy import InputError, Scenario, Study, load_study
 from simstudy.core.fingerprint import fingerprint
 from simstudy.models import Cox
-from simstudy.models.adapters import adapt
-from simstudy.models.survival_kinds import MODELS
+from simstudy.models.adapters.adapters import adapt
+from simstudy.study.kinds.survival import MODELS
 
 
 def test_cox_from_every_library_gives_one_answer_in_workers():

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from tools import Timed, data, published, python, r, show, show_peer, split, timed
 
-from simstudy.kernels import growth, lanes, logrank
 from simstudy.kernels.compile import kernel
+from simstudy.kernels.trees import growth, lanes, logrank
 from simstudy.metrics import harrell_c
 from simstudy.models import Cox, RandomSurvivalForest
 from simstudy.runner.replicate import Batch, Task

@@ -5,7 +5,7 @@ import xarray as xr
 
 from simstudy.analysis.results import measure
 from simstudy.analysis.summaries import describe, difference
-from simstudy.study.questions import Quantity
+from simstudy.study.quantities import Quantity
 
 
 def values_of(results: xr.Dataset, quantity: Quantity) -> xr.DataArray:

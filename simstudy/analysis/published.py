@@ -9,10 +9,10 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from simstudy.analysis.precision import values_of
-from simstudy.analysis.results import study_of
+from simstudy.analysis.results import overlap, study_of
 from simstudy.analysis.summaries import describe, describe_rate, wins
 from simstudy.analysis.truth import effect_performance
-from simstudy.study.questions import Published, PublishedFigure
+from simstudy.study.quantities import Published, PublishedFigure
 
 LEVEL = 0.99  # for each figure, so that a table of some dozens is not expected to flag several
 
@@ -39,11 +39,7 @@ def _rows(results: xr.Dataset, figure: PublishedFigure, theirs: int) -> Iterator
         here = ours.isel(dict(zip(ours["mean"].dims, position, strict=True)))
         value, mcse, count = (float(here[name]) for name in ("mean", "mcse", "n"))
         nearest = float(np.clip(value, min(figure.value), max(figure.value)))
-        se = (
-            mcse * np.sqrt(1 + count / theirs)
-            if "overlap" not in ours.coords
-            else mcse * np.sqrt(2)
-        )
+        se = mcse * np.sqrt(1 + count / theirs) if not overlap(ours) else mcse * np.sqrt(2)
         if figure.statistic in ("win_rate", "coverage") and count:
             pooled = (value * count + nearest * theirs) / (count + theirs)
             se = np.sqrt(pooled * (1 - pooled) * (1 / count + 1 / theirs))

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from simstudy.analysis.facts import facts_in
 from simstudy.core.errors import InputError, suggest
+from simstudy.data.facts import SourceFacts
 
 STATUSES = ("ok", "warning", "failed", "lost", "missing")
 
@@ -29,8 +31,18 @@ def sizes(results: xr.Dataset) -> list[str]:
     return [dim for dim in swept(results) if dim in ("n_train", "events")]
 
 
+def facts_of(results: xr.Dataset) -> SourceFacts:
+    """What the source of the data declared."""
+    return facts_in(results.attrs)
+
+
+def overlap(results: xr.Dataset | xr.DataArray) -> float:
+    """The source's ratio of test to training rows, if its replicates share rows; or else 0."""
+    return float(results.coords.get("overlap", 0))
+
+
 def is_resampled(results: xr.Dataset) -> bool:
-    return "overlap" in results.coords
+    return overlap(results) > 0
 
 
 def error_name(results: xr.Dataset) -> str:

@@ -4,14 +4,14 @@ import numpy as np
 import xarray as xr
 from scipy.special import stdtrit
 
-from simstudy.analysis.results import STATUSES, measure, merit, models, oracles
+from simstudy.analysis.results import STATUSES, measure, merit, models, oracles, overlap
 from simstudy.core.errors import InputError
 from simstudy.metrics.rates import wilson
 
 
 def _worth(count: xr.DataArray) -> xr.DataArray:
     """How many independent replicates so many are worth. Splits of one table overlap."""
-    return count / (1 + count * float(count.coords.get("overlap", 0)))
+    return count / (1 + count * overlap(count))
 
 
 def describe(values: xr.DataArray) -> xr.Dataset:

@@ -6,15 +6,28 @@ from scipy.special import chdtrc
 from simstudy.cohort.cohort import Cohort
 from simstudy.data.columns import Columns
 from simstudy.data.design import Design
-from simstudy.kernels import cox, newton
+from simstudy.data.facts import Caveat
+from simstudy.kernels.regression import newton
+
+DEPENDENT_CENSORING = Caveat(
+    text="Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume "
+    "that it does not, so calibration, Uno's C, the AUC and the Brier score may be biased.",
+    about="horizon",
+)
 
 
 def censoring_p_value(cohort: Cohort) -> float:
-    """The score test of a Cox model for being censored. A patient's like rows count once."""
-    rows = np.unique([cohort.owners, cohort.y["time"]], axis=1, return_index=True)[1]
-    X, y = cohort.complete.iloc[rows], cohort.y[rows]
-    values = (columns := Columns.learn(X)).values(X)
-    design = Design.learn(columns, values).matrix(values)[1]
-    statistic, df = newton.score_test(design, cox.RiskSets(y["time"], ~y["event"]))
-    enough = np.count_nonzero(~y["event"]) >= 10 * df > 0  # else the test alarms falsely
-    return float(chdtrc(df, statistic)) if enough else 1.0
+    """The score test of a regression for being censored. A patient's like rows count once."""
+    outcome_number = np.unique(cohort.y, return_inverse=True)[1]
+    rows = np.unique([cohort.owners, outcome_number], axis=1, return_index=True)[1]
+    likelihood = cohort.outcome.censoring_likelihood(cohort.y[rows])
+    if likelihood is None:
+        return 1.0
+    X = cohort.complete.iloc[rows]
+    columns = Columns.learn(X)
+    values = columns.values(X)
+    _, matrix = Design.learn(columns, values).matrix(values)
+    statistic, df = newton.score_test(matrix, likelihood)
+    if df == 0 or np.count_nonzero(likelihood.event) < 10 * df:  # the test would alarm falsely
+        return 1.0
+    return float(chdtrc(df, statistic))

@@ -10,16 +10,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.cohort.account import Account, Counts, Covariate
 from simstudy.cohort.rare_levels import pool_rare_levels
 from simstudy.core.errors import InputError
-from simstudy.data.sample import Schema
+from simstudy.data.account import Account, Counts, Covariate
+from simstudy.data.sample import Sample, Schema
+from simstudy.models.pipeline.imputation import Imputer
+from simstudy.outcomes import Outcome
 
 
 @dataclass(frozen=True, eq=False)
 class Cohort:
     X: pd.DataFrame  # numbers and factors, with missing values still missing
     y: NDArray
+    outcome: Outcome
     patients: NDArray | None  # whose each row is, if some have several
     account: Account
     groups_are_patients: bool = True  # and not centres, which hold different patients
@@ -41,7 +44,7 @@ class Cohort:
         }
 
     @cached_property
-    def binary(self) -> set[str]:
+    def indicators(self) -> set[str]:
         return {
             name
             for name, levels in self.schema.items()
@@ -54,8 +57,17 @@ class Cohort:
         return np.arange(len(self.y)) if self.patients is None else self.patients
 
     @cached_property
+    def patient_count(self) -> int:
+        return len(np.unique(self.owners))
+
+    @cached_property
+    def scarce(self) -> int:
+        """The number of patients with an event; or for a binary outcome, in the smaller class."""
+        return self.outcome.count_scarce(np.bincount(self.owners, self.y["event"]) > 0)
+
+    @cached_property
     def complete(self) -> pd.DataFrame:
-        return self.X.fillna(self.fill_values(self.X))
+        return Imputer().fit_transform(self.X)
 
     @cached_property
     def first_rows(self) -> "Cohort":
@@ -80,18 +92,9 @@ class Cohort:
             self, X=X, y=y, patients=None, account=self.account.model_copy(update=changes)
         )
 
-    def fill_values(self, X: pd.DataFrame) -> dict[str, Any]:
-        """For each column with gaps, the median or the commonest value among some rows."""
-        values = {}
-        for name in self.X.columns[self.X.isna().any()]:
-            known, levels = X[name].dropna(), self.schema[name]
-            if known.empty:
-                values[name] = next(iter(levels)) if levels else 0.0
-            else:
-                values[name] = (
-                    known.mode().iloc[0] if levels or name in self.binary else known.median()
-                )
-        return values
+    def sample(self) -> Sample:
+        """All the rows, with their gaps."""
+        return Sample(self.X, self.y, self.outcome, self.owners, may_have_gaps=True)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Cohort) and self.digest == other.digest

@@ -77,7 +77,3 @@ class TableOptions(Spec):
     @property
     def outcome_columns(self) -> list[str]:
         return [*self.time, *self.start, *self.end, self.status]
-
-    @property
-    def outcome_kind(self) -> str:
-        return "binary" if self.outcome else "survival"

@@ -2,6 +2,8 @@
 
 import difflib
 import importlib
+import math
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -45,6 +47,12 @@ def within(field: str, context: str = "") -> Iterator[None]:
 
 class Note(UserWarning):
     """A remark that leaves a fit sound: a dropped term, or why a measure is undefined."""
+
+
+def undefined(reason: str) -> float:
+    """NaN, with its reason as a `Note`."""
+    warnings.warn(reason, Note, stacklevel=3)
+    return math.nan
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

@@ -9,8 +9,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from simstudy.core.errors import InputError
-
 FEWEST_PATIENTS = 5  # that a level, a value or a group must have, for a file to describe it
 DIGITS = 4  # that are kept of a number which may be one patient's own
 _NUMBER = r"(?<![A-Za-z_\d])\d+(?:\.\d*)?(?:[eE][-+]?\d+)?"
@@ -30,16 +28,6 @@ def singles_out(values: ArrayLike) -> bool:
     """
     counts = np.unique(values, return_counts=True)[1]
     return bool(0 < counts.sum() - counts.max(initial=0) < FEWEST_PATIENTS)
-
-
-def require_events(event: NDArray[np.bool_], binary: bool) -> None:
-    """Refuse to describe so few events that the fitted models would point at their patients."""
-    rarer = min(event.sum(), (~event).sum()) if binary else event.sum()
-    if rarer < FEWEST_PATIENTS:
-        raise InputError(
-            f"under {FEWEST_PATIENTS} patients have the {'rarer outcome' if binary else 'event'}. "
-            "That is too few to fit a model to, and the results would disclose their rows."
-        )
 
 
 def inner_range(values: ArrayLike) -> tuple[float, float]:

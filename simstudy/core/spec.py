@@ -1,7 +1,7 @@
 """Frozen, validated specifications, and registries that choose one by its `kind`."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Generic, Self, TypeVar, cast
 
 import numpy as np
@@ -67,15 +67,33 @@ class Spec(BaseModel):
     def _check_keys(cls, fields: Any) -> Any:
         if not isinstance(fields, Mapping):
             return fields
-        unknown = [key for key in fields if key not in cls.model_fields]
-        if unknown and cls.model_config["extra"] == "forbid":
-            hints = ((key, suggest(key, cls.model_fields)) for key in unknown[:20])
-            raise FieldError(*(((key,), f"unknown key. {hint}") for key, hint in hints))
+        if cls.model_config["extra"] == "forbid":
+            cls.refuse_unknown_keys(key for key in fields if key not in cls.model_fields)
         for group in cls.rivals:
             stated = [name for name in group if fields.get(name) is not None]
             if len(stated) > 1:
                 raise refuse(stated[1], f"give either {stated[0]} or {stated[1]}, not both")
         return fields
+
+    @classmethod
+    def known_keys(cls) -> list[str]:
+        """Those that a user may write."""
+        return list(cls.model_fields)
+
+    @classmethod
+    def refuse_unknown_keys(cls, keys: Iterable[str]) -> None:
+        if unknown := [key for key in keys if key not in cls.known_keys()]:
+            hints = ((key, suggest(key, cls.known_keys())) for key in unknown[:20])
+            raise FieldError(*(((key,), f"unknown key. {hint}") for key, hint in hints))
+
+    @classmethod
+    def read(cls, fields: Any) -> Self:
+        """From a table of its fields, or from a specification of this class."""
+        if isinstance(fields, cls):
+            return fields
+        if not isinstance(fields, Mapping):
+            raise InputError(f"should be a table, but is {abridge(fields)}")
+        return cls(**{str(name): value for name, value in fields.items()})
 
     def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
         """Those of its fields that `plain` should show."""
@@ -101,9 +119,12 @@ class Spec(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed. A new field displaces its rivals."""
+        return type(self)(**self.stated_with(changes))
+
+    def stated_with(self, changes: Mapping[str, Any]) -> dict[str, Any]:
         displaced = self.displaced_by(changes)
         kept = {name: value for name, value in self.stated().items() if name not in displaced}
-        return type(self)(**(kept | changes))
+        return {**kept, **changes}
 
 
 def changed(node: Any, changes: Mapping[tuple[str, ...], Any]) -> Any:

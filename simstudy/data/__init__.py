@@ -1,1 +1,1 @@
-"""Outcomes, covariates and the design matrices made of them."""
+"""Samples, their design matrices and folds, and what any source of them provides."""

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, Note
-from simstudy.data.outcomes import require_rows
+from simstudy.outcomes.arrays import require_rows
 
 
 class Factor(NamedTuple):

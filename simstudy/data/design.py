@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
-from simstudy.kernels.splines import natural_basis
+from simstudy.kernels.regression.splines import natural_basis
 
 MAX_TERMS = 5_000
 Pairs = bool | Sequence[Sequence[str]]  # every pair of covariates, none, or these

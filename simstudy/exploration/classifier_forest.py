@@ -10,9 +10,9 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
+from simstudy.data.folds import stratified_folds
 from simstudy.exploration.disclosure import dependence_grid
 from simstudy.metrics import roc_auc
-from simstudy.models.tuning import inner_folds
 
 _REPEATS, _BACKGROUND = 3, 200
 
@@ -20,7 +20,7 @@ _REPEATS, _BACKGROUND = 3, 200
 def inspect_forest(X: pd.DataFrame, event: NDArray, seed: int, shown: int) -> dict[str, Any]:
     """Importance is the fall in AUC on held-out folds when a covariate is shuffled."""
     generator, scores = np.random.default_rng(seed), []
-    for kept, held_out in inner_folds(event, min(5, int((~event).sum())), seed):
+    for kept, held_out in stratified_folds(event, min(5, int((~event).sum())), seed):
         forest, test = _forest(seed).fit(X.iloc[kept], event[kept]), X.iloc[held_out]
         shuffled = [
             _with(test, name, test[name].values[generator.permutation(len(test))])

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.privacy import FEWEST_PATIENTS, inner_range
-from simstudy.data.outcomes import has_times
 
 WITHHELD = "*"
 _COLUMNS = ["covariate", "All", "With the event", "Without"]
@@ -22,11 +21,11 @@ def describe(cohort: Cohort) -> pd.DataFrame:
     for name, column in cohort.X.items():
         if levels := cohort.schema[name]:
             rows += _level_rows(column, event, list(levels))
-        elif name in cohort.binary:
+        elif name in cohort.indicators:
             rows += list(_level_rows(column, event, [0, 1]))[1:]
         else:
             rows.append(_number_row(column, event))
-    if has_times(cohort.y):
+    if "time" in (cohort.y.dtype.names or ()):
         rows.append(_number_row(pd.Series(cohort.y["time"], name="Follow-up time"), event))
     return pd.DataFrame(rows, columns=_COLUMNS)
 

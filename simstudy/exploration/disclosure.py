@@ -17,8 +17,7 @@ from simstudy.core.privacy import (
     publishable,
     singles_out,
 )
-from simstudy.data.outcomes import has_times
-from simstudy.metrics.follow_up import FollowUp
+from simstudy.outcomes.follow_up import FollowUp
 
 _GRID_POINTS = 20
 _CURVE_TIMES = 200
@@ -70,7 +69,7 @@ def _rounded_above(cut: float, below: float) -> float:
 
 def node_curves(tree: Any, X: pd.DataFrame, y: NDArray) -> list[pd.Series] | None:
     """Survival by time in each node, in the order of `walk`; or None for a binary outcome."""
-    if not has_times(y):
+    if "time" not in (y.dtype.names or ()):
         return None
     times = np.linspace(0, publishable(y["time"].max(), y["time"]), _CURVE_TIMES + 1)
     nodes = tree.root_.visit(tree.columns_.values(X))

@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtr
 
-from simstudy.cohort.account import Account
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import Note, refuse
 from simstudy.core.privacy import (
@@ -18,14 +17,14 @@ from simstudy.core.privacy import (
     publishable,
     publishable_quantiles,
     redacted,
-    require_events,
     singles_out,
 )
-from simstudy.data.outcomes import has_times
+from simstudy.data.account import Account
+from simstudy.data.folds import stratified_folds
 from simstudy.exploration.description import describe
 from simstudy.exploration.disclosure import dependence_grid, describable, node_curves, round_cuts
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
-from simstudy.kernels.calibration import quantile_groups
+from simstudy.kernels.ranks.calibration import quantile_groups
 from simstudy.metrics.rates import Z_95
 from simstudy.models import (
     ClassificationTree,
@@ -37,8 +36,8 @@ from simstudy.models import (
     SurvivalTree,
     inspection,
 )
-from simstudy.models.guided import Suggestion, with_terms
-from simstudy.models.tuning import inner_folds
+from simstudy.models.linear.guided import Suggestion, with_terms
+from simstudy.outcomes import Words
 
 _TREES = 500
 _SHOWN = 9  # covariates, by importance
@@ -48,6 +47,7 @@ _ROWS_PER_BIN = 20
 @dataclass
 class Exploration:
     account: Account
+    words: Words
     seed: int
     description: pd.DataFrame
     regression: pd.DataFrame  # hazard or odds ratios
@@ -71,13 +71,17 @@ class Exploration:
 def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Exploration:
     """`tree` is a split rule of `SurvivalTree`, by default "logrank", or is "instability"."""
     patients = cohort.first_rows
-    require_events(patients.y["event"], binary=not has_times(patients.y))
+    patients.outcome.require_describable(patients.y)
     cohort = describable(patients)
     X, y = cohort.complete, cohort.y
-    if tree and not has_times(y):
+    if tree and "time" not in (y.dtype.names or ()):
         raise refuse("tree", "applies only to survival")
     with warnings.catch_warnings(record=True, action="always") as caught:
-        found = _survival(cohort, seed, tree) if has_times(y) else _binary(X, y["event"], seed)
+        found = (
+            _survival(cohort, seed, tree)
+            if "time" in (y.dtype.names or ())
+            else _binary(X, y["event"], seed)
+        )
     round_cuts(found["tree"], X)
     notes = [
         f"{name} is left out, as it varies in under {FEWEST_PATIENTS} patients"
@@ -91,6 +95,7 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
     ]
     return Exploration(
         cohort.account,
+        cohort.outcome.words,
         seed,
         describe(cohort),
         correlations=cohort.X.select_dtypes("number").corr("spearman", 2 * FEWEST_PATIENTS),
@@ -159,7 +164,7 @@ def _holds_where_known(term: Suggestion, guided: GuidedCox, cohort: Cohort) -> b
 def _held_out_c(X: pd.DataFrame, y: NDArray, seed: int) -> float:
     """Not out of bag, since leaving a patient out moves the prediction against that patient."""
     scores = []
-    for kept, held_out in inner_folds(y["event"], 5, seed):
+    for kept, held_out in stratified_folds(y["event"], 5, seed):
         forest = RandomSurvivalForest(200, random_state=seed).fit(X.iloc[kept], y[kept])
         scores.append(forest.score(X.iloc[held_out], y[held_out]))
     return float(np.nanmean(scores))

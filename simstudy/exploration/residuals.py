@@ -5,10 +5,10 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
-from simstudy.data.outcomes import time_and_event
-from simstudy.kernels.cox import RiskSets
-from simstudy.metrics.follow_up import FollowUp
+from simstudy.kernels.regression.cox import RiskSets
 from simstudy.models import Cox
+from simstudy.outcomes.arrays import time_and_event
+from simstudy.outcomes.follow_up import FollowUp
 
 
 def martingale_residuals(cox: Cox, X: pd.DataFrame, y: NDArray) -> NDArray:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numba
 
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
 _DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:10]
 
 # Kernels are serial, release the GIL, and never allocate: their callers hand them work space.

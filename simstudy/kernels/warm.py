@@ -5,16 +5,9 @@ from collections.abc import Callable
 import numpy as np
 from numba.core import event
 
-from simstudy.kernels import (
-    calibration,
-    concordance,
-    cox,
-    elastic_net,
-    every_cut,
-    growth,
-    routing,
-    splines,
-)
+from simstudy.kernels.ranks import calibration, concordance
+from simstudy.kernels.regression import cox, elastic_net, splines
+from simstudy.kernels.trees import every_cut, growth, routing
 
 
 class _Announcer(event.Listener):

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy.core.errors import InputError
-from simstudy.metrics.follow_up import FollowUp
+from simstudy.outcomes.follow_up import FollowUp
 
 
 def brier(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float) -> float:

@@ -7,26 +7,23 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, chdtrc, logit, ndtr
 from scipy.stats import rankdata
 
-from simstudy.data.outcomes import check_events
-from simstudy.kernels import newton
-from simstudy.kernels.logistic import BinaryOutcomes
+from simstudy.core.errors import undefined
+from simstudy.kernels.regression import newton
+from simstudy.kernels.regression.logistic import LogisticLikelihood
 from simstudy.metrics.calibration import (
     DECILES,
     Deciles,
     deciles_of_values,
     inside_unit_interval,
 )
-from simstudy.metrics.discrimination import harrell_c
-from simstudy.metrics.follow_up import undefined
 from simstudy.metrics.rates import wilson
+from simstudy.outcomes.arrays import check_events
+from simstudy.outcomes.binary import Classes
 
 
 def roc_auc(event: ArrayLike, risk: ArrayLike) -> float:
     """The chance that a positive outranks a negative, with ties as a half."""
-    event = check_events(event)
-    return (
-        harrell_c(~event, event, risk) if not event.all() else undefined("there are no negatives")
-    )
+    return Classes(event).concordance(risk)
 
 
 def roc_curve(event: ArrayLike, risk: ArrayLike) -> tuple[NDArray, NDArray, NDArray]:
@@ -188,7 +185,7 @@ def binary_slope(event: NDArray, probability: NDArray) -> float:
     """The logistic coefficient of the predicted log odds: below 1 if they are too extreme."""
     if event.all() or not event.any():
         return undefined("there is only one class to calibrate against")
-    fit = newton.fit(logit(inside_unit_interval(probability))[:, None], BinaryOutcomes(event))
+    fit = newton.fit(logit(inside_unit_interval(probability))[:, None], LogisticLikelihood(event))
     if fit.redundant[0] or fit.infinite[0]:
         return undefined("the predictions have no finite calibration slope")
     return float(fit.coefficients[0])

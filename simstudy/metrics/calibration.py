@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simstudy.kernels import cox, newton
-from simstudy.kernels.calibration import kaplan_meier_by_group, quantile_groups
-from simstudy.kernels.splines import natural_basis
-from simstudy.metrics.baseline import CoxBaseline
-from simstudy.metrics.follow_up import FollowUp, undefined
+from simstudy.core.errors import undefined
+from simstudy.kernels.ranks.calibration import kaplan_meier_by_group, quantile_groups
+from simstudy.kernels.regression import cox, newton
+from simstudy.kernels.regression.baseline import CoxBaseline
+from simstudy.kernels.regression.splines import natural_basis
 from simstudy.metrics.rates import Z_95
+from simstudy.outcomes.follow_up import FollowUp
 
 DECILES = 10
 

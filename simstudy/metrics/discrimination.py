@@ -1,10 +1,9 @@
 """How well predictions rank patients. A higher risk should mean an earlier event."""
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from simstudy.kernels.concordance import concordance
-from simstudy.metrics.follow_up import FollowUp, undefined
+from simstudy.outcomes.follow_up import FollowUp, weighted_concordance
 
 
 def harrell_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
@@ -17,12 +16,7 @@ def harrell_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
     0.625
     """
     seen = FollowUp(time, event)
-    return harrell(seen, seen.risks(risk))
-
-
-def harrell(seen: FollowUp, risk: NDArray) -> float:
-    """`harrell_c`, for outcomes that several models share."""
-    return _concordance(seen.time, risk, seen.event, np.ones(len(risk)), seen.order)
+    return seen.concordance(seen.risks(risk))
 
 
 def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, tau: float | None = None) -> float:
@@ -33,20 +27,11 @@ def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, tau: float | None 
     """
     seen = FollowUp(time, event)
     weights = seen.event_weights**2 * (seen.time <= (np.inf if tau is None else seen.aligned(tau)))
-    return _concordance(seen.time, seen.risks(risk), weights, np.ones(len(seen.time)))
+    return weighted_concordance(seen.time, seen.risks(risk), weights, np.ones(len(seen.time)))
 
 
 def auc(time: ArrayLike, event: ArrayLike, risk: ArrayLike, horizon: float) -> float:
     """The chance that a patient with an event by the horizon outranks one who outlasts it."""
     seen = FollowUp(time, event)
     cases, controls = seen.at_horizon(horizon)
-    return _concordance(controls > 0, seen.risks(risk), cases, controls)
-
-
-def _concordance(
-    time: NDArray, risk: NDArray, case: NDArray, control: NDArray, order: NDArray | None = None
-) -> float:
-    value = concordance(time, risk, case, control, order)
-    if np.isnan(value):
-        return undefined("no pair is comparable" if case.any() else "there are no events to rank")
-    return float(value)
+    return weighted_concordance(controls > 0, seen.risks(risk), cases, controls)

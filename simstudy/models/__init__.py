@@ -6,12 +6,12 @@ has `predict_survival(X, times)`. The classifiers take a `y` of 0 and 1.
 """
 
 from simstudy.models.classifiers import ClassificationTree, Logistic, SupportVectorMachine
-from simstudy.models.cox import Cox
-from simstudy.models.forest import RandomSurvivalForest
-from simstudy.models.guided import GuidedCox
+from simstudy.models.linear.cox import Cox
+from simstudy.models.linear.guided import GuidedCox
+from simstudy.models.linear.penalised import PenalisedCox
 from simstudy.models.null import KaplanMeier
-from simstudy.models.penalised import PenalisedCox
-from simstudy.models.tree import InstabilityTree, SurvivalTree
+from simstudy.models.trees.forest import RandomSurvivalForest
+from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 
 __all__ = [
     "ClassificationTree",

@@ -11,12 +11,11 @@ from sklearn.exceptions import NotFittedError
 
 from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
-from simstudy.data.outcomes import time_and_event
-from simstudy.data.sample import Predictions
+from simstudy.data.folds import Folds, stratified_folds
 from simstudy.metrics import harrell_c
-from simstudy.models.tuning import Folds, inner_folds, patients_of
+from simstudy.outcomes import NO_TIMES, Predictions
+from simstudy.outcomes.arrays import time_and_event
 
-NO_TIMES = np.empty(0)
 Effects = dict[str, tuple[float, float]]  # from a covariate to its estimate and standard error
 
 
@@ -27,8 +26,9 @@ class TabularEstimator(BaseEstimator, ABC):
         """The log hazard or odds ratio of each covariate that has a single one."""
         return {}
 
-    def _learn(self, X: Any, rows: int) -> NDArray:
-        self.columns_, self._patients = Columns.learn(X), patients_of(X)
+    def _learn(self, X: Any, rows: int, groups: ArrayLike | None) -> NDArray:
+        self.columns_ = Columns.learn(X)
+        self._patients = None if groups is None else np.asarray(groups)
         values = self.columns_.values(X)
         if values.shape[1] != rows:
             raise InputError(f"X has {values.shape[1]} rows, but y has {rows}")
@@ -43,7 +43,7 @@ class TabularEstimator(BaseEstimator, ABC):
         return self.columns_.values(X)
 
     def _folds(self, event: NDArray, folds: int, seed: int | None, both: bool = False) -> Folds:
-        return inner_folds(
+        return stratified_folds(
             event, min(folds, int((~event).sum())) if both else folds, seed, self._patients
         )
 
@@ -65,10 +65,10 @@ class SurvivalEstimator(TabularEstimator):
     @abstractmethod
     def _predict(self, values: NDArray, times: NDArray) -> Predictions: ...
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
         """Fit to covariates `X` and a structured array `y` of events and times."""
         time, event = time_and_event(y)
-        values = self._learn(X, len(time))
+        values = self._learn(X, len(time), groups)
         if not event.any():
             raise InputError("the training data have no events")
         self._fit(values, time, event)
@@ -87,7 +87,7 @@ class SurvivalEstimator(TabularEstimator):
 
     def predict_survival(self, X: Any, times: ArrayLike) -> NDArray:
         """The probability of no event by each time: rows by times."""
-        return np.asarray(self.predictions(X, times).survival)
+        return np.asarray(self.predictions(X, times).probability)
 
     def score(self, X: Any, y: Any) -> float:
         """Harrell's C."""

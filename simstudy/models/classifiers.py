@@ -10,14 +10,15 @@ from sklearn.base import ClassifierMixin
 
 from simstudy.core.errors import InputError
 from simstudy.data.design import Design, linear_predictor
-from simstudy.data.outcomes import check_events
-from simstudy.data.sample import Predictions
-from simstudy.kernels.logistic import BinaryOutcomes
+from simstudy.data.folds import Folds
+from simstudy.kernels.regression.logistic import LogisticLikelihood
 from simstudy.metrics.binary import roc_auc
 from simstudy.models.base import TabularEstimator
-from simstudy.models.regression import Regression
-from simstudy.models.tree_structure import Node, Split, grow_and_prune
-from simstudy.models.tuning import Folds, best_settings, grid_points
+from simstudy.models.linear.regression import Regression
+from simstudy.models.pipeline.tuning import best_candidate, grid_points
+from simstudy.models.trees.structure import Node, Split, grow_and_prune
+from simstudy.outcomes import Predictions
+from simstudy.outcomes.arrays import check_events
 
 _SEARCH_ROWS = 1_000  # an SVM's cost grows with the square of the rows, so its tuning takes so many
 
@@ -31,14 +32,14 @@ class Classifier(ClassifierMixin, TabularEstimator):
     @abstractmethod
     def _predict(self, values: NDArray) -> Predictions: ...
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         event = check_events(y)
         if event.all() or not event.any():
             raise InputError("the training data have only one class")
         self.classes_ = np.unique(
             y["event"] if getattr(getattr(y, "dtype", None), "names", None) else y
         )
-        self._fit(self._learn(X, len(event)), event)
+        self._fit(self._learn(X, len(event), groups), event)
         return self
 
     def predictions(self, X: Any, times: Any = ()) -> Predictions:
@@ -66,7 +67,7 @@ class Logistic(Regression, Classifier):
         self.splines = splines
 
     def _fit(self, values: NDArray, event: NDArray) -> None:
-        outcomes = BinaryOutcomes(event)
+        outcomes = LogisticLikelihood(event)
         self.intercept_ = outcomes.intercept(self._regress(values, outcomes))
 
     def _predict(self, values: NDArray) -> Predictions:
@@ -155,7 +156,7 @@ class SupportVectorMachine(Classifier):
                 self._machine(settings).fit(X[kept], event[kept]).decision_function(X[held_out]),
             )
 
-        return best_settings(grid, folds, score)
+        return best_candidate(points, folds, score)
 
     def _predict(self, values: NDArray) -> Predictions:
         score = self.machine_.decision_function(

@@ -11,11 +11,10 @@ from sklearn.base import clone
 
 from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
-from simstudy.data.sample import Predictions
 from simstudy.metrics import harrell_c
 from simstudy.metrics.accuracy import brier_curve
-from simstudy.models.base import NO_TIMES
-from simstudy.models.forest import RandomSurvivalForest
+from simstudy.models.trees.forest import RandomSurvivalForest
+from simstudy.outcomes import NO_TIMES, Predictions
 
 _BLOCK = 10  # trees, as in randomForestSRC
 _BACKGROUND = 200  # rows over which partial dependence is averaged

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.data.sample import Predictions
-from simstudy.metrics.follow_up import FollowUp
 from simstudy.models.base import SurvivalEstimator
+from simstudy.outcomes import Predictions
+from simstudy.outcomes.follow_up import FollowUp
 
 
 class KaplanMeier(SurvivalEstimator):

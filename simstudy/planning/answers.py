@@ -19,8 +19,9 @@ from simstudy.planning.search import VERIFICATION, Finding, Search, Steps, Trial
 from simstudy.planning.trial import probability_of_success, schoenfeld_events, significant_ratio
 from simstudy.scenario.marginals import Bernoulli
 from simstudy.scenario.scenario import MAX_VALUES, Scenario
+from simstudy.study.cells import Cell
 from simstudy.study.plan import Prior
-from simstudy.study.study import Cell, Study
+from simstudy.study.study import Study
 
 _RULE_REPLICATES, _CURVE_REPLICATES = 200, 40
 _VERY_LARGE_EVENTS, _VERY_LARGE_VALUES = 50_000, 2 * 10**7
@@ -37,7 +38,7 @@ class Arms(NamedTuple):
 
     @classmethod
     def of(cls, scenario: Scenario, source: Any, goals: Goals) -> "Arms | None":
-        if scenario.outcome_kind != "survival":
+        if scenario.outcome_type.name != "survival":
             return None
         for bound in goals.bounds:
             arm = scenario.marginals.get(str(bound.at.get("effect")))
@@ -80,8 +81,8 @@ class Subject:
         scenario, spec, share = cell.source, cell.models[model], source.law.event_share
         if share < 1e-6:
             raise InputError(f"the scenario has next to no events{cell.context}")
-        fixed = spec.parameters(scenario.columns, scenario.binary)
-        counted = fixed or count_terms(spec.levels(scenario.columns, scenario.binary))
+        fixed = spec.parameters(scenario.columns, scenario.indicators)
+        counted = fixed or count_terms(spec.levels(scenario.columns, scenario.indicators))
         most = MAX_VALUES // max(counted, len(scenario.columns))
         very_large = min(_VERY_LARGE_EVENTS / share, _VERY_LARGE_VALUES / counted, most)
         given = n or study.scenario.n_train or round((study.scenario.events or 0) / share)
@@ -112,7 +113,7 @@ class Subject:
 def _rules_for_prediction(scenario: Scenario, law: Any, parameters: int) -> dict[str, int]:
     """Riley's size depends on the event rate only through the share of patients with an event."""
     share, rules = law.event_share, {}
-    if scenario.outcome_kind == "survival":
+    if scenario.outcome_type.name == "survival":
         riley, rarer = partial(riley_survival, rate=share, horizon=1, mean_follow_up=1), share
     else:
         riley, rarer = partial(riley_binary, prevalence=share), min(share, 1 - share)

@@ -24,7 +24,6 @@ from simstudy.study.study import Study
 from simstudy.study.sweep import LABEL, Sweep
 
 _PROBE = {"n_train": 1000, "n_test": 1000}
-_NEED_INDEPENDENT_CENSORING = {"uno_c", "auc", "brier", "integrated_brier", "observed_expected"}
 
 
 class Question(NamedTuple):
@@ -50,26 +49,9 @@ def _check(study: Study) -> None:
         raise refuse(
             f"sweep.{min(sized)}", "a plan chooses the sizes itself, so sweep only assumptions"
         )
-    if any(cell.source.censoring.stop_at_events for cell in study.cells):
-        raise refuse(
-            "scenario.censoring.stop_at_events", "cannot be used in a plan, which finds the events"
-        )
-    biased = _NEED_INDEPENDENT_CENSORING & set(study.plan.targets)
-    if biased and any(cell.source.censoring.dropout_risk for cell in study.cells):
-        raise refuse(
-            f"plan.targets.{min(biased)}",
-            "is biased when dropout depends on the covariates, so that even the truth may miss "
-            "it. Use risk_error, or remove censoring.dropout_risk.",
-        )
-    changing = any(
-        each.source.time_varying or each.source.baseline.accelerated for each in study.cells
-    )
-    if changing and "calibration_slope" in study.plan.targets:
-        raise refuse(
-            "plan.targets.calibration_slope",
-            "assumes proportional hazards, so here even the truth may miss it. Use risk_error.",
-        )
-    if all(spec.kind == "oracle" for spec in study.models.values()):
+    for cell in study.cells:
+        cell.source.check_plan(study.plan.targets)
+    if not any(spec.is_fitted for spec in study.models.values()):
         raise refuse("models", "a plan needs a model that is fitted")
 
 
@@ -80,12 +62,12 @@ def evaluating_targets(study: Study) -> Study:
     probe = study.replace(
         sweep=_with_signal_limits(study),
         scenario=study.scenario.replace(**_PROBE),
-        models={name: spec for name, spec in study.models.items() if spec.kind != "oracle"},
+        models={name: spec for name, spec in study.models.items() if spec.is_fitted},
         replicates=1,
         published=None,
     )
     targets = dict(study.plan.targets)
-    if lacking := study.plan.lacking_horizon(study.evaluate, study.outcome.measures):
+    if lacking := study.plan.lacking_horizon(study.evaluate, study.catalogue.measures):
         horizon = _default_horizon(probe)
         targets |= {name: targets[name].replace(horizon=horizon) for name in lacking}
     plan = study.plan.replace(targets=targets)
@@ -95,7 +77,7 @@ def evaluating_targets(study: Study) -> Study:
 def _default_horizon(study: Study) -> float:
     """That of the stated risk, or else the median time of the observed events."""
     assert study.scenario
-    if stated := study.scenario.event_risk:
+    if stated := getattr(study.scenario, "event_risk", None):
         if stated.by > min(cell.source.reach for cell in study.cells):
             raise refuse(
                 "plan.targets",

@@ -72,7 +72,7 @@ class PlanResult:
         summary = {
             "title": study.title,
             "c_index": labels["c_index"],
-            "ratio": "hazard ratio" if study.outcome.name == "survival" else "odds ratio",
+            "ratio": study.outcome.words.ratio,
             "assurance": goals.assurance or "mean",
             "targets": [_target(each, labels) for each in goals.bounds],
             "models": {name: _most_demanding(cells, name) for name in study.models},

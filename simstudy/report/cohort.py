@@ -2,18 +2,19 @@
 
 from collections.abc import Iterator
 
-from simstudy.cohort.account import Account
 from simstudy.cohort.rare_levels import POOL
 from simstudy.cohort.reading.formats import encoding_hint
 from simstudy.core.privacy import FEWEST_PATIENTS
+from simstudy.data.account import Account
+from simstudy.outcomes import Words
 from simstudy.report.document import Block, Bullets, Section, Table
 from simstudy.report.wording import count, listed
 
 
-def cohort_section(account: Account) -> Section:
+def cohort_section(account: Account, words: Words) -> Section:
     covariates = [[name, kind, f"{missing:,}"] for name, kind, missing in account.covariates]
     blocks: list[Block] = [
-        Bullets(list(_facts(account))),
+        Bullets(list(_facts(account, words))),
         Table("Covariates", ["Name", "Type", "Missing"], covariates),
     ]
     if account.left_out:
@@ -22,11 +23,10 @@ def cohort_section(account: Account) -> Section:
     return Section("The data", blocks, headline=True)
 
 
-def _facts(account: Account) -> Iterator[str]:
-    meaning = "an event means that" if account.time else "the positive class is that"
+def _facts(account: Account, words: Words) -> Iterator[str]:
     yield (
         f"{account.table}: {count(account.rows, 'row')} and {count(account.events, 'event')}, "
-        f"where {meaning} {account.event}."
+        f"where {words.event} {account.event}."
     )
     if account.time:
         yield f"Follow-up comes from {account.time}."

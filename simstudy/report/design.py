@@ -8,54 +8,38 @@ from typing import Any
 import xarray as xr
 
 from simstudy.analysis import results as about
+from simstudy.data.facts import SourceFacts
 from simstudy.report import wording
-from simstudy.report.caveats import caveats
 from simstudy.report.document import Block, Section, Table
 from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.scenario import Scenario
 
 
 def design_section(results: xr.Dataset) -> Section:
-    study, source = about.study_of(results), json.loads(results.attrs["source"])
-    blocks: list[Block] = [
-        *(_resampling(study, source) if "data" in study else _simulation(results, study, source)),
-        models_table(study),
-        provenance_table(results.attrs),
-    ]
-    return Section("Design", blocks)
-
-
-def _simulation(results: xr.Dataset, study: dict[str, Any], source: dict[str, Any]) -> list[Block]:
-    return [
-        f"Each of the {results.sizes['replicate']:,} replicates of a cell draws a training set "
-        "and an independent test set. Every model is fitted, and tuned if at all, on that "
-        "training set alone, and is scored on that test set. Cells share their random numbers.",
-        *caveats(study),
-        Table(
-            "Data-generating process",
-            ["Field", "Value"],
-            [*scenario_rows(study, source), *_realised_rows(results)],
-        ),
-    ]
-
-
-def _resampling(study: dict[str, Any], source: dict[str, Any]) -> list[Block]:
-    blocks: list[Block] = [
-        f"The data were split by {source['resampling']}. Imputation, coding, knots, screening and "
-        "tuning were learnt from each split's training rows alone. Splits overlap, so standard "
-        "errors have Nadeau and Bengio's correction, and more repeats do not shrink them to zero."
-    ]
+    study = about.study_of(results)
+    facts = about.facts_of(results)
+    blocks: list[Block] = [facts.method, *design_caveats(facts)]
+    if facts.knows_truth:
+        rows = [*scenario_rows(study, facts), *_realised_rows(results)]
+        blocks.append(Table("Data-generating process", ["Field", "Value"], rows))
     if threshold := study["evaluate"].get("threshold"):
         blocks.append(f"The threshold is: {settings(threshold)}.")
-    return blocks
+    return Section("Design", [*blocks, models_table(study), provenance_table(results.attrs)])
 
 
-def count_predictors(study: dict[str, Any], source: dict[str, Any], model: str) -> int:
+def design_caveats(facts: SourceFacts) -> list[str]:
+    """Those that the findings leave out."""
+    return [each.text for each in facts.caveats if not each.prominent]
+
+
+def count_predictors(study: dict[str, Any], facts: SourceFacts, model: str) -> int:
     """Those that the model is given."""
-    scenario, spec = study["scenario"], study["models"][model]
+    scenario, spec = study[facts.section], study["models"][model]
     if chosen := spec.get("terms") or spec.get("covariates"):
         return len(chosen)
-    return len(scenario.get("covariates") or source["cohort"]["covariates"]) + scenario["noise"]
+    return (
+        len(facts.cohort.covariates if facts.cohort else scenario["covariates"]) + scenario["noise"]
+    )
 
 
 def models_table(study: dict[str, Any]) -> Table:
@@ -76,18 +60,18 @@ def provenance_table(attrs: dict[Any, Any]) -> Table:
     )
 
 
-def scenario_rows(study: dict[str, Any], source: dict[str, Any]) -> Iterator[list[str]]:
+def scenario_rows(study: dict[str, Any], facts: SourceFacts) -> Iterator[list[str]]:
     grid = study["sweep"] if isinstance(study["sweep"], dict) else {}
     fields = [path.removeprefix("scenario.") for path in grid]
     replaced = {*fields, *Scenario.displaced_by(dict.fromkeys(fields, True))}
     within = {field.removeprefix("censoring."): True for field in fields}
     replaced |= {f"censoring.{name}" for name in Censoring.displaced_by(within)}
     replaced |= {"n_test", "test_sampling"} if "plan" in study else set()
-    for name, value in source.get("fitted", {}).items():
+    for name, value in facts.fitted.items():
         yield from [[f"{name} (fitted to the pilot)", settings(value)]] * (name not in replaced)
-    for name, value in study["scenario"].items():
-        if name == "pilot":
-            yield [name, source["cohort"]["table"]]
+    for name, value in study[facts.section].items():
+        if name == "pilot" and facts.cohort:
+            yield [name, facts.cohort.table]
         elif name == "covariates" and name not in replaced:
             yield [name, "; ".join(_covariates(value))]
         elif name not in replaced and (value or name in ("nonlinearity", "signal")):

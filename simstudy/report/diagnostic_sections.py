@@ -1,6 +1,5 @@
 """Sections on curves of error, on ROC curves and on classification at a threshold."""
 
-import json
 from typing import Any
 
 import numpy as np
@@ -111,7 +110,7 @@ def _confusion_table(results: xr.Dataset, keys: list[str]) -> Table:
         for short, name in zip(("TN", "FN", "FP", "TP"), Confusion._fields, strict=True)
     }
     columns["Accuracy"] = lambda row: wording.number(row["table"].accuracy)
-    if not json.loads(results.attrs["source"])["cohort"]["group"]:
+    if about.facts_of(results).independent_rows:
         columns |= {
             "Exact 95% interval": lambda row: wording.interval(*row["table"].accuracy_interval),
             "McNemar p": lambda row: wording.p_value(row["table"].mcnemar_p),

@@ -9,7 +9,7 @@ import pandas as pd
 from simstudy.exploration.description import WITHHELD
 from simstudy.exploration.explore import Exploration
 from simstudy.models import InstabilityTree
-from simstudy.models.guided import Suggestion, with_terms
+from simstudy.models.linear.guided import Suggestion, with_terms
 from simstudy.report import explore_figures as figures
 from simstudy.report import tables, wording
 from simstudy.report.cohort import cautions, cohort_section
@@ -35,7 +35,7 @@ def explore_report(found: Exploration) -> Document:
     )
     sections = [
         Section("Findings", [Bullets(list(_findings(found)))], headline=True),
-        cohort_section(found.account),
+        cohort_section(found.account, found.words),
         Section("Description", [description, *_withheld(found.description), *correlations]),
         Section(
             "Cox regression" if survival else "Logistic regression",

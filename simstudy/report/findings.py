@@ -12,7 +12,6 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.precision import largest_mcse
 from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
 from simstudy.analysis.truth import effect_performance
-from simstudy.report.caveats import changing_slope, informative_censoring
 from simstudy.report.tables import tidy
 from simstudy.report.wording import (
     count,
@@ -26,7 +25,7 @@ from simstudy.report.wording import (
     rounded,
     span,
 )
-from simstudy.study.questions import Until
+from simstudy.study.quantities import Until
 
 _MOST_FLIPS = 3
 
@@ -60,8 +59,7 @@ def findings(
         sentences.append(
             ranking(rivals if aside else results, name) + " This leaves out the null model." * aside
         )
-    sentences += informative_censoring(about.study_of(results)) if "horizon" in results.dims else ()
-    sentences += changing_slope(about.study_of(results)) if "calibration_slope" in results else ()
+    sentences += about.facts_of(results).caveats_about(results.variables)
     return [
         *sentences,
         *_effects(results),

@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 
 import pandas as pd
 
+from simstudy.analysis.facts import facts_in
 from simstudy.analysis.results import STATUSES
-from simstudy.cohort.account import Account
 from simstudy.planning.result import PlanResult
 from simstudy.report import plan_figures, tables
 from simstudy.report.canvas import styles_of
-from simstudy.report.caveats import caveats, informative_censoring
 from simstudy.report.cohort import cohort_section
-from simstudy.report.design import models_table, provenance_table, scenario_rows
+from simstudy.report.design import design_caveats, models_table, provenance_table, scenario_rows
 from simstudy.report.document import Block, Bullets, Document, Section, Table
 from simstudy.report.plan_wording import (
     Answer,
@@ -40,24 +39,30 @@ _MOST_CELLS = 6  # in the findings
 
 
 def plan_report(plan: PlanResult) -> Document:
-    study, source = json.loads(plan.attrs["study"]), json.loads(plan.attrs["source"])
+    study = json.loads(plan.attrs["study"])
+    facts = facts_in(plan.attrs)
     searched, given = (key in next(iter(plan.models.values())) for key in ("status", "given"))
     cells = plan.summary["cells"][:_MOST_CELLS]
-    timed = any("horizon" in target for target in plan.summary["targets"])
+    dims = {dim for target in plan.summary["targets"] for dim in target}
     sentences = [sentence for cell in cells for sentence in findings(plan, cell)]
-    opening = Bullets([*sentences, *(informative_censoring(study) if timed else ())])
-    assumptions = Table("Assumptions", ["Field", "Value"], list(scenario_rows(study, source)))
+    opening = Bullets([*sentences, *facts.caveats_about(dims)])
+    assumptions = Table("Assumptions", ["Field", "Value"], list(scenario_rows(study, facts)))
     sections = [
         Section("Findings", [opening, _answer_table(plan)] if searched else [opening], True),
         given and Section("With the patients that you have", [_given_table(plan)], headline=True),
         searched and Section("Beside the usual rules", _rule_blocks(plan), headline=True),
         searched and Section("Learning curves", list(_figures(plan))),
         Section("For the protocol", [protocol(plan)]),
-        "cohort" in source and cohort_section(Account(**source["cohort"])),
+        facts.cohort and cohort_section(facts.cohort, facts.words),
         Section("Failures", list(_failure_blocks(plan))),
         Section(
             "Design",
-            [*caveats(study), assumptions, models_table(study), provenance_table(plan.attrs)],
+            [
+                *design_caveats(facts),
+                assumptions,
+                models_table(study),
+                provenance_table(plan.attrs),
+            ],
         ),
     ]
     lead = (

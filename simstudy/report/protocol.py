@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+from simstudy.analysis.facts import facts_in
 from simstudy.planning.result import PILOT_SIGNAL, PlanResult
 from simstudy.report.design import settings
 from simstudy.report.plan_wording import Answer, aim, case, performance, verdict
@@ -43,10 +44,10 @@ def _results(plan: PlanResult, name: str, answer: Answer) -> Iterator[str]:
 
 def _assumptions(plan: PlanResult) -> Iterator[str]:
     """Each assumption, with every value that it took."""
-    source = json.loads(plan.attrs["source"])
-    if pilot := source.get("cohort"):
-        rows, events = pilot.get("first_rows") or (pilot["rows"], pilot["events"])
-        shrunk = " and effects shrunk for optimism" * ("signal" in source["fitted"])
+    facts = facts_in(plan.attrs)
+    if pilot := facts.cohort:
+        rows, events = pilot.first_rows or (pilot.rows, pilot.events)
+        shrunk = " and effects shrunk for optimism" * ("signal" in facts.fitted)
         yield f"patients like those of a pilot of {rows:,}, with {events:,} events{shrunk}"
     taken = defaultdict(list)
     for cell in plan.summary["cells"]:

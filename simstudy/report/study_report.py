@@ -1,7 +1,5 @@
 """The report of one study, and the overview of several."""
 
-import json
-
 import pandas as pd
 import xarray as xr
 
@@ -10,10 +8,8 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.published import compare_published
 from simstudy.analysis.summaries import status_counts
 from simstudy.analysis.truth import effect_performance, instability
-from simstudy.cohort.account import Account
 from simstudy.report import diagnostic_sections as more
 from simstudy.report import sections, tables, wording
-from simstudy.report.caveats import resampling_caveats
 from simstudy.report.cohort import cautions, cohort_section
 from simstudy.report.design import count_predictors, design_section
 from simstudy.report.document import Block, Bullets, Document, Figure, Link, Section, Table
@@ -24,25 +20,22 @@ from simstudy.report.published import AGREEMENT, published_section, published_ta
 def study_report(results: xr.Dataset) -> Document:
     flips, published = sections.crossover_frame(results), compare_published(results)
     reasons = tables.reason_frame(results)
-    study, source, plateaus = (
-        about.study_of(results),
-        json.loads(results.attrs["source"]),
-        more.plateau_frame(results),
-    )
+    study = about.study_of(results)
+    facts = about.facts_of(results)
+    plateaus = more.plateau_frame(results)
     remarks = (
         [
-            more.plateau_sentence(row, count_predictors(study, source, row["model"]))
+            more.plateau_sentence(row, count_predictors(study, facts, row["model"]))
             for row in plateaus.to_dict("records")
         ]
         if len(about.varied(results)) == 1
         else []
     )
-    remarks += cautions(Account(**source["cohort"])) if "cohort" in source else []
-    remarks += resampling_caveats(study, source) if "data" in study else []
+    remarks += cautions(facts.cohort) if facts.cohort else []
     parts = [
         Section("Findings", [Bullets(findings(results, flips, published, remarks))], headline=True),
         sections.measure_section(results, "c_index"),
-        cohort_section(Account(**source["cohort"])) if "cohort" in source else None,
+        cohort_section(facts.cohort, facts.words) if facts.cohort else None,
         sections.differences_section(results),
         more.delong_section(results),
         sections.crossover_section(results, flips),
@@ -63,9 +56,9 @@ def study_report(results: xr.Dataset) -> Document:
         f"with {wording.count(results.sizes['replicate'], 'replicate')}. Intervals give Monte "
         "Carlo error."
     )
-    if about.is_resampled(results):
+    if facts.resampling:
         lead = (
-            f"{wording.count(results.sizes['model'], 'model')}, by {source['resampling']}. "
+            f"{wording.count(results.sizes['model'], 'model')}, by {facts.resampling}. "
             "Intervals allow for the overlap of the splits."
         )
     csv = _frames(results) | {

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
-from simstudy.models.tree_structure import Node
+from simstudy.models.trees.structure import Node
 from simstudy.report.canvas import GREY, Drawing, figure, wrap
 
 MOST_LEAVES = 12

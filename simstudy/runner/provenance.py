@@ -9,7 +9,10 @@ from simstudy.core.errors import InputError
 from simstudy.core.fingerprint import digest
 
 _LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "scikit-learn")
-_COMPUTING = ("kernels", "core", "data", "metrics", "models", "scenario")
+_COMPUTING = (
+    *("kernels", "core", "outcomes", "data", "metrics", "models", "cohort", "scenario"),
+    *("study/kinds", "study/measures"),
+)
 _COMPUTING_FILES = ("study/seeds.py", "runner/replicate.py")
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from simstudy.core.errors import InputError, Note, suggest, within
 from simstudy.core.usercode import relative_to
-from simstudy.data.sample import Replicate
-from simstudy.metrics.assessment import Assessment, Unavailable
+from simstudy.data.replicate import Replicate
 from simstudy.runner.replicate import Entrant, Procedure, one_thread
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.work import Work
+from simstudy.study.measures.assessment import Assessment, Unavailable
 from simstudy.study.study import Study
 
 

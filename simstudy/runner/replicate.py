@@ -16,13 +16,15 @@ from threadpoolctl import ThreadpoolController
 
 from simstudy.core.errors import Note
 from simstudy.core.usercode import UserCode
-from simstudy.data.sample import Replicate, Source
-from simstudy.metrics.assessment import Asked, Assessment, Unavailable
-from simstudy.metrics.measure import Measure
-from simstudy.models.spec import ModelSpec
+from simstudy.data.replicate import Replicate
+from simstudy.data.source import Source
+from simstudy.outcomes import Predictor
 from simstudy.runner import sandbox
 from simstudy.runner.provenance import require_same
 from simstudy.runner.store.records import Record, Records, Status
+from simstudy.study.kinds.spec import ModelSpec
+from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
+from simstudy.study.measures.measure import Measure
 from simstudy.study.seeds import Seeds
 
 _REASON_LENGTH = 300
@@ -49,7 +51,7 @@ class Procedure:
     """What is done in every replicate of a study."""
 
     seeds: Seeds
-    asked: Asked
+    settings: MeasureSettings
     measures: dict[str, Measure]
     shapes: dict[str, tuple[int, ...]]  # of each of the measures' variables
     versions: dict[str, str]  # which a worker on another machine must share
@@ -122,14 +124,17 @@ class Procedure:
         )
 
     def assess(self, entrant: Entrant, replicate: int, data: Replicate) -> Assessment:
-        def fit(each: Entrant) -> Any:
+        def fit(each: Entrant) -> Predictor:
             return each.spec.fit(data, self.seeds.for_model(replicate, each.name))
 
+        model = fit(entrant)
+        seed = self.seeds.for_model(replicate, entrant.name)
         return Assessment(
-            fit(entrant),
+            model,
             data,
-            self.asked,
-            partial(fit, entrant.reference) if entrant.reference else None,
+            self.settings,
+            reference=partial(fit, entrant.reference) if entrant.reference else None,
+            held_out=partial(entrant.spec.held_out_predictions, model, data.train, seed),
         )
 
     def unscored(

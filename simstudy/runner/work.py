@@ -16,15 +16,14 @@ from simstudy.core.errors import within
 from simstudy.core.fingerprint import digest, fingerprint
 from simstudy.core.spec import find, plain
 from simstudy.core.usercode import UserCode
-from simstudy.data.sample import Fact, Source
+from simstudy.data.source import Source, TrueValue
 from simstudy.runner.provenance import provenance, versions
 from simstudy.runner.replicate import Entrant, Procedure, Task, one_thread
 from simstudy.runner.store.layout import Layout
 from simstudy.runner.store.manifest import Manifest
-from simstudy.scenario.scenario import Scenario
-from simstudy.scenario.simulation import Simulation
+from simstudy.study.cells import Cell
 from simstudy.study.seeds import Seeds
-from simstudy.study.study import Cell, Study
+from simstudy.study.study import Study
 
 _LONGEST_ROUND = 32
 
@@ -40,17 +39,18 @@ class Work:
     def of(cls, study: Study) -> "Work":
         """Refuses what only solving can show to be impossible."""
         horizons, effects = np.array(study.evaluate.horizons), study.evaluate.effects
-        sources, facts = [source_of(cell) for cell in study.cells], []
+        sources = [source_of(cell) for cell in study.cells]
+        truths = []
         for cell, source in zip(study.cells, sources, strict=True):
             with within("", cell.context):
-                facts.append(source.facts(horizons, effects, "patient" in study.coordinates))
+                truths.append(source.true_values(horizons, effects, "patient" in study.coordinates))
         shapes = {
             variable.name: tuple(len(study.coordinates[dim]) for dim in variable.dims)
             for variable in study.variables
         }
         procedure = Procedure(
             Seeds(study.seed),
-            study.evaluate.asked(),
+            study.evaluate.settings(),
             study.measures,
             shapes,
             versions(_libraries(study)),
@@ -58,11 +58,11 @@ class Work:
         entrants = list(_entrants(study))
         keys = [[entrant.key for entrant in cell] for cell in entrants]
         layout = Layout(
-            _frame(study, facts),
+            _frame(study, truths),
             list(study.sweep.coordinates),
             study.variables,
             keys,
-            sources[0].coordinates(range(1, study.checkpoints[-1] + 1)),
+            _labels(sources[0], range(1, study.checkpoints[-1] + 1)),
         )
         return cls(procedure, sources, entrants, layout)
 
@@ -95,10 +95,18 @@ class Work:
 
 
 def source_of(cell: Cell) -> Source:
-    with one_thread(), within("scenario", cell.context):
-        return (
-            Simulation.of(cell.source) if isinstance(cell.source, Scenario) else cell.source.source
-        )
+    with one_thread(), within(cell.source.section, cell.context):
+        return cell.source.prepare()
+
+
+def _labels(source: Source, replicates: range) -> dict[str, Any]:
+    """The overlap is stored as a coordinate, so that it stays with a variable that is taken out."""
+    labels: dict[str, Any] = {
+        name: ["replicate", values] for name, values in source.labels(replicates).items()
+    }
+    if source.overlap:
+        labels["overlap"] = [[], source.overlap]
+    return labels
 
 
 def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
@@ -106,9 +114,9 @@ def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
     measures = [
         [name, measure.compute, measure.variables] for name, measure in study.measures.items()
     ]
-    asked = evaluate.asked()
-    asked = asked if "time" in study.coordinates else asked._replace(times=())
-    common = fingerprint([study.seed, evaluate.horizons, asked[1:], measures, evaluate.delong])
+    times = tuple(study.coordinates.get("time", ()))
+    settings = evaluate.settings()._replace(times=times)
+    common = fingerprint([study.seed, evaluate.horizons, settings[1:], measures, evaluate.delong])
     known: dict[int, str] = {}
 
     def once(spec: Any) -> str:
@@ -142,20 +150,20 @@ def _inputs(study: Study) -> dict[str, str]:
     return inputs
 
 
-def _frame(study: Study, facts: list[dict[str, Fact]]) -> xr.Dataset:
+def _frame(study: Study, truths: list[dict[str, TrueValue]]) -> xr.Dataset:
     """All that the results hold before any replicate is computed."""
     swept = study.sweep.coordinates
     shape = [len(labels) for labels in swept.values()]
     variables = {}
-    for name, (label, first, dims) in facts[0].items():
-        values = np.reshape([cell[name].value for cell in facts], (*shape, *np.shape(first)))
+    for name, (label, first, dims) in truths[0].items():
+        values = np.reshape([cell[name].value for cell in truths], (*shape, *np.shape(first)))
         variables[name] = ((*swept, *dims), values, {"long_name": label})
     along_cells = {path: ("cell", values) for path, values in study.sweep.along_cells().items()}
     attributes = {
         "title": study.title,
         "seed": study.seed if study.seed < 2**63 else str(study.seed),
         "study": json.dumps(plain(study), ensure_ascii=False),
-        "source": json.dumps(study.account(), ensure_ascii=False),
+        "source": study.facts().model_dump_json(),
         "versions": json.dumps(provenance(_libraries(study))),
     }
     if inputs := _inputs(study):

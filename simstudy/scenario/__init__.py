@@ -1,1 +1,7 @@
-"""Data-generating processes, which simulate patients and know the truth about them."""
+"""Data-generating processes: covariates, a true risk, and the law of the outcome."""
+
+from simstudy.scenario.outcomes.binary import BinaryScenario
+from simstudy.scenario.outcomes.survival import SurvivalScenario
+from simstudy.scenario.scenario import Scenario
+
+__all__ = ["BinaryScenario", "Scenario", "SurvivalScenario"]

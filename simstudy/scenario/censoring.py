@@ -1,6 +1,6 @@
 """How follow-up ends without an event: by dropout, or because the study closes."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -64,14 +64,16 @@ class Censoring(Spec):
             end = self.accrual + min(self.follow_up.ends.values())
         return end * (1 - 1e-12) if self.accrual else end  # nobody enters at the very start
 
-    def check(self, schema: Schema, binary: set[str]) -> None:
+    def check(self, schema: Schema, indicators: Collection[str]) -> None:
         formula.check(self.dropout_risk, schema, "dropout_risk")
         if self.dropout_risk and self.dropout_rate is self.fraction is None:
             raise refuse("dropout_risk", "needs a dropout_rate or a fraction, or nobody drops out")
         if not isinstance(strata := self.follow_up, Strata):
             return
         usable = {
-            name: schema[name] or ("0", "1") for name in schema if schema[name] or name in binary
+            name: schema[name] or ("0", "1")
+            for name in schema
+            if schema[name] or name in indicators
         }
         if strata.by not in usable:
             hint = suggest(strata.by, usable)

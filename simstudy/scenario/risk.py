@@ -39,6 +39,9 @@ class Risk:
         linear = evaluate(self.linear, patients, "linear")
         return self.intercept + self.linear_weight * linear + self.nonlinear_weight * nonlinear
 
+    def shifted(self, shift: float) -> "Risk":
+        return replace(self, intercept=self.intercept + shift)
+
     def scaled(self, factor: float) -> "Risk":
         return replace(
             self,

@@ -1,64 +1,82 @@
 """A scenario: what a study file's [scenario] says. docs/study-file.md describes each field."""
 
-from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar, cast
 
-import numpy as np
+from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
-from simstudy.core.errors import refuse, within
+from simstudy.cohort.cohort import Cohort
+from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.expression import Expression, quote
 from simstudy.core.fingerprint import fingerprint
-from simstudy.core.spec import (
-    Label,
-    NonNegative,
-    Number,
-    Positive,
-    Probability,
-    Share,
-    Spec,
-    Whole,
-    plain,
-)
+from simstudy.core.spec import Label, NonNegative, Number, Share, Whole, plain
+from simstudy.data.facts import Caveat, SourceFacts
 from simstudy.data.sample import Schema
+from simstudy.data.source import SOURCES, SourceSpec
+from simstudy.outcomes import OUTCOMES, SURVIVAL, Outcome
 from simstudy.scenario import formula
-from simstudy.scenario.baselines import BASELINES, Baseline, Exponential
-from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.covariates import Covariates, read_correlation
 from simstudy.scenario.formula import Formula
-from simstudy.scenario.hazards import TIME
+from simstudy.scenario.law import Law
 from simstudy.scenario.marginals import MARGINALS, MAX_COVARIATES, Bernoulli, Marginal, numbered
-from simstudy.scenario.pilot import Pilot, UsedPilot
+from simstudy.scenario.pilot.pilot import Pilot, UsedPilot
+from simstudy.scenario.risk import Risk, measure_parts
+from simstudy.scenario.simulation import METHOD, Simulation
+from simstudy.scenario.swept import with_swept
+from simstudy.scenario.targets import meet
 
 MAX_ROWS = 10_000_000
 MAX_VALUES = 200_000_000  # rows times covariates
 Rows = Annotated[Whole, Field(ge=2, le=MAX_ROWS)]
-_ONLY_FOR = {
-    "survival": {"baseline", "censoring", "event_risk", "time_varying"},
-    "binary": {"prevalence"},
-}
+_SIGNALS = (1e-6, 10.0)
 
 
-class EventRisk(Spec):
-    """The share of patients who have the event by a time, were none censored."""
-
-    risk: Probability
-    by: Positive
-
-
-class Scenario(Spec):
+@SOURCES.register
+class Scenario(SourceSpec):
     """A data-generating process.
 
+    It takes the fields of a study file's ``[scenario]``, which docs/study-file.md describes. Those
+    below apply to every outcome. Survival adds `baseline`, `event_risk`, `time_varying` and
+    `censoring`, and a binary outcome adds `prevalence`.
+
+    Parameters
+    ----------
+    n_train, events : number
+        The size of the training data, in patients or in expected events. Give one.
+    n_test : int, default 4000
+        The size of the test data.
+    outcome : str, default "survival"
+        The kind of outcome.
+    covariates : int or dict
+        A number of standard normal covariates, or each one's distribution.
+    pilot : dict, optional
+        In place of `covariates`, a table to which the unstated fields are fitted.
+    linear, nonlinear : str or callable
+        The two parts of the true risk.
+    nonlinearity : float, optional
+        The share of the risk's variance that no linear term explains.
+    signal, oracle_c : float, optional
+        The risk's strength, as its SD or as the true model's C-index.
+
+    Examples
+    --------
     >>> scenario = Scenario(n_train=500, covariates=3, linear="0.5*x1", censoring={"follow_up": 5})
     >>> list(scenario.columns)
     ['x1', 'x2', 'x3']
     """
 
+    section = "scenario"
+    knows_truth = True
+    sweepable = True
+    outcome_type: ClassVar[Outcome]  # each outcome has a subclass, with its own further fields
+
     n_train: Rows | None = None
     events: Annotated[Number, Field(ge=1, le=MAX_ROWS)] | None = None
     n_test: Rows = 4000
     test_sampling: Literal["random", "quasi"] = "random"
-    outcome: Literal["survival", "binary"] | None = None
+    outcome: str | None = None
     pilot: Pilot | None = None
     covariates: Annotated[
         dict[Label, Annotated[Marginal, PlainValidator(MARGINALS.parse)]],
@@ -74,11 +92,6 @@ class Scenario(Spec):
     nonlinearity: Share | None = None
     signal: Annotated[NonNegative, Field(le=20)] | None = None
     oracle_c: Annotated[Number, Field(ge=0.5, lt=1)] | None = None
-    baseline: Annotated[Baseline, PlainValidator(BASELINES.parse)] = Exponential()
-    event_risk: EventRisk | None = None
-    time_varying: Formula | None = None
-    censoring: Censoring = Censoring()
-    prevalence: Annotated[Number, Field(ge=1e-5, le=1 - 1e-5)] | None = None
 
     rivals = (
         ("n_train", "events"),
@@ -87,31 +100,77 @@ class Scenario(Spec):
         ("pilot", "correlation"),
     )
 
+    def __new__(cls, /, **fields: Any) -> Self:
+        """`Scenario(...)` gives the subclass of the outcome that its fields state."""
+        return super().__new__(cast(Any, SCENARIOS.stated_by(fields)) if cls is Scenario else cls)
+
+    def replace(self, **changes: Any) -> Self:
+        return cast(Self, Scenario(**self.stated_with(changes)))
+
+    # What the subclass of an outcome provides
+
+    def law(self, risk: Risk, strict: bool = True) -> Law:
+        """Meet the other targets for this risk. If not strict, leave those out of reach."""
+        raise NotImplementedError
+
+    def check_outcome(self) -> None:
+        """Refuse what its own fields get wrong."""
+
+    def check_plan(self, targets: Collection[str]) -> None:
+        """Refuse a plan that cannot be made for this scenario."""
+
+    def caveats(self) -> Iterator[Caveat]:
+        return iter(())
+
     @property
-    def outcome_kind(self) -> str:
-        return self.outcome or (self.pilot.outcome_kind if self.pilot else "survival")
+    def law_depends_on_size(self) -> bool:
+        return False
+
+    @property
+    def has_risk_beyond_signal(self) -> bool:
+        """Whether patients can be ranked even if the signal is zero."""
+        return False
+
+    @staticmethod
+    def fields_like(cohort: Cohort, risk: NDArray, risk_is_fitted: bool) -> dict[str, Any]:
+        """Its own fields, such that rows with these risks get a pilot's outcomes."""
+        raise InputError("this outcome cannot be fitted to a pilot")
+
+    @staticmethod
+    def nonlinear_terms(cohort: Cohort) -> list[str]:
+        """Expressions for the curves and products that a pilot suggests."""
+        return []
+
+    # What every outcome shares
+
+    @classmethod
+    def own_fields(cls) -> list[str]:
+        """Those that belong to this outcome."""
+        return [name for name in cls.model_fields if name not in Scenario.model_fields]
+
+    @classmethod
+    def refuse_unknown_keys(cls, keys: Iterable[str]) -> None:
+        keys = list(keys)
+        for other in SCENARIOS.values():
+            if misplaced := set(keys) & set(other.own_fields()):
+                raise refuse(
+                    min(misplaced),
+                    f'is for outcome = "{other.outcome_type}", and this one is {cls.outcome_type}',
+                )
+        super().refuse_unknown_keys(keys)
+
+    @classmethod
+    def with_swept(cls, fields: Mapping[str, Any], swept: Mapping[str, Any]) -> Mapping[str, Any]:
+        return with_swept(fields, swept)
 
     @cached_property
-    def filled(self) -> "Scenario":
+    def filled(self) -> Self:
         """With whatever its pilot supplies."""
         if self.pilot is None or isinstance(self.pilot, UsedPilot):
             return self
+        stated = self.stated()
         with within("pilot"):
-            return self.replace(**self.pilot.fill(self.stated(), self.displaced_by(self.stated())))
-
-    @property
-    def reach(self) -> float:
-        return self.filled.censoring.reach
-
-    def account(self) -> dict[str, Any]:
-        if not self.pilot:
-            return {}
-        fitted = {
-            name: each
-            for name, each in plain(self.filled).items()
-            if name in self.filled.model_fields_set - self.model_fields_set
-        }
-        return {"cohort": self.pilot.cohort.account.model_dump(), "fitted": fitted}
+            return self.replace(**self.pilot.fill(type(self), stated, self.displaced_by(stated)))
 
     @cached_property
     def joint(self) -> Covariates:
@@ -144,7 +203,7 @@ class Scenario(Spec):
         return {**self.named, **dict.fromkeys(self.noise_names)}
 
     @cached_property
-    def binary(self) -> set[str]:
+    def indicators(self) -> set[str]:
         return {name for name, each in self.marginals.items() if isinstance(each, Bernoulli)}
 
     @cached_property
@@ -158,61 +217,72 @@ class Scenario(Spec):
             "+".join(f"({'+'.join(terms[at : at + 40])})" for at in range(0, len(terms), 40))
         )
 
+    def prepare(self) -> Simulation:
+        """Solve the targets, or refuse those that cannot be met."""
+        if self.n_train is self.events is None:
+            raise refuse(
+                "n_train",
+                "give the size of the training data, as n_train or as events. To search for a "
+                "size, use `simstudy plan`.",
+            )
+        n_train = self.n_train if self.law_depends_on_size else None
+        sizeless = self.filled.replace(n_train=n_train, n_test=2, test_sampling="random", noise=0)
+        law, signal, nonlinearity = _solve(sizeless)
+        rows = self.n_train or (self.events or 0) / max(law.event_share, 1e-300)
+        self.check_rows("events", rows)
+        return Simulation(
+            outcome=self.outcome_type,
+            covariates=self.joint,
+            noise=tuple(self.noise_names),
+            law=law,
+            n_train=max(2, round(rows)),
+            n_test=self.n_test,
+            quasi_random_test=self.test_sampling == "quasi",
+            signal=signal,
+            nonlinearity=nonlinearity,
+        )
+
+    def facts(self, cells: Sequence[Self], replicates: int) -> SourceFacts:
+        caveats = dict.fromkeys(caveat for cell in cells for caveat in cell.caveats())
+        return self.declare(
+            method=METHOD,
+            caveats=list(caveats),
+            cohort=self.pilot.cohort.account if self.pilot else None,
+            fitted=self._fitted_in(cells),
+        )
+
+    def _fitted_in(self, cells: Sequence[Self]) -> dict[str, Any]:
+        """Those fields fitted to the pilot that the cells use."""
+        if not self.pilot:
+            return {}
+        alike = (cell for cell in cells if cell.pilot and cell.pilot.signal == self.pilot.signal)
+        used = [cell._fitted() for cell in alike]
+        return {
+            name: value if all(each.get(name) == value for each in used) else "varies by cell"
+            for name, value in self._fitted().items()
+            if not used or any(name in each for each in used)
+        }
+
+    def _fitted(self) -> dict[str, Any]:
+        names = self.filled.model_fields_set - self.model_fields_set
+        return {name: value for name, value in plain(self.filled).items() if name in names}
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not self.marginals:
             raise refuse("covariates", "is required: a number, or a table of distributions")
-        self._check_outcome()
-        if taken := self.marginals.keys() & {"time", "event", *self.noise_names}:
+        if self.pilot and (piloted := self.pilot.cohort.outcome) != self.outcome_type:
+            raise refuse("pilot", f"has a {piloted} outcome, and the scenario's is {self.outcome}")
+        if taken := self.marginals.keys() & {"time", *self.outcome_type.fields, *self.noise_names}:
             raise refuse("covariates", f"the name {min(taken)!r} is taken. Choose another.")
         with within("correlation"):
             self.joint.check()
         for field in ("linear", "nonlinear"):
             formula.check(getattr(self, field), self.named, field)
-        with within("censoring"):
-            self.censoring.check(self.named, self.binary)
-        if self.time_varying:
-            self._check_time_varying()
         for field in ("n_train", "n_test"):
             self.check_rows(field, getattr(self, field) or 0)
-        if self.censoring.stop_at_events and self.events:
-            raise refuse("events", "with censoring.stop_at_events, give the size as n_train")
+        self.check_outcome()
         return self
-
-    def _check_outcome(self) -> None:
-        if self.pilot and self.pilot.outcome_kind != self.outcome_kind:
-            raise refuse(
-                "pilot",
-                f"has a {self.pilot.outcome_kind} outcome, and the scenario's is {self.outcome}",
-            )
-        for kind, fields in _ONLY_FOR.items():
-            if kind != self.outcome_kind and (stated := self.model_fields_set & fields):
-                raise refuse(
-                    min(stated), f'is for outcome = "{kind}", and this one is {self.outcome_kind}'
-                )
-
-    def __fingerprint__(self) -> str:
-        """A default that is stated differs from one that is left to a pilot."""
-        stated = self.model_fields_set & _ONLY_FOR["survival"] if self.pilot else ()
-        return fingerprint([dict(self), sorted(stated)])
-
-    def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """Without the defaults that do not apply, or that the pilot replaces."""
-        unused = _ONLY_FOR["survival"] if self.pilot or self.outcome_kind != "survival" else set()
-        return {
-            name: each
-            for name, each in fields.items()
-            if name not in unused - self.model_fields_set
-        }
-
-    def _check_time_varying(self) -> None:
-        if TIME in self.marginals:
-            raise refuse("covariates", f"{TIME!r} is time in time_varying. Choose another name.")
-        formula.check(self.time_varying, {**self.named, TIME: None}, "time_varying")
-        if np.isinf(self.filled.censoring.longest):
-            raise refuse("censoring.follow_up", "is required with time_varying")
-        if self.event_risk and self.event_risk.by > self.filled.censoring.longest:
-            raise refuse("event_risk.by", "should lie within follow-up, given time_varying")
 
     def check_rows(self, field: str, rows: float) -> None:
         most = min(MAX_ROWS, MAX_VALUES // len(self.columns))
@@ -222,3 +292,67 @@ class Scenario(Spec):
                 f"needs {rows:,.0f} rows, and with {len(self.columns):,} covariates the limit is "
                 f"{most:,}",
             )
+
+    def _left_to_pilot(self) -> set[str]:
+        return set(self.own_fields()) - self.model_fields_set if self.pilot else set()
+
+    def __fingerprint__(self) -> str:
+        """A default that is stated differs from one that is left to a pilot."""
+        return fingerprint([dict(self), sorted(self._left_to_pilot())])
+
+    def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Without the defaults that the pilot replaces."""
+        return {name: each for name, each in fields.items() if name not in self._left_to_pilot()}
+
+
+class _Solved(NamedTuple):
+    law: Law
+    signal: float
+    nonlinearity: float
+
+
+@lru_cache(maxsize=1024)
+def _solve(scenario: Scenario) -> _Solved:
+    """Cached, so that cells that differ only in size share the work."""
+    parts = measure_parts(scenario.joint, scenario.linear_part, scenario.nonlinear)
+    share = parts.unexplained if scenario.nonlinearity is None else scenario.nonlinearity
+    if scenario.nonlinearity is scenario.signal is scenario.oracle_c is None:
+        as_written = Risk(scenario.linear_part, scenario.nonlinear)
+        return _Solved(scenario.law(as_written), parts.of_sum.sd, share)
+
+    standard = parts.standardised(scenario.nonlinearity)
+
+    def oracle_c(signal: float) -> float:
+        return scenario.law(standard.scaled(signal), strict=False).oracle_c
+
+    if scenario.oracle_c is None:
+        signal = parts.of_sum.sd if scenario.signal is None else scenario.signal
+    elif scenario.oracle_c == 0.5 and not scenario.has_risk_beyond_signal:
+        signal = 0.0
+    else:
+        signal = meet("oracle_c", oracle_c, scenario.oracle_c, _SIGNALS, 1e-4)
+    return _Solved(scenario.law(standard.scaled(signal)), signal, share)
+
+
+S = TypeVar("S", bound=type[Scenario])
+
+
+class Scenarios(dict[Outcome, type[Scenario]]):
+    """The subclass of each outcome."""
+
+    def register(self, scenario: S) -> S:
+        """A class decorator."""
+        self[scenario.outcome_type] = scenario
+        return scenario
+
+    def stated_by(self, fields: Mapping[str, Any]) -> type[Scenario]:
+        if fields.get("outcome") is not None:
+            with within("outcome"):
+                return self[OUTCOMES.named(fields["outcome"])]
+        if fields.get("pilot") is not None:
+            with within("pilot"):
+                return self[Pilot.read(fields["pilot"]).cohort.outcome]
+        return self[SURVIVAL]
+
+
+SCENARIOS = Scenarios()

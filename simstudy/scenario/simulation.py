@@ -1,74 +1,56 @@
 """A scenario made ready to draw from. It is a source of replicates, and it is the truth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.core.errors import refuse
-from simstudy.data.sample import Fact, Predictions, Replicate, Sample, Streams
-from simstudy.metrics.assessment import chances
-from simstudy.scenario.binary import BinaryLaw
+from simstudy.data.replicate import PANEL_SIZE, Replicate
+from simstudy.data.sample import Sample
+from simstudy.data.source import Source, Streams, TrueValue, check_horizons
+from simstudy.outcomes import Outcome, Predictions
 from simstudy.scenario.covariates import Covariates, Patients
+from simstudy.scenario.law import Law, Stream
 from simstudy.scenario.quasi import quasi_random
-from simstudy.scenario.scenario import Scenario
-from simstudy.scenario.survival import SurvivalLaw
-from simstudy.scenario.targets import solve
 
-PANEL_SIZE = 200
+METHOD = (
+    "Each replicate of a cell draws a training set and an independent test set. Every model is "
+    "fitted, and tuned if at all, on that training set alone, and is scored on that test set. "
+    "Cells share their random numbers."
+)
 
 
 @dataclass(frozen=True)
-class Simulation:
+class Simulation(Source):
+    outcome: Outcome
     covariates: Covariates
     noise: tuple[str, ...]
-    law: SurvivalLaw | BinaryLaw
+    law: Law
     n_train: int
     n_test: int
     quasi_random_test: bool
     signal: float
     nonlinearity: float
 
-    @classmethod
-    def of(cls, scenario: Scenario) -> "Simulation":
-        """Solve the scenario's targets, or refuse those that cannot be met."""
-        if scenario.n_train is scenario.events is None:
-            raise refuse(
-                "n_train",
-                "give the size of the training data, as n_train or as events. To search for a "
-                "size, use `simstudy plan`.",
-            )
-        law, signal, nonlinearity = solve(scenario.filled)
-        rows = scenario.n_train or (scenario.events or 0) / max(law.event_share, 1e-300)
-        scenario.check_rows("events", rows)
-        noise = tuple(scenario.noise_names)
-        return cls(
-            scenario.joint,
-            noise,
-            law,
-            max(2, round(rows)),
-            scenario.n_test,
-            scenario.test_sampling == "quasi",
-            signal,
-            nonlinearity,
-        )
-
     def draw(self, replicate: int, streams: Streams) -> Replicate:
         """Fresh training and test data."""
 
-        def stream_of(part: str) -> Callable[[str], Any]:
+        def stream_of(part: str) -> Stream:
             return lambda role: streams(replicate, f"{part}/{role}")
 
-        train, stream = self._sample(self.n_train, stream_of("train"), True), stream_of("test")
+        test_stream = stream_of("test")
         if self.quasi_random_test:
-            stream = quasi_random(
-                stream, (*self.law.covariates.names, *self.covariates.names, *self.noise)
-            )
-        return Replicate(train, self._sample(self.n_test, stream, False), truth=self)
+            names = (*self.law.covariates.names, *self.covariates.names, *self.noise)
+            test_stream = quasi_random(test_stream, names)
+        return Replicate(
+            train=self._sample(self.n_train, stream_of("train"), training=True),
+            test=self._sample(self.n_test, test_stream, training=False),
+            truth=self,
+            has_real_rows=self.covariates.has_real_rows,
+        )
 
     @property
     def rows(self) -> int:
@@ -89,18 +71,15 @@ class Simulation:
             "Nonlinearity": self.nonlinearity,
         } | self.law.implied()
 
-    def coordinates(self, replicates: range) -> dict[str, Any]:
-        return {}
-
-    def _sample(self, rows: int, stream: Any, training: bool) -> Sample:
+    def _sample(self, rows: int, stream: Stream, training: bool) -> Sample:
         patients, X = self._covariates(rows, stream, self.covariates.patients)
         y, enrolled = self.law.draw(patients, stream, training)
         if enrolled is not None:
             X = X[enrolled].reset_index(drop=True)
-        return Sample.of(X, y)
+        return Sample(X, y, self.outcome)
 
     def _covariates(
-        self, rows: int, stream: Any, draw: Callable[..., Patients]
+        self, rows: int, stream: Stream, draw: Callable[..., Patients]
     ) -> tuple[Patients, pd.DataFrame]:
         def normal(name: str) -> NDArray:
             return stream(f"covariate/{name}").standard_normal(rows)
@@ -123,10 +102,6 @@ class Simulation:
             dict(zip(X.columns.tolist(), X.to_numpy().T, strict=True)), times
         )
 
-    @property
-    def has_real_rows(self) -> bool:
-        return self.covariates.has_real_rows
-
     def panel(self) -> pd.DataFrame:
         def stream(role: str) -> np.random.Generator:
             return np.random.default_rng(list(role.encode()))
@@ -144,33 +119,25 @@ class Simulation:
             else 0.0
         )
 
-    def facts(self, horizons: NDArray, effects: tuple[str, ...], panel: bool) -> dict[str, Fact]:
+    def true_values(
+        self, horizons: NDArray, effects: Sequence[str], panel: bool
+    ) -> dict[str, TrueValue]:
         check_horizons(horizons, self.law.reach)
-        facts = {
-            "true_signal": Fact("SD of the risk, without any time-varying part", self.signal),
-            "true_nonlinearity": Fact("Nonlinear share of its variance", self.nonlinearity),
-        } | self.law.facts()
+        values = {
+            "true_signal": TrueValue("SD of the risk, without any time-varying part", self.signal),
+            "true_nonlinearity": TrueValue("Nonlinear share of its variance", self.nonlinearity),
+        } | self.law.true_values()
         if effects:
             truths = [self.true_effect(effect) for effect in effects]
-            facts["true_effect"] = Fact("True effect", truths, ("effect",))
+            values["true_effect"] = TrueValue("True effect", truths, ("effect",))
         if panel:
-            values = chances(self.predictions(self.panel(), horizons)).T
-            facts["panel_true"] = Fact(
-                "The truth for the panel", values, ("horizon", "patient")[-values.ndim :]
-            )
-        return facts
+            probability = np.asarray(self.predictions(self.panel(), horizons).probability)
+            dims = (*self.outcome.prediction_dims, "patient")
+            values["panel_true"] = TrueValue("The truth for the panel", probability.T, dims)
+        return values
 
 
 @lru_cache(maxsize=16)
 def _labels(names: tuple[str, ...]) -> pd.Index:
     """One array under known labels makes a DataFrame ten times as fast as separate columns."""
     return pd.Index(names)
-
-
-def check_horizons(horizons: Any, longest: float) -> None:
-    if max(horizons, default=0) > longest:
-        raise refuse(
-            "evaluate.horizons",
-            f"{max(horizons):g} lies past the end of follow-up. Choose a time before "
-            f"{longest:.4g}.",
-        )

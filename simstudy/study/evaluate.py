@@ -1,6 +1,6 @@
 """What a study measures of each fitted model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal
 
@@ -12,9 +12,11 @@ from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import Number, Positive, Probability, Several, Spec, require_distinct
 from simstudy.core.usercode import UserCode
 from simstudy.data.sample import Schema
-from simstudy.metrics.assessment import Asked
-from simstudy.metrics.measure import Measure, Measures, Variable
+from simstudy.study.measures.assessment import MeasureSettings
+from simstudy.study.measures.axes import AXES
+from simstudy.study.measures.measure import Measure, Measures, Variable
 
+_CURVE_POINTS = 41
 _IMPLIED = {  # settings that ask for a measure
     "effects": "effects",
     "curve_until": "prediction_error",
@@ -43,7 +45,7 @@ class CustomMeasure(Spec):
     better: Literal["higher", "lower"] = "higher"
 
     @classmethod
-    def read(cls, value: Any) -> Any:
+    def from_code(cls, value: Any) -> Any:
         if isinstance(value, cls):
             return value
         fields = dict(value) if isinstance(value, Mapping) else {"function": value}
@@ -92,59 +94,67 @@ class Evaluate(Spec):
     near_best: Positive | None = None
     custom: dict[
         Annotated[str, Field(pattern=r"^[A-Za-z]\w{0,59}$")],
-        Annotated[CustomMeasure, BeforeValidator(CustomMeasure.read)],
+        Annotated[CustomMeasure, BeforeValidator(CustomMeasure.from_code)],
     ] = Field(default_factory=dict)
 
-    def asked(self) -> Asked:
+    def settings(self) -> MeasureSettings:
         until = self.curve_until or max(self.horizons, default=0)
-        times = tuple(np.linspace(0, until, 41).tolist())
-        return Asked(
-            np.array(self.horizons), self.effects, times, self.threshold or 0.5, self.prevalence
+        return MeasureSettings(
+            horizons=np.array(self.horizons),
+            effects=self.effects,
+            times=tuple(np.linspace(0, until, _CURVE_POINTS).tolist()) if until else (),
+            threshold=self.threshold or 0.5,
+            prevalence=self.prevalence,
         )
 
-    def chosen(self, known: Measures, has_truth: bool = True) -> dict[str, Measure]:
-        """The measures to compute, in the registry's order."""
-        timed = "horizon" in known["calibration"].variables[0].dims
-        if self.horizons and not timed:
+    def chosen(self, known: Measures, knows_truth: bool = True) -> dict[str, Measure]:
+        """The measures to compute, in the registry's order, and then the user's own."""
+        if self.horizons and not known.have("horizon"):
             raise refuse("horizons", "does not apply to this outcome")
-        listed = (
-            ["calibration"] * bool(self.horizons or not timed)
-            if self.measures is None
-            else self.measures
-        )
-        names = {"c_index"}
-        for field, name in _IMPLIED.items():
-            if getattr(self, field) and name not in known:
-                raise refuse(field, "does not apply to this outcome")
-            if name in listed and not getattr(self, field) and field in ("prevalence", "delong"):
-                raise refuse(field, f"is required by the measure {name}")
-            names |= {name} if getattr(self, field) else set()
-        for name in listed:
-            if name not in self.custom and not known.providing(name):
-                raise refuse(
-                    "measures", f"{name!r} is not a measure of this outcome. {suggest(name, known)}"
-                )
-            names.add(known.providing(name) or name)
-        names |= {"classification"} if "predictive_values" in names else set()
+        listed = self._defaults(known) if self.measures is None else self.measures
+        names = {"c_index", *self._implied(known, listed), *self._providers(known, listed)}
+        if "predictive_values" in names:
+            names.add("classification")
         chosen = {name: measure for name, measure in known.items() if name in names}
         for name, custom in sorted(self.custom.items()):
             if known.providing(name):
                 raise refuse(f"custom.{name}", "is the name of a built-in measure. Choose another.")
             chosen[name] = custom.measure(name)
         for name, measure in chosen.items():
-            if measure.needs_truth and not has_truth:
+            if measure.needs_truth and not knows_truth:
                 raise refuse("measures", f"{name} needs the truth, which only a scenario knows")
-            for dim, given in (
-                ("horizon", self.horizons),
-                ("effect", self.effects),
-                ("time", self.asked().times[-1]),
-            ):
-                if not given and any(dim in variable.dims for variable in measure.variables):
-                    raise refuse(
-                        "effects" if dim == "effect" else "horizons",
-                        f"is required by the measure {name}",
-                    )
+            if field := self._lacking(measure):
+                raise refuse(field, f"is required by the measure {name}")
         return chosen
+
+    def _defaults(self, known: Measures) -> list[str]:
+        calibration = known.get("calibration")
+        return ["calibration"] if calibration and not self._lacking(calibration) else []
+
+    def _implied(self, known: Measures, listed: Sequence[str]) -> Iterator[str]:
+        """The measures that a setting asks for."""
+        for field, name in _IMPLIED.items():
+            if getattr(self, field):
+                if name not in known:
+                    raise refuse(field, "does not apply to this outcome")
+                yield name
+            elif name in listed and field in ("prevalence", "delong"):
+                raise refuse(field, f"is required by the measure {name}")
+
+    def _providers(self, known: Measures, listed: Sequence[str]) -> Iterator[str]:
+        """The measures that give these measures or variables."""
+        for name in listed:
+            if provider := known.providing(name):
+                yield provider
+            elif name not in self.custom:
+                hint = suggest(name, known)
+                raise refuse("measures", f"{name!r} is not a measure of this outcome. {hint}")
+
+    def _lacking(self, measure: Measure) -> str | None:
+        """The field that a measure needs for one of its dimensions, if it is not given."""
+        settings = self.settings()
+        axes = (AXES[dim] for variable in measure.variables for dim in variable.dims)
+        return next((axis.field for axis in axes if not axis.labels(settings)), None)
 
     def check(self, schema: Schema) -> None:
         terms = [

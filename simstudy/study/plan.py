@@ -7,8 +7,8 @@ from pydantic import Field, PlainValidator, model_validator
 
 from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.spec import Number, Positive, Probability, Spec, Whole
-from simstudy.metrics.measure import Measures
 from simstudy.study.evaluate import Evaluate
+from simstudy.study.measures.measure import Measures
 
 POWER = "power"
 

@@ -74,6 +74,11 @@ class Sweep:
         for cell in self.listed or grid:
             yield {path: _unlabelled(value) for path, value in cell.items() if path != LABEL}
 
+    def always_set(self) -> Settings:
+        """The first cell's value of each field that every cell sets."""
+        first = next(self.cells())
+        return {path: first[path] for path in first if all(path in cell for cell in self.listed)}
+
     def plain(self) -> Any:
         return plain(self.listed or self.grid)
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from simstudy.cohort.account import Account, Grouping
 from simstudy.cohort.cohort import Cohort, describe_covariates
 from simstudy.cohort.options import TableOptions
 from simstudy.cohort.reading.formats import encoding_hint
@@ -20,7 +19,8 @@ from simstudy.cohort.roles.layouts import LayoutError, check_layout
 from simstudy.cohort.roles.patients import Rows, codes_of, find_patient, is_a_centre
 from simstudy.cohort.roles.status import Status, read_status
 from simstudy.core.errors import InputError
-from simstudy.data.outcomes import binary_outcome, survival_outcome
+from simstudy.data.account import Account, Grouping
+from simstudy.outcomes import OUTCOMES
 
 
 class Interpretation(NamedTuple):
@@ -62,7 +62,11 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
         raise InputError(f"no covariate is left. Left out: {reasons or 'none'}")
 
     X = pd.DataFrame(selection.covariates).reset_index(drop=True)
-    y = binary_outcome(rows.event) if rows.time is None else survival_outcome(rows.time, rows.event)
+    fields = (
+        {"event": rows.event} if rows.time is None else {"time": rows.time, "event": rows.event}
+    )
+    outcome = OUTCOMES.with_fields(fields)
+    y = outcome.of(**fields)
     grouping = Grouping(patient, owners.nunique()) if patient and not owners.is_unique else None
     other_events = status.other_events(everyone) if rows.time is not None else None
     account = Account(
@@ -81,7 +85,7 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
         encoding=contents.sheet.encoding,
         extra_headers=contents.sheet.extra_headers,
     )
-    cohort = Cohort(X, y, owners.to_numpy() if grouping else None, account)
+    cohort = Cohort(X, y, outcome, owners.to_numpy() if grouping else None, account)
     if grouping and is_a_centre(inquiry, rows, grouping.column):
         cohort = replace(cohort, groups_are_patients=False)
     discreet = inquiry.discreet_options(everyone)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from simstudy.cohort.account import Remark
 from simstudy.cohort.rare_levels import pool_rare_levels
 from simstudy.cohort.reading.dates import looks_like_dates
 from simstudy.cohort.reading.levels import are_english_flags, flag_value, read_levels
@@ -19,7 +18,8 @@ from simstudy.cohort.roles.leaks import copies_the_outcome
 from simstudy.cohort.roles.patients import Rows, is_label
 from simstudy.cohort.roles.placeholders import placeholder_numbers
 from simstudy.core.privacy import FEWEST_PATIENTS
-from simstudy.kernels.cuts import MAX_LEVELS
+from simstudy.data.account import Remark
+from simstudy.kernels.trees.cuts import MAX_LEVELS
 
 _IDENTIFIER = "it is an identifier"
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from simstudy.runner.store.layout import Layout
 from simstudy.runner.store.records import Records, Status
 from simstudy.runner.store.tally import Tally
-from simstudy.study.study import OF_THE_DATA
+from simstudy.study.measures.measure import OF_THE_DATA
 
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 

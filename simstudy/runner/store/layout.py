@@ -10,11 +10,9 @@ import xarray as xr
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, StrictFloat, StrictInt
 
-from simstudy.metrics.measure import Variable
+from simstudy.analysis.facts import facts_in
 from simstudy.runner.store.records import Records
-from simstudy.study.study import OF_THE_DATA
-
-_LABELS_OF_SPLITS = {"repeat", "fold", "overlap"}
+from simstudy.study.measures.measure import OF_THE_DATA, Variable
 
 
 @dataclass(frozen=True)
@@ -69,6 +67,7 @@ class Layout:
         return {name: getattr(self, name) for name in ("swept", "variables", "keys", "labels")} | {
             "frame": self.frame.to_dict(),
             "contents": list(self.frame.variables),
+            "label_names": list(self.labels),
         }
 
 
@@ -104,6 +103,7 @@ class StoredLayout(BaseModel):
     ]
     keys: list[list[str]]
     contents: list[str] = []  # the names in the frame, which 0.1.0 did not list
+    label_names: list[str] = []
     labels: dict[str, tuple[str | list[str], StrictFloat | list[StrictInt]]]
 
     def layout(self, replicates: range) -> Layout:
@@ -117,8 +117,10 @@ class StoredLayout(BaseModel):
         cells = prod(frame.sizes[dim] for dim in self.swept)
         if [len(cell) for cell in self.keys] != [frame.sizes["model"]] * cells:
             raise ValueError("its keys do not match its cells and models")
-        if set(self.labels) & _LABELS_OF_SPLITS and _LABELS_OF_SPLITS - set(self.labels):
-            raise ValueError("it lacks a label of the splits")
+        if facts_in(frame.attrs).resampling and "overlap" not in self.labels:
+            raise ValueError("it lacks the overlap of its splits")
+        if lacking := set(self.label_names) - set(self.labels):
+            raise ValueError(f"it lacks the labels of {min(lacking)}")
         for name, (dims, values) in self.labels.items():
             if np.shape(values) != ((len(replicates),) if dims else ()):
                 raise ValueError(f"its labels of {name} do not match its replicates")

@@ -1,0 +1,86 @@
+"""Format 1 stored few facts of a source. The rest follow from the study that it stored."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from simstudy.cohort import resampling
+from simstudy.cohort.censoring import DEPENDENT_CENSORING
+from simstudy.cohort.splitting import LeaveEachOut
+from simstudy.data.facts import Caveat, SourceFacts
+from simstudy.outcomes import BINARY, SURVIVAL
+from simstudy.scenario import simulation
+from simstudy.scenario.baselines import BASELINES
+from simstudy.scenario.outcomes.survival import (
+    CHANGING_RANKING,
+    CHANGING_SLOPE,
+    INFORMATIVE_CENSORING,
+)
+
+
+def facts(study: dict[str, Any], source: dict[str, Any]) -> SourceFacts:
+    cohort = source.get("cohort")
+    is_binary = not cohort["time"] if cohort else study["scenario"].get("outcome") == "binary"
+    outcome = BINARY if is_binary else SURVIVAL
+    shared = {"outcome": outcome.name, "words": outcome.words, "cohort": cohort}
+    own = _of_table(study, source) if "data" in study else _of_scenario(study, source)
+    return SourceFacts.model_validate(shared | own)
+
+
+def _of_table(study: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
+    caveats = list(LeaveEachOut.caveats) if study["data"]["resampling"] == "loo" else []
+    if source["censoring_p"] < 0.01:
+        caveats.append(DEPENDENT_CENSORING)
+    return {
+        "section": "data",
+        "knows_truth": False,
+        "method": resampling.METHOD.format(source["resampling"]),
+        "resampling": source["resampling"],
+        "independent_rows": not source["cohort"]["group"],
+        "caveats": caveats,
+    }
+
+
+def _of_scenario(study: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "section": "scenario",
+        "knows_truth": True,
+        "method": simulation.METHOD,
+        "caveats": list(_caveats(study)),
+        "fitted": source.get("fitted", {}),
+    }
+
+
+def _caveats(study: dict[str, Any]) -> Iterator[Caveat]:
+    changing = _stated(study, "time_varying")
+    if changing:
+        yield CHANGING_RANKING
+    if _stated(study, "censoring.dropout_risk") or _stated(study, "censoring.follow_up.by"):
+        yield INFORMATIVE_CENSORING
+    baselines = [BASELINES.kinds[kind.strip().lower()] for kind in _stated(study, "baseline.kind")]
+    if changing or any(each.accelerated for each in baselines):
+        yield CHANGING_SLOPE
+
+
+def _stated(study: dict[str, Any], field: str) -> list[Any]:
+    """The values that a stored study's cells give to a field of the scenario, by dotted path."""
+    sweep = study["sweep"]
+    if isinstance(sweep, dict):
+        grids = [sweep]
+    else:  # a listed cell is a grid of one point
+        grids = [{path: [value] for path, value in cell.items()} for cell in sweep]
+    values = []
+    for grid in grids:
+        levels: dict[tuple[str, ...], list[Any]] = {(): [study.get("scenario")]}
+        for path, each in grid.items():
+            levels[tuple(path.removeprefix("scenario.").split("."))] = each
+        values += _innermost(levels, tuple(field.split(".")))
+    return [value for value in values if value is not None]
+
+
+def _innermost(levels: dict[tuple[str, ...], list[Any]], field: tuple[str, ...]) -> list[Any]:
+    """A field's values, from the longest path that sets it or a table that holds it."""
+    path = max((path for path in levels if field[: len(path)] == path), key=len)
+    values = levels[path]
+    for name in field[len(path) :]:
+        values = [table.get(name) for table in values if isinstance(table, Mapping)]
+    return values

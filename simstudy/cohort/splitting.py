@@ -1,0 +1,109 @@
+"""The ways of cutting a cohort into training and test rows. A patient's rows stay together."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.data.facts import Caveat
+from simstudy.data.folds import assign_folds, shuffle_patients
+from simstudy.data.replicate import LeaveOneOut, Replicate, Split
+from simstudy.data.sample import Sample
+
+
+class Scheme(ABC):
+    """A resampling scheme. One repeat of it is `folds` replicates."""
+
+    default_repeats: ClassVar[int]
+    has_one_fit: ClassVar[bool] = True
+    caveats: ClassVar[tuple[Caveat, ...]] = ()
+    folds: int = 1
+    test_share: float = math.exp(-1)  # of the patients, on average
+
+    @abstractmethod
+    def draw(self, cohort: Sample, fold: int, generator: np.random.Generator) -> Replicate:
+        """`generator` is the same for all the folds of a repeat."""
+
+    @abstractmethod
+    def description(self, repeats: int) -> str: ...
+
+
+def _split(cohort: Sample, copies: NDArray) -> Split:
+    """`copies` says how often each row is trained on. Those with none are tested."""
+    train = np.repeat(np.arange(len(copies)), copies.astype(int))
+    return Split(cohort.among(train), cohort.among(np.flatnonzero(copies == 0)))
+
+
+@dataclass(frozen=True)
+class KFold(Scheme):
+    folds: int
+    default_repeats = 5
+
+    @property
+    def test_share(self) -> float:  # type: ignore[override]
+        return 1 / self.folds
+
+    def draw(self, cohort: Sample, fold: int, generator: np.random.Generator) -> Split:
+        number = assign_folds(cohort.y["event"], self.folds, generator, cohort.patients)
+        return _split(cohort, number != fold)
+
+    def description(self, repeats: int) -> str:
+        return f"{repeats} × {self.folds}-fold stratified cross-validation"
+
+
+class _Stratified(Scheme):
+    """Samples those with the event, and those without, apart."""
+
+    @abstractmethod
+    def _copies(self, size: int, generator: np.random.Generator) -> NDArray:
+        """How often each of a stratum's shuffled patients is trained on."""
+
+    def draw(self, cohort: Sample, fold: int, generator: np.random.Generator) -> Split:
+        place, had_event = shuffle_patients(cohort.y["event"], generator, cohort.patients)
+        sizes = [size for size in (had_event.sum(), (~had_event).sum()) if size]
+        by_place = np.concatenate([self._copies(size, generator) for size in sizes])
+        return _split(cohort, by_place[place])
+
+
+@dataclass(frozen=True)
+class HoldOut(_Stratified):
+    test_share: float
+    default_repeats = 25
+
+    def _copies(self, size: int, generator: np.random.Generator) -> NDArray:
+        return np.arange(size) >= max(round(self.test_share * size), 1)
+
+    def description(self, repeats: int) -> str:
+        return f"{repeats} × stratified hold-out of {self.test_share:.0%} of the patients"
+
+
+@dataclass(frozen=True)
+class Bootstrap(_Stratified):
+    default_repeats = 50
+
+    def _copies(self, size: int, generator: np.random.Generator) -> NDArray:
+        return generator.multinomial(size, np.full(size, 1 / size))
+
+    def description(self, repeats: int) -> str:
+        return f"{repeats} stratified bootstrap samples, tested on the patients left out"
+
+
+@dataclass(frozen=True)
+class LeaveEachOut(Scheme):
+    default_repeats = 1
+    has_one_fit = False
+    caveats = (
+        Caveat(
+            text="Leaving a patient out moves the fit against them. Where the signal is weak, that "
+            "can push every measure far below chance and reverse the calibration, so prefer k-fold."
+        ),
+    )
+
+    def draw(self, cohort: Sample, fold: int, generator: np.random.Generator) -> LeaveOneOut:
+        return LeaveOneOut(cohort, cohort)
+
+    def description(self, repeats: int) -> str:
+        return "leave-one-out, with the predictions pooled"

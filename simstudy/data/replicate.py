@@ -1,0 +1,93 @@
+"""One draw of a source's data, which every model sees."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.core.privacy import redacted
+from simstudy.data.pooling import PooledFits
+from simstudy.data.sample import Sample
+from simstudy.outcomes import Observations, Predictor
+
+PANEL_SIZE = 200
+Fit = Callable[[Sample], Predictor]
+
+
+class Truth(Predictor, Protocol):
+    """What only a simulation knows."""
+
+    def panel(self) -> pd.DataFrame:
+        """The covariates of `PANEL_SIZE` patients, who are the same in every replicate."""
+
+
+class Once(dict[str, Any]):
+    """Values by name, each computed for the first that asks."""
+
+    def __call__(self, name: str, compute: Callable[[], Any]) -> Any:
+        if name not in self:
+            self[name] = compute()
+        return self[name]
+
+
+@dataclass(frozen=True)
+class Replicate:
+    """Training data, and test data that are independent of them."""
+
+    train: Sample
+    test: Sample
+    truth: Truth | None = None
+    has_real_rows: bool = False  # whether the covariates are rows of a user's table
+    once: Once = field(default_factory=Once, repr=False, compare=False)  # shared by the models
+
+    def train_model(self, fit: Fit) -> Predictor:
+        """What predicts the test rows."""
+        return fit(self.train)
+
+    def ranking(self, risk: NDArray, at_horizon: NDArray) -> NDArray:
+        """What orders the test rows at a horizon, given their overall risk and their risk there."""
+        return at_horizon
+
+    @property
+    def whole_cohort(self) -> Any:
+        """If the test rows may be few: the outcomes of the cohort, with theirs first."""
+        return None
+
+    def storable(self, message: str) -> str:
+        """The message of a model or a measure, which must not quote a real patient's row."""
+        if not self.has_real_rows:
+            return message
+        hidden = redacted(message, self.train.X)
+        return message if hidden == message else f"{hidden} (replay shows what # hides)"
+
+
+@dataclass(frozen=True)
+class Split(Replicate):
+    """One cohort, cut into training and test rows."""
+
+    has_real_rows: bool = True
+
+    @cached_property
+    def whole_cohort(self) -> Observations:
+        return self.test.outcome.observe(np.append(self.test.y, self.train.y))
+
+
+@dataclass(frozen=True)
+class LeaveOneOut(Replicate):
+    """One cohort, in which each patient is predicted by a fit to all the others.
+
+    Both `train` and `test` are the whole cohort, and no one fit sees all of it.
+    """
+
+    has_real_rows: bool = True
+
+    def train_model(self, fit: Fit) -> PooledFits:
+        return PooledFits(self.test, fit)
+
+    def ranking(self, risk: NDArray, at_horizon: NDArray) -> NDArray:
+        """Leaving a patient out moves that fit's baseline against them, so percentiles rank."""
+        return risk

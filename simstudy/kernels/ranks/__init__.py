@@ -1,0 +1,1 @@
+"""Ties, concordance and quantile groups: what depends only on order."""

@@ -1,0 +1,1 @@
+"""Likelihoods, their solvers, and the spline basis."""

@@ -1,0 +1,1 @@
+"""Grow log-rank trees, and route rows through them."""

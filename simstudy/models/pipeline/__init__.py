@@ -1,0 +1,1 @@
+"""The steps from a sample's covariates to a fitted model."""

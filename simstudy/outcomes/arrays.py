@@ -1,0 +1,68 @@
+"""Outcomes, as structured arrays: scikit-survival's (event, time), or (event) if binary."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simstudy.core.errors import InputError
+from simstudy.kernels.ranks.ties import merge_near_ties
+
+_SURVIVAL = np.dtype([("event", bool), ("time", float)])
+
+
+def survival_outcome(time: ArrayLike, event: ArrayLike) -> NDArray:
+    """The `y` that a model's `fit` takes.
+
+    >>> survival_outcome([2.5, 4], [1, 0])["event"]
+    array([ True, False])
+    """
+    time, event = check_survival(time, event)
+    outcome = np.empty(len(time), _SURVIVAL)
+    outcome["event"], outcome["time"] = event, time
+    return outcome
+
+
+def time_and_event(y: Any) -> tuple[NDArray, NDArray[np.bool_]]:
+    """The two fields of a structured outcome, whatever their names and order."""
+    names = getattr(getattr(y, "dtype", None), "names", None) or ()
+    flags = [name for name in names if y.dtype[name].kind == "b"]
+    if len(names) != 2 or len(flags) != 1:
+        raise InputError(
+            "y must be a structured array of a boolean event and a time. "
+            "Build one with simstudy.survival_outcome(time, event)."
+        )
+    return check_survival(y[names[1 - names.index(flags[0])]], y[flags[0]])
+
+
+def check_survival(time: ArrayLike, event: ArrayLike) -> tuple[NDArray, NDArray[np.bool_]]:
+    """Times as floats and events as booleans, or an error that names the first bad row.
+
+    Every model and measure gets its times from here, so this is where near ties are merged.
+    """
+    time, event = np.ascontiguousarray(time, dtype=float), np.asarray(event)
+    if time.ndim != 1 or time.shape != event.shape:
+        raise InputError(f"time and event differ in shape: {time.shape} and {event.shape}")
+    require_rows((time >= 0) & (time < np.inf), time, "a time must be finite and not negative")
+    return merge_near_ties(time), check_events(event)
+
+
+def binary_outcome(event: ArrayLike) -> NDArray:
+    """A binary outcome as a study holds it: a survival outcome without the time."""
+    return check_events(event).astype([("event", bool)])
+
+
+def check_events(event: Any) -> NDArray[np.bool_]:
+    """From 0 and 1, from booleans, or from an outcome's field."""
+    event = np.asarray(event)
+    event = event["event"] if event.dtype.names else event
+    if event.dtype != bool:
+        require_rows((event == 0) | (event == 1), event, "an event must be 0 or 1")
+    return np.ascontiguousarray(event, dtype=bool)
+
+
+def require_rows(valid: NDArray[np.bool_], values: NDArray, rule: str) -> None:
+    """Refuse the first row, counted from 1, that breaks a rule."""
+    if not valid.all():
+        row = int(np.argmin(valid))
+        raise InputError(f"{rule}, but row {row + 1} has {values[row]}")

@@ -1,0 +1,107 @@
+"""What every kind of outcome provides, so that nothing else need ask which it has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import ClassVar, Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel
+
+from simstudy.core.errors import InputError, abridge, suggest
+from simstudy.core.privacy import FEWEST_PATIENTS
+from simstudy.kernels.regression import newton
+
+
+class Words(BaseModel, frozen=True):
+    """How a report speaks of an outcome. They are stored with the results."""
+
+    concordance: str  # the usual name of the measure `c_index`
+    ratio: str  # the exponential of a regression's coefficient
+    prediction: str  # what a model gives the probability of
+    event: str  # opens a sentence that says who has the event
+    scarce: str  # what the precision of a fit depends on having enough of
+
+
+class Observations(Protocol):
+    """A sample's outcomes, with their nonparametric estimates. Each is computed once."""
+
+    def concordance(self, risk: NDArray) -> float:
+        """The share of comparable pairs that the risks put in the right order."""
+
+
+class Outcome(ABC):
+    """A kind of outcome. Its values, `y`, are a structured array with a field `event`."""
+
+    name: ClassVar[str]
+    fields: ClassVar[tuple[str, ...]]  # in the order of a table's columns
+    words: ClassVar[Words]
+    prediction_dims: ClassVar[tuple[str, ...]]  # of one patient's predicted probabilities
+
+    @abstractmethod
+    def of(self, **fields: ArrayLike) -> NDArray:
+        """The `y` with these fields, or an error that names the first bad row."""
+
+    @abstractmethod
+    def observe(self, y: NDArray) -> Observations:
+        """The nonparametric estimates and censoring weights of a sample."""
+
+    def likelihood(self, y: NDArray) -> newton.Likelihood:
+        """That of the outcome's usual regression, to which a pilot is fitted."""
+        raise InputError(f"a {self.name} outcome has no regression")
+
+    def censoring_likelihood(self, y: NDArray) -> newton.Likelihood | None:
+        """That of a regression for being censored; None if this outcome never is."""
+        return None
+
+    def reach(self, y: NDArray) -> float:
+        """The latest time of which a sample says anything."""
+        return np.inf
+
+    def count_scarce(self, event: NDArray) -> int:
+        """How many patients a fit's precision rests on, given whether each had the event."""
+        return int(np.count_nonzero(event))
+
+    def prediction_shape(self, rows: int, times: int) -> tuple[int, ...]:
+        return (rows, times) if self.prediction_dims else (rows,)
+
+    def columns(self, y: NDArray) -> dict[str, NDArray]:
+        """The fields as a table holds them."""
+        return {name: y[name] for name in self.fields} | {"event": y["event"].astype(int)}
+
+    def require_describable(self, y: NDArray) -> None:
+        """Refuse to describe so few events that the fitted models would point at their patients."""
+        if self.count_scarce(y["event"]) < FEWEST_PATIENTS:
+            raise InputError(
+                f"under {FEWEST_PATIENTS} patients have the {self.words.scarce}. That is too few "
+                "to fit a model to, and the results would disclose their rows."
+            )
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Outcome) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+
+class Outcomes(dict[str, Outcome]):
+    """The kinds of outcome, by name."""
+
+    def register(self, outcome: Outcome) -> Outcome:
+        self[outcome.name] = outcome
+        return outcome
+
+    def named(self, name: object) -> Outcome:
+        if not isinstance(name, str) or name not in self:
+            raise InputError(f"unknown outcome {abridge(name)}. {suggest(name, self)}")
+        return self[name]
+
+    def with_fields(self, fields: Collection[str]) -> Outcome:
+        """The first outcome that has just these fields."""
+        return next(outcome for outcome in self.values() if set(outcome.fields) == set(fields))
+
+
+OUTCOMES = Outcomes()

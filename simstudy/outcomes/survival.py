@@ -1,0 +1,42 @@
+"""A time to an event, which may be censored on the right."""
+
+from numpy.typing import ArrayLike, NDArray
+
+from simstudy.kernels.ranks.ties import ROUNDING
+from simstudy.kernels.regression.cox import RiskSets
+from simstudy.outcomes.arrays import survival_outcome, time_and_event
+from simstudy.outcomes.follow_up import FollowUp
+from simstudy.outcomes.outcome import OUTCOMES, Outcome, Words
+
+
+class Survival(Outcome):
+    """A model predicts the probability of being event-free at each horizon."""
+
+    name = "survival"
+    fields = ("time", "event")
+    prediction_dims = ("horizon",)
+    words = Words(
+        concordance="C-index",
+        ratio="hazard ratio",
+        prediction="survival",
+        event="an event means that",
+        scarce="event",
+    )
+
+    def of(self, **fields: ArrayLike) -> NDArray:
+        return survival_outcome(**fields)
+
+    def observe(self, y: NDArray) -> FollowUp:
+        return FollowUp(*time_and_event(y))
+
+    def likelihood(self, y: NDArray) -> RiskSets:
+        return RiskSets(y["time"], y["event"])
+
+    def censoring_likelihood(self, y: NDArray) -> RiskSets:
+        return RiskSets(y["time"], ~y["event"])
+
+    def reach(self, y: NDArray) -> float:
+        return float(y["time"].max()) * (1 + ROUNDING)
+
+
+SURVIVAL = OUTCOMES.register(Survival())

@@ -1,0 +1,60 @@
+"""The law of an outcome, given the covariates: draws from it, and its expected values."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.data.source import TrueValue
+from simstudy.outcomes import Predictions
+from simstudy.scenario.covariates import Covariates, Patients
+from simstudy.scenario.risk import Column
+
+Stream = Callable[[str], Any]  # a random generator for each role, such as "event"
+
+
+class Drawn(NamedTuple):
+    y: NDArray
+    enrolled: NDArray | None = None  # which patients, if the study stopped during accrual
+
+
+class Law(ABC):
+    """A scenario with all its targets solved."""
+
+    covariates: Covariates  # those that bear on the outcome
+
+    @abstractmethod
+    def predictions(self, patients: Patients, times: NDArray) -> Predictions:
+        """The true risks and probabilities."""
+
+    @abstractmethod
+    def draw(self, patients: Patients, stream: Stream, training: bool) -> Drawn: ...
+
+    @property
+    @abstractmethod
+    def event_share(self) -> float:
+        """The probability that a patient's event is observed."""
+
+    @property
+    @abstractmethod
+    def oracle_c(self) -> float:
+        """The concordance of the true ranking."""
+
+    @property
+    def reach(self) -> float:
+        """The latest time at which models can be scored."""
+        return np.inf
+
+    def true_effect(self, column: Column) -> float:
+        """The log ratio for a unit or a level of a covariate, or NaN if it is not one constant."""
+        return np.nan
+
+    def implied(self) -> dict[str, float]:
+        """What the user may want to know before a run, by its heading."""
+        return {}
+
+    def true_values(self) -> dict[str, TrueValue]:
+        """What the results keep of it, by the name of their variable."""
+        return {}

@@ -1,0 +1,90 @@
+"""A scenario with a binary outcome: the risk is its log odds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+from scipy.special import expit
+
+from simstudy.cohort.cohort import Cohort
+from simstudy.core.spec import Number
+from simstudy.data.source import TrueValue
+from simstudy.kernels.ranks.concordance import concordance
+from simstudy.outcomes import BINARY, Predictions
+from simstudy.outcomes.arrays import binary_outcome
+from simstudy.scenario.covariates import Covariates, Patients, reference_sample
+from simstudy.scenario.formula import names_in
+from simstudy.scenario.law import Drawn, Law, Stream
+from simstudy.scenario.risk import Column, Risk, true_effect
+from simstudy.scenario.scenario import SCENARIOS, Scenario
+from simstudy.scenario.targets import meet
+
+
+@SCENARIOS.register
+class BinaryScenario(Scenario):
+    outcome_type = BINARY
+
+    prevalence: Annotated[Number, Field(ge=1e-5, le=1 - 1e-5)] | None = None
+
+    def law(self, risk: Risk, strict: bool = True) -> "BinaryLaw":
+        used = names_in([self.linear_part, self.nonlinear], self.named)
+        law = BinaryLaw(self.joint.bearing_on(used), risk)
+        if self.prevalence is None:
+            return law
+        risks = law.reference_risks()
+
+        def prevalence(shift: float) -> float:
+            return expit(risks + shift).mean()
+
+        ends = -risks.max() - 20, -risks.min() + 20
+        shift = meet("prevalence", prevalence, self.prevalence, ends, 1e-8)
+        return replace(law, risk=risk.shifted(shift))
+
+    @staticmethod
+    def fields_like(cohort: Cohort, risk: NDArray, risk_is_fitted: bool) -> dict[str, Any]:
+        return {"prevalence": float(cohort.y["event"].mean())}
+
+
+@dataclass(frozen=True)
+class BinaryLaw(Law):
+    covariates: Covariates
+    risk: Risk
+
+    def predictions(self, patients: Patients, times: NDArray) -> Predictions:
+        risk = self.risk(patients)
+        return Predictions(risk, expit(risk))
+
+    def draw(self, patients: Patients, stream: Stream, training: bool) -> Drawn:
+        probability = expit(self.risk(patients))
+        return Drawn(binary_outcome(stream("event").random(len(probability)) < probability))
+
+    def true_effect(self, column: Column) -> float:
+        return true_effect(self.risk, self.covariates, column)
+
+    def reference_risks(self) -> NDArray:
+        return self.risk(reference_sample(self.covariates, 16)[0])
+
+    @cached_property
+    def event_share(self) -> float:
+        return float(expit(self.reference_risks()).mean())
+
+    @cached_property
+    def oracle_c(self) -> float:
+        """Each reference patient is both a positive and a negative, weighted by their chance."""
+        risk = self.reference_risks()
+        none = np.zeros(len(risk))
+        return concordance(
+            np.append(none, none + 1),
+            np.tile(risk, 2),
+            np.append(expit(risk), none),
+            np.append(none, expit(-risk)),
+        )
+
+    def implied(self) -> dict[str, float]:
+        return {"Prevalence": self.event_share}
+
+    def true_values(self) -> dict[str, TrueValue]:
+        return {"true_prevalence": TrueValue("Prevalence", self.event_share)}

@@ -1,0 +1,1 @@
+"""A scenario's fields, fitted to a pilot cohort."""

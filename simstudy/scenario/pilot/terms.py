@@ -1,0 +1,49 @@
+"""The terms of a pilot's model, as expressions."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohort.cohort import Cohort
+from simstudy.core.expression import quote
+from simstudy.core.privacy import blurred
+from simstudy.data.design import spline_knots
+from simstudy.models.linear.guided import GuidedCox
+
+
+def plain_terms(cohort: Cohort, name: str) -> list[str]:
+    levels = list(cohort.schema[name] or ())
+    return [f"({quote(name)} == {level!r})" for level in levels[1:]] if levels else [quote(name)]
+
+
+def guided_terms(cohort: Cohort) -> list[str]:
+    with warnings.catch_warnings(action="ignore"):
+        suggestions = GuidedCox(random_state=0).fit(cohort.complete, cohort.y).suggestions_
+    terms = []
+    for first, *second in (each.covariates for each in suggestions):
+        if second:
+            terms += [
+                f"{one}*{other}"
+                for one in plain_terms(cohort, first)
+                for other in plain_terms(cohort, second[0])
+            ]
+        else:
+            terms += _curves(quote(first), cohort.complete[first])
+    return terms
+
+
+def _curves(name: str, column: pd.Series) -> list[str]:
+    """With the covariate itself, these span a natural spline. No knot is one patient's value."""
+    ordered = blurred(column)
+    if len(np.unique(ordered)) < 3:
+        return []
+    *knots, next_to_last, last = np.unique(spline_knots(ordered, 3))
+
+    def cubic(knot: float) -> str:
+        parts = (
+            f"max(({name} - {each:.12g})/{last - knots[0]:.12g}, 0)**3" for each in (knot, last)
+        )
+        return f"({' - '.join(parts)})/{(last - knot) / (last - knots[0]):.12g}"
+
+    return [f"({cubic(knot)} - {cubic(next_to_last)})" for knot in knots]

@@ -1,0 +1,61 @@
+"""For each outcome: the models and measures that a study can name, and its defaults."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from simstudy.cohort.resampling import Resampling
+from simstudy.core.errors import FieldError, InputError
+from simstudy.core.spec import Registry
+from simstudy.outcomes import BINARY, SURVIVAL, Outcome
+from simstudy.study import cohort_defaults
+from simstudy.study.cohort_defaults import CohortDefaults
+from simstudy.study.kinds import binary as binary_kinds
+from simstudy.study.kinds import survival as survival_kinds
+from simstudy.study.kinds.library import read_model
+from simstudy.study.kinds.regression import FLEXIBLE
+from simstudy.study.kinds.spec import ModelSpec
+from simstudy.study.measures import binary as binary_measures
+from simstudy.study.measures import survival as survival_measures
+from simstudy.study.measures.measure import Measures
+
+
+class Catalogue(NamedTuple):
+    kinds: Registry[ModelSpec]
+    measures: Measures
+    default_models: dict[str, Any]  # of a study that names none
+    for_cohort: Callable[[Resampling], CohortDefaults] | None = None  # what `compare` does
+
+
+CATALOGUES: dict[Outcome, Catalogue] = {
+    SURVIVAL: Catalogue(
+        survival_kinds.MODELS,
+        survival_measures.MEASURES,
+        {"cox": "cox", "spline_cox": {"kind": "cox", **FLEXIBLE}, "rsf": "forest"},
+        cohort_defaults.for_survival,
+    ),
+    BINARY: Catalogue(
+        binary_kinds.MODELS,
+        binary_measures.MEASURES,
+        {
+            "logistic": "logistic",
+            "spline_logistic": {"kind": "logistic", **FLEXIBLE},
+            "forest": "forest",
+        },
+        cohort_defaults.for_binary,
+    ),
+}
+
+
+def model_spec(outcome: Outcome, value: Any) -> ModelSpec:
+    """Read one of a study's models. If its kind belongs to another outcome, say so."""
+    own = CATALOGUES[outcome].kinds
+    try:
+        return read_model(own, value)
+    except FieldError:
+        kind = value.get("kind") if isinstance(value, dict) else value
+        for other, catalogue in CATALOGUES.items():
+            if isinstance(kind, str) and kind in catalogue.kinds.kinds.keys() - own.kinds:
+                raise InputError(
+                    f"{kind} is for a {other.name} outcome, and this one is {outcome.name}"
+                ) from None
+        raise

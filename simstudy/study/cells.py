@@ -1,0 +1,80 @@
+"""The cells of a sweep: the source and the models, as each point of it changes them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from simstudy.core.errors import InputError, refuse, suggest, within
+from simstudy.core.spec import changed
+from simstudy.data.source import SOURCES
+from simstudy.outcomes import Outcome
+from simstudy.study.catalogue import model_spec
+from simstudy.study.kinds.spec import ModelSpec
+from simstudy.study.sweep import Settings, Sweep, describe
+
+Models = dict[str, ModelSpec]
+_Path = tuple[str, ...]
+
+
+class Cell(NamedTuple):
+    """One point of the sweep."""
+
+    settings: Settings
+    source: Any  # a SourceSpec of the study's own class
+    models: Models
+
+    @property
+    def context(self) -> str:
+        return f" (in the cell {describe(self.settings)})" if self.settings else ""
+
+
+def cells_of(sweep: Sweep, stated: Cell) -> list[Cell]:
+    """`stated` holds the source and the models before any sweep."""
+    with within("sweep"):
+        paths = _full_paths(sweep, stated)
+    section = stated.source.section
+    outcome = stated.source.outcome_type
+    cells = []
+    for settings in sweep.cells():
+        with within("", stated._replace(settings=settings).context):
+            changes = {paths[path]: value for path, value in settings.items()}
+            parts = changed({section: stated.source, "models": stated.models}, changes)
+            if parts[section].outcome_type != outcome:
+                raise refuse("sweep", "cannot change the kind of outcome")
+            with within("models"):
+                cells.append(Cell(settings, parts[section], read_models(outcome, parts["models"])))
+    return cells
+
+
+def read_models(outcome: Outcome, models: Mapping[str, Any]) -> Models:
+    specs = {}
+    for name, model in models.items():
+        with within(name):
+            specs[name] = model_spec(outcome, model)
+    return specs
+
+
+def _full_paths(sweep: Sweep, stated: Cell) -> dict[str, _Path]:
+    paths = {path: _full_path(path, stated) for path in sweep.paths}
+    if len(set(paths.values())) < len(paths):
+        raise InputError("names one field twice, under different paths")
+    for path, (part, name, *setting) in paths.items():
+        if part == "models" and setting and setting[0] in (stated.models[name].tune or ()):
+            raise refuse(path, "is also tuned, which would override it. Do one or the other.")
+    return paths
+
+
+def _full_path(path: str, stated: Cell) -> _Path:
+    """A swept field may leave out its section, such as "scenario." or "models."."""
+    section = stated.source.section
+    fields = stated.source.known_keys() if stated.source.sweepable else []
+    parts = tuple(path.split("."))
+    if parts[0] not in (*SOURCES, "models"):
+        is_model = parts[0] in stated.models and parts[0] not in fields
+        parts = ("models" if is_model else section, *parts)
+    if parts[0] != "models" and not stated.source.sweepable:
+        raise refuse(path, f"with {section}, only the settings of models can be swept")
+    known = {"models": stated.models, section: fields}.get(parts[0], ())
+    if len(parts) < 2 or parts[1] not in known:
+        hint = suggest(parts[:2][-1], [*fields, *stated.models])
+        raise refuse(path, f"is not a field of the {section} or a model's setting. {hint}")
+    return parts

@@ -1,0 +1,63 @@
+"""The models and measures that `compare` takes for a cohort, unless the user names others."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.resampling import Resampling
+from simstudy.core.privacy import publishable
+from simstudy.data.design import count_terms
+
+_MOST_TERMS = 120  # beyond which the default spline model leaves out interactions
+
+
+class CohortDefaults(NamedTuple):
+    models: dict[str, Any]
+    evaluate: dict[str, Any]
+    paired_test: str | None = None  # the field of [evaluate] that names a reference model
+
+
+def for_survival(data: Resampling) -> CohortDefaults:
+    horizon, late = _default_times(data.cohort)
+    measures = [
+        "auc",
+        "brier",
+        "integrated_brier",
+        "observed_expected",
+        "calibration",
+        "prediction_error",
+    ]
+    return CohortDefaults(
+        models={"cox": "cox", "spline_cox": _penalised_splines(data.cohort), "rsf": "forest"},
+        evaluate={"horizons": horizon, "curve_until": late, "measures": measures},
+    )
+
+
+def for_binary(data: Resampling) -> CohortDefaults:
+    return CohortDefaults(
+        models={kind: kind for kind in ("logistic", "lda", "svm", "tree", "forest")},
+        evaluate={"measures": ["roc", "brier", "calibration", "classification"]},
+        paired_test="delong",
+    )
+
+
+def _penalised_splines(cohort: Cohort) -> dict[str, Any]:
+    """The penalty keeps a spline model sound in a small cohort."""
+    levels = {
+        name: 2 if name in cohort.indicators else min(len(each or ()), 20)
+        for name, each in cohort.schema.items()
+    }
+    crossed = len(levels) <= 15 and count_terms(levels, 3, True) <= _MOST_TERMS
+    model = {"kind": "elastic_net", "interactions": crossed, "folds": 5}
+    if curves := [name for name in levels if not levels[name] and cohort.X[name].nunique() > 5]:
+        model |= {"spline_df": 3, "splines": curves}
+    return model
+
+
+def _default_times(cohort: Cohort) -> list[float]:
+    """The median and the 85th percentile of follow-up, neither of them one patient's own time."""
+    time = cohort.y["time"]
+    quantiles = np.quantile(time[time > 0] if time.any() else [1], [0.5, 0.85], method="lower")
+    by_patient = np.unique(np.column_stack([cohort.owners, time]), axis=0)[:, 1]
+    return [publishable(each, by_patient) or each for each in quantiles.tolist()]

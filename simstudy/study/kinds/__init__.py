@@ -1,0 +1,1 @@
+"""The kinds of model that a study can name, with their settings."""

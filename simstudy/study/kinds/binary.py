@@ -1,0 +1,116 @@
+"""The kinds of model of a binary outcome that a study can name."""
+
+from collections.abc import Collection
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from simstudy.core.spec import Positive, Registry, Whole
+from simstudy.data.design import count_terms
+from simstudy.data.sample import Schema
+from simstudy.models.adapters.adapters import adapt_classifier, is_classifier
+from simstudy.models.classifiers import ClassificationTree, Logistic, SupportVectorMachine
+from simstudy.study.kinds.library import CustomSpec, LibrarySpec
+from simstudy.study.kinds.oracle import OracleSpec
+from simstudy.study.kinds.regression import RegressionSpec
+from simstudy.study.kinds.spec import FoldCount, ModelSpec, Pruning, Size, TreeCount
+
+MODELS: Registry[ModelSpec] = Registry("model of a binary outcome")
+
+
+@MODELS.register
+class LogisticSpec(RegressionSpec):
+    kind: Literal["logistic"] = "logistic"
+
+    def estimator(self, seed: int) -> Logistic:
+        return Logistic(**self.settings())
+
+
+class LibraryClassifierSpec(LibrarySpec):
+    def adapt(self, model: Any) -> Any:
+        return adapt_classifier(model)
+
+
+@MODELS.register
+class LinearDiscriminantSpec(LibraryClassifierSpec):
+    kind: Literal["lda"] = "lda"
+
+    def template(self) -> Any:
+        from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+        return LinearDiscriminantAnalysis
+
+    def parameters(self, schema: Schema, indicators: Collection[str] = ()) -> int:
+        return count_terms(self.levels(schema, indicators))
+
+
+@MODELS.register
+class QuadraticDiscriminantSpec(LibraryClassifierSpec):
+    kind: Literal["qda"] = "qda"
+
+    def template(self) -> Any:
+        from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+
+        return QuadraticDiscriminantAnalysis(tol=1e-12)
+
+    def adapt(self, model: Any) -> Any:
+        """Standardised, since its test of rank depends on the units."""
+        from sklearn.pipeline import make_pipeline
+        from sklearn.preprocessing import StandardScaler
+
+        return super().adapt(make_pipeline(StandardScaler(), model))
+
+    def parameters(self, schema: Schema, indicators: Collection[str] = ()) -> int:
+        width = count_terms(self.levels(schema, indicators))
+        return width * (width + 3) // 2
+
+
+@MODELS.register
+class SupportVectorSpec(ModelSpec):
+    kind: Literal["svm"] = "svm"
+    kernel: Literal["radial", "linear", "polynomial"] = "radial"
+    cost: Positive | None = None
+    gamma: Positive | None = None
+    degree: Annotated[Whole, Field(ge=2, le=10)] = 3
+
+    def estimator(self, seed: int) -> SupportVectorMachine:
+        return SupportVectorMachine(**self.settings(), folds=self.folds, random_state=seed)
+
+
+@MODELS.register
+class TreeSpec(ModelSpec):
+    kind: Literal["tree"] = "tree"
+    min_samples_split: Annotated[Size, Field(ge=2)] = 20
+    min_samples_leaf: Size = 7
+    max_depth: Annotated[Whole, Field(ge=1, le=30)] = 30
+    prune: Pruning = "one_se"
+    folds: FoldCount = 10
+
+    def estimator(self, seed: int) -> ClassificationTree:
+        return ClassificationTree(**self.settings(), folds=self.folds, random_state=seed)
+
+
+@MODELS.register
+class ForestSpec(LibraryClassifierSpec):
+    kind: Literal["forest"] = "forest"
+    n_estimators: TreeCount = 300
+    scaled = True
+
+    def template(self) -> Any:
+        from sklearn.ensemble import RandomForestClassifier
+
+        return RandomForestClassifier(self.n_estimators)
+
+
+MODELS.register(OracleSpec)
+
+
+@MODELS.register
+class CustomClassifierSpec(CustomSpec, LibraryClassifierSpec):
+    @staticmethod
+    def complaint(candidate: Any) -> str:
+        return (
+            ""
+            if is_classifier(candidate)
+            else "is not a classifier: it needs fit, and predict_proba or decision_function"
+        )

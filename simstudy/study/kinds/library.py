@@ -1,0 +1,110 @@
+"""Models whose settings belong to another library, or to the user."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import ConfigDict, Field, model_validator
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from simstudy.core.errors import InputError, refuse, suggest
+from simstudy.core.spec import Positive, Registry
+from simstudy.core.usercode import UserCode
+from simstudy.models.adapters.adapters import adapt, fresh, is_model, is_native
+from simstudy.study.kinds.spec import ModelSpec
+
+
+class LibrarySpec(ModelSpec):
+    """Every key that is not a field is passed on to the model, once its name is checked."""
+
+    model_config = ConfigDict(extra="allow")
+    scaled: ClassVar[bool] = False  # scikit-learn's trees cannot split a covariate of tiny values
+
+    def template(self) -> Any:
+        """The model's class, or a model to copy."""
+        raise NotImplementedError
+
+    def reads_factors(self) -> bool:
+        return False
+
+    def build(self) -> Any:
+        template, settings = self.template(), self.model_extra or {}
+        if isinstance(template, type):
+            return template(**settings)
+        return fresh(template, None).set_params(**settings) if settings else template
+
+    def estimator(self, seed: int) -> Any:
+        model = fresh(self.build(), seed)
+        return self.adapt(make_pipeline(StandardScaler(), model) if self.scaled else model)
+
+    def adapt(self, model: Any) -> Any:
+        return adapt(model)
+
+    @model_validator(mode="after")
+    def _check_settings(self) -> Self:
+        known = _parameters(self.template())
+        for name in self.model_extra or {}:
+            if known is not None and name not in known:
+                raise refuse(
+                    name, f"unknown setting. {suggest(name, [*known, *ModelSpec.model_fields])}"
+                )
+        try:
+            model = self.build()
+            if hasattr(model, "_parameter_constraints"):
+                model._validate_params()
+        except Exception as error:
+            raise InputError(f"cannot make the model: {error}") from None
+        return self
+
+
+def _parameters(template: Any) -> list[str] | None:
+    """The names of a model's settings, or None if it takes any."""
+    if not isinstance(template, type):
+        return list(template.get_params()) if hasattr(template, "get_params") else []
+    parameters = inspect.signature(template).parameters.values()
+    open_ended = any(each.kind is each.VAR_KEYWORD for each in parameters)
+    lifelines = template.__module__.startswith("lifelines.")  # which ignores unknown settings
+    return None if open_ended and not lifelines else [each.name for each in parameters]
+
+
+class CustomSpec(LibrarySpec):
+    """A user's model: a class or object, or the import path of either."""
+
+    kind: Literal["custom"] = "custom"
+    model: UserCode
+    version: str | int | None = None
+    time_limit: Annotated[Positive, Field(le=1e7)] = 3600
+    indicators: bool = True  # give the model factors as 0/1 columns
+
+    @model_validator(mode="before")
+    @classmethod
+    def _find(cls, fields: Any) -> Any:
+        if not isinstance(fields, Mapping) or isinstance(fields.get("model"), UserCode | None):
+            return fields
+        code = UserCode(fields["model"], fields.get("version"))
+        if complaint := cls.complaint(code.target):
+            raise InputError(f"{code} {complaint}")
+        return {**fields, "model": code}
+
+    @staticmethod
+    def complaint(candidate: Any) -> str:
+        """Why this is no model for the outcome, or nothing."""
+        return "" if is_model(candidate) else "is not a model of survival, with fit and predict"
+
+    def template(self) -> Any:
+        return self.model.target
+
+    def reads_factors(self) -> bool:
+        return not self.indicators or is_native(self.template())
+
+
+def read_model(kinds: Registry[ModelSpec], value: Any) -> ModelSpec:
+    """Read a kind, an import path or a model object, alone or in a table with its settings."""
+    if isinstance(value, ModelSpec):
+        return kinds.parse(value)
+    fields = dict(value) if isinstance(value, Mapping) else {"kind": value}
+    kind = fields.setdefault("kind", "custom") if "model" in fields else fields.get("kind", "")
+    if isinstance(kind, str) and not {".", ":"} & set(kind):
+        return kinds.parse(fields)
+    return kinds.parse(fields | {"kind": "custom", "model": kind})

@@ -1,0 +1,28 @@
+"""The oracle: the truth itself, which no estimator can beat on average."""
+
+from typing import Any, Literal
+
+from simstudy.core.errors import InputError
+from simstudy.data.replicate import Replicate, Truth
+from simstudy.data.sample import Sample, Schema
+from simstudy.outcomes import NO_TIMES, Predictions
+from simstudy.study.kinds.spec import ModelSpec
+
+
+class OracleSpec(ModelSpec):
+    kind: Literal["oracle"] = "oracle"
+    is_fitted = False
+
+    def check(self, schema: Schema) -> None:
+        if self.covariates or self.terms or self.tune or self.screen:
+            raise InputError(
+                "the oracle is not fitted, so it takes no covariates, terms, screening or tuning"
+            )
+
+    def fit(self, replicate: Replicate, seed: int) -> Truth:
+        if replicate.truth is None:
+            raise InputError("real data have no oracle")
+        return replicate.truth
+
+    def held_out_predictions(self, model: Any, train: Sample, seed: int) -> Predictions:
+        return model.predictions(train.X, NO_TIMES)

@@ -1,0 +1,40 @@
+"""What the regressions of every outcome share: their splines and interactions."""
+
+from collections.abc import Collection
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator
+
+from simstudy.core.errors import InputError
+from simstudy.core.spec import Whole
+from simstudy.data.design import count_terms
+from simstudy.data.sample import Schema
+from simstudy.study.kinds.spec import ModelSpec, Names
+
+FLEXIBLE = {"spline_df": 3, "interactions": True}
+
+
+def _interactions(value: Any) -> bool | tuple[tuple[str, ...], ...]:
+    if isinstance(value, bool):
+        return value
+    if not isinstance(value, list | tuple) or any(
+        not isinstance(pair, list | tuple) or len(set(map(str, pair))) != 2 or len(pair) != 2
+        for pair in value
+    ):
+        raise InputError('should be true, false, or pairs such as [["x1", "x2"]]')
+    return tuple(tuple(map(str, pair)) for pair in value)
+
+
+class RegressionSpec(ModelSpec):
+    spline_df: Annotated[Whole, Field(ge=1, le=20)] | None = None
+    splines: Names | None = None
+    interactions: Annotated[Any, PlainValidator(_interactions)] = False
+
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        self.parameters(schema)
+
+    def parameters(self, schema: Schema, indicators: Collection[str] = ()) -> int:
+        return count_terms(
+            self.levels(schema, indicators), self.spline_df, self.interactions, self.splines
+        )

@@ -1,0 +1,166 @@
+"""What a study says of any model: its kind, the covariates it sees, and how it is tuned."""
+
+from collections.abc import Collection
+from math import prod
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
+
+from simstudy.core.errors import InputError, refuse, suggest, within
+from simstudy.core.expression import Expression
+from simstudy.core.fingerprint import fingerprint
+from simstudy.core.spec import Number, Positive, Probability, Several, Spec, Whole, require_distinct
+from simstudy.data.folds import stratified_folds
+from simstudy.data.replicate import Replicate
+from simstudy.data.sample import Sample, Schema
+from simstudy.models.pipeline.encoding import IndicatorEncoder
+from simstudy.models.pipeline.imputation import Imputer
+from simstudy.models.pipeline.pipeline import ModelPipeline
+from simstudy.models.pipeline.screening import Screener
+from simstudy.models.pipeline.selection import Selector, is_bare, term_name
+from simstudy.models.pipeline.tuning import Tuner, grid_points
+from simstudy.outcomes import Outcome, Predictions, Predictor
+
+MAX_GRID_POINTS = 1_000
+
+
+def _term(value: Any) -> Expression:
+    if not isinstance(value, str | Expression):
+        raise InputError('should be an expression in quotes, such as "x1*x2"')
+    return Expression(value) if isinstance(value, str) else value
+
+
+Term = Annotated[Expression, PlainValidator(_term)]
+Names = Annotated[Several[str], Field(min_length=1), AfterValidator(require_distinct)]
+Size = Annotated[Whole, Field(ge=1, le=10**7)]
+FoldCount = Annotated[Whole, Field(ge=2, le=100)]
+TreeCount = Annotated[Whole, Field(ge=1, le=100_000)]
+Pruning = Literal["one_se", "best", "none"]
+
+
+class Screen(Spec):
+    """Applied in this order, and learnt from the training rows alone."""
+
+    correlation: Probability | None = None  # the largest that may remain between two covariates
+    vif: Annotated[Number, Field(gt=1)] | None = None  # the largest variance inflation factor
+    outliers: Annotated[Number, Field(gt=0, le=0.25)] | None = None  # the share of rows to remove
+
+
+class ModelSpec(Spec):
+    """A model of a study. A kind of model is a subclass that adds its settings and `estimator`."""
+
+    kind: str
+    covariates: Names | None = None
+    terms: (
+        Annotated[Several[Term], Field(min_length=1), AfterValidator(require_distinct)] | None
+    ) = None
+    screen: Screen | None = None
+    tune: dict[str, Annotated[Several[Any], Field(min_length=1)]] | None = None
+    folds: FoldCount = 5
+    time_limit: Annotated[Positive, Field(le=1e7)] | None = None  # seconds for one replicate
+    memory_limit: Annotated[Number, Field(ge=0.5, le=1e5)] | None = None  # gigabytes
+
+    rivals = (("covariates", "terms"),)
+    libraries: ClassVar[tuple[str, ...]] = ()  # whose versions affect this model's numbers
+    is_fitted: ClassVar[bool] = True  # false for the truth itself
+
+    def estimator(self, seed: int) -> Any:
+        """An unfitted model with `fit`, `predictions` and `effects`."""
+        raise NotImplementedError
+
+    def parameters(self, schema: Schema, indicators: Collection[str] = ()) -> int | None:
+        """How many coefficients it estimates, if that does not grow with the data."""
+        return None
+
+    @property
+    def isolated(self) -> bool:
+        """Whether it runs in a child process, so that it can be stopped or crash alone."""
+        return bool(self.time_limit or self.memory_limit)
+
+    def __fingerprint__(self) -> str:
+        return fingerprint(
+            [
+                type(self),
+                {name: each for name, each in self if name not in ("time_limit", "memory_limit")},
+            ]
+        )
+
+    def reads_factors(self) -> bool:
+        """Whether the estimator takes categorical columns. If not, it is given indicators."""
+        return True
+
+    def settings(self) -> dict[str, Any]:
+        """The fields that belong to this kind alone."""
+        return {name: value for name, value in self if name not in ModelSpec.model_fields}
+
+    @model_validator(mode="after")
+    def _check_grid(self) -> Self:
+        if prod(map(len, (self.tune or {}).values())) > MAX_GRID_POINTS:
+            raise refuse("tune", f"a grid may have at most {MAX_GRID_POINTS:,} points")
+        if fixed := {"kind", "tune", "folds", "model"} & set(self.tune or ()):
+            raise refuse(f"tune.{min(fixed)}", "is not a setting that can be tuned")
+        with within("tune"):
+            self._candidates()
+        return self
+
+    def check(self, schema: Schema) -> None:
+        """Refuse what cannot work on these covariates."""
+        for name in self.covariates or ():
+            if name not in schema:
+                raise refuse("covariates", f"unknown covariate {name!r}. {suggest(name, schema)}")
+        with within("terms"):
+            for term in self.terms or ():
+                if not (is_bare(term) and term.names[0] in schema):
+                    term.check(schema)
+        with within("tune"):
+            for candidate in self._candidates():
+                candidate.check(schema)
+
+    def sees(self, schema: Schema) -> Schema:
+        """The columns that the estimator is given, before any indicators are made."""
+        if self.terms:
+            return {
+                term_name(term): schema[term.names[0]] if is_bare(term) else None
+                for term in self.terms
+            }
+        return {name: schema[name] for name in self.covariates or schema}
+
+    def levels(self, schema: Schema, indicators: Collection[str]) -> dict[str, int]:
+        """Of each column that it sees; 0 for a continuous one."""
+        return {
+            name: 2 if name in indicators else len(each or ())
+            for name, each in self.sees(schema).items()
+        }
+
+    def pipeline(self, outcome: Outcome, seed: int, impute: bool = False) -> ModelPipeline:
+        """The unfitted model, with only the steps that it needs."""
+        steps: list[tuple[str, Any]] = [("impute", Imputer())] if impute else []
+        if self.tune:
+            candidates = [each.pipeline(outcome, seed) for each in self._candidates()]
+            return ModelPipeline([*steps, ("tune", Tuner(candidates, outcome, self.folds, seed))])
+        if chosen := self.terms or self.covariates:
+            steps.append(("select", Selector(chosen)))
+        if self.screen:
+            steps.append(("screen", Screener(**dict(self.screen))))
+        if not self.reads_factors():
+            steps.append(("encode", IndicatorEncoder()))
+        return ModelPipeline([*steps, ("fit", self.estimator(seed))])
+
+    def fit_sample(self, train: Sample, seed: int) -> ModelPipeline:
+        """The pipeline, fitted to these rows."""
+        pipeline = self.pipeline(train.outcome, seed, impute=train.may_have_gaps)
+        return pipeline.fit(train.X, train.y, train.patients)
+
+    def fit(self, replicate: Replicate, seed: int) -> Predictor:
+        """What predicts a replicate's test rows."""
+        return replicate.train_model(lambda train: self.fit_sample(train, seed))
+
+    def held_out_predictions(self, model: Any, train: Sample, seed: int) -> Predictions:
+        """For each row that `model` was fitted to, from a fit to the other inner folds."""
+        folds = stratified_folds(train.y["event"], self.folds, seed, train.patients)
+        return model.held_out_predictions(train, folds)
+
+    def _candidates(self) -> list[Self]:
+        """The model at each point of its tuning grid."""
+        points = grid_points(self.tune) if self.tune else []
+        return [self.replace(tune=None, **point) for point in points]

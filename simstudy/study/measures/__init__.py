@@ -1,0 +1,1 @@
+"""The measures that a study can ask for by name."""

@@ -1,0 +1,164 @@
+"""One fitted model facing one replicate's test data: all that a measure may look at."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError
+from simstudy.core.privacy import FEWEST_PATIENTS
+from simstudy.data.replicate import Once, Replicate, Truth
+from simstudy.models.pipeline.imputation import Imputer
+from simstudy.outcomes import Predictions, Predictor
+
+
+class Unavailable(Exception):
+    """The model does not give what a measure needs. The measure is then NaN, with this reason."""
+
+
+class MeasureSettings(NamedTuple):
+    """What a study's [evaluate] tells its measures."""
+
+    horizons: NDArray
+    effects: tuple[str, ...] = ()
+    times: tuple[float, ...] = ()  # of a prediction-error curve
+    threshold: Any = 0.5
+    prevalence: Any = None
+
+
+class Assessment:
+    """What a measure is handed.
+
+    Attributes
+    ----------
+    model : ModelPipeline
+        The fitted model; or for the oracle, the truth.
+    X : DataFrame
+        The test rows' covariates. Gaps are filled from the training rows.
+    event, time : ndarray
+        Their outcomes. A binary outcome has no time.
+    horizons : ndarray
+        The times that the study evaluates.
+    risk : ndarray
+        One prediction for each row; higher is worse.
+    survival, true_survival : ndarray
+        Rows by horizons.
+    probability, true_probability : ndarray
+        The same under a name that suits every outcome. For a binary one, each row's probability of
+        the positive class.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        replicate: Replicate,
+        settings: MeasureSettings,
+        reference: Callable[[], Predictor] | None = None,
+        held_out: Callable[[], Predictions] | None = None,
+    ) -> None:
+        if replicate.test.patient_count < FEWEST_PATIENTS and replicate.test.patients is not None:
+            raise InputError("the split tests under five patients, whose scores would be their own")
+        self.model = model
+        self.replicate = replicate
+        self.sample = replicate.test
+        self.settings = settings
+        self.horizons = settings.horizons
+        self.once = Once()
+        self._reference = reference
+        self._held_out = held_out
+        self.predicted = self.predict(self.sample.X, self.horizons)
+        self.risk = self.predicted.risk
+
+    def predict(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        """The model's predictions, refused unless they are usable."""
+        predicted = self.model.predictions(X, times)
+        if predicted.risk.shape != (len(X),) or not np.isfinite(predicted.risk).all():
+            raise ValueError("the model did not give one finite risk for each row")
+        if (values := predicted.probability) is not None:
+            in_range = not values.size or 0 <= values.min() <= values.max() <= 1
+            shape = self.sample.outcome.prediction_shape(len(X), len(times))
+            if values.shape != shape or not in_range:
+                raise ValueError("the model did not give a probability for each row and time")
+        return predicted
+
+    def probability_at(self, times: NDArray) -> NDArray:
+        """The test rows' predicted probabilities at other times than the horizons."""
+        return probability_in(self.predict(self.sample.X, times))
+
+    def ranking(self, at_horizon: NDArray) -> NDArray:
+        """What orders the test rows that have these predicted risks at a horizon."""
+        return self.replicate.ranking(self.risk, at_horizon)
+
+    def training_probability(self) -> NDArray:
+        """For each training row, from a fit that left it out."""
+        if self._held_out is None:
+            raise Unavailable("the model cannot be fitted again")
+        return probability_in(self._held_out())
+
+    @property
+    def X(self) -> pd.DataFrame:
+        if not self.sample.may_have_gaps:
+            return self.sample.X
+        return self.replicate.once(
+            "filled X", lambda: Imputer().fit(self.replicate.train.X).transform(self.sample.X)
+        )
+
+    @property
+    def observed(self) -> Any:
+        """The test outcomes with their nonparametric estimates, as their outcome provides them."""
+        return self.sample.observed
+
+    @property
+    def time(self) -> NDArray:
+        return self.observed.time
+
+    @property
+    def event(self) -> NDArray:
+        return self.sample.y["event"]
+
+    @property
+    def probability(self) -> NDArray:
+        return probability_in(self.predicted)
+
+    survival = probability
+
+    @cached_property
+    def by_horizon(self) -> list[tuple[NDArray, float]]:
+        """Each horizon's predicted probabilities, and the horizon."""
+        return list(zip(np.ascontiguousarray(self.probability.T), self.horizons, strict=True))
+
+    @property
+    def reference_risk(self) -> NDArray:
+        """The predictions of the model that the study compares the others with."""
+        if (fit := self._reference) is None:
+            raise Unavailable("the study names no reference model")
+        return self.replicate.once(
+            "reference", lambda: fit().predictions(self.sample.X, self.horizons).risk
+        )
+
+    @property
+    def truth(self) -> Truth:
+        if self.replicate.truth is None:
+            raise Unavailable("real data have no known truth")
+        return self.replicate.truth
+
+    @property
+    def oracle(self) -> Predictions:
+        return self.replicate.once(
+            "oracle", lambda: self.truth.predictions(self.sample.X, self.horizons)
+        )
+
+    @property
+    def true_probability(self) -> NDArray:
+        return probability_in(self.oracle)
+
+    true_survival = true_probability
+
+
+def probability_in(predictions: Predictions) -> NDArray:
+    if predictions.probability is None:
+        raise Unavailable("the model ranks patients but predicts no probability")
+    return predictions.probability

@@ -1,0 +1,27 @@
+"""The dimensions that a measure's variables may have, beyond cell, model and replicate."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from simstudy.data.replicate import PANEL_SIZE
+from simstudy.metrics.calibration import DECILES
+from simstudy.study.measures.assessment import MeasureSettings
+
+FALSE_POSITIVE_RATES = np.linspace(0, 1, 51)
+
+
+class Axis(NamedTuple):
+    labels: Callable[[MeasureSettings], Sequence[Any]]
+    field: str | None = None  # of [evaluate], without which there are no labels
+
+
+AXES = {
+    "horizon": Axis(lambda settings: settings.horizons.tolist(), "horizons"),
+    "effect": Axis(lambda settings: settings.effects, "effects"),
+    "time": Axis(lambda settings: settings.times, "horizons"),
+    "decile": Axis(lambda settings: range(1, DECILES + 1)),
+    "patient": Axis(lambda settings: range(1, PANEL_SIZE + 1)),
+    "false_positive_rate": Axis(lambda settings: FALSE_POSITIVE_RATES.tolist()),
+}

@@ -1,0 +1,102 @@
+"""The measures that a study of a binary outcome can ask for."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from simstudy.metrics import binary
+from simstudy.outcomes import BINARY
+from simstudy.study.measures import common
+from simstudy.study.measures.assessment import Assessment
+from simstudy.study.measures.axes import FALSE_POSITIVE_RATES
+from simstudy.study.measures.measure import Variable
+
+MEASURES = common.concordance_measures(BINARY)
+_RATES = {
+    "accuracy": "Accuracy",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "balanced_accuracy": "Balanced accuracy",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+    "kappa": "Cohen's kappa",
+}
+
+
+@MEASURES.register("roc", Variable("roc", "Sensitivity", ("false_positive_rate",)))
+def roc(test: Assessment) -> np.ndarray:
+    false, true, _ = binary.roc_curve(test.event, test.risk)
+    return np.interp(FALSE_POSITIVE_RATES + 1e-12, false, true)
+
+
+@MEASURES.single("brier", "Brier score", (), -np.inf)
+def brier(test: Assessment) -> float:
+    return float(np.mean((test.event - test.probability) ** 2))
+
+
+@MEASURES.register("calibration", *common.calibration_variables(BINARY))
+def calibration(test: Assessment) -> tuple[Any, ...]:
+    compare = partial(binary.binary_deciles, test.event, test.probability)
+    return common.by_decile(test, test.ranking(test.probability), compare)
+
+
+@MEASURES.single("calibration_slope", "Calibration slope", (), 1)
+def calibration_slope(test: Assessment) -> float:
+    return binary.binary_slope(test.event, test.probability)
+
+
+@MEASURES.single("observed_expected", "Observed over expected events", (), 1)
+def observed_expected(test: Assessment) -> float:
+    return float(test.event.sum()) / float(test.probability.sum())
+
+
+@MEASURES.register(
+    "classification",
+    Variable("threshold", "Threshold"),
+    *(Variable(name, name.replace("_", " ").capitalize()) for name in binary.Confusion._fields),
+    *(Variable(name, label, (), np.inf) for name, label in _RATES.items()),
+    Variable("accuracy_lower", "Accuracy, lower 95% limit"),
+    Variable("accuracy_upper", "Accuracy, upper 95% limit"),
+    Variable("mcnemar_p", "McNemar's p-value"),
+)
+def classification(test: Assessment) -> tuple[Any, ...]:
+    threshold, table = _classify(test)
+    tests = (
+        (*table.accuracy_interval, table.mcnemar_p) if test.sample.independent else (np.nan,) * 3
+    )
+    return threshold, *table, *(getattr(table, name) for name in _RATES), *tests
+
+
+@MEASURES.register(
+    "predictive_values",
+    Variable("ppv_at_prevalence", "PPV at the stated prevalence", (), np.inf),
+    Variable("npv_at_prevalence", "NPV at the stated prevalence", (), np.inf),
+)
+def predictive_values(test: Assessment) -> tuple[float, float]:
+    table = _classify(test)[1].at_prevalence(test.settings.prevalence)
+    return table.ppv, table.npv
+
+
+@MEASURES.register(
+    "delong",
+    Variable("delong_difference", "AUC less the reference's"),
+    Variable("delong_se", "DeLong's standard error"),
+    Variable("delong_p", "DeLong's p-value"),
+)
+def delong(test: Assessment) -> tuple[float, ...]:
+    return binary.delong(test.event, test.risk, test.reference_risk, test.sample.patients)
+
+
+def _classify(test: Assessment) -> tuple[float, binary.Confusion]:
+    def choose() -> float:
+        if isinstance(rule := test.settings.threshold, float):
+            return rule
+        event, sensitivity = test.replicate.train.y["event"], getattr(rule, "sensitivity", None)
+        return binary.choose_threshold(event, test.training_probability(), sensitivity)
+
+    threshold = test.once("threshold", choose)
+    return threshold, binary.Confusion.of(test.event, test.probability >= threshold)
+
+
+common.add_truth_measures(MEASURES, BINARY)

@@ -19,7 +19,6 @@ from simstudy.runner.backends.local import Local
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner
 from simstudy.runner.store.directory import RunDirectory
-from simstudy.scenario.simulation import Simulation
 from simstudy.study.seeds import Seeds
 
 ROOT = Path(__file__).parents[1]
@@ -113,7 +112,7 @@ def save(results, out="out"):
 
 
 def simulate(scenario, replicate=1):
-    source = Simulation.of(scenario)
+    source = scenario.prepare()
     return source, source.draw(replicate, Seeds(1))
 
 

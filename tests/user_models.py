@@ -75,7 +75,7 @@ class InPlace(FirstColumn):
 
 
 def fatal_measure(test):
-    if test.event[0] and test.model.spec.kind == "cox":
+    if test.event[0] and hasattr(test.model[-1], "coef_"):
         os.kill(os.getpid(), signal.SIGKILL)
     return 1
 

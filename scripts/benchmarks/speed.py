@@ -39,7 +39,9 @@ def replicate() -> None:
     show("  drawing the data", f"{drawing * 1000:10.1f} ms")
     for entrant in work.entrants[0]:
         fit = timed(lambda: entrant.spec.fit(drawn, 1), 40)  # noqa: B023
-        predict = timed(lambda: fit.value.predictions(drawn.test.X, procedure.asked.horizons), 40)  # noqa: B023
+        predict = timed(
+            lambda: fit.value.predictions(drawn.test.X, procedure.settings.horizons), 40
+        )  # noqa: B023
         show(
             f"  {entrant.name}: fit, and prediction",
             f"{fit.seconds * 1000:10.1f} ms {predict.seconds * 1000:6.1f} ms",

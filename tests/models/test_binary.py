@@ -142,7 +142,7 @@ def test_screening_thins_the_training_data_only():
     fitted = MODELS.parse({"kind": "tree", "screen": {"correlation": 0.7, "outliers": 0.05}}).fit(
         data, 0
     )
-    assert (len(fitted.screened), fitted.estimator.root_.rows) == (5, 190)
+    assert (len(fitted["screen"].columns_), fitted["fit"].root_.rows) == (5, 190)
     assert len(fitted.predictions(data.test.X, ()).risk) == 300
 
 
@@ -342,7 +342,7 @@ def test_delongs_error_matches_the_spread_when_patients_have_rows_of_both_classe
 
 def test_a_rare_exposure_is_no_outlier():
     X = pd.DataFrame({"age": np.linspace(-1, 1, 100), "rare": 1.0 * (abs(np.arange(100) - 50) < 2)})
-    assert X["rare"][screening.Screen(outliers=0.05).learn(X)[1]].sum() == 3
+    assert X["rare"][screening.Screener(outliers=0.05).fit(X).rows_].sum() == 3
 
 
 def test_pooled_or_repeated_rows_get_no_test_that_assumes_independence():

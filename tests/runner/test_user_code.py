@@ -111,7 +111,7 @@ def test_tuning_picks_the_better_setting_from_training_data_alone():
     fitted = MODELS.parse({"kind": "cox", "tune": {"interactions": [False, True]}}).fit(
         blind, seed=0
     )
-    assert fitted.estimator.interactions
+    assert fitted["tune"].best_estimator_["fit"].interactions
 
 
 def test_a_function_serves_as_a_measure():
@@ -230,7 +230,8 @@ def test_awkward_models_of_other_libraries_are_read_as_they_mean():
     from sksurv.linear_model import IPCRidge
     from sksurv.metrics import as_concordance_index_ipcw_scorer
 
-    X, y, _ = simulate(scenario(nonlinearity=0))[1].train
+    train = simulate(scenario(nonlinearity=0))[1].train
+    X, y = train.X, train.y
 
     def predictions(model):
         return adapt(model).fit(X, y).predictions(X, np.array([3.0]))
@@ -238,9 +239,9 @@ def test_awkward_models_of_other_libraries_are_read_as_they_mean():
     wrapped = as_concordance_index_ipcw_scorer(IPCRidge(), tau=5)
     assert_allclose(predictions(wrapped).risk, predictions(IPCRidge()).risk)
     assert (
-        predictions(GradientBoostingSurvivalAnalysis(loss="squared", n_estimators=3)).survival
+        predictions(GradientBoostingSurvivalAnalysis(loss="squared", n_estimators=3)).probability
         is None
     )
     theirs = AalenAdditiveFitter().fit(X.assign(t=y["time"], d=y["event"]), "t", "d")
     expected = theirs.predict_survival_function(X).loc[:3].iloc[-1].clip(upper=1)
-    assert_allclose(predictions(AalenAdditiveFitter()).survival[:, 0], expected, atol=1e-6)
+    assert_allclose(predictions(AalenAdditiveFitter()).probability[:, 0], expected, atol=1e-6)

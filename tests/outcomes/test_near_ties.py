@@ -10,7 +10,8 @@ import simstudy
 from simstudy import Scenario, Study, metrics, survival_outcome
 from simstudy.data.sample import Sample
 from simstudy.models import Cox
-from simstudy.outcomes import OUTCOMES
+from simstudy.outcomes import SURVIVAL
+from simstudy.study.catalogue import model_spec
 
 OUTCOME = {"time": "time", "event": "event"}
 
@@ -86,11 +87,11 @@ def test_a_time_that_is_the_horizon_up_to_rounding_is_the_horizon(measure, horiz
 )
 def test_a_prediction_at_a_horizon_counts_the_events_at_it(model):
     rounded, exact = ages_apart()
-    spec = OUTCOMES["survival"].read_model(model)
+    spec = model_spec(SURVIVAL, model)
 
     def survival(time):
-        train = Sample.of(exact[["x"]], survival_outcome(time, exact["event"]))
-        return spec.fit_sample(train, 1).predictions(train.X, np.array([0.5, 1.2, 5])).survival
+        train = Sample(exact[["x"]], survival_outcome(time, exact["event"]), SURVIVAL)
+        return spec.fit_sample(train, 1).predictions(train.X, np.array([0.5, 1.2, 5])).probability
 
     assert survival(rounded["time"] + 1e-13) == pytest.approx(survival(exact["time"]), abs=1e-8)
 
@@ -113,11 +114,11 @@ def with_zeros():
 @pytest.mark.parametrize("kind", ["weibull", "lognormal", "loglogistic"])
 def test_a_model_of_log_time_takes_zero_as_half_the_shortest_time(kind):
     table = with_zeros()
-    spec = OUTCOMES["survival"].read_model(kind)
+    spec = model_spec(SURVIVAL, kind)
 
     def survival(time):
-        train = Sample.of(table[["x"]], survival_outcome(time, table["event"]))
-        return spec.fit_sample(train, 1).predictions(train.X, np.array([0, 2.0])).survival
+        train = Sample(table[["x"]], survival_outcome(time, table["event"]), SURVIVAL)
+        return spec.fit_sample(train, 1).predictions(train.X, np.array([0, 2.0])).probability
 
     with pytest.warns(UserWarning, match="a time of zero counts as half"):
         assert survival(table["time"]) == pytest.approx(survival(table["time"].replace(0, 0.05)))

@@ -60,7 +60,7 @@ def kaplan_meier(y, times):
 
 def assert_each_arm_follows(design, survival, within):
     source, data = simulate(Scenario(**TRIAL, n_train=LARGE, **design))
-    truth = source.predictions(pd.DataFrame({"treated": [0.0, 1.0]}), TIMES).survival
+    truth = source.predictions(pd.DataFrame({"treated": [0.0, 1.0]}), TIMES).probability
     for arm in (0, 1):
         assert_allclose(truth[arm], survival(TIMES, arm), atol=within)
         assert_allclose(

@@ -277,7 +277,7 @@ def test_the_stored_deciles_of_a_small_fold_hold_five_patients(outcome):
 
 def test_no_split_tests_under_five_patients():
     data = {"table": cohort(22).assign(event=1), **OUTCOME}
-    assert Study(data=data).data.source.folds == 4
+    assert Study(data=data).data.scheme.folds == 4
     with pytest.raises(InputError, match="folds: would test under 5 of the 22 patients"):
         Study(data=data | {"folds": 5})
     results = run(

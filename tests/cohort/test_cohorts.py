@@ -12,12 +12,14 @@ from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, api
+from simstudy.cohort.censoring import censoring_p_value
 from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.cohort.resampling import Resampling
 from simstudy.exploration.explore import explore
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.models import Cox, GuidedCox
 from simstudy.outcomes.follow_up import FollowUp
+from simstudy.study.kinds.survival import CoxSpec
 from simstudy.study.seeds import Seeds
 
 OUTCOME = {"time": "time", "event": "event"}
@@ -26,7 +28,7 @@ TIED = reference("tied.csv").drop(columns="risk")
 
 def splits(table, **options):
     data = Resampling(table=table, **OUTCOME, **options)
-    return [data.source.draw(each + 1, Seeds(1)) for each in range(data.splits)]
+    return [data.prepare().draw(each + 1, Seeds(1)) for each in range(data.replicates)]
 
 
 def test_folds_cover_everyone_once_with_events_spread_evenly():
@@ -43,14 +45,18 @@ def test_folds_cover_everyone_once_with_events_spread_evenly():
 def test_no_patient_is_on_both_sides(scheme, share):
     twice = pd.concat([TIED.assign(who=range(400))] * 2)
     drawn = splits(twice, resampling=scheme, group="who")
-    assert all(each.train.X.index.intersection(each.test.X.index).empty for each in drawn)
+    assert all(set(each.train.patients).isdisjoint(each.test.patients) for each in drawn)
     assert np.mean([len(each.test.y) for each in drawn]) / 800 == pytest.approx(share, abs=0.01)
 
 
 def test_gaps_are_filled_from_the_training_rows_alone():
     gappy = TIED.assign(marker=TIED["marker"].mask(TIED.index % 7 == 0))
     for data in splits(gappy, repeats=1):
-        filled = data.test.X["marker"][data.test.X.index % 7 == 0]
+        filled = (
+            CoxSpec()
+            .fit(data, 0)["impute"]
+            .transform(data.test.X)["marker"][data.test.X.index % 7 == 0]
+        )
         assert (filled == gappy["marker"][data.train.X.index].median()).all()
 
 
@@ -361,7 +367,7 @@ def test_the_test_of_censoring_is_the_log_rank_test_for_two_groups():
     table = reference("train.csv")[:300].query("time < 12")
     table = table[["time", "event"]].assign(high=1 * (table["x1"] > 0))
     theirs = multivariate_logrank_test(table["time"], table["high"], 1 - table["event"])
-    ours = Resampling(table=table, **OUTCOME).account()["censoring_p"]
+    ours = censoring_p_value(Resampling(table=table, **OUTCOME).cohort)
     assert ours == pytest.approx(theirs.p_value)
 
 
@@ -393,7 +399,7 @@ def test_a_default_that_is_stated_beside_a_pilot_is_computed_again():
 def test_the_design_lists_no_fitted_field_that_a_sweep_replaces():
     sweep = {"linear": ["0.01*Age_in_years", "0.02*Age_in_years"]}
     design = Study({"pilot": {"table": "veteran"}, "n_train": 50}, sweep=sweep)
-    fitted = design.account()["fitted"]
+    fitted = design.facts().fitted
     assert "signal" not in fitted
     assert fitted["baseline"] == "varies by cell"
 
@@ -412,4 +418,4 @@ def test_a_pilots_trial_keeps_its_allocation():
 
 def test_many_covariates_do_not_make_censoring_seem_to_depend_on_them():
     table = simulate(scenario(noise=96))[1].train.table()
-    assert Resampling(table=table, **OUTCOME).account()["censoring_p"] > 0.01
+    assert censoring_p_value(Resampling(table=table, **OUTCOME).cohort) > 0.01

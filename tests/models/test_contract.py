@@ -43,21 +43,21 @@ SETTINGS = {
 def test_a_model_kind(kind):
     spec, (_, data) = MODELS.parse({"kind": kind, **SETTINGS.get(kind, {})}), simulate(SCENARIO)
     before, X, times = data.train.X.copy(), data.test.X, np.array([5.0, 0.0, 1.0, 500.0])
-    risk, survival, _ = spec.fit(data, seed=1).predictions(X, times)
+    risk, survival = spec.fit(data, seed=1).predictions(X, times)
     assert data.train.X.equals(before)
     assert risk.shape == (len(X),)
     assert_allclose(survival[:, 1], 1)
     assert (np.diff(survival[:, np.argsort(times)]) <= 0).all()
     assert (survival >= 0).all()
     assert survival[:, 0].mean() == pytest.approx(
-        data.truth.predictions(X, times).survival[:, 0].mean(), abs=0.08
+        data.truth.predictions(X, times).probability[:, 0].mean(), abs=0.08
     )
     c_index = harrell_c(data.test.y["time"], data.test.y["event"], risk)
     assert c_index == 0.5 if kind == "kaplan_meier" else c_index > 0.62
 
     again = pickle.loads(pickle.dumps(spec)).fit(data, seed=1).predictions(X[::-1][:7], times)
     assert_allclose(again.risk, risk[::-1][:7], atol=1e-10)
-    assert_allclose(again.survival, survival[::-1][:7], atol=1e-10)
+    assert_allclose(again.probability, survival[::-1][:7], atol=1e-10)
 
 
 @pytest.mark.parametrize("name", MEASURES)

@@ -1,5 +1,6 @@
 """One core: a replicate, the forest and Cox beside their peers, and how the forest scales."""
 
+from functools import partial
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -38,10 +39,10 @@ def replicate() -> None:
     drawing, drawn = timed(lambda: source.draw(1, procedure.seeds), 40)
     show("  drawing the data", f"{drawing * 1000:10.1f} ms")
     for entrant in work.entrants[0]:
-        fit = timed(lambda: entrant.spec.fit(drawn, 1), 40)  # noqa: B023
+        fit = timed(partial(entrant.spec.fit, drawn, 1), 40)
         predict = timed(
-            lambda: fit.value.predictions(drawn.test.X, procedure.settings.horizons), 40
-        )  # noqa: B023
+            partial(fit.value.predictions, drawn.test.X, procedure.settings.horizons), 40
+        )
         show(
             f"  {entrant.name}: fit, and prediction",
             f"{fit.seconds * 1000:10.1f} ms {predict.seconds * 1000:6.1f} ms",

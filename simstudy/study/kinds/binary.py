@@ -9,7 +9,8 @@ from simstudy.core.spec import Positive, Registry, Whole
 from simstudy.data.design import count_terms
 from simstudy.data.sample import Schema
 from simstudy.models.adapters.adapters import adapt_classifier, is_classifier
-from simstudy.models.classifiers import ClassificationTree, Logistic, SupportVectorMachine
+from simstudy.models.classifiers import Logistic, SupportVectorMachine
+from simstudy.models.trees.binary import ClassificationTree
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.regression import RegressionSpec

@@ -163,6 +163,14 @@ def test_copied_rows_without_a_label_are_refused_but_not_chance_equals(frame):
     assert len(read(coarse).y) == ROWS
 
 
+def test_a_second_time_does_not_make_rows_look_copied(random):
+    time = random.integers(1, 200, 2000)
+    table = pd.DataFrame({"arm": random.integers(0, 2, 2000), "time": time, "event": 1})
+    table["u"] = np.minimum(time, random.integers(1, 900, 2000))
+    assert safely(table)[0] == ["u"]
+    assert list(read(table, keep="u").X) == ["arm", "u"]
+
+
 def test_a_patients_rows_under_a_label_of_any_name(frame, random):
     frame["k"] = frame.index
     other = frame.assign(time=frame["time"].sample(frac=1, random_state=random).to_numpy())

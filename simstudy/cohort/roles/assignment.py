@@ -15,7 +15,7 @@ from simstudy.cohort.roles.covariates import select_covariates
 from simstudy.cohort.roles.doubts import DoubtError
 from simstudy.cohort.roles.follow_up import complete_follow_up, describe_follow_up, read_follow_up
 from simstudy.cohort.roles.inquiry import Inquiry
-from simstudy.cohort.roles.layouts import LayoutError, check_layout
+from simstudy.cohort.roles.layouts import LayoutError, check_copies, check_layout
 from simstudy.cohort.roles.patients import Rows, codes_of, find_patient, is_a_centre
 from simstudy.cohort.roles.status import Status, read_status
 from simstudy.core.errors import InputError
@@ -60,6 +60,10 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
     if not selection.covariates:
         reasons = "; ".join(f"{name}, as {reason}" for name, reason in selection.left_out)
         raise InputError(f"no covariate is left. Left out: {reasons or 'none'}")
+    if owners.is_unique:
+        suspect = {remark.column for remark in selection.suspect}
+        baseline = [column for name, column in selection.covariates.items() if name not in suspect]
+        check_copies(inquiry, rows, baseline)
 
     X = pd.DataFrame(selection.covariates).reset_index(drop=True)
     fields = (

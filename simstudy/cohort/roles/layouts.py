@@ -29,7 +29,6 @@ def check_layout(inquiry: Inquiry, rows: Rows, patient: str | None) -> None:
     if owners is None or owners.is_unique:
         _check_unlabelled_endpoints(inquiry, rows)
         _check_unlabelled_periods(inquiry, rows)
-        _check_copies(inquiry, rows)
     else:
         varying = _varying(inquiry, rows, owners)
         outcomes_differ = bool((rows.outcome.groupby(owners).nunique() > 1).any())
@@ -90,15 +89,17 @@ def _check_unlabelled_periods(inquiry: Inquiry, rows: Rows) -> None:
             raise _periods(name)
 
 
-def _check_copies(inquiry: Inquiry, rows: Rows) -> None:
-    """With no patient's label, rows that were pasted or merged twice show as equal events."""
+def check_copies(inquiry: Inquiry, rows: Rows, covariates: list[pd.Series]) -> None:
+    """With no patient's label, rows that were pasted or merged twice show as equal events.
+
+    The covariates must be of baseline, since a second time is equal wherever the first is.
+    """
     clock = (inquiry.time or inquiry.end or [inquiry.status])[0]
     if rows.time is None or clock in inquiry.kept:
         return
     times = rows.time[rows.event]
-    columns = (inquiry.contents[name].loc[times.index] for name in inquiry.other_columns)
     pattern = np.zeros(len(times), int)
-    for codes in (pd.factorize(column)[0] + 1 for column in columns if not column.is_unique):
+    for codes in (pd.factorize(column[rows.event])[0] + 1 for column in covariates):
         pattern = pd.factorize(pattern * (codes.max() + 1) + codes)[0]
     events = pd.DataFrame({"time": times, "pattern": pattern})
 
@@ -110,7 +111,7 @@ def _check_copies(inquiry: Inquiry, rows: Rows) -> None:
         return
     expected = equal_pairs("time") * equal_pairs("pattern") / comb(len(events), 2)
     if equal_pairs("time", "pattern") > 20 * expected:
-        raise LayoutError(
+        inquiry.doubt(
             clock,
             f"{copies:,} events repeat an earlier row in time and in every covariate, so some "
             "patients may have several rows. Remove the copies, or add the patient's label and "

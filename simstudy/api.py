@@ -20,10 +20,10 @@ from simstudy.exploration.explore import Exploration
 from simstudy.kernels.warm import warm_up
 from simstudy.planning import planner
 from simstudy.planning.result import PlanResult
+from simstudy.report.cohort.document import explore_report
 from simstudy.report.document import Document
-from simstudy.report.explore_report import explore_report
-from simstudy.report.plan_report import plan_report
-from simstudy.report.study_report import overview, study_report
+from simstudy.report.plan.document import plan_report
+from simstudy.report.study.document import overview, study_report
 from simstudy.runner import replays, shards
 from simstudy.runner.backends.base import Backend
 from simstudy.runner.backends.local import Local

@@ -68,7 +68,7 @@ def riley(
     """Riley's minimum sample size for a regression model."""
     from simstudy.cli.printing import show
     from simstudy.planning import riley_binary, riley_survival
-    from simstudy.report.riley_report import riley_blocks
+    from simstudy.report.plan.riley import riley_blocks
 
     model: dict[str, Any] = {
         "parameters": parameters,

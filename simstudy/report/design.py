@@ -8,8 +8,8 @@ from typing import Any
 import xarray as xr
 
 from simstudy.analysis import results as about
+from simstudy.core import wording
 from simstudy.data.facts import SourceFacts
-from simstudy.report import wording
 from simstudy.report.document import Block, Section, Table
 from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.scenario import Scenario

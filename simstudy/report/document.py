@@ -9,6 +9,7 @@ import jinja2
 import pandas as pd
 
 from simstudy.data.export import as_csv
+from simstudy.plots.canvas import Figure
 
 MAX_TABLE_ROWS = 200
 
@@ -27,14 +28,6 @@ class Code:
 class Link:
     text: str
     stem: str  # a relative path, to which .html or .md is added
-
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    caption: str
-    svg: bytes
-    png: bytes
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from simstudy.analysis.results import STATUSES
+from simstudy.core import wording
 from simstudy.planning.planner import evaluating_targets
-from simstudy.report import wording
 from simstudy.report.document import Block, Table
 from simstudy.runner.backends.slurm.jobs import live_tasks, unfinished_logs
 from simstudy.runner.forecast import forecast

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from helpers import run, scenario, study
 
-from simstudy.report.study_report import study_report
+from simstudy.report.study.document import study_report
 from simstudy.runner.store.outputs import Outputs, Owner
 
 

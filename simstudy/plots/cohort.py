@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from simstudy.core import wording
 from simstudy.metrics.rates import Z_95
-from simstudy.report import wording
-from simstudy.report.canvas import Drawing, figure, legend, panels, wrap
+from simstudy.plots.canvas import Drawing, figure, legend, panels, wrap
 
 _FOREST, _REGRESSION = "#D55E00", "#0072B2"
 _MOST_ROWS = 30

@@ -4,6 +4,7 @@ import io
 import textwrap
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache, wraps
 from itertools import cycle
 from typing import Any, ParamSpec
@@ -17,7 +18,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure as Drawing
 
 from simstudy.analysis.results import contenders, oracles
-from simstudy.report.document import Figure
 
 MAX_PANELS = 12
 GREY = "#777777"
@@ -54,6 +54,14 @@ _OTHER_SCRIPTS = (
 
 Styles = dict[str, dict[str, Any]]
 P = ParamSpec("P")
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    svg: bytes
+    png: bytes
 
 
 def model_styles(results: xr.Dataset) -> Styles:

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from scipy.ndimage import map_coordinates
 
 from simstudy.analysis.results import is_numeric, models
-from simstudy.report import wording
-from simstudy.report.canvas import Drawing, Styles, facets, figure, legend, panels, wrap
+from simstudy.core import wording
+from simstudy.plots.canvas import Drawing, Styles, facets, figure, legend, panels, wrap
 
 _SHADE = 0.55
 

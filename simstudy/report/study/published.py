@@ -5,7 +5,8 @@ import pandas as pd
 import xarray as xr
 
 from simstudy.analysis import results as about
-from simstudy.report import tables, wording
+from simstudy.core import wording
+from simstudy.report import tables
 from simstudy.report.document import Section, Table
 
 AGREEMENT = (

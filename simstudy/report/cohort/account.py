@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from simstudy.cohort.rare_levels import POOL
 from simstudy.cohort.reading.formats import encoding_hint
 from simstudy.core.privacy import FEWEST_PATIENTS
+from simstudy.core.wording import count, listed
 from simstudy.data.account import Account
 from simstudy.outcomes import Words
 from simstudy.report.document import Block, Bullets, Section, Table
-from simstudy.report.wording import count, listed
 
 
 def cohort_section(account: Account, words: Words) -> Section:

@@ -8,18 +8,20 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.published import compare_published
 from simstudy.analysis.summaries import status_counts
 from simstudy.analysis.truth import effect_performance, instability
-from simstudy.report import diagnostic_sections as more
-from simstudy.report import sections, tables, wording
-from simstudy.report.cohort import cautions, cohort_section
+from simstudy.core import wording
+from simstudy.report.cohort.account import cautions, cohort_section
 from simstudy.report.design import count_predictors, design_section
 from simstudy.report.document import Block, Bullets, Document, Figure, Link, Section, Table
-from simstudy.report.findings import findings
-from simstudy.report.published import AGREEMENT, published_section, published_table
+from simstudy.report.study import diagnostics as more
+from simstudy.report.study import sections
+from simstudy.report.study.findings import findings
+from simstudy.report.study.published import AGREEMENT, published_section, published_table
+from simstudy.tables.frames import contrast_frame, pairs, reason_frame, summary_frame, tidy
 
 
 def study_report(results: xr.Dataset) -> Document:
     flips, published = sections.crossover_frame(results), compare_published(results)
-    reasons = tables.reason_frame(results)
+    reasons = reason_frame(results)
     study = about.study_of(results)
     facts = about.facts_of(results)
     plateaus = more.plateau_frame(results)
@@ -85,15 +87,15 @@ def notices(results: xr.Dataset) -> list[str]:
 
 
 def _frames(results: xr.Dataset) -> dict[str, pd.DataFrame]:
-    frames = {"summary": tables.summary_frame(results)}
+    frames = {"summary": summary_frame(results)}
     if results.sizes["model"] > 1:
-        frames["contrasts"] = tables.contrast_frame(results)
-    if tables.pairs(results):
-        frames["winners"] = tables.tidy(winners(results)[["winner", "tied"]])
+        frames["contrasts"] = contrast_frame(results)
+    if pairs(results):
+        frames["winners"] = tidy(winners(results)[["winner", "tied"]])
     if "estimate" in results:
-        frames["effects"] = tables.tidy(effect_performance(results))
+        frames["effects"] = tidy(effect_performance(results))
     if "panel_predicted" in results:
-        frames["instability"] = tables.tidy(instability(results)[["n", "instability", "mcse"]])
+        frames["instability"] = tidy(instability(results)[["n", "instability", "mcse"]])
     return frames
 
 

@@ -10,11 +10,14 @@ from simstudy.analysis import results as about
 from simstudy.analysis.crossover import crossover, winners
 from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
 from simstudy.analysis.truth import effect_performance, instability
+from simstudy.core import wording
 from simstudy.metrics.rates import Z_95
-from simstudy.report import curves, diagnostics, maps, tables, wording
-from simstudy.report.canvas import MAX_PANELS, model_styles
-from simstudy.report.diagnostic_sections import CLASSIFICATION
+from simstudy.plots import curves, diagnostics, maps
+from simstudy.plots.canvas import MAX_PANELS, model_styles
+from simstudy.report import tables
 from simstudy.report.document import Block, Figure, Section
+from simstudy.report.study.diagnostics import CLASSIFICATION
+from simstudy.tables.frames import joined, pairs, tidy
 
 _STATUS_COLUMN = " / ".join(about.STATUSES)
 _MOST_FLIP_CURVES = 200
@@ -48,7 +51,7 @@ def sweep_figures(
 def measure_section(results: xr.Dataset, name: str) -> Section:
     """The C-index, in full."""
     label, summary = label_of(results, name), summarise(results, name)
-    frame = tables.tidy(summary.merge(status_counts(results), compat="override"))
+    frame = tidy(summary.merge(status_counts(results), compat="override"))
     columns = {
         "Mean": lambda row: wording.number(row["mean"], 4),
         "SD": lambda row: wording.number(row["sd"], 4),
@@ -87,8 +90,7 @@ def differences_section(results: xr.Dataset) -> Section | None:
     leads = xr.concat([contrast(results, name, names[0]) for name in names[1:]], "model")
     label = f"{label_of(results, 'c_index')} minus that of {names[0]}"
     frames = [
-        tables.tidy(contrast(results, *pair), model=pair[0], minus=pair[1])
-        for pair in tables.pairs(results)
+        tidy(contrast(results, *pair), model=pair[0], minus=pair[1]) for pair in pairs(results)
     ]
     columns = {
         "Difference": lambda row: wording.number(row["mean"], 4),
@@ -122,7 +124,7 @@ def crossover_frame(results: xr.Dataset) -> pd.DataFrame:
         if about.is_numeric(results, field) and cells // results.sizes[field] <= _MOST_FLIP_CURVES:
             reach = {"from": results[field].values.min(), "to": results[field].values.max()}
             frames += [
-                tables.tidy(
+                tidy(
                     crossover(results, model, versus, field),
                     measure="c_index",
                     field=field,
@@ -130,20 +132,20 @@ def crossover_frame(results: xr.Dataset) -> pd.DataFrame:
                     versus=versus,
                     **reach,
                 )
-                for model, versus in tables.pairs(results)
+                for model, versus in pairs(results)
             ]
-    return tables.joined(frames, results) if frames else pd.DataFrame()
+    return joined(frames, results) if frames else pd.DataFrame()
 
 
 def crossover_section(results: xr.Dataset, flips: pd.DataFrame) -> Section | None:
-    fields, pairs, blocks = about.varied(results), tables.pairs(results), list[Block]()
-    if len(fields) > 1 and pairs:
+    fields, rivals, blocks = about.varied(results), pairs(results), list[Block]()
+    if len(fields) > 1 and rivals:
         label, styles = label_of(results, "c_index"), model_styles(results)
         blocks.append(maps.winner_map("winner", {"": winners(results)}, *fields[:2], label, styles))
-        if len(fields) == 2 and len(pairs) > 1:
+        if len(fields) == 2 and len(rivals) > 1:
             duels = {
                 f"{one} against {other}": winners(results, among=[other, one])
-                for one, other in pairs[:MAX_PANELS]
+                for one, other in rivals[:MAX_PANELS]
             }
             blocks.append(maps.winner_map("winner-pairs", duels, *fields, label, styles))
     for field, frame in flips.groupby("field", sort=False) if len(flips) else ():
@@ -229,7 +231,7 @@ def effects_section(results: xr.Dataset) -> Section | None:
     if "estimate" not in results:
         return None
     performance = effect_performance(results)
-    frame = tables.tidy(performance).query("n > 0")
+    frame = tidy(performance).query("n > 0")
     names = {
         "bias": "Bias",
         "empirical_se": "Empirical SE",
@@ -271,7 +273,7 @@ def effects_section(results: xr.Dataset) -> Section | None:
 
 
 def failures_section(results: xr.Dataset, reasons: pd.DataFrame) -> Section:
-    counts = tables.tidy(status_counts(results).sum(about.swept(results)))
+    counts = tidy(status_counts(results).sum(about.swept(results)))
     blocks: list[Block] = [
         tables.table("Fits by status", counts, ["model", *about.STATUSES], {}),
         "A fit with a warning is scored. One that failed or was lost is not, so where there are "

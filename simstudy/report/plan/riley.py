@@ -1,7 +1,7 @@
 """What `riley` prints."""
 
+from simstudy.core import wording
 from simstudy.planning.riley import Riley
-from simstudy.report import wording
 from simstudy.report.document import Block, Table
 
 

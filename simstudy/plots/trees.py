@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from simstudy.models.trees.structure import Node
-from simstudy.report.canvas import GREY, Drawing, figure, wrap
+from simstudy.plots.canvas import GREY, Drawing, figure, wrap
 
 MOST_LEAVES = 12
 _COLOUR = "#0072B2"

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from simstudy.analysis.facts import facts_in
+from simstudy.core.wording import capitalised, count, listed, percent
 from simstudy.planning.result import PILOT_SIGNAL, PlanResult
 from simstudy.report.design import settings
-from simstudy.report.plan_wording import Answer, aim, case, performance, verdict
-from simstudy.report.wording import capitalised, count, listed, percent
+from simstudy.report.plan.findings import Answer, aim, case, performance, verdict
 
 _SOLVED = ("rate", "median")  # a baseline's scale, which a stated risk replaces
 

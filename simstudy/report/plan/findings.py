@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.core.wording import NONE, listed, mid_sentence, number, percent, span
 from simstudy.planning.result import PlanResult
-from simstudy.report.wording import NONE, listed, mid_sentence, number, percent, span
 
 Answer = dict[str, Any]
 Target = dict[str, Any]

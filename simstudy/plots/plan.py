@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from simstudy.analysis.summaries import describe_rate
+from simstudy.core import wording
 from simstudy.planning.result import PlanResult
-from simstudy.report import wording
-from simstudy.report.canvas import MAX_PANELS, Drawing, Styles, figure, legend, panels, wrap
+from simstudy.plots.canvas import MAX_PANELS, Drawing, Styles, figure, legend, panels, wrap
 
 _POOL = 0.2  # sizes this close on the log scale share a point
 _FEWEST = 20  # replicates for a point

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from simstudy.analysis.results import is_geometric, is_numeric, models
-from simstudy.report import wording
-from simstudy.report.canvas import GREY, Drawing, Styles, facets, figure, legend, panels, wrap
+from simstudy.core import wording
+from simstudy.plots.canvas import GREY, Drawing, Styles, facets, figure, legend, panels, wrap
 
 _INTERVALS = "95% intervals"
 _MOST_ROWS = 30

@@ -6,16 +6,17 @@ from typing import Any
 
 import pandas as pd
 
+from simstudy.core import wording
 from simstudy.exploration.description import WITHHELD
 from simstudy.exploration.explore import Exploration
 from simstudy.models import InstabilityTree
 from simstudy.models.linear.guided import Suggestion, with_terms
-from simstudy.report import explore_figures as figures
-from simstudy.report import tables, wording
-from simstudy.report.cohort import cautions, cohort_section
+from simstudy.plots import cohort as figures
+from simstudy.plots.trees import tree_plot
+from simstudy.report import tables
+from simstudy.report.cohort.account import cautions, cohort_section
 from simstudy.report.design import provenance_table
 from simstudy.report.document import Block, Bullets, Code, Document, Section, Table
-from simstudy.report.tree_figure import tree_plot
 from simstudy.runner.provenance import provenance
 
 _OPTIMISTIC = (

@@ -12,8 +12,7 @@ from simstudy.analysis.crossover import winners
 from simstudy.analysis.precision import largest_mcse
 from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
 from simstudy.analysis.truth import effect_performance
-from simstudy.report.tables import tidy
-from simstudy.report.wording import (
+from simstudy.core.wording import (
     count,
     flip_interval,
     interval,
@@ -26,6 +25,7 @@ from simstudy.report.wording import (
     span,
 )
 from simstudy.study.quantities import Until
+from simstudy.tables.frames import tidy
 
 _MOST_FLIPS = 3
 

@@ -9,10 +9,13 @@ import xarray as xr
 from simstudy.analysis import results as about
 from simstudy.analysis.crossover import plateau
 from simstudy.analysis.summaries import describe_rate, summarise
+from simstudy.core import wording
 from simstudy.metrics import Confusion
-from simstudy.report import curves, tables, wording
-from simstudy.report.canvas import model_styles, styles_of
+from simstudy.plots import curves
+from simstudy.plots.canvas import model_styles, styles_of
+from simstudy.report import tables
 from simstudy.report.document import Block, Section, Table
+from simstudy.tables.frames import tidy
 
 CLASSIFICATION = (
     "accuracy",
@@ -70,7 +73,7 @@ def classification_section(results: xr.Dataset) -> Section | None:
         [name for name in ("threshold", *CLASSIFICATION) if name in results],
     )
     summaries = {name: summarise(results, name) for name in names}
-    frame = tables.tidy(
+    frame = tidy(
         xr.Dataset(
             {
                 f"{name} {part}": each[part]
@@ -103,7 +106,7 @@ def _confusion_table(results: xr.Dataset, keys: list[str]) -> Table:
         .isel(replicate=results["repeat"].values == 1)
         .sum("replicate")
     )
-    frame = tables.tidy(first)
+    frame = tidy(first)
     frame["table"] = [Confusion(*row) for row in frame[list(Confusion._fields)].to_numpy().tolist()]
     columns: dict[str, Any] = {
         short: lambda row, name=name: f"{row[name]:,.0f}"
@@ -133,7 +136,7 @@ def delong_section(results: xr.Dataset) -> Section | None:
         columns["p"] = lambda row: wording.p_value(row["delong_p"])
     else:
         columns["Share of test sets with p < 0.05"] = lambda row: wording.number(row["share"], 2)
-    frame = tables.tidy(means.assign(share=significant["mean"]))
+    frame = tidy(means.assign(share=significant["mean"]))
     return Section(
         "DeLong's test",
         [
@@ -154,7 +157,7 @@ def plateau_frame(results: xr.Dataset) -> pd.DataFrame:
         return pd.DataFrame()
     (size,) = about.sizes(results)
     found = plateau(results.sel(model=about.contenders(results)), size, margin)
-    return tables.tidy(
+    return tidy(
         found,
         field=size,
         margin=margin,

@@ -7,13 +7,15 @@ import pandas as pd
 
 from simstudy.analysis.facts import facts_in
 from simstudy.analysis.results import STATUSES
+from simstudy.core.wording import NONE, PLAN_STATUS, capitalised, number
 from simstudy.planning.result import PlanResult
-from simstudy.report import plan_figures, tables
-from simstudy.report.canvas import styles_of
-from simstudy.report.cohort import cohort_section
+from simstudy.plots import plan as plan_figures
+from simstudy.plots.canvas import styles_of
+from simstudy.report import tables
+from simstudy.report.cohort.account import cohort_section
 from simstudy.report.design import design_caveats, models_table, provenance_table, scenario_rows
 from simstudy.report.document import Block, Bullets, Document, Section, Table
-from simstudy.report.plan_wording import (
+from simstudy.report.plan.findings import (
     Answer,
     achievements,
     aim,
@@ -21,8 +23,7 @@ from simstudy.report.plan_wording import (
     is_power,
     size_interval,
 )
-from simstudy.report.protocol import protocol
-from simstudy.report.wording import NONE, PLAN_STATUS, capitalised, number
+from simstudy.report.plan.protocol import protocol
 
 Columns = dict[str, Callable[[Answer], str]]
 _RULES = {

@@ -8,9 +8,9 @@ from scipy.special import ndtr
 
 from simstudy.analysis.results import is_resampled, models
 from simstudy.analysis.summaries import describe
+from simstudy.core import wording
 from simstudy.metrics.rates import Z_95
-from simstudy.report import wording
-from simstudy.report.canvas import GREY, Drawing, Styles, facets, figure, legend, panels
+from simstudy.plots.canvas import GREY, Drawing, Styles, facets, figure, legend, panels
 
 _MOST_INTERVALS = 400
 

@@ -1,0 +1,1 @@
+"""What reports say of a user's table."""

@@ -18,7 +18,8 @@ from simstudy.planning.riley import riley_binary, riley_survival
 from simstudy.planning.search import VERIFICATION, Finding, Search, Steps, Trial
 from simstudy.planning.trial import probability_of_success, schoenfeld_events, significant_ratio
 from simstudy.scenario.marginals import Bernoulli
-from simstudy.scenario.scenario import MAX_VALUES, Scenario
+from simstudy.scenario.population import MAX_VALUES
+from simstudy.scenario.scenario import Scenario
 from simstudy.study.cells import Cell
 from simstudy.study.plan import Prior
 from simstudy.study.study import Study

@@ -19,7 +19,7 @@ from simstudy.planning.search import Steps, Trial
 from simstudy.runner.runner import ADAPTIVE, Runner
 from simstudy.runner.store.manifest import Span
 from simstudy.runner.work import Work, source_of
-from simstudy.scenario.scenario import MAX_VALUES
+from simstudy.scenario.population import MAX_VALUES
 from simstudy.study.study import Study
 from simstudy.study.sweep import LABEL, Sweep
 

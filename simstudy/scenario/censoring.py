@@ -12,7 +12,7 @@ from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import NonNegative, Number, Positive, Spec, Whole
 from simstudy.data.sample import Schema
 from simstudy.scenario import formula
-from simstudy.scenario.covariates import Patients
+from simstudy.scenario.covariates import CovariateValues
 from simstudy.scenario.formula import Formula
 
 
@@ -66,9 +66,10 @@ class Censoring(Spec):
 
     def check(self, schema: Schema, indicators: Collection[str]) -> None:
         formula.check(self.dropout_risk, schema, "dropout_risk")
-        if self.dropout_risk and self.dropout_rate is self.fraction is None:
+        if self.dropout_risk and self.dropout_rate is None and self.fraction is None:
             raise refuse("dropout_risk", "needs a dropout_rate or a fraction, or nobody drops out")
-        if not isinstance(strata := self.follow_up, Strata):
+        strata = self.follow_up
+        if not isinstance(strata, Strata):
             return
         usable = {
             name: schema[name] or ("0", "1")
@@ -83,7 +84,7 @@ class Censoring(Spec):
                 "follow_up.ends", f"should have one time for each of {', '.join(usable[strata.by])}"
             )
 
-    def closing_time(self, patients: Patients) -> NDArray | float:
+    def closing_time(self, patients: CovariateValues) -> NDArray | float:
         """When each patient's follow-up is planned to end, counted from the start of accrual."""
         if not isinstance(self.follow_up, Strata):
             return self.longest
@@ -94,28 +95,28 @@ class Censoring(Spec):
 
 
 @dataclass(frozen=True)
-class Exits:
-    """A censoring scheme, once its targets are solved."""
+class CensoringLaw:
+    """The law of the censoring time given the covariates: a scheme with its targets solved."""
 
     scheme: Censoring
     dropout_rate: float
     cutoff: float = np.inf  # the calendar time by which `stop_at_events` are expected
 
-    def dropout_hazard(self, patients: Patients) -> NDArray | float:
+    def dropout_hazard(self, patients: CovariateValues) -> NDArray | float:
         if self.scheme.dropout_risk is None:
             return self.dropout_rate
         risk = formula.evaluate(self.scheme.dropout_risk, patients, "censoring.dropout_risk")
         return self.dropout_rate * np.exp(np.minimum(risk, 600))
 
     def planned(
-        self, patients: Patients, entry: NDArray | float, dropout: NDArray | float
+        self, patients: CovariateValues, entry: NDArray | float, dropout: NDArray | float
     ) -> NDArray:
         """Censoring times, before any stop at an event. `dropout` is standard exponential."""
         with np.errstate(divide="ignore"):
             leaves = np.divide(dropout, self.dropout_hazard(patients))
         return np.minimum(leaves, self.scheme.closing_time(patients) - entry)
 
-    def chance_followed(self, patients: Patients, time: NDArray) -> NDArray:
+    def chance_followed(self, patients: CovariateValues, time: NDArray) -> NDArray:
         """Each patient's probability of being still uncensored at a time of their own."""
         left = np.minimum(self.scheme.closing_time(patients), self.cutoff) - time
         open_still = np.clip(left / self.scheme.accrual, 0, 1) if self.scheme.accrual else left >= 0

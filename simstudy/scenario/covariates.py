@@ -15,8 +15,8 @@ from scipy.stats import qmc
 from simstudy.core.errors import InputError, suggest
 from simstudy.scenario.marginals import Marginal
 
-Patients = dict[str, Any]  # a column for each covariate
-Pairs = tuple[tuple[int, int, float], ...]  # the positions of two covariates, and their correlation
+CovariateValues = dict[str, Any]  # of some patients: a column for each covariate
+Correlations = tuple[tuple[int, int, float], ...]  # each with its two covariates' positions first
 _REFERENCE_VALUES = 2**24
 
 
@@ -24,7 +24,7 @@ _REFERENCE_VALUES = 2**24
 class Covariates:
     names: tuple[str, ...]
     marginals: tuple[Marginal, ...]
-    correlation: float | Pairs = 0.0  # of the latent normal variables
+    correlation: float | Correlations = 0.0  # of the latent normal variables
     has_real_rows: ClassVar[bool] = False
 
     @cached_property
@@ -52,7 +52,7 @@ class Covariates:
                 "no covariates can have these correlations: the matrix is not positive definite"
             )
 
-    def patients(self, normal: Callable[[str], NDArray]) -> Patients:
+    def patients(self, normal: Callable[[str], NDArray]) -> CovariateValues:
         """Patients made from each covariate's own stream of independent standard normals."""
         latent: list[Any] = [normal(name) for name in self.names]
         if self.correlation:
@@ -62,7 +62,7 @@ class Covariates:
             for name, marginal, z in zip(self.names, self.marginals, latent, strict=True)
         }
 
-    def fictitious(self, normal: Callable[[str], NDArray]) -> Patients:
+    def fictitious(self, normal: Callable[[str], NDArray]) -> CovariateValues:
         """Patients of whom none is a real person, so that their predictions may be stored."""
         return self.patients(normal)
 
@@ -74,14 +74,14 @@ class Covariates:
         return Covariates(
             tuple(self.names[position] for position in kept),
             tuple(self.marginals[position] for position in kept),
-            pairs_of(self.matrix[np.ix_(kept, kept)]),
+            correlations_in(self.matrix[np.ix_(kept, kept)]),
         )
 
 
 @lru_cache(maxsize=3)
 def reference_sample(
     covariates: Covariates, log2_rows: int, extra: int = 0
-) -> tuple[Patients, NDArray]:
+) -> tuple[CovariateValues, NDArray]:
     """One large, fixed, quasi-random sample, and `extra` rows of uniform numbers to go with it."""
     width = extra + len(covariates.names)
     log2_rows = min(log2_rows, int(np.log2(_REFERENCE_VALUES / width)))
@@ -90,12 +90,12 @@ def reference_sample(
     return covariates.patients(lambda name: ndtri(latent[name])), uniform[:extra].copy()
 
 
-def pairs_of(matrix: NDArray) -> Pairs:
+def correlations_in(matrix: NDArray) -> Correlations:
     rows, columns = np.nonzero(np.tril(matrix, -1))
     return tuple(zip(rows.tolist(), columns.tolist(), matrix[rows, columns].tolist(), strict=True))
 
 
-def read_correlation(stated: Any, names: tuple[str, ...]) -> float | Pairs:
+def read_correlation(stated: Any, names: tuple[str, ...]) -> float | Correlations:
     """Read one number for every pair, a table such as ``{ age.bmi = 0.3 }``, or a whole matrix."""
     if isinstance(stated, Mapping):
         return _read_pairs(stated, names)
@@ -114,10 +114,10 @@ def read_correlation(stated: Any, names: tuple[str, ...]) -> float | Pairs:
     )
     if not np.allclose(matrix, matrix.T) or (np.diag(matrix) != 1).any():
         raise InputError("a matrix should be symmetric, with 1 on its diagonal")
-    return pairs_of(matrix)
+    return correlations_in(matrix)
 
 
-def _read_pairs(stated: Mapping[str, Any], names: tuple[str, ...]) -> Pairs:
+def _read_pairs(stated: Mapping[str, Any], names: tuple[str, ...]) -> Correlations:
     pairs: dict[tuple[int, ...], float] = {}
     for first, partners in stated.items():
         if not isinstance(partners, Mapping):

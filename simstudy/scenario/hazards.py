@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from simstudy.core.expression import Expression
 from simstudy.scenario.baselines import Baseline
-from simstudy.scenario.covariates import Patients
+from simstudy.scenario.covariates import CovariateValues
 from simstudy.scenario.formula import Formula, evaluate
 from simstudy.scenario.risk import Risk
 
@@ -25,15 +25,15 @@ class Hazard:
     baseline: Baseline
     risk: Risk
 
-    def cumulative(self, patients: Patients, times: NDArray) -> NDArray:
+    def cumulative(self, patients: CovariateValues, times: NDArray) -> NDArray:
         """Patients by times."""
         return self.baseline.hazard_by(times, self.risk(patients)[:, None])
 
-    def time_to(self, patients: Patients, hazard: NDArray) -> NDArray:
+    def time_to(self, patients: CovariateValues, hazard: NDArray) -> NDArray:
         """When each patient's cumulative hazard reaches a value, which may be never."""
         return self.baseline.time_to(hazard, self.risk(patients))
 
-    def ranking(self, patients: Patients) -> NDArray:
+    def ranking(self, patients: CovariateValues) -> NDArray:
         return self.risk(patients)
 
 
@@ -58,7 +58,7 @@ class ChangingHazard(Hazard):
     change: Formula
     end: float
 
-    def cumulative(self, patients: Patients, times: NDArray) -> NDArray:
+    def cumulative(self, patients: CovariateValues, times: NDArray) -> NDArray:
         risk = self.risk(patients)
         total = np.full((len(risk), len(times)), np.nan)
         for period in self._periods(patients, risk):
@@ -67,7 +67,7 @@ class ChangingHazard(Hazard):
                 total[:, column] = period.before + period.ratio * since
         return total
 
-    def time_to(self, patients: Patients, hazard: NDArray) -> NDArray:
+    def time_to(self, patients: CovariateValues, hazard: NDArray) -> NDArray:
         risk = self.risk(patients)
         time = np.where(hazard > 0, np.inf, 0)
         for period in self._periods(patients, risk):
@@ -76,14 +76,15 @@ class ChangingHazard(Hazard):
             time[now] = self.baseline.time_to(plain, risk[now])
         return time
 
-    def ranking(self, patients: Patients) -> NDArray:
+    def ranking(self, patients: CovariateValues) -> NDArray:
         """No ranking is right at all times. This is minus the mean survival time up to the end."""
-        lived = 0 * (risk := self.risk(patients))
+        risk = self.risk(patients)
+        lived = np.zeros(len(risk))
         for start, stop, _, _, before, after in self._periods(patients, risk):
             lived += (stop - start) * (np.exp(-before) + np.exp(-after)) / 2
         return -lived
 
-    def _periods(self, patients: Patients, risk: NDArray) -> Iterator[_Period]:
+    def _periods(self, patients: CovariateValues, risk: NDArray) -> Iterator[_Period]:
         steps = self.change.numbers if isinstance(self.change, Expression) else ()
         smooth = self.end * np.linspace(0, 1, _PERIODS + 1) ** 3  # dense early, for log(t)
         plain = before = np.zeros(len(risk))

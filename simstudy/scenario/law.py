@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simstudy.data.source import TrueValue
 from simstudy.outcomes import Predictions
-from simstudy.scenario.covariates import Covariates, Patients
+from simstudy.scenario.covariates import Covariates, CovariateValues
 from simstudy.scenario.risk import Column
 
 Stream = Callable[[str], Any]  # a random generator for each role, such as "event"
@@ -26,11 +26,11 @@ class Law(ABC):
     covariates: Covariates  # those that bear on the outcome
 
     @abstractmethod
-    def predictions(self, patients: Patients, times: NDArray) -> Predictions:
+    def predictions(self, patients: CovariateValues, times: NDArray) -> Predictions:
         """The true risks and probabilities."""
 
     @abstractmethod
-    def draw(self, patients: Patients, stream: Stream, training: bool) -> Drawn: ...
+    def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn: ...
 
     @property
     @abstractmethod

@@ -111,12 +111,13 @@ def measure_parts(
     design = np.array([_values(patients, column) for column in columns])
     slopes = _regress(parts, design)
     unexplained = parts - slopes @ design
+    total = _moments(parts.sum(axis=0), parts.sum(axis=0))
     return Parts(
         linear,
         nonlinear,
         of_linear=_moments(parts[0], parts[0]),
         of_residual=_moments(unexplained[1], parts[1]),
-        of_sum=(total := _moments(parts.sum(axis=0), parts.sum(axis=0))),
+        of_sum=total,
         projection=dict(zip(columns, slopes[1].tolist(), strict=True)),
         linear_is_linear=not _moments(unexplained[0], parts[0]).sd,
         unexplained=float(unexplained.sum(axis=0).var() / total.sd**2) if total.sd else 0.0,
@@ -127,11 +128,15 @@ def true_effect(risk: Risk, covariates: Covariates, column: Column) -> float:
     """The change in risk for one unit of a covariate, or for a level; NaN if it is not constant."""
     name, level = column
     patients, _ = reference_sample(covariates, 12)
-    marginal, now = covariates.marginals[covariates.names.index(name)], patients[name]
+    marginal = covariates.marginals[covariates.names.index(name)]
+    now = patients[name]
     if levels := marginal.categories():
-        before, after, units = np.full(len(now), levels[0]), np.full(len(now), level), 1.0
+        before = np.full(len(now), levels[0])
+        after = np.full(len(now), level)
+        units = 1.0
     else:  # between values that patients really have, where the formulas are sure to be finite
-        before, after = np.full(len(now), now.min()), np.where(now > now.min(), now, now.max())
+        before = np.full(len(now), now.min())
+        after = np.where(now > now.min(), now, now.max())
         units = after - before
     change = (risk(patients | {name: after}) - risk(patients | {name: before})) / units
     middle = float(np.median(change))

@@ -1,40 +1,34 @@
 """A scenario: what a study file's [scenario] says. docs/study-file.md describes each field."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, TypeVar, cast
+from functools import cached_property
+from typing import Annotated, Any, Self, TypeVar, cast
 
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+from pydantic import Field, model_validator
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.expression import Expression, quote
 from simstudy.core.fingerprint import fingerprint
-from simstudy.core.spec import Label, NonNegative, Number, Share, Whole, plain
+from simstudy.core.spec import NonNegative, Number, Share
 from simstudy.data.facts import Caveat, SourceFacts
-from simstudy.data.sample import Schema
-from simstudy.data.source import SOURCES, SourceSpec
+from simstudy.data.source import SOURCES
 from simstudy.outcomes import OUTCOMES, SURVIVAL, Outcome
 from simstudy.scenario import formula
-from simstudy.scenario.covariates import Covariates, read_correlation
+from simstudy.scenario.fitted import fitted_fields
 from simstudy.scenario.formula import Formula
 from simstudy.scenario.law import Law
-from simstudy.scenario.marginals import MARGINALS, MAX_COVARIATES, Bernoulli, Marginal, numbered
 from simstudy.scenario.pilot.pilot import Pilot, UsedPilot
-from simstudy.scenario.risk import Risk, measure_parts
+from simstudy.scenario.population import Population
+from simstudy.scenario.risk import Risk
+from simstudy.scenario.signal import solve
 from simstudy.scenario.simulation import METHOD, Simulation
 from simstudy.scenario.swept import with_swept
-from simstudy.scenario.targets import meet
-
-MAX_ROWS = 10_000_000
-MAX_VALUES = 200_000_000  # rows times covariates
-Rows = Annotated[Whole, Field(ge=2, le=MAX_ROWS)]
-_SIGNALS = (1e-6, 10.0)
 
 
 @SOURCES.register
-class Scenario(SourceSpec):
+class Scenario(Population):
     """A data-generating process.
 
     It takes the fields of a study file's ``[scenario]``, which docs/study-file.md describes. Those
@@ -70,23 +64,8 @@ class Scenario(SourceSpec):
     section = "scenario"
     knows_truth = True
     sweepable = True
-    outcome_type: ClassVar[Outcome]  # each outcome has a subclass, with its own further fields
 
-    n_train: Rows | None = None
-    events: Annotated[Number, Field(ge=1, le=MAX_ROWS)] | None = None
-    n_test: Rows = 4000
-    test_sampling: Literal["random", "quasi"] = "random"
     outcome: str | None = None
-    pilot: Pilot | None = None
-    covariates: Annotated[
-        dict[Label, Annotated[Marginal, PlainValidator(MARGINALS.parse)]],
-        Field(max_length=MAX_COVARIATES),
-        BeforeValidator(numbered),
-    ] = Field(default_factory=dict)
-    correlation: Annotated[
-        Any, BeforeValidator(lambda x: x.tolist() if hasattr(x, "tolist") else x)
-    ] = None
-    noise: Annotated[Whole, Field(ge=0, le=100_000)] = 0
     linear: Formula | None = None
     nonlinear: Formula | None = None
     nonlinearity: Share | None = None
@@ -173,53 +152,19 @@ class Scenario(SourceSpec):
             return self.replace(**self.pilot.fill(type(self), stated, self.displaced_by(stated)))
 
     @cached_property
-    def joint(self) -> Covariates:
-        if self.pilot:
-            return self.pilot.covariates_law()
-        names = tuple(self.covariates)
-        correlation = 0.0 if self.correlation is None else read_correlation(self.correlation, names)
-        return Covariates(names, tuple(self.covariates.values()), correlation)
-
-    @cached_property
-    def marginals(self) -> dict[str, Marginal]:
-        return (
-            dict(zip(self.joint.names, self.joint.marginals, strict=True))
-            if self.pilot
-            else self.covariates
-        )
-
-    @cached_property
-    def noise_names(self) -> list[str]:
-        return [f"noise{number}" for number in range(1, self.noise + 1)]
-
-    @cached_property
-    def named(self) -> Schema:
-        """The covariates that formulas may use."""
-        return {name: marginal.categories() for name, marginal in self.marginals.items()}
-
-    @cached_property
-    def columns(self) -> Schema:
-        """The covariates that models see."""
-        return {**self.named, **dict.fromkeys(self.noise_names)}
-
-    @cached_property
-    def indicators(self) -> set[str]:
-        return {name for name, each in self.marginals.items() if isinstance(each, Bernoulli)}
-
-    @cached_property
     def linear_part(self) -> Formula | None:
         """With a strength but no formula, every named covariate matters equally."""
         strength = self.signal is not None or self.oracle_c is not None
         if self.linear or not strength or (self.nonlinear and self.nonlinearity is None):
             return self.linear
         terms = [marginal.standard_term(quote(name)) for name, marginal in self.marginals.items()]
-        return Expression(
-            "+".join(f"({'+'.join(terms[at : at + 40])})" for at in range(0, len(terms), 40))
-        )
+        # Brackets keep each chain of additions within what an expression allows.
+        sums = ["+".join(terms[start : start + 40]) for start in range(0, len(terms), 40)]
+        return Expression("+".join(f"({each})" for each in sums))
 
     def prepare(self) -> Simulation:
         """Solve the targets, or refuse those that cannot be met."""
-        if self.n_train is self.events is None:
+        if self.n_train is None and self.events is None:
             raise refuse(
                 "n_train",
                 "give the size of the training data, as n_train or as events. To search for a "
@@ -227,7 +172,7 @@ class Scenario(SourceSpec):
             )
         n_train = self.n_train if self.law_depends_on_size else None
         sizeless = self.filled.replace(n_train=n_train, n_test=2, test_sampling="random", noise=0)
-        law, signal, nonlinearity = _solve(sizeless)
+        law, signal, nonlinearity = solve(sizeless)
         rows = self.n_train or (self.events or 0) / max(law.event_share, 1e-300)
         self.check_rows("events", rows)
         return Simulation(
@@ -248,50 +193,16 @@ class Scenario(SourceSpec):
             method=METHOD,
             caveats=list(caveats),
             cohort=self.pilot.cohort.account if self.pilot else None,
-            fitted=self._fitted_in(cells),
+            fitted=fitted_fields(self, cells),
         )
-
-    def _fitted_in(self, cells: Sequence[Self]) -> dict[str, Any]:
-        """Those fields fitted to the pilot that the cells use."""
-        if not self.pilot:
-            return {}
-        alike = (cell for cell in cells if cell.pilot and cell.pilot.signal == self.pilot.signal)
-        used = [cell._fitted() for cell in alike]
-        return {
-            name: value if all(each.get(name) == value for each in used) else "varies by cell"
-            for name, value in self._fitted().items()
-            if not used or any(name in each for each in used)
-        }
-
-    def _fitted(self) -> dict[str, Any]:
-        names = self.filled.model_fields_set - self.model_fields_set
-        return {name: value for name, value in plain(self.filled).items() if name in names}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if not self.marginals:
-            raise refuse("covariates", "is required: a number, or a table of distributions")
-        if self.pilot and (piloted := self.pilot.cohort.outcome) != self.outcome_type:
-            raise refuse("pilot", f"has a {piloted} outcome, and the scenario's is {self.outcome}")
-        if taken := self.marginals.keys() & {"time", *self.outcome_type.fields, *self.noise_names}:
-            raise refuse("covariates", f"the name {min(taken)!r} is taken. Choose another.")
-        with within("correlation"):
-            self.joint.check()
+        self.check_population()
         for field in ("linear", "nonlinear"):
             formula.check(getattr(self, field), self.named, field)
-        for field in ("n_train", "n_test"):
-            self.check_rows(field, getattr(self, field) or 0)
         self.check_outcome()
         return self
-
-    def check_rows(self, field: str, rows: float) -> None:
-        most = min(MAX_ROWS, MAX_VALUES // len(self.columns))
-        if rows > most:
-            raise refuse(
-                field,
-                f"needs {rows:,.0f} rows, and with {len(self.columns):,} covariates the limit is "
-                f"{most:,}",
-            )
 
     def _left_to_pilot(self) -> set[str]:
         return set(self.own_fields()) - self.model_fields_set if self.pilot else set()
@@ -303,35 +214,6 @@ class Scenario(SourceSpec):
     def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
         """Without the defaults that the pilot replaces."""
         return {name: each for name, each in fields.items() if name not in self._left_to_pilot()}
-
-
-class _Solved(NamedTuple):
-    law: Law
-    signal: float
-    nonlinearity: float
-
-
-@lru_cache(maxsize=1024)
-def _solve(scenario: Scenario) -> _Solved:
-    """Cached, so that cells that differ only in size share the work."""
-    parts = measure_parts(scenario.joint, scenario.linear_part, scenario.nonlinear)
-    share = parts.unexplained if scenario.nonlinearity is None else scenario.nonlinearity
-    if scenario.nonlinearity is scenario.signal is scenario.oracle_c is None:
-        as_written = Risk(scenario.linear_part, scenario.nonlinear)
-        return _Solved(scenario.law(as_written), parts.of_sum.sd, share)
-
-    standard = parts.standardised(scenario.nonlinearity)
-
-    def oracle_c(signal: float) -> float:
-        return scenario.law(standard.scaled(signal), strict=False).oracle_c
-
-    if scenario.oracle_c is None:
-        signal = parts.of_sum.sd if scenario.signal is None else scenario.signal
-    elif scenario.oracle_c == 0.5 and not scenario.has_risk_beyond_signal:
-        signal = 0.0
-    else:
-        signal = meet("oracle_c", oracle_c, scenario.oracle_c, _SIGNALS, 1e-4)
-    return _Solved(scenario.law(standard.scaled(signal)), signal, share)
 
 
 S = TypeVar("S", bound=type[Scenario])

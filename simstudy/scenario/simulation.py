@@ -12,7 +12,7 @@ from simstudy.data.replicate import PANEL_SIZE, Replicate
 from simstudy.data.sample import Sample
 from simstudy.data.source import Source, Streams, TrueValue, check_horizons
 from simstudy.outcomes import Outcome, Predictions
-from simstudy.scenario.covariates import Covariates, Patients
+from simstudy.scenario.covariates import Covariates, CovariateValues
 from simstudy.scenario.law import Law, Stream
 from simstudy.scenario.quasi import quasi_random
 
@@ -79,8 +79,8 @@ class Simulation(Source):
         return Sample(X, y, self.outcome)
 
     def _covariates(
-        self, rows: int, stream: Stream, draw: Callable[..., Patients]
-    ) -> tuple[Patients, pd.DataFrame]:
+        self, rows: int, stream: Stream, draw: Callable[..., CovariateValues]
+    ) -> tuple[CovariateValues, pd.DataFrame]:
         def normal(name: str) -> NDArray:
             return stream(f"covariate/{name}").standard_normal(rows)
 

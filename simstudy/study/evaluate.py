@@ -57,10 +57,8 @@ class CustomMeasure(Spec):
         return self.function.call(_Copies(test))
 
     def measure(self, name: str) -> Measure:
-        dims, ideal = (
-            ("horizon",) * self.per_horizon,
-            np.inf if self.better == "higher" else -np.inf,
-        )
+        dims = ("horizon",) if self.per_horizon else ()
+        ideal = np.inf if self.better == "higher" else -np.inf
         return Measure(self, (Variable(name, name, dims, ideal),))
 
 

@@ -311,15 +311,13 @@ def test_a_function_serves_as_a_risk_term():
 
 
 def test_quasi_random_test_data_have_the_same_law_and_less_noise():
+    def summary(X, y):
+        return y["event"].mean(), y["time"].mean(), (X["age"] * X["marker"]).mean()
+
     def draws(sampling):
         design = scenario(**MIXED, n_test=2048, test_sampling=sampling)
         tests = [simulate(design, replicate)[1].test for replicate in range(200)]
-        return np.array(
-            [
-                [y["event"].mean(), y["time"].mean(), (X["age"] * X["marker"]).mean()]
-                for X, y, _ in tests
-            ]
-        )
+        return np.array([summary(test.X, test.y) for test in tests])
 
     quasi, random = draws("quasi"), draws("random")
     assert (stats.ttest_ind(quasi, random, equal_var=False).pvalue > 0.003).all()

@@ -15,7 +15,7 @@ from simstudy.data.source import TrueValue
 from simstudy.kernels.ranks.concordance import concordance
 from simstudy.outcomes import BINARY, Predictions
 from simstudy.outcomes.arrays import binary_outcome
-from simstudy.scenario.covariates import Covariates, Patients, reference_sample
+from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.law import Drawn, Law, Stream
 from simstudy.scenario.risk import Column, Risk, true_effect
@@ -53,11 +53,11 @@ class BinaryLaw(Law):
     covariates: Covariates
     risk: Risk
 
-    def predictions(self, patients: Patients, times: NDArray) -> Predictions:
+    def predictions(self, patients: CovariateValues, times: NDArray) -> Predictions:
         risk = self.risk(patients)
         return Predictions(risk, expit(risk))
 
-    def draw(self, patients: Patients, stream: Stream, training: bool) -> Drawn:
+    def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn:
         probability = expit(self.risk(patients))
         return Drawn(binary_outcome(stream("event").random(len(probability)) < probability))
 

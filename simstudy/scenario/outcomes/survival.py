@@ -16,7 +16,7 @@ from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.scenario import formula
 from simstudy.scenario.baselines import BASELINES, Baseline, Exponential
-from simstudy.scenario.censoring import Censoring, Exits, Strata
+from simstudy.scenario.censoring import Censoring, CensoringLaw, Strata
 from simstudy.scenario.formula import Formula, names_in
 from simstudy.scenario.hazards import TIME, ChangingHazard, Hazard
 from simstudy.scenario.outcomes.survival_law import SurvivalLaw
@@ -135,7 +135,7 @@ class SurvivalScenario(Scenario):
                 if strict:
                     raise
         has_cure = np.isfinite(self.baseline.hazard_by(np.array(np.inf), np.zeros(1))[0])
-        if strict and has_cure and np.isinf(scheme.longest) and not law.exits.dropout_rate:
+        if strict and has_cure and np.isinf(scheme.longest) and not law.censoring.dropout_rate:
             raise refuse(
                 "censoring.follow_up", "is required, as some patients never have the event"
             )
@@ -150,8 +150,8 @@ class SurvivalScenario(Scenario):
         hazard = Hazard(self.baseline, risk)
         if self.time_varying:
             hazard = ChangingHazard(self.baseline, risk, self.time_varying, scheme.longest)
-        exits = Exits(scheme, scheme.dropout_rate or 0.0)
-        return SurvivalLaw(self.joint.bearing_on(used), hazard, exits)
+        censoring = CensoringLaw(scheme, scheme.dropout_rate or 0.0)
+        return SurvivalLaw(self.joint.bearing_on(used), hazard, censoring)
 
     @staticmethod
     def fields_like(cohort: Cohort, risk: NDArray, risk_is_fitted: bool) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from simstudy.data.source import TrueValue
 from simstudy.kernels.ranks.concordance import concordance
 from simstudy.outcomes import Predictions
 from simstudy.outcomes.arrays import survival_outcome
-from simstudy.scenario.censoring import Exits
-from simstudy.scenario.covariates import Covariates, Patients, reference_sample
+from simstudy.scenario.censoring import CensoringLaw
+from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.hazards import ChangingHazard, Hazard
 from simstudy.scenario.law import Drawn, Law, Stream
@@ -25,13 +25,13 @@ class Cases(NamedTuple):
     Weighting them by the chance of that keeps expected values accurate when events are rare.
     """
 
-    patients: Patients
+    patients: CovariateValues
     time: NDArray
     chance: NDArray
 
-    def observed(self, exits: Exits) -> NDArray:
+    def observed(self, censoring: CensoringLaw) -> NDArray:
         """The chance that each has its event, and that it is seen."""
-        return self.chance * exits.chance_followed(self.patients, self.time)
+        return self.chance * censoring.chance_followed(self.patients, self.time)
 
 
 @dataclass(frozen=True)
@@ -40,26 +40,28 @@ class SurvivalLaw(Law):
 
     covariates: Covariates  # those that bear on it
     hazard: Hazard
-    exits: Exits
+    censoring: CensoringLaw
 
-    def predictions(self, patients: Patients, times: NDArray) -> Predictions:
+    def predictions(self, patients: CovariateValues, times: NDArray) -> Predictions:
         survival = np.exp(-self.hazard.cumulative(patients, times)) if len(times) else None
         return Predictions(self.hazard.ranking(patients), survival)
 
-    def draw(self, patients: Patients, stream: Stream, training: bool) -> Drawn:
-        scheme = self.exits.scheme
+    def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn:
+        scheme = self.censoring.scheme
         rows = len(next(iter(patients.values())))
         failure = self.hazard.time_to(patients, stream("event").standard_exponential(rows))
         entry = scheme.accrual * stream("entry").random(rows) if scheme.accrual else np.zeros(rows)
-        dropout = stream("dropout").standard_exponential(rows) if self.exits.dropout_rate else 1.0
-        exit_ = self.exits.planned(patients, entry, dropout)
-        event = (failure <= exit_) & (failure < np.inf)
-        time = np.minimum(failure, exit_)
+        dropout = (
+            stream("dropout").standard_exponential(rows) if self.censoring.dropout_rate else 1.0
+        )
+        censored_at = self.censoring.planned(patients, entry, dropout)
+        event = (failure <= censored_at) & (failure < np.inf)
+        time = np.minimum(failure, censored_at)
         if not scheme.stop_at_events:
             return Drawn(survival_outcome(time, event))
         dates = np.append(np.sort((entry + time)[event]), np.inf)
         cutoff = (
-            dates[min(scheme.stop_at_events, len(dates)) - 1] if training else self.exits.cutoff
+            dates[min(scheme.stop_at_events, len(dates)) - 1] if training else self.censoring.cutoff
         )
         enrolled, in_time = entry <= cutoff, entry + time <= cutoff
         time = np.where(in_time, time, cutoff - entry)
@@ -67,7 +69,7 @@ class SurvivalLaw(Law):
 
     @property
     def reach(self) -> float:
-        return min(self.exits.scheme.reach, self.exits.cutoff)
+        return min(self.censoring.scheme.reach, self.censoring.cutoff)
 
     def true_effect(self, column: Column) -> float:
         hazard, name = self.hazard, column[0]
@@ -76,19 +78,19 @@ class SurvivalLaw(Law):
         return np.nan if changes or (hazard.baseline.accelerated and slope != 0) else slope
 
     def implied(self) -> dict[str, float]:
-        return {"Censored": 1 - self.event_share, "Dropout rate": self.exits.dropout_rate}
+        return {"Censored": 1 - self.event_share, "Dropout rate": self.censoring.dropout_rate}
 
     def true_values(self) -> dict[str, TrueValue]:
-        return {"true_dropout_rate": TrueValue("Dropout rate", self.exits.dropout_rate)}
+        return {"true_dropout_rate": TrueValue("Dropout rate", self.censoring.dropout_rate)}
 
-    def reference(self) -> tuple[Patients, NDArray]:
+    def reference(self) -> tuple[CovariateValues, NDArray]:
         return reference_sample(
             self.covariates, 15 if isinstance(self.hazard, ChangingHazard) else 16, 4
         )
 
     def cases(self) -> Cases:
         patients, uniform = self.reference()
-        longest = np.array([min(self.exits.scheme.longest, 1e300)])
+        longest = np.array([min(self.censoring.scheme.longest, 1e300)])
         chance = -np.expm1(-self.hazard.cumulative(patients, longest)[:, 0])
         time = self.hazard.time_to(patients, -np.log1p(-chance * uniform[0]))
         return Cases(patients, np.minimum(time, longest), chance)
@@ -97,28 +99,29 @@ class SurvivalLaw(Law):
         """The time by which half of the observed events have happened."""
         cases = self.cases()
         median = np.quantile(
-            cases.time, 0.5, weights=cases.observed(self.exits), method="inverted_cdf"
+            cases.time, 0.5, weights=cases.observed(self.censoring), method="inverted_cdf"
         )
         return min(float(median), self.reach)
 
     @cached_property
     def event_share(self) -> float:
         """The probability that a patient's event is observed."""
-        return float(self.cases().observed(self.exits).mean())
+        return float(self.cases().observed(self.censoring).mean())
 
     @cached_property
     def oracle_c(self) -> float:
         """Harrell's C of the true ranking, under this censoring."""
         cases, (patients, uniform) = self.cases(), self.reference()
-        entry = self.exits.scheme.accrual * uniform[1]
-        exit_ = np.minimum(
-            self.exits.planned(patients, entry, -np.log(uniform[2])), self.exits.cutoff - entry
+        entry = self.censoring.scheme.accrual * uniform[1]
+        censored_at = np.minimum(
+            self.censoring.planned(patients, entry, -np.log(uniform[2])),
+            self.censoring.cutoff - entry,
         )
-        followed = np.minimum(self.hazard.time_to(patients, -np.log(uniform[3])), exit_)
+        followed = np.minimum(self.hazard.time_to(patients, -np.log(uniform[3])), censored_at)
         risk, none = self.hazard.ranking(patients), np.zeros(len(followed))
         return concordance(
             time=np.append(cases.time, followed),
             risk=np.append(risk, risk),
-            case=np.append(cases.observed(self.exits), none),
+            case=np.append(cases.observed(self.censoring), none),
             control=np.append(none, none + 1),
         )

@@ -40,12 +40,12 @@ def with_censored_fraction(law: SurvivalLaw, target: float | None) -> SurvivalLa
     cases = law.cases()
 
     def censored(log_rate: float) -> float:
-        return 1 - cases.observed(replace(law.exits, dropout_rate=np.exp(log_rate))).mean()
+        return 1 - cases.observed(replace(law.censoring, dropout_rate=np.exp(log_rate))).mean()
 
     if abs(censored(-np.inf) - target) < 1e-4:
         return law
     rate = np.exp(meet("censoring.fraction", censored, target, (-100, 100), 1e-6))
-    return replace(law, exits=replace(law.exits, dropout_rate=float(rate)))
+    return replace(law, censoring=replace(law.censoring, dropout_rate=float(rate)))
 
 
 def with_stopping_rule(law: SurvivalLaw, target: int | None, patients: int) -> SurvivalLaw:
@@ -55,9 +55,9 @@ def with_stopping_rule(law: SurvivalLaw, target: int | None, patients: int) -> S
     cases = law.cases()
 
     def events(log_cutoff: float) -> float:
-        return patients * cases.observed(replace(law.exits, cutoff=np.exp(log_cutoff))).mean()
+        return patients * cases.observed(replace(law.censoring, cutoff=np.exp(log_cutoff))).mean()
 
     if target <= patients and events(50) < target:
         return law  # follow-up is expected to end first
     cutoff = np.exp(meet("censoring.stop_at_events", events, target, (-50, 50), 1e-6))
-    return replace(law, exits=replace(law.exits, cutoff=float(cutoff)))
+    return replace(law, censoring=replace(law.censoring, cutoff=float(cutoff)))

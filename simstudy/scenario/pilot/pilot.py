@@ -17,7 +17,7 @@ from simstudy.core.errors import InputError, abridge
 from simstudy.core.expression import Expression
 from simstudy.core.privacy import blurred, singles_out
 from simstudy.kernels.regression import newton
-from simstudy.scenario.covariates import Covariates, Patients
+from simstudy.scenario.covariates import Covariates, CovariateValues
 from simstudy.scenario.formula import Formula, evaluate
 from simstudy.scenario.marginals import Bernoulli, Categorical, Marginal, Normal
 from simstudy.scenario.pilot.terms import plain_terms
@@ -30,12 +30,12 @@ class PilotCovariates(Covariates):
     cohort: Any = None
     has_real_rows = True
 
-    def patients(self, normal: Callable[[str], NDArray]) -> Patients:
+    def patients(self, normal: Callable[[str], NDArray]) -> CovariateValues:
         X = self.cohort.complete
         rows = np.minimum((ndtr(normal(self.names[0])) * len(X)).astype(int), len(X) - 1)
         return {name: X[name].values[rows] for name in self.names}
 
-    def fictitious(self, normal: Callable[[str], NDArray]) -> Patients:
+    def fictitious(self, normal: Callable[[str], NDArray]) -> CovariateValues:
         """From the pilot's marginals, blurred, and a Gaussian copula with its rank correlations."""
         X = self.cohort.complete
         numbers = pd.DataFrame({name: getattr(X[name].values, "codes", X[name]) for name in X})

@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from simstudy import InputError, api, load_study
 from simstudy.runner.backends.local import Local
 from simstudy.runner.shards import Shard, merge
 from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.records import Records
 
 
 def compute_shard(study, out, number, total):
@@ -75,7 +77,8 @@ def test_a_fatal_model_loses_only_its_own_replicate(fault, limit, reason):
     assert 0 < bad.sum() < 4
     assert results["status"].values.tolist() == [np.where(bad, "lost", "ok").tolist(), ["ok"] * 4]
     assert reason in results["reason"].values[0, bad][0]
-    assert stored("out") == 8 + 2 * bad.sum()  # three attempts at each lost one
+    attempts = np.bincount(Records.join(list(RunDirectory(Path("out")).store.read())).replicate)
+    assert (attempts[1:][bad] == 1 + 3).all()  # one of Cox, and three at the lost fit
 
 
 def test_a_fit_lost_to_a_bad_node_is_tried_again(tmp_path):
@@ -135,16 +138,16 @@ def test_two_runs_at_once_on_one_folder():
 @pytest.mark.parametrize("room", [9_000, 25_000])  # too little for a part, or only for results.nc
 def test_a_full_disk(room):
     name = write_study()
-    done = cli(
-        "run",
-        name,
-        "--out",
-        "out",
-        "--jobs",
-        1,
-        expect=1,
+    # Under this limit, Python would cache half of a module, and no later process could import it.
+    code = "import sys; sys.dont_write_bytecode = True; from simstudy.cli import main; main()"
+    done = subprocess.run(
+        [sys.executable, "-c", code, "run", name, "--out", "out", "--jobs", "1"],
+        capture_output=True,
+        text=True,
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
     )
+    assert done.returncode == 1
+    assert "Traceback" not in done.stderr
     assert "Stored work is safe" in done.stderr
     assert not [*Path("out").rglob("*.tmp"), *Path("out").glob("results.nc")]
     assert_same(run(load_study(name), "out"), run(load_study(name)))

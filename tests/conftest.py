@@ -15,11 +15,6 @@ def pytest_configure(config):
         warm_up(lambda: None)
 
 
-@pytest.fixture(autouse=True)
-def in_scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 @pytest.fixture
 def brake(tmp_path, monkeypatch):
     """Until this file is removed, a braked study takes minutes, however fast the machine is."""

@@ -23,7 +23,7 @@ def replicate() -> None:
     work, numbers = Work.of(published()), count(1)
 
     def once() -> float:
-        task = Task(work.sources[0], next(numbers), work.entrants[0])
+        task = Task(work.sources[0], next(numbers), work.models[0])
         return Batch(work.procedure, [task]).run().values[2, 2]
 
     once()
@@ -38,18 +38,17 @@ def replicate() -> None:
     procedure, (source,) = work.procedure, work.sources
     drawing, drawn = timed(lambda: source.draw(1, procedure.seeds), 40)
     show("  drawing the data", f"{drawing * 1000:10.1f} ms")
-    for entrant in work.entrants[0]:
-        fit = timed(partial(entrant.spec.fit, drawn, 1), 40)
+    for model in work.models[0]:
+        fit = timed(partial(model.spec.fit, drawn, 1), 40)
         predict = timed(
             partial(fit.value.predictions, drawn.test.X, procedure.settings.horizons), 40
         )
         show(
-            f"  {entrant.name}: fit, and prediction",
+            f"  {model.name}: fit, and prediction",
             f"{fit.seconds * 1000:10.1f} ms {predict.seconds * 1000:6.1f} ms",
         )
     scoring = (
-        timed(lambda: procedure.attempt(work.entrants[0][-1], 1, drawn), 40).seconds
-        - predict.seconds
+        timed(lambda: procedure.attempt(work.models[0][-1], 1, drawn), 40).seconds - predict.seconds
     )
     show("  scoring four models", f"{4 * scoring * 1000:10.1f} ms")
 

@@ -9,7 +9,6 @@ from typer import Argument, Option
 
 from simstudy.cli.doubts import offering_safe_reading
 from simstudy.cli.options import Out, Seed, grouped, out_folder
-from simstudy.cli.runs import compute
 from simstudy.cli.where import Where
 from simstudy.core.errors import FieldError
 from simstudy.core.errors import Path as FieldPath
@@ -155,7 +154,8 @@ def compare(
         study = api.comparison_of(seed=seed, **reading.fields(), **_given(options))
     except FieldError as error:
         raise FieldError(*((_as_option(path), text) for path, text in error.problems)) from None
-    compute({folder: study}, folder, where)
+    if not where.previewed(folder):
+        api.run(study, folder, **where.arguments())
 
 
 @offering_safe_reading
@@ -174,10 +174,7 @@ def explore(
 ) -> None:
     """Describe your own table, and see what a tree and a forest find in it."""
     from simstudy import api
-    from simstudy.cli.printing import show_headlines
-    from simstudy.runner.store.directory import RunDirectory
+    from simstudy.cli.printing import Terminal
 
     folder = out or out_folder(None, f"{Path(reading.table).stem}-explore")
-    RunDirectory(folder).check_for_exploration()
-    found = api.explore(tree=tree, seed=seed, **reading.fields())
-    show_headlines(*api.publish_exploration(folder, found))
+    api.explore(out=folder, tree=tree, seed=seed, progress=Terminal(), **reading.fields())

@@ -1,7 +1,7 @@
 """Commands that run studies and look at runs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -17,9 +17,6 @@ from simstudy.cli.options import (
 )
 from simstudy.cli.where import Where
 
-if TYPE_CHECKING:
-    from simstudy.study.study import Study
-
 
 @grouped(where=Where)
 def reproduce(out: Out = None, replicates: Replicates = None, *, where: Where) -> None:
@@ -27,7 +24,8 @@ def reproduce(out: Out = None, replicates: Replicates = None, *, where: Where) -
     from simstudy import api
 
     folder = out_folder(out, "reproduction")
-    compute(api.reproduction(folder, replicates), folder, where)
+    if not where.previewed(folder):
+        api.reproduce(folder, replicates=replicates, **where.arguments())
 
 
 @grouped(where=Where)
@@ -36,36 +34,19 @@ def run(study: StudyName, out: Out = None, replicates: Replicates = None, *, whe
     from simstudy import api
 
     folder = out_folder(out, study)
-    compute({folder: api.prepared(study, replicates)}, folder, where)
-
-
-def compute(studies: dict[Path, "Study"], folder: Path, where: Where) -> None:
-    from simstudy import api
-    from simstudy.cli.printing import show_headlines
-
-    if where.previewed(folder):
-        return
-    backend, shard = where.backend(), where.part()
-    runs = api.compute(studies, backend, shard)
-    if shard or not backend.waits:
-        print(
-            f"Follow the run with `simstudy status {folder}`, and finish with `simstudy report "
-            f"{folder}`."
-        )
-        return
-    show_headlines(*api.report_on(runs, folder))
-    for stored in runs.values():
-        stored.require_complete()
+    loaded = api.prepared(study, replicates)
+    if not where.previewed(folder):
+        api.run(loaded, folder, **where.arguments())
 
 
 def status(folder: Folder) -> None:
     """Show how far a run has come."""
     from simstudy import api
+    from simstudy.cli.accounts import status_blocks
     from simstudy.cli.printing import show
-    from simstudy.report.status import status_blocks
 
-    for directory in api.runs_in(folder):
-        for block in status_blocks(directory):
+    for each in api.status(folder):
+        for block in status_blocks(each):
             show(block)
 
 

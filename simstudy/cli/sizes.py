@@ -25,24 +25,19 @@ def plan(
 ) -> None:
     """Find the sample size that each model needs."""
     from simstudy import api
-    from simstudy.cli.printing import show_headlines
-    from simstudy.planning import planner
-    from simstudy.runner.progress import Progress
-    from simstudy.runner.runner import ADAPTIVE, Runner
-    from simstudy.runner.store.directory import RunDirectory
+    from simstudy.cli.printing import Terminal
+    from simstudy.runner.runner import ADAPTIVE
 
     if where.shard is not None:
         raise InputError(ADAPTIVE.format("A plan"))
-    folder, loaded = out_folder(out, study), api.prepared(study)
+    folder = out_folder(out, study)
+    loaded = api.prepared(study)
     if where.previewed(folder):
         return
-    runner = Runner(RunDirectory(folder), where.backend(), Progress(terse=True))
-    result = planner.plan(loaded, runner, n)
-    published = api.publish(runner.directory, runner.stored(), result.to_dataset())
+    audience = api.Audience() if as_json else Terminal()
+    result = api.plan(loaded, folder, n=n, on=where.backend(), progress=audience)
     if as_json:
         print(json.dumps(result.summary, indent=2))
-    else:
-        show_headlines(*published)
 
 
 def riley(

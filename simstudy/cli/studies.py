@@ -31,15 +31,11 @@ def new(
 def check(study: StudyName) -> None:
     """Validate a study, and show what it implies and what it will cost."""
     from simstudy import api
+    from simstudy.cli.accounts import check_blocks
     from simstudy.cli.printing import show
-    from simstudy.kernels.warm import warm_up
-    from simstudy.report.status import check_blocks
     from simstudy.runner.backends.local import Local
-    from simstudy.runner.progress import Progress
 
-    loaded = api.prepared(study)
-    warm_up(Progress().compiling)
-    for block in check_blocks(loaded, Local().processes):
+    for block in check_blocks(api.check(study), Local().processes):
         show(block)
 
 

@@ -11,7 +11,6 @@ from simstudy.core.errors import InputError
 
 if TYPE_CHECKING:
     from simstudy.runner.backends.base import Backend
-    from simstudy.runner.shards import Shard
 
 
 class On(StrEnum):
@@ -84,9 +83,8 @@ class Where:
     )
 
     def backend(self) -> "Backend":
-        from simstudy.runner.backends.dask import Dask
+        import simstudy
         from simstudy.runner.backends.local import Local
-        from simstudy.runner.backends.slurm.backend import Slurm
 
         stated = {**vars(self), "time": self.task_time, "setup": self.setup or None}
         for on, names in _ONLY_ON.items():
@@ -97,15 +95,16 @@ class Where:
                         f"--{option} goes with --on {on}, and this run is on {self.on}"
                     )
         if self.on == On.slurm:
-            return Slurm(
+            return simstudy.Slurm(
                 self.profile, detach=self.detach, **{name: stated[name] for name in _PROFILE}
             )
-        return Dask(self.scheduler) if self.on == On.dask else Local(self.jobs)
+        return simstudy.Dask(self.scheduler) if self.on == On.dask else Local(self.jobs)
 
-    def part(self) -> "Shard | None":
-        from simstudy.runner.shards import Shard
+    def arguments(self) -> dict[str, Any]:
+        """For the function of a job that can be cut into shards."""
+        from simstudy.cli.printing import Terminal
 
-        return None if self.shard is None else Shard.read(self.shard)
+        return {"on": self.backend(), "shard": self.shard, "progress": Terminal()}
 
     def previewed(self, folder: Path) -> bool:
         """Print the job script if that is all that is asked."""

@@ -1,14 +1,16 @@
 """What a study's cells imply, and what running them will cost."""
 
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from simstudy.runner.replicate import Batch, Task
 from simstudy.runner.store.records import Status
 from simstudy.runner.work import Work
+from simstudy.study.study import Study
 
+_MOST_CELLS = 60  # whose expected values are listed
 _TRIALS = 6  # cells
 _TRIAL_ROWS = 10_000
 _QUICK = 2.0  # seconds
@@ -17,6 +19,20 @@ _QUICK = 2.0  # seconds
 class Forecast(NamedTuple):
     core_seconds: float  # for one replicate of every cell
     problems: list[str]  # that the trial fits met
+
+
+class Check(NamedTuple):
+    """What can be said of a valid study before it runs."""
+
+    study: Study
+    implied: list[dict[str, float]]  # by cell
+    cost: Forecast | None
+
+    @classmethod
+    def of(cls, study: Study, timed: bool) -> Self:
+        work = Work.of(study)
+        implied = [source.implied() for source in work.sources[:_MOST_CELLS]]
+        return cls(study, implied, forecast(work) if timed else None)
 
 
 def forecast(work: Work) -> Forecast:
@@ -28,16 +44,16 @@ def forecast(work: Work) -> Forecast:
     problems = {}
     for cell in tried:
         source = work.sources[cell].shrunk(min(1, _TRIAL_ROWS / sizes[cell]))
-        batch = Batch(work.procedure, [Task(source, 1, work.entrants[cell])])
+        batch = Batch(work.procedure, [Task(source, 1, work.models[cell])])
         start, records = perf_counter(), batch.run()
         if perf_counter() - start < _QUICK or not pace:  # the first run also pays for imports
             records = batch.run()
         pace.append(records.seconds / _effort(source.rows))
-        for entrant, status, reason in zip(
-            work.entrants[cell], records.status, records.reason, strict=True
+        for model, status, reason in zip(
+            work.models[cell], records.status, records.reason, strict=True
         ):
             if status != Status.OK:
-                problems[entrant.name] = f"{Status(status).name.lower()}: {records.reasons[reason]}"
+                problems[model.name] = f"{Status(status).name.lower()}: {records.reasons[reason]}"
     distance = np.abs(np.log(sizes[:, None] / sizes[tried]))
     nearest = distance <= distance.min(axis=1, keepdims=True)
     seconds = (nearest @ np.array(pace)) * (_effort(sizes) / nearest.sum(axis=1))[:, None]

@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.core.errors import InputError, Note, suggest, within
 from simstudy.core.usercode import relative_to
 from simstudy.data.replicate import Replicate
-from simstudy.runner.replicate import Entrant, Procedure, one_thread
+from simstudy.runner.replicate import CellModel, Procedure, one_thread
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.work import Work
 from simstudy.study.measures.assessment import Assessment, Unavailable
@@ -22,12 +22,12 @@ class Replay(NamedTuple):
 
     data: Replicate
     procedure: Procedure
-    entrant: Entrant
+    cell_model: CellModel
     replicate: int
 
     def fit(self) -> Assessment:
         with one_thread():
-            return self.procedure.assess(self.entrant, self.replicate, self.data)
+            return self.procedure.assess(self.cell_model, self.replicate, self.data)
 
     def scores(self) -> dict[str, Any]:
         """Fit, and compute each of the study's measures."""
@@ -77,12 +77,12 @@ def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Re
         if not 1 <= value <= most:
             raise InputError(f"{name}: should be from 1 to {most:,}, but is {value}")
     work, position = Work.of(study), list(study.models).index(model)
-    entrant = work.entrants[cell - 1][position]
-    if entrant.key != manifest.layout.keys[cell - 1][position]:
+    cell_model = work.models[cell - 1][position]
+    if cell_model.key != manifest.layout.keys[cell - 1][position]:
         changed = (
             "The code, the data or a library has changed since the run, so the numbers may differ."
         )
         warnings.warn(changed, Note, stacklevel=2)
     with one_thread():
         data = work.sources[cell - 1].draw(replicate, work.procedure.seeds)
-    return Replay(data, work.procedure, entrant, replicate)
+    return Replay(data, work.procedure, cell_model, replicate)

@@ -30,20 +30,20 @@ from simstudy.study.seeds import Seeds
 _REASON_LENGTH = 300
 
 
-class Entrant(NamedTuple):
+class CellModel(NamedTuple):
     """A model in a cell."""
 
     name: str
     spec: ModelSpec
     key: str
-    reference: "Entrant | None" = None  # the model that a paired test sets it against
+    reference: "CellModel | None" = None  # the model that a paired test sets it against
     code: tuple[UserCode, ...] = ()  # the user's, in the model and in its reference
 
 
 class Task(NamedTuple):
     source: Source
     replicate: int
-    entrants: tuple[Entrant, ...]
+    models: tuple[CellModel, ...]
 
 
 @dataclass(frozen=True)
@@ -60,38 +60,38 @@ class Procedure:
 
     def run(self, task: Task) -> Iterator[Record]:
         """Each record, as soon as its fit is finished."""
-        apart = [each for each in task.entrants if self.isolate or each.spec.isolated]
-        if together := [each for each in task.entrants if not (self.isolate or each.spec.isolated)]:
+        apart = [each for each in task.models if self.isolate or each.spec.isolated]
+        if together := [each for each in task.models if not (self.isolate or each.spec.isolated)]:
             yield from self._run_here(task.source, task.replicate, together)
-        yield from (self._run_apart(task, entrant) for entrant in apart)
+        yield from (self._run_apart(task, model) for model in apart)
 
-    def _run_apart(self, task: Task, entrant: Entrant) -> Record:
-        stated = entrant.spec.time_limit
+    def _run_apart(self, task: Task, model: CellModel) -> Record:
+        stated = model.spec.time_limit
         seconds = stated and min(stated, self.longest_fit)
-        limits = sandbox.Limits(seconds, entrant.spec.memory_limit)
+        limits = sandbox.Limits(seconds, model.spec.memory_limit)
         start = perf_counter()
         try:
-            return sandbox.call(self._load, task.source, task.replicate, entrant, limits=limits)
+            return sandbox.call(self._load, task.source, task.replicate, model, limits=limits)
         except sandbox.Lost as error:
             reason = str(error)
             if isinstance(error, sandbox.OutOfTime) and seconds != stated:
                 reason += ", half of a task's time"
-            lost = self.unscored(entrant, task.replicate, None, Status.LOST, reason)
+            lost = self.unscored(model, task.replicate, None, Status.LOST, reason)
             return lost._replace(seconds=perf_counter() - start)
 
-    def _load(self, source: Source, replicate: int, entrant: Entrant) -> Callable[[], Record]:
+    def _load(self, source: Source, replicate: int, model: CellModel) -> Callable[[], Record]:
         """In the child process: do the imports now, and the fit once the clock has started."""
-        for code in entrant.code:
+        for code in model.code:
             code.load()
 
         def compute() -> Record:
             with one_thread():
-                return next(self._run_here(source, replicate, [entrant]))
+                return next(self._run_here(source, replicate, [model]))
 
         return compute
 
     def _run_here(
-        self, source: Source, replicate: int, entrants: list[Entrant]
+        self, source: Source, replicate: int, models: list[CellModel]
     ) -> Iterator[Record]:
         """Each record's seconds include its share of drawing the data."""
         require_same(self.versions)  # a library may be upgraded before a worker starts
@@ -99,51 +99,51 @@ class Procedure:
         try:
             data = source.draw(replicate, self.seeds)
         except Exception as error:
-            yield from [self.unscored(each, replicate, None, *_verdict(error)) for each in entrants]
+            yield from [self.unscored(each, replicate, None, *_verdict(error)) for each in models]
             return
-        drawing = (perf_counter() - start) / len(entrants)
-        for entrant in entrants:
+        drawing = (perf_counter() - start) / len(models)
+        for model in models:
             start = perf_counter()
-            record = self.attempt(entrant, replicate, data)
+            record = self.attempt(model, replicate, data)
             yield record._replace(seconds=drawing + perf_counter() - start)
 
-    def attempt(self, entrant: Entrant, replicate: int, data: Replicate) -> Record:
+    def attempt(self, model: CellModel, replicate: int, data: Replicate) -> Record:
         """Fit and score one model. Whatever goes wrong becomes its status and reason."""
         start = perf_counter()
         with warnings.catch_warnings(record=True, action="always") as caught, ExitStack() as stack:
-            for code in entrant.code:
+            for code in model.code:
                 stack.enter_context(code.as_it_was())
             try:
-                test = self.assess(entrant, replicate, data)
+                test = self.assess(model, replicate, data)
             except Exception as error:
-                return self.unscored(entrant, replicate, data, *_verdict(error, data))
+                return self.unscored(model, replicate, data, *_verdict(error, data))
             scores = [self._score(name, test) for name in self.measures]
         values = np.concatenate([(len(data.train.y), data.train.events), *scores])
         return Record(
-            entrant.key, replicate, *_remarks(caught or [], data), perf_counter() - start, values
+            model.key, replicate, *_remarks(caught or [], data), perf_counter() - start, values
         )
 
-    def assess(self, entrant: Entrant, replicate: int, data: Replicate) -> Assessment:
-        def fit(each: Entrant) -> Predictor:
+    def assess(self, model: CellModel, replicate: int, data: Replicate) -> Assessment:
+        def fit(each: CellModel) -> Predictor:
             return each.spec.fit(data, self.seeds.for_model(replicate, each.name))
 
-        model = fit(entrant)
-        seed = self.seeds.for_model(replicate, entrant.name)
+        fitted = fit(model)
+        seed = self.seeds.for_model(replicate, model.name)
         return Assessment(
-            model,
+            fitted,
             data,
             self.settings,
-            reference=partial(fit, entrant.reference) if entrant.reference else None,
-            held_out=partial(entrant.spec.held_out_predictions, model, data.train, seed),
+            reference=partial(fit, model.reference) if model.reference else None,
+            held_out=partial(model.spec.held_out_predictions, fitted, data.train, seed),
         )
 
     def unscored(
-        self, entrant: Entrant, replicate: int, data: Replicate | None, status: Status, reason: str
+        self, model: CellModel, replicate: int, data: Replicate | None, status: Status, reason: str
     ) -> Record:
         values = np.full(2 + sum(map(prod, self.shapes.values())), np.nan)
         if data:
             values[:2] = len(data.train.y), data.train.events
-        return Record(entrant.key, replicate, status, reason, 0.0, values)
+        return Record(model.key, replicate, status, reason, 0.0, values)
 
     def _score(self, name: str, test: Assessment) -> NDArray:
         measure = self.measures[name]

@@ -18,7 +18,7 @@ from simstudy.core.spec import find, plain
 from simstudy.core.usercode import UserCode
 from simstudy.data.source import Source, TrueValue
 from simstudy.runner.provenance import provenance, versions
-from simstudy.runner.replicate import Entrant, Procedure, Task, one_thread
+from simstudy.runner.replicate import CellModel, Procedure, Task, one_thread
 from simstudy.runner.store.layout import Layout
 from simstudy.runner.store.manifest import Manifest
 from simstudy.study.cells import Cell
@@ -32,7 +32,7 @@ _LONGEST_ROUND = 32
 class Work:
     procedure: Procedure
     sources: list[Source]
-    entrants: list[tuple[Entrant, ...]]  # by cell
+    models: list[tuple[CellModel, ...]]  # by cell
     layout: Layout
 
     @classmethod
@@ -55,8 +55,8 @@ class Work:
             shapes,
             versions(_libraries(study)),
         )
-        entrants = list(_entrants(study))
-        keys = [[entrant.key for entrant in cell] for cell in entrants]
+        models = list(_cell_models(study))
+        keys = [[cell_model.key for cell_model in cell] for cell in models]
         layout = Layout(
             _frame(study, truths),
             list(study.sweep.coordinates),
@@ -64,7 +64,7 @@ class Work:
             keys,
             _labels(sources[0], range(1, study.checkpoints[-1] + 1)),
         )
-        return cls(procedure, sources, entrants, layout)
+        return cls(procedure, sources, models, layout)
 
     def manifest(self, study: Study, replicates: int) -> Manifest:
         identity = digest(json.dumps([self.layout.keys, self.layout.frame.attrs["study"]]))
@@ -88,9 +88,9 @@ class Work:
             stop = start + min(max(start, 1), _LONGEST_ROUND)
             due = wanted[rows, start:stop] & owns[:, :, None]
             for cell, offset in np.argwhere(due.any(axis=1)).tolist():
-                chosen = zip(self.entrants[cell], due[cell, :, offset].tolist(), strict=True)
-                entrants = tuple(entrant for entrant, is_due in chosen if is_due)
-                yield Task(self.sources[cell], replicates[start + offset], entrants)
+                chosen = zip(self.models[cell], due[cell, :, offset].tolist(), strict=True)
+                models = tuple(cell_model for cell_model, is_due in chosen if is_due)
+                yield Task(self.sources[cell], replicates[start + offset], models)
             start = stop
 
 
@@ -109,7 +109,7 @@ def _labels(source: Source, replicates: range) -> dict[str, Any]:
     return labels
 
 
-def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
+def _cell_models(study: Study) -> Iterator[tuple[CellModel, ...]]:
     evaluate = study.evaluate
     measures = [
         [name, measure.compute, measure.variables] for name, measure in study.measures.items()
@@ -122,16 +122,16 @@ def _entrants(study: Study) -> Iterator[tuple[Entrant, ...]]:
     def once(spec: Any) -> str:
         return known.get(id(spec)) or known.setdefault(id(spec), fingerprint(spec))
 
-    def entrant(cell: Cell, name: str, reference: Entrant | None) -> Entrant:
+    def cell_model(cell: Cell, name: str, reference: CellModel | None) -> CellModel:
         spec = cell.models[name]
         parts = [common, once(cell.source), name, once(spec), versions(spec.libraries)]
         key = digest(json.dumps([parts, reference and reference.key]))
         code = (*(reference.code if reference else ()), *find(spec, UserCode))
-        return Entrant(name, spec, key, reference, code)
+        return CellModel(name, spec, key, reference, code)
 
     for cell in study.cells:
-        reference = entrant(cell, evaluate.delong, None) if evaluate.delong else None
-        yield tuple(entrant(cell, name, reference) for name in cell.models)
+        reference = cell_model(cell, evaluate.delong, None) if evaluate.delong else None
+        yield tuple(cell_model(cell, name, reference) for name in cell.models)
 
 
 def _libraries(study: Study) -> tuple[str, ...]:

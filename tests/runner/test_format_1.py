@@ -10,7 +10,7 @@ from helpers import DATA, contents
 
 import simstudy
 from simstudy import api
-from simstudy.report.status import status_blocks
+from simstudy.cli.accounts import status_blocks
 from simstudy.runner.store.directory import RunDirectory
 
 OLD = DATA / "stored-0.1.0"
@@ -29,7 +29,7 @@ def assert_as_stored(results, folder):
 @pytest.mark.parametrize("name", ["sweep", "comparison", "plan", EARLIER])
 def test_status_and_report_change_nothing_that_was_stored(name):
     folder = Path(name)
-    assert list(status_blocks(RunDirectory(folder)))[-1].startswith("Finished")
+    assert list(status_blocks(*api.status(folder)))[-1].startswith("Finished")
     assert contents(".") == contents(OLD)
     document = api.report(folder).document
     assert not document.notices

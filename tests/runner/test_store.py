@@ -17,7 +17,7 @@ from helpers import COMMAND, DATA, assert_same, cli, contents, run, save, stored
 import simstudy
 from simstudy import InputError, api
 from simstudy.analysis import status_counts
-from simstudy.report.status import status_blocks
+from simstudy.cli.accounts import status_blocks
 from simstudy.runner import provenance
 from simstudy.runner.backends.local import Local
 from simstudy.runner.replicate import Batch, Task
@@ -46,7 +46,7 @@ def test_an_earlier_run_gives_its_old_report():
     simstudy.run(small(seed=2), OUT, jobs=1)
     api.report(earlier())
     assert contents(earlier(), "results.nc", "report.md", "tables/*") == before
-    assert "Finished" in list(status_blocks(RunDirectory(earlier())))[-1]
+    assert "Finished" in list(status_blocks(*api.status(earlier())))[-1]
 
     moved = earlier().rename("elsewhere")
     api.report(moved)
@@ -185,7 +185,7 @@ def test_only_a_run_sets_a_misshapen_part_aside(name, damage):
     np.savez(path, **arrays | {name: damage(arrays[name])})
     before = contents(OUT)
     assert (RunDirectory(OUT).results()["status"] == "missing").any()
-    list(status_blocks(RunDirectory(OUT)))
+    list(status_blocks(*api.status(OUT)))
     merge([RunDirectory(OUT)], RunDirectory(Path("merged")))
     assert contents(OUT) == before
     assert_same(run(small(), OUT), results)
@@ -239,7 +239,7 @@ def test_the_size_of_a_result_follows_what_is_stored():
     assert status_counts(results).sum().to_array().values.tolist() == [2, 0, 0, 0, 10**8 - 2]
     assert "99,999,998 of 100,000,000 fits" in api.report(OUT).document.notices[0]
     assert (OUT / "results.nc").stat().st_size < 10**6
-    assert "99,999,998 of 100,000,000" in list(status_blocks(RunDirectory(OUT)))[1]
+    assert "99,999,998 of 100,000,000" in list(status_blocks(*api.status(OUT)))[1]
 
 
 @pytest.mark.parametrize("encoding", ["latin-1", "cp932", "ascii"])
@@ -262,11 +262,11 @@ def test_fits_that_are_spread_thinly_over_a_huge_study_are_counted_but_not_assem
     directory.store.write(copies._replace(replicate=np.arange(1, 10**5 + 1)))
     with pytest.raises(InputError, match="spread so thinly"):
         directory.results()
-    assert "99,900,000 of 100,000,000" in list(status_blocks(directory))[1]
+    assert "99,900,000 of 100,000,000" in list(status_blocks(*api.status(OUT)))[1]
 
 
 def test_a_process_with_other_libraries_stores_nothing():
     work = Work.of(small())
     upgraded = work.under(versions=work.procedure.versions | {"numpy": "0.1"})
     with pytest.raises(InputError, match="another version: numpy"):
-        Batch(upgraded.procedure, [Task(work.sources[0], 1, work.entrants[0])]).run()
+        Batch(upgraded.procedure, [Task(work.sources[0], 1, work.models[0])]).run()

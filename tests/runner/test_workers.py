@@ -42,14 +42,14 @@ def test_a_run_that_is_stopped_within_its_batches_keeps_every_finished_fit(
 
 def test_a_slow_fit_is_a_batch_by_itself():
     work = Work.of(study())
-    cox, forest, oracle = work.entrants[0]
+    cox, forest, oracle = work.models[0]
     costs = [(cox, 0.01), (forest, 37), (oracle, 0.01)]
     batcher = Batcher()
 
     def batches():
-        tasks = [Task(work.sources[0], 1, work.entrants[0])]
+        tasks = [Task(work.sources[0], 1, work.models[0])]
         found = batcher.batches(work.procedure, tasks)
-        return [[each.name for task in batch.tasks for each in task.entrants] for batch in found]
+        return [[each.name for task in batch.tasks for each in task.models] for batch in found]
 
     assert batches() == [["cox"], ["rsf"], ["oracle"]]  # any of them may be slow
     batcher.learn(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,8 @@ Keep = Callable[[Records], None]
 
 
 class Backend(ABC):
+    needs_shared_folder: ClassVar[bool] = True  # which its workers write to
+
     @property
     def attempts(self) -> int:
         """How often one run tries a record that is lost or does not come back."""
@@ -53,6 +55,8 @@ class Backend(ABC):
 
 class Streaming(Backend):
     """A back end whose workers send their records back, and so need no shared file system."""
+
+    needs_shared_folder = False
 
     @abstractmethod
     def stream(self, procedure: Procedure, batches: Iterator[Batch], keep: Keep, bar: Bar) -> None:

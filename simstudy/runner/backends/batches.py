@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from simstudy.runner.replicate import Batch, Entrant, Procedure, Task
+from simstudy.runner.replicate import Batch, CellModel, Procedure, Task
 from simstudy.runner.store.records import Records
 
-Entrants = tuple[Entrant, ...]
+CellModels = tuple[CellModel, ...]
 
 _BATCH_SECONDS = 0.2
 _SLOW_FIT_SECONDS = 5  # beside such a fit, drawing its data once more costs little
@@ -36,27 +36,27 @@ class Batcher:
         batch: list[Task] = []
         filled = 0.0
         for task in tasks:
-            quick, slow = self._by_speed(task.entrants)
+            quick, slow = self._by_speed(task.models)
             if quick:
-                batch.append(task._replace(entrants=quick))
-                filled += sum(self._cost_of_key.get(entrant.key, np.inf) for entrant in quick)
+                batch.append(task._replace(models=quick))
+                filled += sum(self._cost_of_key.get(model.key, np.inf) for model in quick)
             if batch and (slow or filled >= _BATCH_SECONDS):
                 yield Batch(procedure, batch)
                 batch = []
                 filled = 0.0
-            for entrant in slow:
-                yield Batch(procedure, [task._replace(entrants=(entrant,))])
+            for model in slow:
+                yield Batch(procedure, [task._replace(models=(model,))])
         if batch:
             yield Batch(procedure, batch)
 
-    def _by_speed(self, entrants: Entrants) -> tuple[Entrants, Entrants]:
+    def _by_speed(self, models: CellModels) -> tuple[CellModels, CellModels]:
         """The quick and the slow. A new key is taken to cost the most that its model ever has."""
         quick, slow = [], []
-        for entrant in entrants:
-            self._model_of_key[entrant.key] = entrant.name
-            dearest = self._dearest_of_model.get(entrant.name, np.inf)
-            if self._cost_of_key.get(entrant.key, dearest) < _SLOW_FIT_SECONDS:
-                quick.append(entrant)
+        for model in models:
+            self._model_of_key[model.key] = model.name
+            dearest = self._dearest_of_model.get(model.name, np.inf)
+            if self._cost_of_key.get(model.key, dearest) < _SLOW_FIT_SECONDS:
+                quick.append(model)
             else:
-                slow.append(entrant)
+                slow.append(model)
         return tuple(quick), tuple(slow)

@@ -89,7 +89,7 @@ def _compute(assignment: Assignment, mine: NDArray, tally: Tally, directory: Run
 
 def _turns(work: Work, tally: Tally) -> tuple[NDArray, ...]:
     """What may hang comes after what cannot, and what was lost before comes last."""
-    isolated = np.array([[each.spec.isolated for each in cell] for cell in work.entrants])
+    isolated = np.array([[each.spec.isolated for each in cell] for cell in work.models])
     risky = isolated[work.layout.owns][:, None]
     lost = tally.status == Status.LOST
     return ~lost & ~risky, ~lost & risky, lost

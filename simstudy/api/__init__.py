@@ -1,0 +1,29 @@
+"""The jobs, from a study to its results and report. The command line only parses and prints."""
+
+from simstudy.api.cohorts import compare, comparison_of, explore
+from simstudy.api.jobs import Audience, compute, prepared
+from simstudy.api.plans import plan
+from simstudy.api.publishing import Published, report_on
+from simstudy.api.stored import merge, replay, report, status
+from simstudy.api.studies import check, draw, reproduce, reproduction, run
+
+__all__ = [
+    "Audience",
+    "Published",
+    "check",
+    "compare",
+    "comparison_of",
+    "compute",
+    "draw",
+    "explore",
+    "merge",
+    "plan",
+    "prepared",
+    "replay",
+    "report",
+    "report_on",
+    "reproduce",
+    "reproduction",
+    "run",
+    "status",
+]

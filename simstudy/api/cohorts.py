@@ -1,0 +1,121 @@
+"""Compare models on a user's table, or explore it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import xarray as xr
+
+from simstudy.api.jobs import Audience, Place
+from simstudy.api.publishing import publish_exploration
+from simstudy.api.studies import run
+from simstudy.cohort.resampling import Resampling
+from simstudy.cohort.tables import TableSpec
+from simstudy.core.errors import InputError, suggest
+from simstudy.runner.backends.base import Backend
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.study.comparison import comparison
+from simstudy.study.evaluate import Evaluate
+from simstudy.study.study import Study
+
+if TYPE_CHECKING:
+    from simstudy.exploration.explore import Exploration
+
+
+def compare(
+    table: pd.DataFrame | Place,
+    out: Place | None = None,
+    *,
+    jobs: int | None = None,
+    on: Backend | None = None,
+    shard: str | None = None,
+    progress: bool | Audience = True,
+    **options: Any,
+) -> xr.Dataset:
+    """Compare models on a table, by repeated cross-validation or another resampling.
+
+    Parameters
+    ----------
+    table : DataFrame, str or path
+        One row for each patient; or the name of a built-in data set, such as "gbsg2".
+    out, jobs, on, shard, progress
+        As for `run`.
+    **options
+        The fields of a study's ``[data]``, such as `time`, `event` and `folds`; those of its
+        ``[evaluate]``, such as `horizons`; and `models`, `screen` and `seed`.
+
+    Returns
+    -------
+    xarray.Dataset
+        As from `run`, with a replicate for each split.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> results = simstudy.compare("gbsg2", models=["cox"], repeats=1, jobs=1, progress=False)
+    >>> round(float(results["c_index"].mean()), 1)
+    0.7
+    """
+    return run(
+        comparison_of(table, **options), out, jobs=jobs, on=on, shard=shard, progress=progress
+    )
+
+
+def comparison_of(table: pd.DataFrame | Place, **options: Any) -> Study:
+    """The study that `compare` runs."""
+    known = [*Resampling.model_fields, *Evaluate.model_fields, "models", "screen", "seed"]
+    if unknown := options.keys() - set(known):
+        raise InputError(f"unknown option {min(unknown)!r}. {suggest(min(unknown), known)}")
+    reading = {name: options.pop(name) for name in Resampling.model_fields if name in options}
+    return comparison(Resampling.read({"table": table, **reading}), **options)
+
+
+def explore(
+    table: pd.DataFrame | Place,
+    out: Place | None = None,
+    *,
+    tree: str | None = None,
+    seed: int = 1,
+    progress: bool | Audience = True,
+    **reading: Any,
+) -> "Exploration":
+    """Describe a table, and fit a regression, a tree and a forest to all of it.
+
+    Parameters
+    ----------
+    table : DataFrame, str or path
+        As for `compare`.
+    out : str or path, optional
+        A folder for the report.
+    tree : {"logrank", "impurity", "residual", "instability"}, optional
+        For survival, the tree's split rule. The default is "logrank".
+    seed : int, default 1
+        It fixes the folds and the forest.
+    progress : bool, default True
+        Whether to show progress on standard error.
+    **reading
+        The columns' roles and how the table is written, such as `time` and `event`.
+
+    Returns
+    -------
+    Exploration
+        Summaries, such as `regression` and `importance`. It holds no patient's row.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> simstudy.explore("gbsg2").importance.index[0]
+    'pnodes'
+    """
+    from simstudy.exploration import explore as exploration
+    from simstudy.kernels.warm import warm_up
+
+    audience = Audience.of(progress)
+    if out is not None:
+        RunDirectory(Path(out)).check_for_exploration()
+    cohort = TableSpec.read({"table": table, **reading}).cohort
+    warm_up(audience.progress().compiling)
+    found = exploration.explore(cohort, seed, tree)
+    if out is not None:
+        audience.finished(publish_exploration(Path(out), found))
+    return found

@@ -1,0 +1,81 @@
+"""What the jobs that compute share: their folder, their back end, and who is told of them."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from simstudy.api.publishing import Published
+from simstudy.core.errors import InputError
+from simstudy.runner.backends.base import Backend
+from simstudy.runner.progress import Progress
+from simstudy.runner.runner import Runner
+from simstudy.runner.shards import Shard
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.reading import StoredRun
+from simstudy.study.files import load_study
+from simstudy.study.study import Study
+
+Place = str | PathLike[str]
+
+
+class Audience:
+    """Who is told how a job goes. This one sees progress; the command line's sees more."""
+
+    def __init__(self, sees_progress: bool = True) -> None:
+        self.sees_progress = sees_progress
+
+    @staticmethod
+    def of(progress: "bool | Audience") -> "Audience":
+        return progress if isinstance(progress, Audience) else Audience(progress)
+
+    def progress(self, terse: bool = False) -> Progress:
+        return Progress(self.sees_progress, terse)
+
+    def finished(self, published: Published, runs: Iterable[StoredRun] = ()) -> None:
+        """The report is written, of these runs."""
+
+    def left_unfinished(self, folder: Path) -> None:
+        """A shard is computed, or jobs are left to run."""
+
+
+def prepared(study: Study | Place, replicates: int | None = None) -> Study:
+    study = study if isinstance(study, Study) else load_study(study)
+    return study if replicates is None else study.replace(replicates=replicates)
+
+
+@contextmanager
+def folder_for(out: Place | None, backend: Backend) -> Iterator[Path]:
+    """`out`, or else a folder that is removed afterwards."""
+    if out is not None:
+        yield Path(out)
+        return
+    if backend.needs_shared_folder:
+        raise InputError("a run on Slurm needs `out`, a folder that the compute nodes can see")
+    with TemporaryDirectory() as scratch:
+        yield Path(scratch)
+
+
+def compute(
+    studies: dict[Path, Study],
+    backend: Backend,
+    shard: Shard | None = None,
+    audience: Audience | None = None,
+) -> dict[Path, StoredRun]:
+    """Fill the studies' stores: in whole, or with a shard, or by jobs that are left to run."""
+    progress = (audience or Audience()).progress()
+    for folder, study in studies.items():
+        RunDirectory(folder).check(variable.name for variable in study.variables)
+    runs = {}
+    for folder, study in studies.items():
+        runner = Runner(RunDirectory(folder), backend, progress)
+        if backend.waits and not shard:
+            runner.finish(study)
+        else:
+            runner.start(study, shard)
+        runs[folder] = runner.stored()
+    for folder, stored in runs.items():
+        if (place := RunDirectory(folder).place_of(stored.manifest).path) != folder:
+            progress.say(f"Another study has taken {folder}, so this one is kept in {place}.")
+    return runs

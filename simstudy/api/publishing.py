@@ -1,0 +1,67 @@
+"""Write results.nc and the report of what is stored."""
+
+import json
+import uuid
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import xarray as xr
+
+from simstudy.core.errors import InputError
+from simstudy.runner.store.directory import RunDirectory
+from simstudy.runner.store.names import PLAN
+from simstudy.runner.store.overview import Overview
+from simstudy.runner.store.reading import StoredRun
+
+if TYPE_CHECKING:
+    from simstudy.exploration.explore import Exploration
+    from simstudy.report.document import Document
+
+REPRODUCTION = ("nonlinearity", "events", "calibration")
+
+
+class Published(NamedTuple):
+    document: "Document"
+    folder: Path  # under earlier/, if another study took the folder while this one ran
+
+
+def publish(directory: RunDirectory, stored: StoredRun, results: xr.Dataset) -> Published:
+    from simstudy.planning.result import PlanResult
+    from simstudy.report.plan.document import plan_report
+    from simstudy.report.study.document import study_report
+
+    if stored.manifest.is_plan:
+        result = PlanResult.from_dataset(results)
+        document = plan_report(result)
+        files = document.files() | {PLAN: json.dumps(result.summary, indent=2).encode()}
+    else:
+        document = study_report(results)
+        files = document.files()
+    return Published(document, directory.publish(stored.manifest, results, files))
+
+
+def publish_exploration(folder: Path, found: "Exploration") -> Published:
+    from simstudy.report.cohort.document import explore_report
+
+    document = explore_report(found)
+    place = RunDirectory(folder).publish_exploration(uuid.uuid4().hex, document.files())
+    return Published(document, place)
+
+
+def report_on(runs: dict[Path, StoredRun], folder: Path) -> Published:
+    """Publish the folder's own run; or each of the runs in it, and their overview."""
+    from simstudy.report.study.document import overview
+
+    if folder in runs:
+        return publish(RunDirectory(folder), runs[folder], runs[folder].results())
+    reports = {}
+    for path, stored in runs.items():
+        results = stored.results()
+        document, place = publish(RunDirectory(path), stored, results)
+        reports[place.relative_to(folder).as_posix()] = results, document
+    if taken := [name for name in reports if name not in REPRODUCTION]:
+        raise InputError(f"another study has taken {folder}. This one is in {', '.join(taken)}.")
+    lead = "The published Cox-versus-forest experiments, run again."
+    document = overview("Cox regression or a random survival forest?", lead, reports)
+    Overview(folder, REPRODUCTION).publish(document.files())
+    return Published(document, folder)

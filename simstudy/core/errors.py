@@ -12,7 +12,17 @@ Path = tuple[str | int, ...]
 
 
 class InputError(ValueError):
-    """Something that the user must mend. The command line prints it without a traceback."""
+    """Something that the user must mend. The command line prints it without a traceback.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> try:
+    ...     simstudy.Scenario(covariates=2, n_trian=100)
+    ... except simstudy.InputError as error:
+    ...     print(error)
+    n_trian: unknown key. Did you mean 'n_train'?
+    """
 
 
 class FieldError(InputError):
@@ -26,7 +36,9 @@ class FieldError(InputError):
         lines = [
             f"{'.'.join(map(str, path))}: {text}" if path else text for path, text in self.problems
         ]
-        return "\n".join(lines[:20] + [f"... and {len(lines) - 20} more"] * (len(lines) > 20))
+        if len(lines) > 20:
+            lines[20:] = [f"... and {len(lines) - 20} more"]
+        return "\n".join(lines)
 
 
 def refuse(field: str, text: str) -> FieldError:
@@ -63,7 +75,9 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     if not by_spelling:
         return "There are none to choose from."
     names = list(by_spelling.values())
-    return f"Choose from: {', '.join(names[:30])}{', ...' * (len(names) > 30)}."
+    if len(names) > 30:
+        names[30:] = ["..."]
+    return f"Choose from: {', '.join(names)}."
 
 
 def abridge(value: object, length: int = 60) -> str:

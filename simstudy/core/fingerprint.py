@@ -158,6 +158,11 @@ class _LocalCodeFinder(pickle.Pickler):
         return "code"
 
 
+def _is_written_method(member: Any) -> bool:
+    """One that a library generates, as for a named tuple, belongs to no module."""
+    return isinstance(member, FunctionType) and member.__module__ in sys.modules
+
+
 def _contents(code: type | FunctionType) -> Any:
     """A class's members; or a function's body, defaults, closure and the globals that it names."""
     if isinstance(code, type):
@@ -168,7 +173,7 @@ def _contents(code: type | FunctionType) -> Any:
         kept = {
             name: each
             for name, each in members.items()
-            if isinstance(each, FunctionType) or name[:2] != "__"
+            if name[:2] != "__" or _is_written_method(each)
         }
         return [code.__bases__, kept]
     named = {

@@ -42,7 +42,9 @@ class Progress:
 
 class Bar:
     def __init__(self, progress: Progress, title: str, total: int) -> None:
-        self.progress, self.title, self.total = progress, title, total
+        self.progress = progress
+        self.title = title
+        self.total = total
         self.drawn = progress.console.is_terminal or progress.console.is_jupyter
         self.bars = Bars(
             TextColumn("{task.description}", markup=False),

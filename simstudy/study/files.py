@@ -20,7 +20,22 @@ def bundled_studies() -> dict[str, Path]:
 
 
 def load_study(study: str | PathLike[str]) -> Study:
-    """Read and validate a TOML file, or the bundled study of that name."""
+    """Read and validate a study file.
+
+    Parameters
+    ----------
+    study : str or path
+        A TOML file, or the name of a bundled study.
+
+    Returns
+    -------
+    Study
+
+    Examples
+    --------
+    >>> list(load_study("nonlinearity").models)
+    ['cox', 'spline_cox', 'rsf', 'oracle']
+    """
     path = _find(Path(study))
     fields = read_toml(path)
     with relative_to(path.resolve().parent):

@@ -31,9 +31,20 @@ _MOST_BYTES = 2**28  # that the scheduler holds for us, unless the fewest batche
 
 @dataclass(frozen=True)
 class Dask(Streaming):
-    """`scheduler` is an address or a `distributed.Client`; by default, Dask's configured address.
+    """Run on a Dask cluster, whose workers need no shared folder. Pass it to a job as `on`.
 
-    A run gives up once it has had no worker for `patience` seconds.
+    Parameters
+    ----------
+    scheduler : str or distributed.Client, optional
+        By default, the address that Dask is configured with.
+    patience : float, default 1800
+        A run gives up once it has had no worker for so many seconds.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> cluster = simstudy.Dask("tcp://127.0.0.1:8786")
+    >>> results = simstudy.run("nonlinearity", on=cluster)  # doctest: +SKIP
     """
 
     scheduler: Any = None

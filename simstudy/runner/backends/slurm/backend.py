@@ -25,9 +25,22 @@ _PILOT_CELLS = 20
 
 
 class Slurm(Backend):
-    """`profile` is the path of a profile file, and `options` are any of its fields.
+    """Run as job arrays on a Slurm cluster. Pass it to a job as `on`, with a shared `out` folder.
 
-    With `detach`, a run returns once its jobs are submitted, and they requeue themselves.
+    Parameters
+    ----------
+    profile : str or path, optional
+        A TOML file of the settings in docs/cluster.md.
+    detach : bool, default False
+        Return once the jobs are submitted. They then requeue themselves.
+    **options
+        Any of those settings, such as `partition`, `time` and `cpus`. They outrank the profile.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> cluster = simstudy.Slurm(partition="short", cpus=8)  # doctest: +SKIP
+    >>> results = simstudy.run("nonlinearity", "results/big", on=cluster)  # doctest: +SKIP
     """
 
     def __init__(self, profile: Any = None, *, detach: bool = False, **options: Any) -> None:

@@ -51,7 +51,8 @@ def _items(text: str) -> Iterator[str]:
 
 def _entry(name: str, documented: Any) -> Iterator[str]:
     yield f"### {name}"
-    yield f"```text\n{textwrap.fill(_signature(name, documented), 96, subsequent_indent='    ')}\n```"
+    signature = textwrap.fill(_signature(name, documented), 96, subsequent_indent="    ")
+    yield f"```text\n{signature}\n```"
     for heading, text in sections(documented).items():
         if heading in _LISTS:
             yield f"{heading}:"

@@ -1,5 +1,7 @@
 """Commands that run studies and look at runs."""
 
+import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -82,10 +84,15 @@ def replay(
     import traceback
 
     from simstudy import api
+    from simstudy.core.errors import Note
     from simstudy.core.files import create
     from simstudy.data.export import as_csv
+    from simstudy.runner.replays import OUTDATED
 
-    again = api.replay(folder, model, replicate=replicate, cell=cell)
+    with warnings.catch_warnings(action="ignore", category=Note):
+        again = api.replay(folder, model, replicate=replicate, cell=cell)
+    if again.is_outdated:
+        print(OUTDATED, file=sys.stderr)
     if out:
         samples = {"train.csv": again.data.train, "test.csv": again.data.test}
         create({out / name: as_csv(sample.table()) for name, sample in samples.items()})

@@ -16,6 +16,8 @@ from simstudy.runner.work import Work
 from simstudy.study.measures.assessment import Assessment, Unavailable
 from simstudy.study.study import Study
 
+OUTDATED = "The code, the data or a library has changed since the run, so the numbers may differ."
+
 
 class Replay(NamedTuple):
     """The data that a model saw. `fit()` fits it again, and raises whatever it raised."""
@@ -24,6 +26,7 @@ class Replay(NamedTuple):
     procedure: Procedure
     cell_model: CellModel
     replicate: int
+    is_outdated: bool  # whether the code, the data or a library has changed since the run
 
     def fit(self) -> Assessment:
         with one_thread():
@@ -78,11 +81,9 @@ def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Re
             raise InputError(f"{name}: should be from 1 to {most:,}, but is {value}")
     work, position = Work.of(study), list(study.models).index(model)
     cell_model = work.models[cell - 1][position]
-    if cell_model.key != manifest.layout.keys[cell - 1][position]:
-        changed = (
-            "The code, the data or a library has changed since the run, so the numbers may differ."
-        )
-        warnings.warn(changed, Note, stacklevel=2)
+    is_outdated = cell_model.key != manifest.layout.keys[cell - 1][position]
+    if is_outdated:
+        warnings.warn(OUTDATED, Note, stacklevel=2)
     with one_thread():
         data = work.sources[cell - 1].draw(replicate, work.procedure.seeds)
-    return Replay(data, work.procedure, cell_model, replicate)
+    return Replay(data, work.procedure, cell_model, replicate, is_outdated)

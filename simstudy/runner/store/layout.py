@@ -66,8 +66,7 @@ class Layout:
     def to_json(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("swept", "variables", "keys", "labels")} | {
             "frame": self.frame.to_dict(),
-            "contents": list(self.frame.variables),
-            "label_names": list(self.labels),
+            "contents": [*self.frame.variables, *self.labels],
         }
 
 
@@ -102,8 +101,7 @@ class StoredLayout(BaseModel):
         list[tuple[str, str, tuple[str, ...], StrictInt | StrictFloat | None]], Field(min_length=1)
     ]
     keys: list[list[str]]
-    contents: list[str] = []  # the names in the frame, which 0.1.0 did not list
-    label_names: list[str] = []
+    contents: list[str] = []  # the names in the frame and the labels, which 0.1.0 did not list
     labels: dict[str, tuple[str | list[str], StrictFloat | list[StrictInt]]]
 
     def layout(self, replicates: range) -> Layout:
@@ -112,15 +110,13 @@ class StoredLayout(BaseModel):
         inner = [dim for variable in variables for dim in variable.dims]
         if lacking := {*self.swept, "model", *inner} - set(frame.sizes):
             raise ValueError(f"it lacks the dimension {min(lacking)}")
-        if lacking := set(self.contents) - set(frame.variables):
+        if lacking := set(self.contents) - {*frame.variables, *self.labels}:
             raise ValueError(f"it lacks {min(lacking)}")
         cells = prod(frame.sizes[dim] for dim in self.swept)
         if [len(cell) for cell in self.keys] != [frame.sizes["model"]] * cells:
             raise ValueError("its keys do not match its cells and models")
         if facts_in(frame.attrs).resampling and "overlap" not in self.labels:
             raise ValueError("it lacks the overlap of its splits")
-        if lacking := set(self.label_names) - set(self.labels):
-            raise ValueError(f"it lacks the labels of {min(lacking)}")
         for name, (dims, values) in self.labels.items():
             if np.shape(values) != ((len(replicates),) if dims else ()):
                 raise ValueError(f"its labels of {name} do not match its replicates")

@@ -56,12 +56,23 @@ def models(results: xr.Dataset) -> list[str]:
 
 
 def of_kind(results: xr.Dataset, kind: str) -> list[str]:
-    specs = study_of(results)["models"]
-    return [name for name in models(results) if specs[name]["kind"] == kind]
+    """Those that still have the name that the study gave them."""
+    specs = study_of(results)["models"] if "study" in results.attrs else {}
+    return [name for name in models(results) if specs.get(name, {}).get("kind") == kind]
 
 
 def oracles(results: xr.Dataset) -> list[str]:
-    return of_kind(results, "oracle")
+    """By the variable `is_oracle`, which follows a model that is renamed or joined to others."""
+    stated = of_kind(results, "oracle")
+    if "is_oracle" not in results:  # format 1, or results cut down to some variables
+        return stated
+    marks = results["is_oracle"]
+    marks = np.atleast_1d(marks.max([dim for dim in marks.dims if dim != "model"]))
+    return [
+        name
+        for name, mark in zip(models(results), marks, strict=True)
+        if mark == 1 or (np.isnan(mark) and name in stated)
+    ]
 
 
 def contenders(results: xr.Dataset) -> list[str]:

@@ -63,6 +63,9 @@ class TableArguments:
     dates: Annotated[
         str | None, Option(metavar="ORDER", help="day_first or month_first, if it is unclear.")
     ] = None
+    time_unit: Annotated[
+        str | None, Option(metavar="UNIT", help="What the report calls a time, such as days.")
+    ] = None
 
     def fields(self) -> dict[str, Any]:
         return _given(vars(self))

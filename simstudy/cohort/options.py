@@ -9,7 +9,7 @@ from pydantic import AfterValidator, PlainValidator, model_validator
 from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.cohort.reading.table import Table
 from simstudy.core.errors import InputError
-from simstudy.core.spec import Several, Spec
+from simstudy.core.spec import Label, Several, Spec
 
 Values = Several[str | float | bool]
 
@@ -43,6 +43,7 @@ class TableOptions(Spec):
     encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
     decimal: Literal[".", ","] | None = None
     dates: Literal["day_first", "month_first"] | None = None
+    time_unit: Label | None = None
 
     @model_validator(mode="before")
     @classmethod

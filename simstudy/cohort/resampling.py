@@ -152,6 +152,7 @@ class Resampling(TableSpec, SourceSpec):
             caveats.append(DEPENDENT_CENSORING)
         return self.declare(
             method=METHOD.format(description),
+            time_unit=self.cohort.account.time_unit,
             resampling=description,
             independent_rows=self.cohort.patients is None,
             caveats=caveats,

@@ -47,6 +47,7 @@ class Account(BaseModel, frozen=True):
     pooled: list[str] = []  # factors that had rare levels
     encoding: str | None = None  # if it was detected, and is not Unicode
     extra_headers: int = 0
+    time_unit: str | None = None  # as the user stated it, or days between dates
 
     @property
     def has_missing(self) -> bool:

@@ -25,6 +25,7 @@ class SourceFacts(BaseModel, frozen=True):
     words: Words
     knows_truth: bool
     method: str  # a paragraph on how the replicates were made
+    time_unit: str | None = None  # in the plural, such as "years"
     resampling: str | None = None  # the scheme's name, if the replicates are splits of one table
     independent_rows: bool = True  # false if a patient may have several rows in one test set
     caveats: list[Caveat] = []

@@ -150,14 +150,22 @@ def _inputs(study: Study) -> dict[str, str]:
     return inputs
 
 
+def _value_in(own: TrueValue | None, wanted: TrueValue) -> Any:
+    """A cell's value; or NaN if the cell has no such quantity, as a sweep of formulas can cause."""
+    return own.value if own and own.label == wanted.label else np.nan
+
+
 def _frame(study: Study, truths: list[dict[str, TrueValue]]) -> xr.Dataset:
     """All that the results hold before any replicate is computed."""
     swept = study.sweep.coordinates
     shape = [len(labels) for labels in swept.values()]
     variables = {}
-    for name, (label, first, dims) in truths[0].items():
-        values = np.reshape([cell[name].value for cell in truths], (*shape, *np.shape(first)))
-        variables[name] = ((*swept, *dims), values, {"long_name": label})
+    for name, truth in {name: each for cell in truths for name, each in cell.items()}.items():
+        by_cell = [_value_in(cell.get(name), truth) for cell in truths]
+        values = np.reshape(by_cell, (*shape, *np.shape(truth.value)))
+        variables[name] = ((*swept, *truth.dims), values, {"long_name": truth.label})
+    is_oracle = [int(not spec.is_fitted) for spec in study.models.values()]
+    variables["is_oracle"] = (("model",), np.array(is_oracle), {"long_name": "Is the true model"})
     along_cells = {path: ("cell", values) for path, values in study.sweep.along_cells().items()}
     attributes = {
         "title": study.title,

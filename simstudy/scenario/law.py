@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from simstudy.outcomes import Predictions
 from simstudy.scenario.covariates import Covariates, CovariateValues
 from simstudy.scenario.risk import Column
 
+_REPORTED_EFFECTS = 4
 Stream = Callable[[str], Any]  # a random generator for each role, such as "event"
 
 
@@ -50,6 +53,17 @@ class Law(ABC):
     def true_effect(self, column: Column) -> float:
         """The log ratio for a unit or a level of a covariate, or NaN if it is not one constant."""
         return np.nan
+
+    @cached_property
+    def first_effects(self) -> dict[str, float]:
+        """`true_effect` of each of the first few covariates, for a report."""
+        effects = {}
+        pairs = zip(self.covariates.names, self.covariates.marginals, strict=True)
+        for name, marginal in islice(pairs, _REPORTED_EFFECTS):
+            levels = marginal.categories()
+            level = levels[-1] if levels else None
+            effects[f"{name}[{level}]" if levels else name] = self.true_effect((name, level))
+        return effects
 
     def implied(self) -> dict[str, float]:
         """What the user may want to know before a run, by its heading."""

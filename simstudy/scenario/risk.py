@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.errors import refuse
+from simstudy.data.source import TrueValue
 from simstudy.scenario.covariates import Covariates, reference_sample
 from simstudy.scenario.formula import Formula, evaluate, names_in
 
@@ -38,6 +39,17 @@ class Risk:
             nonlinear = nonlinear - slope * _values(patients, column)
         linear = evaluate(self.linear, patients, "linear")
         return self.intercept + self.linear_weight * linear + self.nonlinear_weight * nonlinear
+
+    def true_values(self) -> dict[str, TrueValue]:
+        """The constants that were solved for, from which a reader can write the risk down."""
+        values = {"true_intercept": TrueValue("Intercept of the risk score", self.intercept)}
+        if self.linear:
+            label = "Weight of the linear part"
+            values["true_linear_weight"] = TrueValue(label, self.linear_weight)
+        if self.nonlinear:
+            label = "Weight of the nonlinear part"
+            values["true_nonlinear_weight"] = TrueValue(label, self.nonlinear_weight)
+        return values
 
     def shifted(self, shift: float) -> "Risk":
         return replace(self, intercept=self.intercept + shift)

@@ -11,7 +11,7 @@ from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.expression import Expression, quote
 from simstudy.core.fingerprint import fingerprint
-from simstudy.core.spec import NonNegative, Number, Share
+from simstudy.core.spec import Label, NonNegative, Number, Share
 from simstudy.data.facts import Caveat, SourceFacts
 from simstudy.data.source import SOURCES
 from simstudy.outcomes import OUTCOMES, SURVIVAL, Outcome
@@ -43,6 +43,8 @@ class Scenario(Population):
         The size of the test data.
     outcome : str, default "survival"
         The kind of outcome.
+    time_unit : str, optional
+        The unit of every time and rate, such as "years". Reports print it.
     covariates : int or dict
         A number of standard normal covariates, or each one's distribution.
     pilot : dict, optional
@@ -66,6 +68,7 @@ class Scenario(Population):
     sweepable = True
 
     outcome: str | None = None
+    time_unit: Label | None = None
     linear: Formula | None = None
     nonlinear: Formula | None = None
     nonlinearity: Share | None = None
@@ -189,10 +192,12 @@ class Scenario(Population):
 
     def facts(self, cells: Sequence[Self], replicates: int) -> SourceFacts:
         caveats = dict.fromkeys(caveat for cell in cells for caveat in cell.caveats())
+        pilot = self.pilot.cohort.account if self.pilot else None
         return self.declare(
             method=METHOD,
+            time_unit=self.time_unit or (pilot.time_unit if pilot else None),
             caveats=list(caveats),
-            cohort=self.pilot.cohort.account if self.pilot else None,
+            cohort=pilot,
             fitted=fitted_fields(self, cells),
         )
 
@@ -209,7 +214,8 @@ class Scenario(Population):
 
     def __fingerprint__(self) -> str:
         """A default that is stated differs from one that is left to a pilot."""
-        return fingerprint([dict(self), sorted(self._left_to_pilot())])
+        fields = {name: each for name, each in self if name != "time_unit"}
+        return fingerprint([fields, sorted(self._left_to_pilot())])
 
     def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
         """Without the defaults that the pilot replaces."""

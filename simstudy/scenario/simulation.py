@@ -16,6 +16,7 @@ from simstudy.scenario.covariates import Covariates, CovariateValues
 from simstudy.scenario.law import Law, Stream
 from simstudy.scenario.quasi import quasi_random
 
+_LARGEST_LOG_RATIO = 700  # whose exponential is finite
 METHOD = (
     "Each replicate of a cell draws a training set and an independent test set. Every model is "
     "fitted, and tuned if at all, on that training set alone, and is scored on that test set. "
@@ -123,10 +124,16 @@ class Simulation(Source):
         self, horizons: NDArray, effects: Sequence[str], panel: bool
     ) -> dict[str, TrueValue]:
         check_horizons(horizons, self.law.reach)
+        words = self.outcome.words
         values = {
-            "true_signal": TrueValue("SD of the risk, without any time-varying part", self.signal),
+            "true_c_index": TrueValue(f"True model's {words.concordance}", self.law.oracle_c),
+            "true_signal": TrueValue("SD of the risk score", self.signal),
             "true_nonlinearity": TrueValue("Nonlinear share of its variance", self.nonlinearity),
         } | self.law.true_values()
+        for number, (name, effect) in enumerate(self.law.first_effects.items(), 1):
+            if abs(effect) < _LARGEST_LOG_RATIO:
+                label = f"True {words.ratio} of {name}"
+                values[f"true_ratio_{number}"] = TrueValue(label, float(np.exp(effect)))
         if effects:
             truths = [self.true_effect(effect) for effect in effects]
             values["true_effect"] = TrueValue("True effect", truths, ("effect",))

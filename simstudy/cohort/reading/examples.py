@@ -30,7 +30,7 @@ def _wisconsin() -> pd.DataFrame:
     return data.data.assign(diagnosis=data.target_names[data.target])
 
 
-_SURVIVAL = {"time": "time", "event": "event"}
+_SURVIVAL = {"time": "time", "event": "event", "time_unit": "days"}
 EXAMPLES: dict[str, tuple[Callable[[], pd.DataFrame], dict[str, Any]]] = {
     "gbsg2": (_gbsg2, _SURVIVAL),
     "veteran": (_veteran, _SURVIVAL),

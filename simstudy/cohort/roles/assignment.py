@@ -88,6 +88,7 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
         pooled=selection.pooled,
         encoding=contents.sheet.encoding,
         extra_headers=contents.sheet.extra_headers,
+        time_unit="days" if inquiry.options.start else inquiry.options.time_unit,
     )
     cohort = Cohort(X, y, outcome, owners.to_numpy() if grouping else None, account)
     if grouping and is_a_centre(inquiry, rows, grouping.column):

@@ -87,4 +87,6 @@ class BinaryLaw(Law):
         return {"Prevalence": self.event_share}
 
     def true_values(self) -> dict[str, TrueValue]:
-        return {"true_prevalence": TrueValue("Prevalence", self.event_share)}
+        return {
+            "true_prevalence": TrueValue("Prevalence", self.event_share)
+        } | self.risk.true_values()

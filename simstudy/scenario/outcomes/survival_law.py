@@ -81,7 +81,10 @@ class SurvivalLaw(Law):
         return {"Censored": 1 - self.event_share, "Dropout rate": self.censoring.dropout_rate}
 
     def true_values(self) -> dict[str, TrueValue]:
-        return {"true_dropout_rate": TrueValue("Dropout rate", self.censoring.dropout_rate)}
+        return {
+            "true_dropout_rate": TrueValue("Dropout rate", self.censoring.dropout_rate),
+            "true_censored": TrueValue("Share of patients censored", 1 - self.event_share),
+        } | self.hazard.risk.true_values()
 
     def reference(self) -> tuple[CovariateValues, NDArray]:
         return reference_sample(

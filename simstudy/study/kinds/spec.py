@@ -9,7 +9,16 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.expression import Expression
 from simstudy.core.fingerprint import fingerprint
-from simstudy.core.spec import Number, Positive, Probability, Several, Spec, Whole, require_distinct
+from simstudy.core.spec import (
+    Label,
+    Number,
+    Positive,
+    Probability,
+    Several,
+    Spec,
+    Whole,
+    require_distinct,
+)
 from simstudy.data.folds import stratified_folds
 from simstudy.data.replicate import Replicate
 from simstudy.data.sample import Sample, Schema
@@ -50,6 +59,7 @@ class ModelSpec(Spec):
     """A model of a study. A kind of model is a subclass that adds its settings and `estimator`."""
 
     kind: str
+    label: Label | None = None  # what figures, tables and sentences call it
     covariates: Names | None = None
     terms: (
         Annotated[Several[Term], Field(min_length=1), AfterValidator(require_distinct)] | None
@@ -78,12 +88,8 @@ class ModelSpec(Spec):
         return bool(self.time_limit or self.memory_limit)
 
     def __fingerprint__(self) -> str:
-        return fingerprint(
-            [
-                type(self),
-                {name: each for name, each in self if name not in ("time_limit", "memory_limit")},
-            ]
-        )
+        inert = ("label", "time_limit", "memory_limit")  # they change no number
+        return fingerprint([type(self), {name: each for name, each in self if name not in inert}])
 
     def reads_factors(self) -> bool:
         """Whether the estimator takes categorical columns. If not, it is given indicators."""
@@ -97,7 +103,7 @@ class ModelSpec(Spec):
     def _check_grid(self) -> Self:
         if prod(map(len, (self.tune or {}).values())) > MAX_GRID_POINTS:
             raise refuse("tune", f"a grid may have at most {MAX_GRID_POINTS:,} points")
-        if fixed := {"kind", "tune", "folds", "model"} & set(self.tune or ()):
+        if fixed := {"kind", "label", "tune", "folds", "model"} & set(self.tune or ()):
             raise refuse(f"tune.{min(fixed)}", "is not a setting that can be tuned")
         with within("tune"):
             self._candidates()

@@ -1,6 +1,7 @@
 """Turn an array or DataFrame into numbers, the same way at prediction as at training."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -30,8 +31,7 @@ class Columns:
     @classmethod
     def learn(cls, X: Any) -> "Columns":
         if not isinstance(X, pd.DataFrame):
-            width = _matrix(X).shape[1]
-            return cls(tuple(f"x{number + 1}" for number in range(width)), {}, named=False)
+            return cls(tuple(as_frame(X).columns), {}, named=False)
         names = tuple(map(str, X.columns))
         if len(set(names)) < len(names):
             raise InputError("two columns of X have the same name")
@@ -42,16 +42,13 @@ class Columns:
         }
         return cls(names, factors, named=True)
 
-    def values(self, X: Any) -> NDArray:
+    def values(self, X: Any, allow_gaps: bool = False) -> NDArray:
         """Covariates by rows, with a factor as its level's number.
 
         A level that training never saw counts as the commonest level.
         """
         if isinstance(X, pd.DataFrame) and self.named and tuple(X.columns) != self.names:
-            X = X.rename(columns=str)
-            if absent := [name for name in self.names if name not in X]:
-                raise InputError(f"X lacks the column {absent[0]!r}, which the training data had")
-            X = X[list(self.names)]
+            X = take_columns(X.rename(columns=str), self.names)
         if self.factors:
             X = pd.DataFrame(X, columns=self.names, copy=True)
             for name, factor in self.factors.items():
@@ -61,7 +58,8 @@ class Columns:
             raise InputError(f"X has {len(values)} columns, but training had {len(self.names)}")
         if not np.isfinite(values).all():
             for name, column in zip(self.names, values, strict=True):
-                require_rows(np.isfinite(column), column, f"{name} must be present and finite")
+                valid = ~np.isinf(column) if allow_gaps else np.isfinite(column)
+                require_rows(valid, column, f"{name} must be present and finite")
         return values
 
     def frame(self, values: NDArray) -> pd.DataFrame:
@@ -72,9 +70,34 @@ class Columns:
         return pd.DataFrame(columns)
 
 
+def as_frame(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
+    """A DataFrame as it is. An array's columns get these names, or else x1, x2 and so on."""
+    if isinstance(X, pd.DataFrame):
+        return X
+    matrix = _matrix(X)
+    width = matrix.shape[1]
+    if names is None:
+        names = [f"x{number + 1}" for number in range(width)]
+    if width != len(names):
+        raise InputError(f"X has {width} columns, but training had {len(names)}")
+    return pd.DataFrame(matrix, columns=names)
+
+
+def take_columns(X: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """These columns in this order, or an error that names the first that is absent."""
+    if X.columns.tolist() == list(names):
+        return X
+    for name in names:
+        if name not in X:
+            raise InputError(f"X lacks the column {name!r}, which the model needs")
+    return X[list(names)]
+
+
 def _matrix(X: Any) -> NDArray:
-    frame = isinstance(X, pd.DataFrame)
-    matrix = X.to_numpy(dtype=float, na_value=np.nan) if frame else np.asarray(X, dtype=float)
+    if isinstance(X, pd.DataFrame):
+        matrix = X.to_numpy(dtype=float, na_value=np.nan)
+    else:
+        matrix = np.asarray(X, dtype=float)
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"X must hold rows and columns, but its shape is {matrix.shape}")
     return matrix

@@ -5,11 +5,13 @@ scikit-survival's structured array, `predict` gives a risk where higher is worse
 has `predict_survival(X, times)`. The classifiers take a `y` of 0 and 1.
 """
 
-from simstudy.models.classifiers import Logistic, SupportVectorMachine
+from simstudy.models.classifiers import Logistic
 from simstudy.models.linear.cox import Cox
 from simstudy.models.linear.guided import GuidedCox
 from simstudy.models.linear.penalised import PenalisedCox
 from simstudy.models.null import KaplanMeier
+from simstudy.models.pipeline.pipeline import ModelPipeline
+from simstudy.models.svm import SupportVectorMachine
 from simstudy.models.trees.binary import ClassificationTree
 from simstudy.models.trees.forest import RandomSurvivalForest
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
@@ -21,6 +23,7 @@ __all__ = [
     "InstabilityTree",
     "KaplanMeier",
     "Logistic",
+    "ModelPipeline",
     "PenalisedCox",
     "RandomSurvivalForest",
     "SupportVectorMachine",

@@ -1,30 +1,31 @@
 """What the package's own estimators share."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Collection
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
 from simstudy.data.folds import Folds, stratified_folds
-from simstudy.metrics import harrell_c
-from simstudy.outcomes import NO_TIMES, Predictions
-from simstudy.outcomes.arrays import time_and_event
+from simstudy.models.interface import (
+    BinaryModel,
+    Effects,
+    Model,
+    SurvivalModel,
+    check_times,
+    require_fitted,
+)
+from simstudy.outcomes import Predictions
 
-Effects = dict[str, tuple[float, float]]  # from a covariate to its estimate and standard error
+__all__ = ["Classifier", "Effects", "SurvivalEstimator", "TabularEstimator"]
 
 
-class TabularEstimator(BaseEstimator, ABC):
+class TabularEstimator(Model, BaseEstimator):
     """A subclass fits and predicts from plain numbers: covariates by rows, factors as levels."""
-
-    def effects(self) -> Effects:
-        """The log hazard or odds ratio of each covariate that has a single one."""
-        return {}
 
     def _learn(self, X: Any, rows: int, groups: ArrayLike | None) -> NDArray:
         self.columns_ = Columns.learn(X)
@@ -38,14 +39,14 @@ class TabularEstimator(BaseEstimator, ABC):
         return values
 
     def _values(self, X: Any) -> NDArray:
-        if not hasattr(self, "columns_"):
-            raise NotFittedError(f"call fit before using this {type(self).__name__}")
+        require_fitted(self, "columns_")
         return self.columns_.values(X)
 
     def _folds(self, event: NDArray, folds: int, seed: int | None, both: bool = False) -> Folds:
-        return stratified_folds(
-            event, min(folds, int((~event).sum())) if both else folds, seed, self._patients
-        )
+        """Inner folds that each hold an event; with `both`, a row without one too."""
+        if both:
+            folds = min(folds, int((~event).sum()))
+        return stratified_folds(event, folds, seed, self._patients)
 
     def _require_whole(self, name: str, least: int, optional: bool = False) -> None:
         value = getattr(self, name)
@@ -58,7 +59,9 @@ class TabularEstimator(BaseEstimator, ABC):
             raise InputError(f"{name} cannot be {value!r}. {suggest(value, choices)}")
 
 
-class SurvivalEstimator(TabularEstimator):
+class SurvivalEstimator(SurvivalModel, TabularEstimator):
+    """A subclass writes `_fit` and `_predict`, and inherits scikit-survival's contract."""
+
     @abstractmethod
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None: ...
 
@@ -66,29 +69,54 @@ class SurvivalEstimator(TabularEstimator):
     def _predict(self, values: NDArray, times: NDArray) -> Predictions: ...
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
-        """Fit to covariates `X` and a structured array `y` of events and times."""
-        time, event = time_and_event(y)
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, covariates)
+            Text and categorical columns are factors.
+        y : structured array
+            A boolean event and a time, as from `simstudy.survival_outcome`.
+        groups : array of shape (rows,), optional
+            Whose each row is, so that inner folds keep a patient's rows together.
+        """
+        time, event = self._learn_outcome(y)
         values = self._learn(X, len(time), groups)
         if not event.any():
             raise InputError("the training data have no events")
         self._fit(values, time, event)
         return self
 
-    def predictions(self, X: Any, times: ArrayLike) -> Predictions:
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         """Risk and survival together, in one pass."""
-        times = np.atleast_1d(np.asarray(times, dtype=float))
-        if times.ndim != 1 or not (times >= 0).all():
-            raise InputError("times must be a list of numbers that are not negative")
-        return self._predict(self._values(X), times)
+        return self._predict(self._values(X), check_times(times))
 
-    def predict(self, X: Any) -> NDArray:
-        """Each row's risk: higher is worse."""
-        return self.predictions(X, NO_TIMES).risk
 
-    def predict_survival(self, X: Any, times: ArrayLike) -> NDArray:
-        """The probability of no event by each time: rows by times."""
-        return np.asarray(self.predictions(X, times).probability)
+class Classifier(BinaryModel, TabularEstimator):
+    """A subclass writes `_fit` and `_predict`, and inherits scikit-learn's contract."""
 
-    def score(self, X: Any, y: Any) -> float:
-        """Harrell's C."""
-        return harrell_c(*time_and_event(y), self.predict(X))
+    @abstractmethod
+    def _fit(self, values: NDArray, event: NDArray) -> None: ...
+
+    @abstractmethod
+    def _predict(self, values: NDArray) -> Predictions: ...
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, covariates)
+            Text and categorical columns are factors.
+        y : array of shape (rows,)
+            0 or 1, or false or true.
+        groups : array of shape (rows,), optional
+            Whose each row is, so that inner folds keep a patient's rows together.
+        """
+        event = self._learn_outcome(y)
+        self._fit(self._learn(X, len(event), groups), event)
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        """Risk and probability together, in one pass. A binary outcome has no use for `times`."""
+        return self._predict(self._values(X))

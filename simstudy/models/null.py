@@ -9,11 +9,26 @@ from simstudy.outcomes.follow_up import FollowUp
 
 
 class KaplanMeier(SurvivalEstimator):
-    """Give every patient the training data's Kaplan-Meier curve, and the same risk."""
+    """The Kaplan-Meier estimator, as a null model: every patient gets the same curve and risk.
+
+    S(t) is the product of 1 - d / n over the times up to t, for d events among n at risk.
+
+    Attributes
+    ----------
+    curve_ : StepCurve
+        Of the training data.
+
+    Examples
+    --------
+    >>> from simstudy import survival_outcome
+    >>> y = survival_outcome([1, 2, 3, 4], [1, 0, 1, 0])
+    >>> KaplanMeier().fit([[0], [1], [0], [1]], y).predict_survival([[1]], [1, 3])
+    array([[0.75 , 0.375]])
+    """
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
         self.curve_ = FollowUp(time, event).kaplan_meier
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         rows = values.shape[1]
-        return Predictions(np.zeros(rows), np.zeros((rows, 1)) + self.curve_.at(times))
+        return Predictions(np.zeros(rows), np.tile(self.curve_.at(times), (rows, 1)))

@@ -1,5 +1,7 @@
 """An outcome that a patient has or has not, such as a diagnosis."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -41,6 +43,9 @@ class Binary(Outcome):
 
     def of(self, **fields: ArrayLike) -> NDArray:
         return binary_outcome(**fields)
+
+    def read(self, y: Any) -> NDArray:
+        return binary_outcome(y)
 
     def observe(self, y: NDArray) -> Classes:
         return Classes(y)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -45,6 +45,14 @@ class Outcome(ABC):
     @abstractmethod
     def observe(self, y: NDArray) -> Observations:
         """The nonparametric estimates and censoring weights of a sample."""
+
+    def read(self, y: Any) -> NDArray:
+        """The `y` of this outcome, from whatever its estimators' `fit` takes."""
+        return self.of(**{name: y[name] for name in self.fields})
+
+    def imputation_predictors(self, y: NDArray) -> NDArray:
+        """What a model of a missing covariate must know of the outcome: rows by columns."""
+        return np.column_stack([y[name] for name in self.fields]).astype(float)
 
     def likelihood(self, y: NDArray) -> newton.Likelihood:
         """That of the outcome's usual regression, to which a pilot is fitted."""

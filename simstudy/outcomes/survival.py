@@ -1,5 +1,8 @@
 """A time to an event, which may be censored on the right."""
 
+from typing import Any
+
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.kernels.ranks.ties import ROUNDING
@@ -25,6 +28,14 @@ class Survival(Outcome):
 
     def of(self, **fields: ArrayLike) -> NDArray:
         return survival_outcome(**fields)
+
+    def read(self, y: Any) -> NDArray:
+        return survival_outcome(*time_and_event(y))
+
+    def imputation_predictors(self, y: NDArray) -> NDArray:
+        """The event, and the Nelson-Aalen hazard at each row's time (White and Royston, 2009)."""
+        follow_up = FollowUp(*time_and_event(y))
+        return np.column_stack([follow_up.event, follow_up.nelson_aalen.at(follow_up.time)])
 
     def observe(self, y: NDArray) -> FollowUp:
         return FollowUp(*time_and_event(y))

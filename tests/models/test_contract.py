@@ -1,18 +1,13 @@
-"""What every registered model and measure, and every estimator, must do."""
+"""What every registered kind of model, and every measure, must do."""
 
 import pickle
 
 import numpy as np
 import pytest
-from helpers import gbsg2, run, scenario, simulate, study
-from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from helpers import run, scenario, simulate, study
+from numpy.testing import assert_allclose
 
-from simstudy import Scenario, Study, models
+from simstudy import Scenario, Study
 from simstudy.metrics import harrell_c, roc_auc
 from simstudy.study.kinds.binary import MODELS as CLASSIFIERS
 from simstudy.study.kinds.survival import MODELS
@@ -96,29 +91,6 @@ def test_a_measure(name):
             assert good < poor
 
 
-@pytest.mark.parametrize(
-    "name", [name for name in models.__all__ if hasattr(getattr(models, name), "predict_survival")]
-)
-def test_a_survival_estimator(name):
-    X, y = gbsg2()
-    estimator = getattr(models, name)()
-    if "n_estimators" in estimator.get_params():
-        estimator.set_params(n_estimators=30)
-    if "random_state" in estimator.get_params():
-        estimator.set_params(random_state=0)
-    with pytest.raises(NotFittedError):
-        estimator.predict(X)
-    risk = clone(estimator).fit(X, y).predict(X)
-    assert_array_equal(clone(estimator).fit(X.to_numpy(), y).predict(X.to_numpy()), risk)
-    assert estimator.fit(X, y) is estimator
-    assert_array_equal(pickle.loads(pickle.dumps(estimator)).predict(X[X.columns[::-1]]), risk)
-    assert estimator.predict_survival(X, [100, 1000]).shape == (len(X), 2)
-    search = GridSearchCV(
-        make_pipeline(StandardScaler(), estimator), {"standardscaler__with_mean": [True]}, cv=2
-    )
-    assert search.fit(X, y).best_score_ >= 0.5
-
-
 BINARY = Scenario(
     outcome="binary",
     prevalence=0.3,
@@ -134,7 +106,7 @@ BINARY = Scenario(
 def test_a_kind_of_classifier(kind):
     settings = {"model": "sklearn.naive_bayes:GaussianNB"} if kind == "custom" else {}
     spec, (_, data) = CLASSIFIERS.parse({"kind": kind, **settings}), simulate(BINARY)
-    risk, _, probability = spec.fit(data, seed=1).predictions(data.test.X, np.empty(0))
+    risk, probability = spec.fit(data, seed=1).predictions(data.test.X, np.empty(0))
     assert roc_auc(data.test.y, risk) > 0.65
     assert roc_auc(data.test.y, probability) == pytest.approx(roc_auc(data.test.y, risk))
     assert probability.mean() == pytest.approx(0.3, abs=0.07)
@@ -170,17 +142,3 @@ def test_a_measure_of_a_binary_outcome(name):
             "specificity",
         ):
             assert (good - poor) * variable.ideal > 0
-
-
-@pytest.mark.parametrize(
-    "name", [name for name in models.__all__ if hasattr(getattr(models, name), "predict_proba")]
-)
-def test_a_classifier(name):
-    X, y = gbsg2()
-    pipeline = make_pipeline(StandardScaler(), getattr(models, name)())
-    search = GridSearchCV(
-        pipeline, {"standardscaler__with_mean": [True]}, cv=2, scoring="roc_auc"
-    ).fit(X, y["cens"])
-    assert search.best_score_ >= 0.5
-    assert set(search.predict(X)) <= {False, True}
-    assert_allclose(pickle.loads(pickle.dumps(search)).predict_proba(X).sum(axis=1), 1)

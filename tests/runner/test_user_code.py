@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from simstudy import InputError, Scenario, Study, load_study
 from simstudy.core.fingerprint import fingerprint
 from simstudy.models import Cox
-from simstudy.models.adapters.adapters import adapt
+from simstudy.models.adapters.choice import adapt
 from simstudy.study.kinds.survival import MODELS
 
 

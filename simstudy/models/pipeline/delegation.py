@@ -1,13 +1,14 @@
 """The methods of a model that only prepares the rows for another."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from simstudy.models.base import Effects
+from simstudy.models.interface import Effects, Model
 from simstudy.outcomes import Predictions
 
 
@@ -15,7 +16,7 @@ def _delegate_has(method: str) -> Callable[["Delegating"], bool]:
     return lambda model: hasattr(model._delegate(), method)
 
 
-class Delegating(ABC):
+class Delegating(Model):
     """It has whichever of these methods the model inside it has."""
 
     @abstractmethod
@@ -25,6 +26,19 @@ class Delegating(ABC):
     def _prepare(self, X: Any) -> Any:
         """The rows as that model takes them."""
         return X
+
+    def __sklearn_tags__(self) -> Tags:
+        return get_tags(self._delegate())
+
+    @property
+    def classes_(self) -> NDArray:
+        """Of a classifier: the negative class, and then the positive."""
+        return self._delegate().classes_
+
+    @property
+    def unique_times_(self) -> NDArray:
+        """Of a survival model: the times at which whole curves are given."""
+        return self._delegate().unique_times_
 
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         """Each row's risk, and its probabilities if the model gives any, in one pass."""
@@ -37,6 +51,10 @@ class Delegating(ABC):
     def predict(self, X: Any) -> NDArray:
         """For survival each row's risk, and for a binary outcome its class."""
         return self._delegate().predict(self._prepare(X))
+
+    def score(self, X: Any, y: Any) -> float:
+        """For survival Harrell's C, and for a binary outcome the accuracy."""
+        return self._delegate().score(self._prepare(X), y)
 
     @available_if(_delegate_has("predict_proba"))
     def predict_proba(self, X: Any) -> NDArray:

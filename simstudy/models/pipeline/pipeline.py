@@ -3,15 +3,16 @@
 from dataclasses import replace
 from typing import Any, Self
 
-import pandas as pd
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from simstudy.data.columns import as_frame
 from simstudy.data.folds import Folds, cross_validate
 from simstudy.data.pooling import pool
 from simstudy.data.sample import Sample
-from simstudy.models.base import Effects
+from simstudy.models.interface import Effects, require_fitted
 from simstudy.models.pipeline.delegation import Delegating
 from simstudy.models.pipeline.screening import Screener
 from simstudy.models.pipeline.selection import Selector
@@ -29,20 +30,35 @@ class ModelPipeline(Delegating, Pipeline):
     ----------
     steps : list of (str, estimator)
         Transformers, and then a model.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from simstudy import survival_outcome
+    >>> from simstudy.models import Cox
+    >>> X = pd.DataFrame({"dose": [1, 0, 0], "age": [50, 60, 70]})
+    >>> model = ModelPipeline([("select", Selector(["dose"])), ("fit", Cox())])
+    >>> model = model.fit(X, survival_outcome([1, 1, 2], [1, 1, 1]))
+    >>> model.predict(pd.DataFrame({"dose": [1]})).round(3)
+    array([0.896])
     """
 
-    def fit(self, X: pd.DataFrame, y: NDArray, groups: NDArray | None = None) -> Self:
+    def fit(self, X: Any, y: Any, groups: NDArray | None = None) -> Self:
         """Fit each step in turn.
 
         `groups` says whose each row is, so that inner folds keep a patient's rows together.
         """
+        X = as_frame(X)
+        y = np.asarray(y)
+        groups = None if groups is None else np.asarray(groups)
+        self._names = X.columns
         for _, step in self.steps[:-1]:
             X = step.fit(X, y).transform(X)
             if isinstance(step, Screener):
                 X = X.iloc[step.rows_]
                 y = y[step.rows_]
                 groups = None if groups is None else groups[step.rows_]
-        self._delegate().fit(X, y, **({} if groups is None else {"groups": groups}))
+        self._delegate().fit(X, y, groups)
         return self
 
     def effects(self) -> Effects:
@@ -64,11 +80,8 @@ class ModelPipeline(Delegating, Pipeline):
 
         def predict(kept: NDArray, held_out: NDArray) -> Predictions:
             rest = filled.among(kept)
-            return (
-                clone(self)
-                .fit(rest.X, rest.y, rest.patients)
-                .predictions(X.iloc[held_out], NO_TIMES)
-            )
+            model = clone(self).fit(rest.X, rest.y, rest.patients)
+            return model.predictions(X.iloc[held_out], NO_TIMES)
 
         return pool(folds, list(cross_validate(folds, predict)))
 
@@ -76,6 +89,8 @@ class ModelPipeline(Delegating, Pipeline):
         return self.steps[-1][1]
 
     def _prepare(self, X: Any) -> Any:
+        require_fitted(self, "_names")
+        X = as_frame(X, self._names)
         for _, step in self.steps[:-1]:
             X = step.transform(X)
         return X

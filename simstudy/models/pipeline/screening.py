@@ -7,6 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 
+from simstudy.data.columns import take_columns
+
 
 class Screener(TransformerMixin, BaseEstimator):
     """Drop covariates that others make redundant, and then outlying training rows.
@@ -48,13 +50,12 @@ class Screener(TransformerMixin, BaseEstimator):
             kept = kept[vif_filter(kept, self.vif)]
         measured = kept.loc[:, kept.nunique() > 2]  # else a rare exposure would go whole
         self.columns_ = [name for name in X if name in kept or name not in varying]
-        self.rows_ = np.delete(
-            np.arange(len(X)), mahalanobis_outliers(measured, self.outliers or 0)
-        )
+        outliers = mahalanobis_outliers(measured, self.outliers or 0)
+        self.rows_ = np.delete(np.arange(len(X)), outliers)
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        return X[self.columns_]
+        return take_columns(X, self.columns_)
 
 
 def correlation_filter(X: pd.DataFrame, cutoff: float) -> list[str]:
@@ -66,12 +67,14 @@ def correlation_filter(X: pd.DataFrame, cutoff: float) -> list[str]:
     strength = X.corr().abs().to_numpy(copy=True)
     np.fill_diagonal(strength, np.nan)
     order = np.argsort(-np.nansum(strength, axis=0), kind="stable")
-    strength, dropped = strength[np.ix_(order, order)], set()
+    strength = strength[np.ix_(order, order)]
+    dropped = set()
     for first, second in zip(*np.nonzero(np.triu(strength > cutoff)), strict=True):
         if strength[first, second] > cutoff:
             worse = np.nanmean(strength[first]) > np.nanmean(np.delete(strength, second, axis=0))
             loser = first if worse else second
-            strength[loser] = strength[:, loser] = np.nan
+            strength[loser] = np.nan
+            strength[:, loser] = np.nan
             dropped.add(order[loser])
     return [name for position, name in enumerate(X) if position not in dropped]
 

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 
 from simstudy.core.expression import Expression
+from simstudy.data.columns import take_columns
 
 
 class Selector(TransformerMixin, BaseEstimator):
@@ -28,7 +29,9 @@ class Selector(TransformerMixin, BaseEstimator):
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         computed = {term_name(term): term for term in self._expressions()}
         if not computed:
-            return X[self.names_]
+            return take_columns(X, self.names_)
+        needed = {name for name in self.names_ if name not in computed} | self.entangled()
+        X = take_columns(X, sorted(needed))
         columns = {name: computed[name](X) if name in computed else X[name] for name in self.names_}
         return pd.DataFrame(columns, index=X.index)
 
@@ -46,6 +49,7 @@ def is_bare(term: Expression) -> bool:
 
 
 def term_name(term: str | Expression) -> str:
+    """The name of a term's column."""
     if isinstance(term, str):
         return term
     return term.names[0] if is_bare(term) else term.text

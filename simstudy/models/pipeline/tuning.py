@@ -53,7 +53,7 @@ class Tuner(Delegating, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: pd.DataFrame, y: NDArray, groups: NDArray | None = None) -> Self:
-        sample = Sample(X, y, self.outcome, groups)
+        sample = Sample(X, self.outcome.read(y), self.outcome, groups)
 
         def concordance(candidate: Any, kept: NDArray, held_out: NDArray) -> float:
             train = sample.among(kept)
@@ -61,7 +61,7 @@ class Tuner(Delegating, BaseEstimator):
             model = clone(candidate).fit(train.X, train.y, train.patients)
             return test.observed.concordance(model.predictions(test.X, NO_TIMES).risk)
 
-        folds = stratified_folds(y["event"], self.folds, self.random_state, groups)
+        folds = stratified_folds(sample.y["event"], self.folds, self.random_state, groups)
         best = best_candidate(self.candidates, folds, concordance)
         self.best_estimator_ = clone(best).fit(X, y, groups)
         return self

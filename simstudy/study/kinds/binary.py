@@ -8,8 +8,9 @@ from pydantic import Field
 from simstudy.core.spec import Positive, Registry, Whole
 from simstudy.data.design import count_terms
 from simstudy.data.sample import Schema
-from simstudy.models.adapters.adapters import adapt_classifier, is_classifier
-from simstudy.models.classifiers import Logistic, SupportVectorMachine
+from simstudy.models.adapters.choice import adapt_classifier, is_classifier
+from simstudy.models.classifiers import Logistic
+from simstudy.models.svm import SupportVectorMachine
 from simstudy.models.trees.binary import ClassificationTree
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec
 from simstudy.study.kinds.oracle import OracleSpec

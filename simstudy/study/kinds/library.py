@@ -11,7 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import Positive, Registry
 from simstudy.core.usercode import UserCode
-from simstudy.models.adapters.adapters import adapt, fresh, is_model, is_native
+from simstudy.models.adapters.adapter import fresh
+from simstudy.models.adapters.choice import adapt, is_native, is_survival_model
 from simstudy.study.kinds.spec import ModelSpec
 
 
@@ -29,16 +30,21 @@ class LibrarySpec(ModelSpec):
         return False
 
     def build(self) -> Any:
-        template, settings = self.template(), self.model_extra or {}
+        """The model with the study's settings."""
+        template = self.template()
+        settings = self.model_extra or {}
         if isinstance(template, type):
             return template(**settings)
-        return fresh(template, None).set_params(**settings) if settings else template
+        return fresh(template).set_params(**settings) if settings else template
 
     def estimator(self, seed: int) -> Any:
         model = fresh(self.build(), seed)
-        return self.adapt(make_pipeline(StandardScaler(), model) if self.scaled else model)
+        if self.scaled:
+            model = make_pipeline(StandardScaler(), model)
+        return self.adapt(model)
 
     def adapt(self, model: Any) -> Any:
+        """The model, with the interface of our own."""
         return adapt(model)
 
     @model_validator(mode="after")
@@ -83,14 +89,17 @@ class CustomSpec(LibrarySpec):
         if not isinstance(fields, Mapping) or isinstance(fields.get("model"), UserCode | None):
             return fields
         code = UserCode(fields["model"], fields.get("version"))
-        if complaint := cls.complaint(code.target):
+        complaint = cls.complaint(code.target)
+        if complaint:
             raise InputError(f"{code} {complaint}")
         return {**fields, "model": code}
 
     @staticmethod
     def complaint(candidate: Any) -> str:
         """Why this is no model for the outcome, or nothing."""
-        return "" if is_model(candidate) else "is not a model of survival, with fit and predict"
+        if is_survival_model(candidate):
+            return ""
+        return "is not a model of survival, with fit and predict"
 
     def template(self) -> Any:
         return self.model.target
@@ -104,7 +113,9 @@ def read_model(kinds: Registry[ModelSpec], value: Any) -> ModelSpec:
     if isinstance(value, ModelSpec):
         return kinds.parse(value)
     fields = dict(value) if isinstance(value, Mapping) else {"kind": value}
-    kind = fields.setdefault("kind", "custom") if "model" in fields else fields.get("kind", "")
-    if isinstance(kind, str) and not {".", ":"} & set(kind):
+    if "model" in fields:
+        fields.setdefault("kind", "custom")
+    kind = fields.get("kind", "")
+    if isinstance(kind, str) and "." not in kind and ":" not in kind:
         return kinds.parse(fields)
     return kinds.parse(fields | {"kind": "custom", "model": kind})

@@ -1,6 +1,7 @@
 """What a study says of any model: its kind, the covariates it sees, and how it is tuned."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from math import prod
 from typing import Annotated, Any, ClassVar, Literal, Self
 
@@ -28,7 +29,7 @@ from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.models.pipeline.screening import Screener
 from simstudy.models.pipeline.selection import Selector, is_bare, term_name
 from simstudy.models.pipeline.tuning import Tuner, grid_points
-from simstudy.outcomes import Outcome, Predictions, Predictor
+from simstudy.outcomes import Predictions, Predictor
 
 MAX_GRID_POINTS = 1_000
 
@@ -138,12 +139,14 @@ class ModelSpec(Spec):
             for name, each in self.sees(schema).items()
         }
 
-    def pipeline(self, outcome: Outcome, seed: int, impute: bool = False) -> ModelPipeline:
-        """The unfitted model, with only the steps that it needs."""
-        steps: list[tuple[str, Any]] = [("impute", Imputer())] if impute else []
+    def pipeline(self, train: Sample, seed: int) -> ModelPipeline:
+        """The unfitted model for rows like these, with only the steps that it needs."""
+        steps: list[tuple[str, Any]] = [("impute", Imputer())] if train.may_have_gaps else []
         if self.tune:
-            candidates = [each.pipeline(outcome, seed) for each in self._candidates()]
-            return ModelPipeline([*steps, ("tune", Tuner(candidates, outcome, self.folds, seed))])
+            filled = replace(train, may_have_gaps=False)
+            candidates = [each.pipeline(filled, seed) for each in self._candidates()]
+            tuner = Tuner(candidates, train.outcome, self.folds, seed)
+            return ModelPipeline([*steps, ("tune", tuner)])
         if chosen := self.terms or self.covariates:
             steps.append(("select", Selector(chosen)))
         if self.screen:
@@ -154,8 +157,7 @@ class ModelSpec(Spec):
 
     def fit_sample(self, train: Sample, seed: int) -> ModelPipeline:
         """The pipeline, fitted to these rows."""
-        pipeline = self.pipeline(train.outcome, seed, impute=train.may_have_gaps)
-        return pipeline.fit(train.X, train.y, train.patients)
+        return self.pipeline(train, seed).fit(train.X, train.y, train.patients)
 
     def fit(self, replicate: Replicate, seed: int) -> Predictor:
         """What predicts a replicate's test rows."""

@@ -1,0 +1,58 @@
+"""What every adapter shares."""
+
+import copy
+from typing import Any
+
+import pandas as pd
+from sklearn.base import BaseEstimator, clone
+
+from simstudy.data.columns import as_frame, take_columns
+from simstudy.models.interface import Effects, Model, require_fitted
+
+
+class Adapter(Model, BaseEstimator):
+    """Another library's model, or a user's.
+
+    Parameters
+    ----------
+    model : object
+        It is left as it is.
+
+    Attributes
+    ----------
+    model_ : object
+        A fitted copy.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def effects(self) -> Effects:
+        """The model's own, if it has that method."""
+        return self.model_.effects() if hasattr(self.model_, "effects") else {}
+
+    def _learn(self, X: Any) -> pd.DataFrame:
+        """Make the copy that is to be fitted, and give its rows."""
+        X = as_frame(X)
+        self.names_ = list(X.columns)
+        self.model_ = fresh(self.model)
+        return self._rows(X)
+
+    def _rows(self, X: Any) -> pd.DataFrame:
+        """The training columns in their order, copied since a model may work in place."""
+        require_fitted(self, "model_")
+        return take_columns(as_frame(X, self.names_), self.names_).copy()
+
+
+def fresh(model: Any, seed: int | None = None) -> Any:
+    """An unfitted copy, with `seed` in each `random_state` that the user left open."""
+    if not hasattr(model, "get_params"):
+        model = copy.deepcopy(model)
+        if getattr(model, "random_state", 0) is None:
+            model.random_state = seed
+        return model
+    model = clone(model)
+    if seed is None:
+        return model
+    unset = [name for name, value in model.get_params().items() if value is None]
+    return model.set_params(**{name: seed for name in unset if name.endswith("random_state")})

@@ -1,0 +1,114 @@
+"""lifelines' regression fitters."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from simstudy.core.errors import InputError, Note
+from simstudy.kernels.ranks.steps import StepCurve
+from simstudy.models.adapters.adapter import Adapter
+from simstudy.models.interface import Effects, SurvivalModel, check_times
+from simstudy.outcomes import Predictions
+
+_TIME = "_time_"
+_EVENT = "_event_"
+
+
+def is_from_lifelines(kind: type) -> bool:
+    names = (f"{base.__module__}.{base.__name__}" for base in kind.__mro__)
+    return "lifelines.fitters.RegressionFitter" in names
+
+
+class LifelinesAdapter(SurvivalModel, Adapter):
+    """A lifelines regression fitter. Its risk is the log hazard ratio where it has one.
+
+    It is given standardised columns, as its optimiser stops short on one such as a calendar year.
+    """
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        time, event = self._learn_outcome(y)
+        time = _above_zero(time)
+        rows = self._learn(X)
+        numbers = rows.select_dtypes("number")
+        self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
+        self.centre_ = numbers.mean() if self._absorbs_a_shift() else 0.0
+        self.scale_ = numbers.std().where(numbers.nunique() > 1, 1)
+        table = self._standardised(rows).assign(**{_TIME: time, _EVENT: event})
+        self.model_.fit(table, _TIME, _EVENT)
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        times = check_times(times)
+        rows = self._standardised(self._rows(X))
+        if self._is_semiparametric():
+            risk = self.model_.predict_log_partial_hazard(rows).loc[rows.index].to_numpy()
+        else:  # minus the mean survival at the training times, as later it may underflow
+            risk = -self._survival(rows, self.grid_).mean(axis=1)
+        return Predictions(risk, self._survival(rows, times) if len(times) else None)
+
+    def effects(self) -> Effects:
+        """Log hazard ratios in the covariates' own units, of a Cox or a Weibull model."""
+        effects = {}
+        for name, (estimate, error) in self._standardised_effects().items():
+            scale = self.scale_.get(name, 1)
+            effects[name] = (estimate / scale, error / scale)
+        return effects
+
+    def _absorbs_a_shift(self) -> bool:
+        is_cox = type(self.model_).__name__ == "CoxPHFitter"
+        return is_cox or getattr(self.model_, "fit_intercept", False)
+
+    def _is_semiparametric(self) -> bool:
+        return getattr(self.model_, "baseline_estimation_method", None) == "breslow"
+
+    def _standardised(self, X: pd.DataFrame) -> pd.DataFrame:
+        X = X.reset_index(drop=True)
+        X[self.scale_.index] = (X[self.scale_.index] - self.centre_) / self.scale_
+        return X
+
+    def _survival(self, X: pd.DataFrame, times: NDArray) -> NDArray:
+        if self._is_semiparametric():  # lifelines would interpolate between the baseline's steps
+            steps = self.model_.baseline_cumulative_hazard_.index.to_numpy()
+            times = StepCurve(steps, np.append(0, steps)).at(times)
+        later = np.unique(times[times > 0])
+        if not len(later):
+            return np.ones((len(X), len(times)))
+        curves = self.model_.predict_survival_function(X, times=later)[X.index]
+        values = np.vstack([np.ones(len(X)), np.minimum(curves.to_numpy(), 1)])
+        return StepCurve(curves.index.to_numpy(), values).at(times).T  # Aalen's has its own times
+
+    def _standardised_effects(self) -> Effects:
+        fitter = self.model_
+        if self._is_semiparametric():
+            errors = fitter.standard_errors_
+            return {name: (estimate, errors[name]) for name, estimate in fitter.params_.items()}
+        if type(fitter).__name__ == "WeibullAFTFitter" and len(fitter.params_["rho_"]) == 1:
+            return _weibull_effects(fitter.params_, fitter.variance_matrix_)
+        return {}
+
+
+def _weibull_effects(estimates: pd.Series, variance: pd.DataFrame) -> Effects:
+    """A log hazard ratio is -shape times the log time ratio. Its SE is by the delta method."""
+    log_shape = ("rho_", "Intercept")
+    shape = np.exp(estimates[log_shape])
+    effects = {}
+    for name, log_time_ratio in estimates["lambda_"].items():
+        effect = -shape * log_time_ratio
+        gradient = np.array([-shape, effect])
+        pair = [("lambda_", name), log_shape]
+        covariance = variance.loc[pair, pair].to_numpy()
+        effects[name] = (effect, np.sqrt(gradient @ covariance @ gradient))
+    return effects
+
+
+def _above_zero(time: NDArray) -> NDArray:
+    """A model of log time has no likelihood at zero (docs/methods.md, "Times")."""
+    if time.all():
+        return time
+    if not time.any():
+        raise InputError("every training time is zero")
+    warnings.warn("a time of zero counts as half the shortest other time", Note, stacklevel=3)
+    return np.where(time > 0, time, time[time > 0].min() / 2)

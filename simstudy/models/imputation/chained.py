@@ -1,0 +1,102 @@
+"""Multiple imputation by chained equations, with the outcome among the predictors."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
+
+from simstudy.models.imputation.coding import Coding, design_of
+from simstudy.models.imputation.matching import Matching
+from simstudy.outcomes import Outcome
+
+IMPUTATIONS = 20
+_ROUNDS = 5  # through the columns, if several have gaps
+
+
+def impute_multiply(
+    X: pd.DataFrame, y: Any, outcome: Outcome, seed: int | None = 0, count: int = IMPUTATIONS
+) -> list[pd.DataFrame]:
+    """Complete a table several times, by chained equations and predictive mean matching.
+
+    The outcome helps to predict each gap, as it must if a coefficient is to be unbiased. So these
+    tables are for fitting, and never for testing. See docs/methods.md, "Missing values".
+
+    Parameters
+    ----------
+    X : DataFrame
+        Numbers and factors, with gaps.
+    y : ndarray
+        The rows' outcomes.
+    outcome : Outcome
+        Their kind.
+    seed : int or None, default 0
+        Fixes the draws.
+    count : int, default 20
+        The number of completed tables.
+
+    Returns
+    -------
+    list of DataFrame
+        Each gap holds a value that its column has elsewhere. With no gaps, the list is `[X]`.
+
+    Examples
+    --------
+    >>> from simstudy.outcomes import BINARY
+    >>> X = pd.DataFrame({"age": [50, 60, None, 70]})
+    >>> tables = impute_multiply(X, [0, 1, 0, 1], BINARY)
+    >>> len(tables), sorted({float(table["age"][2]) for table in tables})
+    (20, [50.0, 60.0, 70.0])
+    """
+    if not X.isna().to_numpy().any():
+        return [X]
+    coding = Coding.learn(X)
+    known = outcome.imputation_predictors(outcome.read(y))
+    matrix = np.hstack([coding.encode(X), known - known.min(axis=0)])
+    generators = np.random.default_rng(seed).spawn(count)
+    return [coding.fill(X, _complete(matrix, known.shape[1], each)) for each in generators]
+
+
+def _complete(matrix: NDArray, required: int, generator: np.random.Generator) -> NDArray:
+    from sklearn.experimental import enable_iterative_imputer  # noqa: F401
+    from sklearn.impute import IterativeImputer
+
+    several = np.isnan(matrix).any(axis=0).sum() > 1
+    imputer = IterativeImputer(
+        _ColumnModel(generator, required),
+        max_iter=_ROUNDS if several else 1,
+        tol=0,
+        initial_strategy="median",
+        skip_complete=True,
+    )
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # draws never do
+        return imputer.fit_transform(matrix)
+
+
+class _ColumnModel(BaseEstimator):
+    """Draws one column of a `Coding` from the others."""
+
+    def __init__(self, generator: np.random.Generator, required: int) -> None:
+        self.generator = generator
+        self.required = required
+
+    def __sklearn_clone__(self) -> "_ColumnModel":
+        """The imputer clones it for each column and round, which must not repeat their draws."""
+        return _ColumnModel(self.generator.spawn(1)[0], self.required)
+
+    def fit(self, X: NDArray, y: NDArray) -> Self:
+        self.X_ = X
+        self.y_ = y
+        column = y[:, None]
+        targets = design_of(column, column[0] < 0, column)
+        self.matching_ = Matching(self._design(X), targets, self.generator, self.required)
+        return self
+
+    def predict(self, X: NDArray) -> NDArray:
+        return self.y_[self.matching_.choose(self._design(X))]
+
+    def _design(self, X: NDArray) -> NDArray:
+        return design_of(X, self.X_[0] < 0, self.X_)

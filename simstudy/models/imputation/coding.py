@@ -1,0 +1,81 @@
+"""A table with gaps as one matrix, in which each column shows whether it is a factor."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.data.columns import Columns
+
+
+class Coding(NamedTuple):
+    """A number is measured from its smallest value, and a factor's levels are -1, -2 and so on.
+
+    scikit-learn's imputer tells a column's model nothing about the columns but their values.
+    """
+
+    columns: Columns
+    known: list[NDArray]  # each column's distinct values, in rising order
+
+    @classmethod
+    def learn(cls, X: pd.DataFrame) -> "Coding":
+        columns = Columns.learn(X)
+        values = columns.values(X, allow_gaps=True)
+        return cls(columns, [np.unique(column[~np.isnan(column)]) for column in values])
+
+    @property
+    def is_factor(self) -> NDArray[np.bool_]:
+        return np.array([name in self.columns.factors for name in self.columns.names])
+
+    def encode(self, X: pd.DataFrame) -> NDArray:
+        """Rows by columns, with NaN in the gaps. A column of which nothing is known is zero."""
+        matrix = self.columns.values(X, allow_gaps=True).T.copy()
+        for column, known, is_factor in zip(matrix.T, self.known, self.is_factor, strict=True):
+            if not len(known):
+                column[:] = 0
+            elif is_factor:
+                column[:] = -1 - column
+            else:
+                column -= known[0]
+        return matrix
+
+    def fill(self, X: pd.DataFrame, matrix: NDArray) -> pd.DataFrame:
+        """`X`, with its gaps filled from a matrix that has none."""
+        filled = X.copy()
+        gaps = X.isna().to_numpy()
+        for position in np.flatnonzero(gaps.any(axis=0)):
+            rows = gaps[:, position]
+            values = self._decode(position, matrix[rows, position])
+            filled.isetitem(position, with_values(X.iloc[:, position], rows, values))
+        return filled
+
+    def _decode(self, position: int, codes: NDArray) -> NDArray:
+        known = self.known[position]
+        if not len(known):
+            return codes
+        factor = self.columns.factors.get(self.columns.names[position])
+        if factor is None:  # every code is a known value's, which is thus restored to the bit
+            return known[np.searchsorted(known - known[0], codes)]
+        return factor.levels.to_numpy()[(-1 - codes).astype(int)]
+
+
+def with_values(column: pd.Series, rows: NDArray[np.bool_], values: NDArray) -> pd.Series:
+    """A copy with these values in some rows. It stays categorical if it has their levels."""
+    if isinstance(column.dtype, pd.CategoricalDtype) and set(values) <= set(column.cat.categories):
+        filled = column.copy()
+        filled[rows] = values
+        return filled
+    numeric = values.dtype.kind in "biuf"
+    array = column.astype(object).to_numpy(copy=True)
+    array[rows] = values
+    return pd.Series(array.astype(float) if numeric else array, column.index)
+
+
+def design_of(matrix: NDArray, is_factor: NDArray[np.bool_], training: NDArray) -> NDArray:
+    """The numbers as they are, after an indicator of each level that `training` has."""
+    indicators = [
+        matrix[:, [position]] == np.unique(training[:, position])
+        for position in np.flatnonzero(is_factor)
+    ]
+    return np.hstack([*indicators, matrix[:, ~is_factor]], dtype=float)

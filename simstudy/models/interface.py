@@ -1,0 +1,152 @@
+"""The methods that scikit-learn and scikit-survival expect, all derived from `predictions`."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+
+from simstudy.core.errors import InputError
+from simstudy.metrics import harrell_c
+from simstudy.outcomes import NO_TIMES, Predictions
+from simstudy.outcomes.arrays import check_events, time_and_event
+
+Effects = dict[str, tuple[float, float]]  # from a covariate to its estimate and standard error
+
+
+class Model(ABC):
+    """What a study needs of a fitted model."""
+
+    @abstractmethod
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        """Each row's risk, and its probabilities if the model gives any, in one pass."""
+
+    def effects(self) -> Effects:
+        """The log hazard or odds ratio of each covariate that has a single one, and its SE."""
+        return {}
+
+    def _probability(self, X: Any, times: ArrayLike = ()) -> NDArray:
+        probability = self.predictions(X, times).probability
+        if probability is None:
+            raise InputError("the model ranks patients but predicts no probability")
+        return probability
+
+
+class SurvivalModel(Model):
+    """scikit-survival's contract.
+
+    Attributes
+    ----------
+    unique_times_ : ndarray
+        Zero and the distinct training times, at which whole curves are given.
+    """
+
+    def _learn_outcome(self, y: Any) -> tuple[NDArray, NDArray]:
+        time, event = time_and_event(y)
+        self.unique_times_ = np.unique(np.append(0.0, time))
+        return time, event
+
+    def predict(self, X: Any) -> NDArray:
+        """Each row's risk score: higher is worse."""
+        return self.predictions(X, NO_TIMES).risk
+
+    def predict_survival(self, X: Any, times: ArrayLike) -> NDArray:
+        """The probability of no event by each time.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, covariates)
+        times : list of float
+            In any order.
+
+        Returns
+        -------
+        ndarray of shape (rows, times)
+        """
+        return self._probability(X, check_times(times))
+
+    def predict_survival_function(self, X: Any, return_array: bool = False) -> NDArray:
+        """Each row's survival curve, S(t), up to the last training time.
+
+        Parameters
+        ----------
+        X : DataFrame or array of shape (rows, covariates)
+        return_array : bool, default False
+            Give the values at `unique_times_` in place of functions.
+
+        Returns
+        -------
+        ndarray
+            A `sksurv.functions.StepFunction` for each row; or rows by times.
+        """
+        survival = self._curves(X)
+        return survival if return_array else _step_functions(self.unique_times_, survival)
+
+    def predict_cumulative_hazard_function(self, X: Any, return_array: bool = False) -> NDArray:
+        """Each row's cumulative hazard, -log S(t), in the form of `predict_survival_function`."""
+        with np.errstate(divide="ignore"):
+            hazard = 0.0 - np.log(self._curves(X))
+        return hazard if return_array else _step_functions(self.unique_times_, hazard)
+
+    def score(self, X: Any, y: Any) -> float:
+        """Harrell's C."""
+        return harrell_c(*time_and_event(y), self.predict(X))
+
+    def _curves(self, X: Any) -> NDArray:
+        require_fitted(self, "unique_times_")
+        return self._probability(X, self.unique_times_)
+
+
+class BinaryModel(ClassifierMixin, Model):
+    """scikit-learn's contract for a classifier. `y` is 0 or 1, or false or true.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The negative class, and then the positive.
+    """
+
+    def _learn_outcome(self, y: Any) -> NDArray:
+        event = check_events(y)
+        if event.all() or not event.any():
+            raise InputError("the training data have only one class")
+        labels = np.asarray(y)
+        self.classes_ = np.array([0, 1], bool if labels.dtype.names else labels.dtype)
+        return event
+
+    def predict_proba(self, X: Any) -> NDArray:
+        """The probability of each class: rows by two."""
+        probability = self._probability(X)
+        return np.column_stack([1 - probability, probability])
+
+    def predict(self, X: Any) -> NDArray:
+        """The likelier class; or if the model gives no probability, the sign of its score."""
+        risk, probability = self.predictions(X)
+        positive = risk > 0 if probability is None else probability > 0.5
+        return self.classes_[positive.astype(int)]
+
+    def score(self, X: Any, y: Any, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy."""
+        return super().score(X, check_events(y), sample_weight)
+
+
+def check_times(times: ArrayLike) -> NDArray:
+    """The times at which a prediction is asked for, as a vector."""
+    times = np.atleast_1d(np.asarray(times, dtype=float))
+    if times.ndim != 1 or not (times >= 0).all():
+        raise InputError("times must be a list of numbers that are not negative")
+    return times
+
+
+def require_fitted(model: object, attribute: str) -> None:
+    """Like scikit-learn's `check_is_fitted`, without the cost of its tags."""
+    if not hasattr(model, attribute):
+        raise NotFittedError(f"call fit before using this {type(model).__name__}")
+
+
+def _step_functions(times: NDArray, values: NDArray) -> NDArray:
+    from sksurv.functions import StepFunction
+
+    return np.array([StepFunction(times, row) for row in values], dtype=object)

@@ -1,0 +1,166 @@
+"""Every estimator, and every pipeline that a study scores, in the hands of other libraries."""
+
+import inspect
+import pickle
+import pkgutil
+from importlib import import_module
+
+import numpy as np
+import pytest
+from helpers import gbsg2
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sksurv import metrics as theirs
+
+from simstudy import InputError, models
+from simstudy.data.sample import Sample
+from simstudy.models.base import Classifier, SurvivalEstimator
+from simstudy.outcomes import BINARY, SURVIVAL
+from simstudy.study.catalogue import model_spec
+
+TIMES = np.array([400.0, 800.0, 1200.0])
+FOLD = [next(KFold(3, shuffle=True, random_state=0).split(np.arange(300)))]
+
+
+def cohort():
+    """Its outcome's fields are not named as ours are."""
+    X, y = gbsg2()
+    return X.iloc[:300][["age", "pnodes", "progrec", "horTh=yes"]], y[:300]
+
+
+def estimators(base):
+    """One of each public subclass in the package, made quick and repeatable."""
+    found = {}
+    for module in pkgutil.walk_packages(models.__path__, "simstudy.models."):
+        for name, kind in inspect.getmembers(import_module(module.name), inspect.isclass):
+            if issubclass(kind, base) and not inspect.isabstract(kind) and name[0] != "_":
+                quick = {"n_estimators": 20, "random_state": 0}
+                taken = quick.keys() & kind().get_params().keys()
+                found[name] = kind(**{setting: quick[setting] for setting in taken})
+    return found
+
+
+def pipelines(outcome, y, **specs):
+    """As a study builds them for a table that may have gaps."""
+    train = Sample(cohort()[0], outcome.read(y), outcome, may_have_gaps=True)
+    return {
+        f"pipeline of {name}": model_spec(outcome, spec).pipeline(train, seed=0)
+        for name, spec in specs.items()
+    }
+
+
+SURVIVAL_MODELS = estimators(SurvivalEstimator) | pipelines(
+    SURVIVAL,
+    cohort()[1],
+    terms={"kind": "cox", "terms": ["age", "log(pnodes)"], "screen": {"outliers": 0.02}},
+    tuned={"kind": "cox", "tune": {"spline_df": [1, 2]}, "folds": 2},
+    scikit_survival="sksurv.linear_model:CoxPHSurvivalAnalysis",
+    lifelines="lifelines:CoxPHFitter",
+)
+CLASSIFIERS = estimators(Classifier) | pipelines(
+    BINARY,
+    cohort()[1]["cens"],
+    tuned={"kind": "logistic", "tune": {"spline_df": [1, 2]}, "folds": 2},
+    scikit_learn="qda",
+)
+
+
+def test_every_public_estimator_is_found():
+    assert set(models.__all__) - {"ModelPipeline"} <= {*SURVIVAL_MODELS, *CLASSIFIERS}
+
+
+@pytest.mark.parametrize("name", SURVIVAL_MODELS)
+def test_a_survival_model_can_be_cloned_pickled_and_called_on_new_rows(name):
+    X, y = cohort()
+    model = clone(SURVIVAL_MODELS[name])
+    for method in (model.predict, model.predict_survival_function):
+        with pytest.raises(NotFittedError):
+            method(X)
+    assert model.fit(X, y) is model
+    risk = model.predict(X)
+    survival = model.predict_survival(X, TIMES)
+    assert_array_equal(clone(model).fit(X, y).predict(X), risk)
+    assert_allclose(model.predict(X.to_numpy()), risk)
+
+    kept = pickle.loads(pickle.dumps(model))
+    new_rows = X.iloc[[7, 3], ::-1].assign(note="not a covariate")
+    assert_allclose(kept.predict_survival(new_rows, TIMES), survival[[7, 3]])
+    with pytest.raises(InputError, match="lacks the column 'age'"):
+        kept.predict(new_rows.drop(columns="age"))
+    expected = theirs.concordance_index_censored(y["cens"], y["time"], risk, tied_tol=0)[0]
+    assert kept.score(X, y) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", SURVIVAL_MODELS)
+def test_a_survival_model_gives_scikit_survivals_curves(name):
+    X, y = cohort()
+    model = clone(SURVIVAL_MODELS[name]).fit(X, y)
+    rows = X[:4]
+    times = np.append(0, model.unique_times_[[1, 50, -1]])
+    survival = model.predict_survival(rows, times)
+    assert_allclose([curve(times) for curve in model.predict_survival_function(rows)], survival)
+    hazards = [curve(times) for curve in model.predict_cumulative_hazard_function(rows)]
+    assert_allclose(np.exp(-np.array(hazards)), survival)
+    assert_allclose(
+        model.predict_survival_function(rows, return_array=True),
+        model.predict_survival(rows, model.unique_times_),
+    )
+
+
+@pytest.mark.parametrize("name", SURVIVAL_MODELS)
+def test_scikit_survivals_scorers_search_over_a_survival_model(name):
+    X, y = cohort()
+    y = y.copy()
+    y["cens"] &= y["time"] < 1800  # its weights need training rows beyond every test event
+    y["time"] = np.minimum(y["time"], 1800)
+    ((train, test),) = FOLD
+    model = SURVIVAL_MODELS[name]
+    fitted = clone(model).fit(X.iloc[train], y[train])
+    risk = fitted.predict(X.iloc[test])
+    times = fitted.unique_times_[np.searchsorted(fitted.unique_times_, TIMES)]
+    survival = fitted.predict_survival(X.iloc[test], times)
+    outcomes = y[train], y[test]
+    expected = [
+        theirs.concordance_index_ipcw(*outcomes, risk, tau=1500)[0],
+        theirs.cumulative_dynamic_auc(*outcomes, risk, times)[1],
+        -theirs.integrated_brier_score(*outcomes, survival, times),
+    ]
+    scorers = [
+        theirs.as_concordance_index_ipcw_scorer(model, tau=1500),
+        theirs.as_cumulative_dynamic_auc_scorer(model, times),
+        theirs.as_integrated_brier_score_scorer(model, times),
+    ]
+    grid = {f"estimator__{key}": [value] for key, value in model.get_params(deep=False).items()}
+    searches = [GridSearchCV(scorer, grid, cv=FOLD, refit=False) for scorer in scorers]
+    assert_allclose([search.fit(X, y).best_score_ for search in searches], expected)
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+def test_a_classifier_keeps_scikit_learns_contract(name):
+    X, y = cohort()
+    event = y["cens"].astype(int)
+    ((train, test),) = FOLD
+    model = clone(CLASSIFIERS[name])
+    assert is_classifier(model)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+    search = GridSearchCV(model, {}, cv=FOLD, scoring="roc_auc", refit=False).fit(X, event)
+
+    kept = pickle.loads(pickle.dumps(model.fit(X.iloc[train], event[train])))
+    new_rows = X.iloc[test, ::-1].assign(note="not a covariate")
+    probability = kept.predict_proba(new_rows)
+    assert_allclose(probability.sum(axis=1), 1)
+    assert search.best_score_ == pytest.approx(roc_auc_score(event[test], probability[:, 1]))
+    assert_array_equal(kept.predict(new_rows), kept.classes_[probability.argmax(axis=1)])
+    assert kept.score(new_rows, event[test]) == np.mean(kept.predict(new_rows) == event[test])
+
+
+def test_an_estimator_ends_scikit_learns_own_pipeline():
+    X, y = cohort()
+    scaled = make_pipeline(StandardScaler(), models.Cox()).fit(X, y)
+    assert scaled.score(X, y) == pytest.approx(models.Cox().fit(X, y).score(X, y))

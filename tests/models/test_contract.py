@@ -70,11 +70,8 @@ def test_a_measure(name):
     assert (results["status"] == "ok").all()
     assert (results["reason"] == "").all()
     asked = {"c_index", *(variable.name for variable in MEASURES[name].variables)}
-    assert {key for key, values in results.items() if "model" in values.dims} == asked | {
-        "status",
-        "reason",
-        "seconds",
-    }
+    of_fits = {key for key, values in results.items() if {"model", "replicate"} <= {*values.dims}}
+    assert of_fits == asked | {"status", "reason", "seconds"}
     for variable in MEASURES[name].variables:
         values = results[variable.name]
         assert values.dims == ("model", "replicate", *variable.dims)

@@ -62,4 +62,4 @@ def test_a_whole_category_does_not_share_five_donors():
     X = pd.DataFrame({"sex": np.arange(2000) % 2, "weight": generator.normal(size=2000)})
     X.loc[:999, "weight"] = np.nan
     (table,) = impute_multiply(X, generator.random(2000) < 0.5, BINARY, count=1)
-    assert table["weight"][:1000].nunique() > 500
+    assert table["weight"][:1000].nunique() > 100

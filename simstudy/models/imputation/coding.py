@@ -44,7 +44,7 @@ class Coding(NamedTuple):
         """`X`, with its gaps filled from a matrix that has none."""
         filled = X.copy()
         gaps = X.isna().to_numpy()
-        for position in np.flatnonzero(gaps.any(axis=0)):
+        for position in np.flatnonzero(gaps.any(axis=0)).tolist():
             rows = gaps[:, position]
             values = self._decode(position, matrix[rows, position])
             filled.isetitem(position, with_values(X.iloc[:, position], rows, values))

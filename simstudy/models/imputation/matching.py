@@ -14,7 +14,8 @@ class Matching:
     """Type 1 matching (docs/methods.md, "Missing values").
 
     Donors are placed by a least-squares fit, and recipients by a draw from its posterior, so that
-    imputations differ by as much as the fit is uncertain.
+    imputations differ by as much as the fit is uncertain. Where many donors tie, as within a
+    category, a bootstrap sample of all of them serves, and not just the first five.
 
     Parameters
     ----------
@@ -44,7 +45,8 @@ class Matching:
         standard = standard[:, self.used]
         fitted, self.intercept, self.slopes = _regress(standard, targets, generator)
         self.donors = KDTree(fitted)
-        self.key = (fitted @ generator.random(fitted.shape[1])).round(9)  # the same for equals
+        self.equals = _Equals((fitted @ generator.random(fitted.shape[1])).round(9))
+        self.resample = self.equals.draw(np.arange(len(fitted)), generator.random(len(fitted)))
 
     def choose(self, predictors: NDArray, alike: bool = False) -> NDArray:
         """The position of each recipient's donor.
@@ -57,14 +59,21 @@ class Matching:
         count = min(DONORS, self.donors.n)
         nearest = self.donors.query(predicted, range(1, count + 1))[1]
         donor = nearest[np.arange(len(nearest)), self.generator.integers(count, size=draws)]
-        return self._among_equals(donor, draws)
+        return self.resample[self.equals.draw(donor, self.generator.random(draws))]
 
-    def _among_equals(self, donor: NDArray, draws: int) -> NDArray:
-        """Any donor with the same fitted value, lest a few of them serve a whole category."""
-        order = np.argsort(self.key, kind="stable")
-        first = np.searchsorted(self.key[order], self.key[donor], side="left")
-        last = np.searchsorted(self.key[order], self.key[donor], side="right")
-        return order[first + ((last - first) * self.generator.random(draws)).astype(int)]
+
+class _Equals:
+    """The donors, in groups that have one fitted value."""
+
+    def __init__(self, key: NDArray) -> None:
+        _, self.group, self.sizes = np.unique(key, return_inverse=True, return_counts=True)
+        self.order = np.argsort(self.group, kind="stable")
+        self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def draw(self, donors: NDArray, uniform: NDArray) -> NDArray:
+        """For each of these donors, any of its group."""
+        group = self.group[donors]
+        return self.order[self.starts[group] + (self.sizes[group] * uniform).astype(int)]
 
 
 def _centre_and_scale(matrix: NDArray) -> tuple[NDArray, NDArray]:

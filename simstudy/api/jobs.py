@@ -1,7 +1,7 @@
 """What the jobs that compute share: their folder, their back end, and who is told of them."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -68,13 +68,14 @@ def compute(
     for folder, study in studies.items():
         RunDirectory(folder).check(variable.name for variable in study.variables)
     runs = {}
-    for folder, study in studies.items():
-        runner = Runner(RunDirectory(folder), backend, progress)
-        if backend.waits and not shard:
-            runner.finish(study)
-        else:
-            runner.start(study, shard)
-        runs[folder] = runner.stored()
+    with closing(backend):
+        for folder, study in studies.items():
+            runner = Runner(RunDirectory(folder), backend, progress)
+            if backend.waits and not shard:
+                runner.finish(study)
+            else:
+                runner.start(study, shard)
+            runs[folder] = runner.stored()
     for folder, stored in runs.items():
         if (place := RunDirectory(folder).place_of(stored.manifest).path) != folder:
             progress.say(f"Another study has taken {folder}, so this one is kept in {place}.")

@@ -1,5 +1,6 @@
 """Plan a sample size."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING
 
 from simstudy.api.jobs import Audience, Place, folder_for, prepared
@@ -60,7 +61,8 @@ def plan(
     study = prepared(study)
     with folder_for(out, backend) as folder:
         runner = Runner(RunDirectory(folder), backend, audience.progress(terse=True))
-        result = planner.plan(study, runner, n)
+        with closing(backend):
+            result = planner.plan(study, runner, n)
         if out is not None:
             audience.finished(publish(runner.directory, runner.stored(), result.to_dataset()))
     return result

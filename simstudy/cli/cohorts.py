@@ -177,7 +177,7 @@ def explore(
 ) -> None:
     """Describe your own table, and see what a tree and a forest find in it."""
     from simstudy import api
-    from simstudy.cli.printing import Terminal
+    from simstudy.cli.audience import Terminal
 
     folder = out or out_folder(None, f"{Path(reading.table).stem}-explore")
     api.explore(out=folder, tree=tree, seed=seed, progress=Terminal(), **reading.fields())

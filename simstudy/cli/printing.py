@@ -1,7 +1,6 @@
 """Print a document's headlines on standard output."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
 
 from rich import box
@@ -9,9 +8,7 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from simstudy.api import Audience, Published
 from simstudy.report.document import Block, Bullets, Document, Table
-from simstudy.runner.store.reading import StoredRun
 
 _MOST_ROWS = 60
 
@@ -37,21 +34,6 @@ def show(block: Block) -> None:
         console.print(grid)
         if more := len(block.rows[_MOST_ROWS:]) + block.omitted:
             console.print(f"... and {more:,} more rows")
-
-
-class Terminal(Audience):
-    """It sees a job's findings, and what to do next."""
-
-    def finished(self, published: Published, runs: Iterable[StoredRun] = ()) -> None:
-        show_headlines(*published)
-        for run in runs:
-            run.require_complete()
-
-    def left_unfinished(self, folder: Path) -> None:
-        print(
-            f"Follow the run with `simstudy status {folder}`, and finish with `simstudy report "
-            f"{folder}`."
-        )
 
 
 def show_headlines(document: Document, folder: Path) -> None:

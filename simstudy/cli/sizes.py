@@ -25,7 +25,7 @@ def plan(
 ) -> None:
     """Find the sample size that each model needs."""
     from simstudy import api
-    from simstudy.cli.printing import Terminal
+    from simstudy.cli.audience import Terminal
     from simstudy.runner.runner import ADAPTIVE
 
     if where.shard is not None:

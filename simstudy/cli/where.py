@@ -102,7 +102,7 @@ class Where:
 
     def arguments(self) -> dict[str, Any]:
         """For the function of a job that can be cut into shards."""
-        from simstudy.cli.printing import Terminal
+        from simstudy.cli.audience import Terminal
 
         return {"on": self.backend(), "shard": self.shard, "progress": Terminal()}
 

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bars
 
+_DRAW_INTERVAL = 0.2  # seconds
 _LOG_INTERVAL = 30
 
 
@@ -54,11 +55,11 @@ class Bar:
             console=progress.console,
             disable=not self.drawn,
             transient=True,
-            refresh_per_second=4,
+            auto_refresh=False,  # which takes a thread, beside which workers cannot be forked
         )
         self.task = self.bars.add_task(title[:40], total=total, left="")
         self.done = 0
-        self.logged = monotonic()
+        self.shown = monotonic()
         self.first: tuple[float, int] | None = None  # the pace is taken from here, after start-up
 
     def advance(self, count: int) -> None:
@@ -69,8 +70,12 @@ class Bar:
             pace = (monotonic() - self.first[0]) / (self.done - self.first[1])
             left = f"about {duration(pace * (self.total - self.done))} left"
         self.bars.update(self.task, completed=self.done, left=left)
-        if not self.drawn and monotonic() - self.logged > _LOG_INTERVAL:
-            self.logged = monotonic()
+        if monotonic() - self.shown < (_DRAW_INTERVAL if self.drawn else _LOG_INTERVAL):
+            return
+        self.shown = monotonic()
+        if self.drawn:
+            self.bars.refresh()
+        else:
             self.progress.say(f"{self.title}: {self.done:,}/{self.total:,} fits {left}")
 
     def __enter__(self) -> Self:

@@ -55,6 +55,7 @@ class Procedure:
     measures: dict[str, Measure]
     shapes: dict[str, tuple[int, ...]]  # of each of the measures' variables
     versions: dict[str, str]  # which a worker on another machine must share
+    has_user_code: bool = False  # in a model, a measure or the source
     isolate: bool = False  # give every fit a child process, as a user's model always has
     longest_fit: float = np.inf  # seconds: it caps the models' time limits
 

@@ -54,6 +54,7 @@ class Work:
             study.measures,
             shapes,
             versions(_libraries(study)),
+            has_user_code=any(find([study, *study.cells], UserCode)),
         )
         models = list(_cell_models(study))
         keys = [[cell_model.key for cell_model in cell] for cell in models]

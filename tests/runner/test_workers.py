@@ -2,12 +2,16 @@
 
 import os
 import resource
+import signal
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+import xarray as xr
 from helpers import (
     COMMAND,
+    assert_same,
     cli,
     held_processes,
     run,
@@ -19,9 +23,11 @@ from helpers import (
 )
 from joblib.externals.loky import get_reusable_executor
 
-from simstudy import InputError
+from simstudy import InputError, api
 from simstudy.runner import sandbox
 from simstudy.runner.backends.batches import Batcher
+from simstudy.runner.backends.local import Local
+from simstudy.runner.backends.workers import Forks, Interpreters
 from simstudy.runner.replicate import Task
 from simstudy.runner.store.records import Record, Records, Status
 from simstudy.runner.work import Work
@@ -84,3 +90,29 @@ def test_a_memory_limit_that_the_system_refuses_or_ignores_is_named(answer, monk
     sandbox.Sandbox().serve_this_thread()  # whose process has yet to start
     with pytest.raises(InputError, match=r"memory_limit: .* cannot enforce"):
         run(limited)
+
+
+def test_a_brief_run_starts_no_worker(monkeypatch):
+    for kind in (Forks, Interpreters):
+        monkeypatch.setattr(kind, "start_seconds", float("inf"))
+        monkeypatch.setattr(kind, "answers", lambda *_: pytest.fail("workers were started"))
+    api.compute({Path("out"): study()}, Local(2))
+    assert stored("out") == 12
+
+
+def test_forked_workers_give_the_same_numbers():
+    name = write_study("replicates = 4", "replicates = 40")
+    for jobs in (1, 2):
+        cli("run", name, "--out", f"out{jobs}", "--jobs", jobs)
+    assert_same(*(xr.load_dataset(f"out{jobs}/results.nc") for jobs in (1, 2)))
+
+
+def test_a_run_outlives_a_forked_worker():
+    name = write_study("replicates = 4", "replicates = 150")
+    with subprocess.Popen([*COMMAND, "run", name, "--out", "out", "--jobs", "2"]) as driver:
+        children = Path(f"/proc/{driver.pid}/task/{driver.pid}/children")
+        wait_for(lambda: driver.poll() is not None or len(children.read_text().split()) >= 2)
+        with suppress(OSError, IndexError):  # a very fast machine may be done
+            os.kill(int(children.read_text().split()[-1]), signal.SIGKILL)
+    assert driver.returncode == 0
+    assert stored("out") == 900

@@ -52,6 +52,9 @@ class Backend(ABC):
     @abstractmethod
     def execute(self, attempt: Attempt) -> Ending: ...
 
+    def close(self) -> None:  # noqa: B027
+        """A job has ended, so let go of whatever was kept for its further attempts."""
+
 
 class Streaming(Backend):
     """A back end whose workers send their records back, and so need no shared file system."""

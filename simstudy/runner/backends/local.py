@@ -1,15 +1,11 @@
-"""Run on this machine's cores, through joblib."""
+"""Run on this machine's cores."""
 
-import gc
-import os
-import warnings
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from collections.abc import Iterator
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain
+from time import perf_counter
 
 import joblib
 
@@ -17,87 +13,76 @@ from simstudy.core.errors import InputError
 from simstudy.kernels.warm import warm_up
 from simstudy.runner.backends.base import Keep, Streaming
 from simstudy.runner.backends.journal import Journal, journals
+from simstudy.runner.backends.workers import Answers, Forks, Interpreters, Sandboxes, Workers
 from simstudy.runner.progress import Bar
 from simstudy.runner.replicate import Batch, Procedure
-from simstudy.runner.sandbox import Sandbox, serve_parent
 from simstudy.runner.store.records import Records
 
 MAX_JOBS = 1_024
-
-Finished = tuple[Journal, Records]
-Calls = Iterator[Callable[[], Finished]]
+_FEW_ROWS = 20_000  # on which a built-in model is quick, and needs little memory
 
 
-@dataclass(frozen=True)
 class Local(Streaming):
     """`jobs` processes; by default, or with -1, one for each core."""
 
-    jobs: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.jobs not in (None, -1) and not 1 <= (self.jobs or 0) <= MAX_JOBS:
-            raise InputError(f"jobs: should be from 1 to {MAX_JOBS:,}, but is {self.jobs}")
-
-    @property
-    def processes(self) -> int:
-        return joblib.effective_n_jobs(self.jobs or -1)
+    def __init__(self, jobs: int | None = None) -> None:
+        if jobs not in (None, -1) and not 1 <= (jobs or 0) <= MAX_JOBS:
+            raise InputError(f"jobs: should be from 1 to {MAX_JOBS:,}, but is {jobs}")
+        self.processes = joblib.effective_n_jobs(jobs or -1)
+        self._forks: Forks | None = None  # kept for all the studies and rounds of a job
+        self._seconds_alone = 0.0
 
     def stream(self, procedure: Procedure, batches: Iterator[Batch], keep: Keep, bar: Bar) -> None:
         warm_up(bar.progress.compiling)
-        spread = _in_threads if self.uses_threads(procedure) else _in_processes
         with journals(keep) as blank:
-            calls = (partial(_run, batch, next(blank)) for batch in batches)
             try:
-                with closing(spread(calls, self.processes)) as finished:
+                with closing(self._finish(batches, blank, self._workers(procedure))) as finished:
                     for journal, records in finished:
                         keep(records)
                         journal.discard()
             except BrokenProcessPool:
                 bar.progress.say("A worker process died.")
 
+    def close(self) -> None:
+        if self._forks:
+            self._forks.close()
+        self._forks = None
+
     def uses_threads(self, procedure: Procedure) -> bool:
         """If every fit runs in a sandbox, a worker process would only wait, and take up memory."""
         return procedure.isolate
 
+    def may_compute_here(self, batch: Batch) -> bool:
+        """Only what is sure to be brief, and cannot take this process down."""
+        is_small = all(task.source.rows <= _FEW_ROWS for task in batch.tasks)
+        models = (model.spec for task in batch.tasks for model in task.models)
+        is_plain = not any(spec.isolated or spec.tune for spec in models)
+        return is_small and is_plain and not batch.procedure.has_user_code
 
-def _run(batch: Batch, journal: Journal) -> Finished:
+    def _workers(self, procedure: Procedure) -> Workers:
+        """A user's code may have started threads that Python cannot see, so it is never forked."""
+        if self.uses_threads(procedure):
+            self.close()
+            return Sandboxes(self.processes)
+        if self.processes == 1 or procedure.has_user_code or not (self._forks or Forks.are_safe()):
+            return Interpreters(self.processes)
+        self._forks = self._forks or Forks(self.processes)
+        return self._forks
+
+    def _finish(
+        self, batches: Iterator[Batch], blank: Iterator[Journal], workers: Workers
+    ) -> Answers:
+        """Work alone for as long as the workers would take to start, since that may be enough."""
+        for batch in batches:
+            if self._seconds_alone >= workers.start_seconds or not self.may_compute_here(batch):
+                rest = chain([batch], batches)
+                yield from workers.answers(partial(_run, each, next(blank)) for each in rest)
+                return
+            start = perf_counter()
+            yield _run(batch, next(blank))
+            self._seconds_alone += perf_counter() - start
+
+
+def _run(batch: Batch, journal: Journal) -> tuple[Journal, Records]:
     with journal.writing() as note:
         return journal, batch.run(note)
-
-
-def _in_processes(calls: Calls, count: int) -> Generator[Finished, None, None]:
-    with joblib.parallel_config(
-        "loky", initializer=_start_worker, initargs=(os.getpid(),), inner_max_num_threads=1
-    ):
-        parallel = joblib.Parallel(
-            count, return_as="generator_unordered", batch_size=1, max_nbytes=None
-        )
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="joblib")  # about batches dropped by Ctrl-C
-        yield from parallel(joblib.delayed(call)() for call in calls)
-
-
-def _in_threads(calls: Calls, count: int) -> Generator[Finished, None, None]:
-    """Each thread has a sandbox, which ends with the calls, or as soon as they are given up."""
-    sandboxes = [Sandbox() for _ in range(count)]
-    unused = iter(sandboxes)
-    pool = ThreadPoolExecutor(count, initializer=lambda: next(unused).serve_this_thread())
-    running: set[Future[Finished]] = set()
-    try:
-        while True:
-            running.update(pool.submit(call) for call in islice(calls, count - len(running)))
-            if not running:
-                return
-            done, running = wait(running, return_when=FIRST_COMPLETED)
-            yield from (future.result() for future in done)
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        for sandbox in sandboxes:
-            sandbox.close()
-
-
-def _start_worker(driver: int) -> None:
-    """Every worker gets ready at once, and the collector then passes over the libraries."""
-    serve_parent(driver)
-    warm_up(lambda: None)
-    gc.freeze()

@@ -6,6 +6,7 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
@@ -19,7 +20,7 @@ from simstudy.runner.backends.slurm.jobs import STOPPED
 from simstudy.runner.backends.slurm.profile import Profile
 from simstudy.runner.progress import Progress
 from simstudy.runner.provenance import require_same
-from simstudy.runner.replicate import Procedure
+from simstudy.runner.replicate import Batch, Procedure
 from simstudy.runner.runner import Runner
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.store.records import Status
@@ -49,9 +50,13 @@ class _Stop(BaseException):
 
 
 class _OnNode(Local):
+    """The main thread never computes, since compiled code would hold up its signals."""
+
     def uses_threads(self, procedure: Procedure) -> bool:
-        """The main thread never computes, since compiled code would hold up its signals."""
         return procedure.isolate or self.processes == 1
+
+    def may_compute_here(self, batch: Batch) -> bool:
+        return False
 
 
 def run_task(driver: dict[str, str], path: Path, task: int) -> None:
@@ -80,11 +85,11 @@ def run_task(driver: dict[str, str], path: Path, task: int) -> None:
 def _compute(assignment: Assignment, mine: NDArray, tally: Tally, directory: RunDirectory) -> None:
     profile = assignment.profile
     work = assignment.work.under(longest_fit=profile.working_seconds / 2)
-    runner = Runner(directory, _OnNode(profile.cpus), Progress())
     attempts = None if assignment.detached else 1  # a driver tries again on another node
-    for turn in _turns(work, tally):
-        tally.wanted = turn & mine
-        runner.complete(work, tally, attempts)
+    with closing(_OnNode(profile.cpus)) as backend:
+        for turn in _turns(work, tally):
+            tally.wanted = turn & mine
+            Runner(directory, backend, Progress()).complete(work, tally, attempts)
 
 
 def _turns(work: Work, tally: Tally) -> tuple[NDArray, ...]:

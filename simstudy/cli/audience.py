@@ -1,0 +1,23 @@
+"""What the command line prints when a job ends."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from simstudy.api import Audience, Published
+from simstudy.cli.printing import show_headlines
+from simstudy.runner.store.reading import StoredRun
+
+
+class Terminal(Audience):
+    """It sees a job's findings, and what to do next."""
+
+    def finished(self, published: Published, runs: Iterable[StoredRun] = ()) -> None:
+        show_headlines(*published)
+        for run in runs:
+            run.require_complete()
+
+    def left_unfinished(self, folder: Path) -> None:
+        print(
+            f"Follow the run with `simstudy status {folder}`, and finish with `simstudy report "
+            f"{folder}`."
+        )

@@ -202,7 +202,8 @@ def test_parts_are_compacted_without_loss():
 def test_a_newer_format_is_refused_untouched():
     run(study(), "out")
     manifest = Path("out/study.json")
-    manifest.write_text(newer := manifest.read_text().replace('"format": 1', '"format": 99'))
+    newer = json.dumps(json.loads(manifest.read_text()) | {"format": 99})
+    manifest.write_text(newer)
     with pytest.raises(simstudy.InputError, match="newer simstudy"):
         run(study(), "out")
     assert manifest.read_text() == newer

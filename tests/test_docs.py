@@ -13,7 +13,7 @@ from typer.main import get_command
 
 from simstudy import Study
 from simstudy.cli import app
-from simstudy.planning.planner import evaluating_targets
+from simstudy.planning.preparation import evaluating_targets
 from simstudy.runner.work import Work
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

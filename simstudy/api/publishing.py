@@ -1,6 +1,5 @@
 """Write results.nc and the report of what is stored."""
 
-import json
 import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +9,7 @@ import xarray as xr
 from simstudy.core.errors import InputError
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.store.names import PLAN
+from simstudy.runner.store.outputs import Files
 from simstudy.runner.store.overview import Overview
 from simstudy.runner.store.reading import StoredRun
 
@@ -25,18 +25,27 @@ class Published(NamedTuple):
     folder: Path  # under earlier/, if another study took the folder while this one ran
 
 
-def publish(directory: RunDirectory, stored: StoredRun, results: xr.Dataset) -> Published:
-    from simstudy.planning.result import PlanResult
-    from simstudy.report.plan.document import plan_report
+def _report_of_run(results: xr.Dataset) -> tuple["Document", Files]:
     from simstudy.report.study.document import study_report
 
-    if stored.manifest.is_plan:
-        result = PlanResult.from_dataset(results)
-        document = plan_report(result)
-        files = document.files() | {PLAN: json.dumps(result.summary, indent=2).encode()}
-    else:
-        document = study_report(results)
-        files = document.files()
+    return study_report(results), {}
+
+
+def _report_of_plan(results: xr.Dataset) -> tuple["Document", Files]:
+    from simstudy.planning.result import PlanResult
+    from simstudy.report.plan.document import plan_report
+
+    result = PlanResult.from_dataset(results)
+    return plan_report(result), {PLAN: result.summary.to_json().encode()}
+
+
+# For each kind of run: its report, and any files that go beside it.
+_REPORTS = {"run": _report_of_run, "plan": _report_of_plan}
+
+
+def publish(directory: RunDirectory, stored: StoredRun, results: xr.Dataset) -> Published:
+    document, beside = _REPORTS[stored.manifest.kind.name](results)
+    files = {**document.files(), **beside}
     return Published(document, directory.publish(stored.manifest, results, files))
 
 

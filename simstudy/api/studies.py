@@ -112,7 +112,7 @@ def reproduction(folder: Path, replicates: int | None) -> dict[Path, Study]:
 def check(study: Study | Place, progress: bool | Audience = True) -> Check:
     """Validate a study, and find what its cells imply and what it will cost."""
     from simstudy.kernels.warm import warm_up
-    from simstudy.planning.planner import evaluating_targets
+    from simstudy.planning.preparation import evaluating_targets
 
     study = prepared(study)
     if study.plan:

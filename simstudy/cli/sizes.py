@@ -37,7 +37,7 @@ def plan(
     audience = api.Audience() if as_json else Terminal()
     result = api.plan(loaded, folder, n=n, on=where.backend(), progress=audience)
     if as_json:
-        print(json.dumps(result.summary, indent=2))
+        print(result.summary.to_json())
 
 
 def riley(

@@ -1,6 +1,15 @@
 """Sample size: by simulation, through the ordinary runner, and by the usual formulas."""
 
 from simstudy.planning.riley import Riley, riley_binary, riley_survival
+from simstudy.planning.summary import Performance, SampleSize
 from simstudy.planning.trial import probability_of_success, schoenfeld_events
 
-__all__ = ["Riley", "probability_of_success", "riley_binary", "riley_survival", "schoenfeld_events"]
+__all__ = [
+    "Performance",
+    "Riley",
+    "SampleSize",
+    "probability_of_success",
+    "riley_binary",
+    "riley_survival",
+    "schoenfeld_events",
+]

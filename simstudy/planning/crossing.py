@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from simstudy.metrics.rates import Z_95
-from simstudy.planning.criteria import Criterion
+from simstudy.planning.aim import Criterion
 
 # The power of the size in which a share's log odds, or a mean, is straightest.
 _FOR_A_SHARE, _FOR_A_MEAN = 0.5, -0.75

@@ -1,154 +1,140 @@
-"""A plan's answers, as plain data."""
+"""A finished plan: its sizes, and the simulated studies behind them."""
 
 import json
 import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from simstudy.analysis.summaries import describe
 from simstudy.core.spec import plain
-from simstudy.planning.answers import SHARED
-from simstudy.planning.criteria import Bound, Goals
-from simstudy.runner.work import Work
+from simstudy.planning.aim import Bound
+from simstudy.planning.choice import best_model, most_demanding
+from simstudy.planning.preparation import Preparation
+from simstudy.planning.summary import (
+    CellSummary,
+    PlanSummary,
+    SampleSize,
+    TargetSummary,
+    TrueEffect,
+)
 from simstudy.scenario.marginals import Bernoulli
 from simstudy.scenario.scenario import Scenario
-from simstudy.study.study import Study
-from simstudy.study.sweep import describe as describe_settings
-
-PILOT_SIGNAL = "pilot.signal"
-_OF_TIME = ("baseline", "event_risk", "time_varying", "censoring")
+from simstudy.scenario.simulation import Simulation
+from simstudy.study.sweep import describe
 
 
 @dataclass(frozen=True)
 class PlanResult:
-    """`summary` is what plan.json holds, and `fits` has a row for every simulated study."""
+    """What `simstudy.plan` returns.
 
-    summary: dict[str, Any]
+    Attributes
+    ----------
+    models : dict of str to SampleSize
+        Each model's size. With varied assumptions, it is that of the model's most demanding cell.
+    summary : PlanSummary
+        All that plan.json holds. Its `cells` have the sizes under each set of assumptions.
+    fits : DataFrame
+        A row for every simulated study.
+    attrs : dict
+        The study, the seed and the versions, as results.nc holds them.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> study = simstudy.Study(
+    ...     simstudy.Scenario(covariates=2, linear="x1"),
+    ...     {"cox": "cox"},
+    ...     plan={"targets": {"c_index_gap": {"at_most": 0.02}}},
+    ... )
+    >>> result = simstudy.plan(study, n=100, jobs=1, progress=False)
+    >>> result.models["cox"].given.replicates
+    300
+    """
+
+    summary: PlanSummary
     fits: pd.DataFrame
     attrs: dict[str, Any]
 
     @property
-    def models(self) -> dict[str, dict[str, Any]]:
-        """Each model's answer. With varied assumptions, that of its most demanding cell."""
-        return self.summary["models"]
+    def models(self) -> dict[str, SampleSize]:
+        return self.summary.models
 
     @classmethod
     def of(
-        cls,
-        stated: Study,
-        study: Study,
-        probe: Work,
-        goals: Goals,
-        answers: dict,
-        fits: pd.DataFrame,
+        cls, prepared: Preparation, sizes: list[dict[str, SampleSize]], fits: pd.DataFrame
     ) -> "PlanResult":
-        fits = fits.drop_duplicates(["cell", "model", "n_train", "replicate"], ignore_index=True)
-        cells = []
-        for position, (cell, source) in enumerate(zip(study.cells, probe.sources, strict=True)):
-            models = {name: answers[position, name] for name in cell.models}
-            implied = {
-                key.lower().replace(" ", "_"): each
-                for key, each in source.implied().items()
-                if key not in ("Rows", "Events")
-            }
-            implied["event_share"] = source.law.event_share  # type: ignore[attr-defined]
-            implied["predictors"] = len(cell.source.columns)
-            scenario, own = plain(cell.source), fits[fits["cell"] == position + 1]
-            about = {
-                "cell": describe_settings(cell.settings),
-                "settings": plain(cell.settings),
-                "assumed": {name: scenario[name] for name in _OF_TIME if name in scenario},
-                "implied": implied,
-                "effects": {
-                    each: _effect(cell.source, source, each) for each in study.evaluate.effects
-                },
-            }
-            cells.append(about | {"models": models, "choice": _choice(models, own, goals)})
+        """`sizes` are by cell and model."""
+        study = prepared.study
+        cells = [_cell(prepared, position, each, fits) for position, each in enumerate(sizes)]
         labels = {variable.name: variable.label for variable in study.variables}
-        summary = {
-            "title": study.title,
-            "c_index": labels["c_index"],
-            "ratio": study.outcome.words.ratio,
-            "assurance": goals.assurance or "mean",
-            "targets": [_target(each, labels) for each in goals.bounds],
-            "models": {name: _most_demanding(cells, name) for name in study.models},
-            "cells": cells,
-        }
-        return cls(
-            summary,
-            fits,
-            probe.layout.frame.attrs | {"study": json.dumps(plain(stated), ensure_ascii=False)},
+        summary = PlanSummary(
+            title=study.title,
+            c_index=labels["c_index"],
+            ratio=study.outcome.words.ratio,
+            assurance=prepared.plan.assurance,
+            targets=[_target(bound, labels) for bound in prepared.aim.bounds],
+            models={name: most_demanding(cells, name) for name in study.models},
+            cells=cells,
         )
+        stated = json.dumps(plain(prepared.stated), ensure_ascii=False)
+        return cls(summary, fits, prepared.work.layout.frame.attrs | {"study": stated})
 
     def to_dataset(self) -> xr.Dataset:
         fits = xr.Dataset({name: ("fit", column.to_numpy()) for name, column in self.fits.items()})
-        return fits.assign_attrs(self.attrs, plan=json.dumps(self.summary))
+        return fits.assign_attrs(self.attrs, plan=self.summary.to_json())
 
     @classmethod
     def from_dataset(cls, stored: xr.Dataset) -> "PlanResult":
         attrs = dict(stored.attrs)
-        return cls(
-            json.loads(attrs.pop("plan")), stored.to_dataframe().reset_index(drop=True), attrs
-        )
+        summary = PlanSummary.model_validate(json.loads(attrs.pop("plan")))
+        return cls(summary, stored.to_dataframe().reset_index(drop=True), attrs)
 
 
-def _effect(scenario: Scenario, source: Any, effect: str) -> dict[str, float | None]:
-    """The true ratio, if it is one constant, and the share of patients in an arm."""
-    log_ratio, arm = source.true_effect(effect), scenario.marginals.get(effect)
-    return {
-        "ratio": None if math.isnan(log_ratio) else math.exp(min(log_ratio, 700)),
-        "share": arm.p if isinstance(arm, Bernoulli) else None,
-    }
-
-
-def _target(bound: Bound, labels: dict[str, str]) -> dict[str, Any]:
-    target = {"measure": bound.name, "label": labels[bound.variable], **bound.at}
-    if bound.power:
-        return target | {"label": "Power", "at_least": bound.power, "alpha": bound.high}
-    ends = {"at_least": bound.low, "at_most": bound.high}
-    return target | {key: end for key, end in ends.items() if np.isfinite(end)}
-
-
-def _most_demanding(cells: list[dict[str, Any]], name: str) -> dict[str, Any]:
-    def demand(cell: dict[str, Any]) -> tuple[bool, float]:
-        answer = cell["models"][name]
-        if "status" in answer:
-            return answer["status"] == "unreachable", answer["n"] or math.inf
-        return not answer["given"]["reaches_aim"], -answer["given"]["assurance"]
-
-    def at(signal: str) -> dict[str, Any]:
-        chosen = [
-            cell for cell in cells if cell["settings"].get(PILOT_SIGNAL, "estimate") == signal
-        ]
-        cell = max(chosen or cells, key=demand)
-        return cell["models"][name] | ({"cell": cell["cell"]} if len(cells) > 1 else {})
-
-    if any(PILOT_SIGNAL in cell["settings"] for cell in cells):
-        return at("estimate") | {"signal_limits": {each: at(each) for each in ("lower", "upper")}}
-    return at("estimate")
-
-
-def _choice(models: dict[str, dict[str, Any]], fits: pd.DataFrame, goals: Goals) -> str | None:
-    """The best C-index at the given size, of the models that reach the aim.
-
-    If none does, it is of those that do not clearly meet the targets less often than another.
-    """
-    if not (given := next(iter(models.values())).get("given")):
-        return None
-    names = [name for name in models if models[name]["given"]["reaches_aim"]]
-    shared = fits[(fits["n_train"] == given["n"]) & (fits["replicate"] >= SHARED)]
-    return max(
-        names or _surest(shared, goals), key=lambda name: models[name]["given"]["c_index"] or 0
+def _cell(
+    prepared: Preparation, position: int, sizes: dict[str, SampleSize], fits: pd.DataFrame
+) -> CellSummary:
+    cell = prepared.study.cells[position]
+    scenario = cell.source
+    simulation = prepared.simulations[position]
+    fields = plain(scenario)
+    effects = prepared.study.evaluate.effects
+    return CellSummary(
+        cell=describe(cell.settings),
+        settings=plain(cell.settings),
+        assumed={name: fields[name] for name in scenario.own_fields() if name in fields},
+        implied=_implied(scenario, simulation),
+        effects={effect: _effect(scenario, simulation, effect) for effect in effects},
+        models=sizes,
+        choice=best_model(sizes, fits[fits["cell"] == position + 1], prepared.aim),
     )
 
 
-def _surest(fits: pd.DataFrame, goals: Goals) -> list[str]:
-    holds = [each.holds(fits[f"target_{number}"]) for number, each in enumerate(goals.bounds, 1)]
-    fits = fits.assign(met=1.0 * np.all(holds, axis=0))
-    met = fits.pivot(index="replicate", columns="model", values="met")[fits["model"].unique()]
-    behind = describe(xr.DataArray(met.rsub(met[met.mean().idxmax()], axis=0)))["lower"] > 0
-    return list(met.columns[~behind.values])
+def _implied(scenario: Scenario, simulation: Simulation) -> dict[str, int | float]:
+    """Without the nominal size and its events."""
+    implied = {
+        heading.lower().replace(" ", "_"): value
+        for heading, value in simulation.implied().items()
+        if heading not in ("Rows", "Events")
+    }
+    implied["event_share"] = simulation.law.event_share
+    implied["predictors"] = len(scenario.columns)
+    return implied
+
+
+def _effect(scenario: Scenario, simulation: Simulation, effect: str) -> TrueEffect:
+    log_ratio = simulation.true_effect(effect)
+    arm = scenario.marginals.get(effect)
+    return TrueEffect(
+        ratio=None if math.isnan(log_ratio) else math.exp(min(log_ratio, 700)),
+        share=arm.p if isinstance(arm, Bernoulli) else None,
+    )
+
+
+def _target(bound: Bound, labels: dict[str, str]) -> TargetSummary:
+    target = TargetSummary(measure=bound.name, label=labels[bound.variable]).with_fields(**bound.at)
+    if bound.power:
+        return target.with_fields(label="Power", at_least=bound.power, alpha=bound.high)
+    ends = {"at_least": bound.low, "at_most": bound.high}
+    return target.with_fields(**{name: end for name, end in ends.items() if math.isfinite(end)})

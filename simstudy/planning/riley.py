@@ -15,20 +15,43 @@ from simstudy.core.errors import InputError, refuse
 from simstudy.core.spec import Number, Positive, Probability, Spec, Whole
 
 _Z = 1.96  # as pmsampsize rounds it
-_OPTIMISM = _MARGIN = 0.05
+_OPTIMISM = 0.05  # in Nagelkerke's R²
+_MARGIN = 0.05  # of error in the overall risk
 
 
 class Riley(NamedTuple):
-    """`criteria` holds the sizes for shrinkage, optimism and, if binary, the overall risk."""
+    """The minimum size by Riley's criteria.
+
+    Attributes
+    ----------
+    n : int
+        The patients that meet every criterion.
+    events, events_per_parameter : float
+        Expected among them.
+    criteria : tuple of int
+        The sizes for shrinkage, for optimism and, if the outcome is binary, for the overall risk.
+    r2, max_r2 : float
+        The Cox-Snell R² on which they rest, and the largest that this outcome allows.
+    risk : float
+        The overall risk, by the horizon if there is one.
+    risk_interval : tuple of float
+        Its 95% interval at this size.
+
+    Examples
+    --------
+    >>> riley = riley_binary(r2=0.288, parameters=24, prevalence=0.174)
+    >>> riley.n, round(riley.events)
+    (662, 115)
+    """
 
     n: int
     events: float
     events_per_parameter: float
     criteria: tuple[int, ...]
-    r2: float  # Cox-Snell
+    r2: float
     max_r2: float
-    risk: float  # overall, by the horizon
-    risk_interval: tuple[float, float]  # its 95% interval at this size
+    risk: float
+    risk_interval: tuple[float, float]
 
 
 class _Inputs(Spec):
@@ -44,17 +67,21 @@ class _Inputs(Spec):
 
     rivals = (("r2", "nagelkerke", "c_index"),)
 
-    def criteria(
-        self, max_r2: float, unrounded: float, from_c: Callable[[float], float]
-    ) -> tuple[float, int, int]:
-        """Cox-Snell's R², and the sizes that the first two criteria ask for."""
-        r2 = self.r2 or (self.c_index and from_c(self.c_index))
-        if self.nagelkerke:  # pmsampsize keeps three decimals
-            r2 = self.nagelkerke * unrounded
-            r2 = round(r2, 3) or r2
-        if not r2:
-            raise InputError("give the model's expected strength, as r2, nagelkerke or c_index")
-        if r2 >= (most := min(max_r2, self.shrinkage)):
+    def cox_snell(self, max_r2: float, from_c_index: Callable[[float], float]) -> float:
+        """The R², from whichever measure of strength was given."""
+        if self.r2:
+            return self.r2
+        if self.c_index:
+            return from_c_index(self.c_index)
+        if self.nagelkerke:
+            r2 = self.nagelkerke * max_r2
+            return round(r2, 3) or r2  # pmsampsize keeps three decimals
+        raise InputError("give the model's expected strength, as r2, nagelkerke or c_index")
+
+    def sizes(self, r2: float, max_r2: float) -> tuple[int, int]:
+        """Those for the stated shrinkage, and for a small optimism in Nagelkerke's R²."""
+        most = min(max_r2, self.shrinkage)
+        if r2 >= most:
             raise refuse(
                 "r2", f"should be below {most:.3f} for this outcome and shrinkage, but is {r2:.3f}"
             )
@@ -62,7 +89,7 @@ class _Inputs(Spec):
         def size(shrinkage: float) -> int:
             return math.ceil(self.parameters / ((shrinkage - 1) * math.log(1 - r2 / shrinkage)))
 
-        return r2, size(self.shrinkage), size(r2 / (r2 + _OPTIMISM * max_r2))
+        return size(self.shrinkage), size(r2 / (r2 + _OPTIMISM * max_r2))
 
 
 def riley_survival(
@@ -76,8 +103,36 @@ def riley_survival(
     c_index: float | None = None,
     shrinkage: float = 0.9,
 ) -> Riley:
-    """`rate` is in events per unit of time at risk. Give one of `r2`, `nagelkerke` and `c_index`.
+    """Riley's (2019) minimum sample size for developing a survival model.
 
+    Give the model's expected strength as one of `r2`, `nagelkerke` and `c_index`. The formulas are
+    in docs/methods.md, "Sample size".
+
+    Parameters
+    ----------
+    r2 : float, optional
+        The Cox-Snell R², adjusted for optimism.
+    parameters : int
+        The number of candidate parameters.
+    rate : float
+        The events per unit of time at risk.
+    horizon : float
+        The time at which risks will be predicted.
+    mean_follow_up : float
+        The mean time at risk, in the same unit.
+    nagelkerke : float, optional
+        Nagelkerke's R².
+    c_index : float, optional
+        The C-index, which gives an approximate R² by way of Royston's D.
+    shrinkage : float, default 0.9
+        The expected uniform shrinkage factor to reach.
+
+    Returns
+    -------
+    Riley
+
+    Examples
+    --------
     >>> riley_survival(r2=0.051, parameters=30, rate=0.065, horizon=2, mean_follow_up=2.07).criteria
     (5143, 1039)
     """
@@ -87,15 +142,25 @@ def riley_survival(
         raise refuse(
             "rate", f"times mean_follow_up is {share:.3g} events a patient. Use one unit of time."
         )
-    # pmsampsize counts whole events in 10,000 patients.
-    counted = math.ceil(round(share * 10_000, 6)) / 10_000
-    max_r2, unrounded = (1 - math.exp(2 * each * (math.log(each) - 1)) for each in (counted, share))
-    r2, *criteria = inputs.criteria(max_r2, unrounded, lambda c: _survival_r2(c, counted))
+    counted = math.ceil(round(share * 10_000, 6)) / 10_000  # whole events, as in pmsampsize
+    max_r2 = _survival_max_r2(counted)
+    r2 = inputs.cox_snell(_survival_max_r2(share), lambda c: _survival_r2(c, counted))
+    criteria = inputs.sizes(r2, max_r2)
     n = max(criteria)
+
+    def risk_at(hazard: float) -> float:
+        return 1 - math.exp(-max(hazard, 0) * horizon)
+
     margin = _Z * math.sqrt(rate / (mean_follow_up * n))
-    low, risk, high = (1 - math.exp(-max(rate + side * margin, 0) * horizon) for side in (-1, 0, 1))
     return Riley(
-        n, n * share, n * share / parameters, tuple(criteria), r2, max_r2, risk, (low, high)
+        n=n,
+        events=n * share,
+        events_per_parameter=n * share / parameters,
+        criteria=criteria,
+        r2=r2,
+        max_r2=max_r2,
+        risk=risk_at(rate),
+        risk_interval=(risk_at(rate - margin), risk_at(rate + margin)),
     )
 
 
@@ -108,27 +173,57 @@ def riley_binary(
     c_index: float | None = None,
     shrinkage: float = 0.9,
 ) -> Riley:
-    """Give one of `r2`, `nagelkerke` and `c_index`.
+    """Riley's (2019) minimum sample size for developing a model of a binary outcome.
 
+    Give the model's expected strength as one of `r2`, `nagelkerke` and `c_index`. The formulas are
+    in docs/methods.md, "Sample size".
+
+    Parameters
+    ----------
+    r2 : float, optional
+        The Cox-Snell R², adjusted for optimism.
+    parameters : int
+        The number of candidate parameters.
+    prevalence : float
+        The share of patients who have the outcome.
+    nagelkerke : float, optional
+        Nagelkerke's R².
+    c_index : float, optional
+        The AUC, which gives the R² of a score that is normal in each class.
+    shrinkage : float, default 0.9
+        The expected uniform shrinkage factor to reach.
+
+    Returns
+    -------
+    Riley
+
+    Examples
+    --------
     >>> riley_binary(r2=0.288, parameters=24, prevalence=0.174).criteria
     (623, 662, 221)
     """
-    inputs, p = _Inputs(**locals()), prevalence
-    max_r2 = 1 - math.exp(2 * (p * math.log(p) + (1 - p) * math.log(1 - p)))
-    r2, *criteria = inputs.criteria(max_r2, max_r2, lambda c: _binary_r2(c, p))
-    criteria.append(math.ceil((_Z / _MARGIN) ** 2 * p * (1 - p)))
+    inputs = _Inputs(**locals())
+    variance = prevalence * (1 - prevalence)
+    null_log_likelihood = sum(share * math.log(share) for share in (prevalence, 1 - prevalence))
+    max_r2 = 1 - math.exp(2 * null_log_likelihood)
+    r2 = inputs.cox_snell(max_r2, lambda c: _binary_r2(c, prevalence))
+    criteria = (*inputs.sizes(r2, max_r2), math.ceil((_Z / _MARGIN) ** 2 * variance))
     n = max(criteria)
-    margin = _Z * math.sqrt(p * (1 - p) / n)
+    margin = _Z * math.sqrt(variance / n)
     return Riley(
-        n,
-        n * p,
-        n * p / parameters,
-        tuple(criteria),
-        r2,
-        max_r2,
-        p,
-        (max(p - margin, 0), min(p + margin, 1)),
+        n=n,
+        events=n * prevalence,
+        events_per_parameter=n * prevalence / parameters,
+        criteria=criteria,
+        r2=r2,
+        max_r2=max_r2,
+        risk=prevalence,
+        risk_interval=(max(prevalence - margin, 0), min(prevalence + margin, 1)),
     )
+
+
+def _survival_max_r2(event_share: float) -> float:
+    return 1 - math.exp(2 * event_share * (math.log(event_share) - 1))
 
 
 def _survival_r2(c_index: float, event_share: float) -> float:

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.metrics.rates import Z_95
-from simstudy.planning.criteria import Bound, Goals
+from simstudy.planning.aim import Aim, Bound
 from simstudy.planning.crossing import Crossing, crossing
+from simstudy.planning.summary import Status
 
 SMALLEST = 10
 VERIFICATION = 300
@@ -26,7 +27,7 @@ _NOISE_SHARE = 0.1  # of a target's variance, at most, from the test data
 _TIGHT = math.log(1.1)
 
 
-class Trial(NamedTuple):
+class Request(NamedTuple):
     size: int
     replicates: range
     test_ratio: int = 4
@@ -37,8 +38,8 @@ class Trial(NamedTuple):
         return min(2 ** math.ceil(math.log2(self.test_ratio * max(self.size, 1024))), _LARGEST_TEST)
 
 
-class Finding(NamedTuple):
-    status: str  # "ok", "unreachable", "beyond_limit", "unverified" or "undefined"
+class SearchResult(NamedTuple):
+    status: Status
     n: int | None = None
     interval: tuple[int | None, int | None] | None = None  # None: beyond the sizes searched
     verification: NDArray | None = None  # the values of fresh studies of that size
@@ -47,23 +48,23 @@ class Finding(NamedTuple):
 
 
 T = TypeVar("T")
-Steps = Generator[list[Trial], list[np.ndarray], T]
+Steps = Generator[list[Request], list[np.ndarray], T]
 
 
 @dataclass
 class Search:
-    goals: Goals
+    aim: Aim
     start: int
     limit: int
     very_large: int | None = None  # for a model with a fixed number of parameters
     used: int = field(default=0, init=False)
     test_ratio: int = field(default=4, init=False)
 
-    def run(self) -> Steps[Finding]:
+    def run(self) -> Steps[SearchResult]:
         if self.very_large and (finding := (yield from self._ceiling(self.very_large))):
             return finding
         guess = yield from self._bracket()
-        if isinstance(guess, Finding):
+        if isinstance(guess, SearchResult):
             return guess
         quiet = yield from self.enlarge_test_data(round(math.exp(guess)))
         return (yield from self._refine(guess))._replace(noisy=not quiet)
@@ -74,18 +75,18 @@ class Search:
         self.used += count * len(sizes)
         return (
             yield [
-                Trial(size, range(first, first + count), self.test_ratio)
+                Request(size, range(first, first + count), self.test_ratio)
                 for size, first in zip(sizes, starts, strict=True)
             ]
         )
 
-    def _ceiling(self, size: int) -> Steps[Finding | None]:
+    def _ceiling(self, size: int) -> Steps[SearchResult | None]:
         """A miss must recur in three very large fits, lest it be chance.
 
         It is no ceiling if it is under half of the miss at a quarter of the size. Power has none,
         and a fit with no value shows none, as it may be too large to compute.
         """
-        bounds = self.goals.bounds
+        bounds = self.aim.bounds
         values, missed = np.empty((0, len(bounds) + 1)), []
         for count in (1, 2):
             values = np.vstack([values, *(yield from self.simulate([size], count))])
@@ -102,10 +103,10 @@ class Search:
             for at in missed
             if not bounds[at].shortfall(smaller[:, at]) > 2 * bounds[at].shortfall(values[:, at])
         )
-        return Finding("unreachable", ceiling=ceiling) if ceiling else None
+        return SearchResult("unreachable", ceiling=ceiling) if ceiling else None
 
-    def _bracket(self) -> Steps[float | Finding]:
-        """A first guess at the log size: double until the goals are met, or halve until not."""
+    def _bracket(self) -> Steps[float | SearchResult]:
+        """A first guess at the log size: double until the aim are met, or halve until not."""
         size, verdicts, undefined = min(max(self.start, SMALLEST), self.limit), {}, 0
         while True:
             (values,) = yield from self.simulate([size], 6)
@@ -113,10 +114,10 @@ class Search:
                 values = np.vstack([values, *(yield from self.simulate([size], 24))])
             undefined = undefined + 1 if np.isnan(values[:, :-1]).all(axis=0).any() else 0
             if undefined == 5 or (undefined and size == self.limit):
-                return Finding("undefined")
+                return SearchResult("undefined")
             if size == self.limit and self._short(values):
-                return Finding("beyond_limit")
-            met = verdicts[size] = self.goals.reached(values)
+                return SearchResult("beyond_limit")
+            met = verdicts[size] = self.aim.reached(values)
             following = max(size // 2, SMALLEST) if met else min(2 * size, self.limit)
             if following == size or len(set(verdicts.values())) == 2:
                 return float(
@@ -129,13 +130,13 @@ class Search:
         replicates, self.used = range(self.used + 1, self.used + 25), self.used + 24
         noise = 0.0
         while True:
-            trials = [Trial(size, replicates, self.test_ratio * each) for each in (1, 4)]
-            if trials[0].test_rows == trials[1].test_rows:
+            requests = [Request(size, replicates, self.test_ratio * each) for each in (1, 4)]
+            if requests[0].test_rows == requests[1].test_rows:
                 return noise < 4 * _NOISE_SHARE
-            smaller, larger = yield trials
-            pairs = zip(self.goals.bounds, smaller.T, larger.T, strict=False)
+            smaller, larger = yield requests
+            pairs = zip(self.aim.bounds, smaller.T, larger.T, strict=False)
             shares = [
-                _noise(one, other, spread_matters=self.goals.assurance is not None)
+                _noise(one, other, spread_matters=self.aim.assurance is not None)
                 for bound, one, other in pairs
                 if bound.is_near(other) and np.isfinite(one - other).any()
             ]
@@ -143,9 +144,9 @@ class Search:
                 return True
             self.test_ratio *= 4
 
-    def _refine(self, guess: float) -> Steps[Finding]:
+    def _refine(self, guess: float) -> Steps[SearchResult]:
         lowest, highest, step = math.log(SMALLEST), math.log(self.limit), 0.35
-        sizes, values = np.empty(0), np.empty((0, len(self.goals.bounds) + 1))
+        sizes, values = np.empty(0), np.empty((0, len(self.aim.bounds) + 1))
         for count in _ROUNDS:
             centre = min(max(guess, lowest + step), highest - step)
             trio = [min(round(math.exp(centre + side * step)), self.limit) for side in (-1, 0, 1)]
@@ -155,9 +156,9 @@ class Search:
                 np.vstack([values, *simulated]),
             )
             near = np.abs(sizes - centre) <= 2 * step + 0.06
-            fit = crossing(sizes[near], self.goals.criteria(values[near]))
+            fit = crossing(sizes[near], self.aim.criteria(values[near]))
             if fit.at > highest and self._short(values[sizes >= highest - 0.01]):
-                return Finding("beyond_limit")
+                return SearchResult("beyond_limit")
             at_floor = bool(fit.at <= lowest and sizes.min() <= lowest + 0.01)
             inside = sizes[near].min() <= fit.at <= sizes[near].max()
             if (at_floor and near.sum() >= _ENOUGH / 3) or (
@@ -171,7 +172,7 @@ class Search:
                         if at_floor
                         else (self._size(fit.lower, math.floor), self._size(fit.upper, math.ceil))
                     )
-                    return Finding("ok", n, ends, fresh)
+                    return SearchResult("ok", n, ends, fresh)
                 sizes, values = (
                     np.append(sizes, [math.log(n)] * VERIFICATION),
                     np.vstack([values, fresh]),
@@ -180,15 +181,15 @@ class Search:
             step = float(
                 np.clip(0.7 / max(fit.steepness, 1e-9), step / 2, min(2 * step, 0.45)).clip(0.03)
             )
-        return Finding("beyond_limit" if guess > highest - step else "unverified")
+        return SearchResult("beyond_limit" if guess > highest - step else "unverified")
 
     def _short(self, values: NDArray) -> bool:
         """Whether these studies clearly miss a goal."""
-        return len(values) > 0 and self.goals.excess(values) < -2.5
+        return len(values) > 0 and self.aim.excess(values) < -2.5
 
     def _confirms(self, fresh: NDArray, one_sided: bool) -> bool:
         """Whether the hardest goal lies in the fresh studies' 95% interval, or just below."""
-        excess = self.goals.excess(fresh)
+        excess = self.aim.excess(fresh)
         return excess > -Z_95 and (one_sided or excess < 3)
 
     def _size(self, log_size: float, whole: Callable[[float], int]) -> int | None:

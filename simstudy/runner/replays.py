@@ -60,9 +60,10 @@ def _holds_objects(stated: Any) -> bool:
 def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Replay:
     """Cells and replicates count from 1."""
     manifest = directory.manifest()
-    if manifest.is_plan:
+    if not manifest.kind.is_whole:
         raise InputError(
-            "a plan's fits cannot be replayed. Run its study at one size, and replay that."
+            f"a {manifest.kind.name}'s fits cannot be replayed. Run its study at one size, and "
+            "replay that."
         )
     stated = json.loads(manifest.layout.frame.attrs["study"])
     if _holds_objects(stated):

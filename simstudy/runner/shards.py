@@ -38,8 +38,8 @@ def shared_manifest(sources: Sequence[RunDirectory], target: RunDirectory) -> Ma
     """Refuses folders that cannot be merged, and a target that cannot take them."""
     folders = [*sources, target] if target.exists else sources
     (first, manifest), *others = {each.path: each.manifest() for each in folders}.items()
-    if manifest.is_plan:
-        raise InputError(f"{first} holds a plan, which has no shards to merge.")
+    if not manifest.kind.is_whole:
+        raise InputError(f"{first} holds a {manifest.kind.name}, which has no shards to merge.")
     for path, other in others:
         if other.identity != manifest.identity:
             raise InputError(

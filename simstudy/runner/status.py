@@ -62,9 +62,9 @@ class RunStatus(NamedTuple):
             counts=dict(zip(layout.frame["model"].values.tolist(), by_model, strict=True)),
             unfinished=unfinished,
             seconds_left=float(run.tally.costs() @ run.unfinished) if unfinished else 0.0,
-            is_round=run.manifest.is_plan,
+            is_round=not run.manifest.kind.is_whole,
             has_results=run.saved is not None,
-            first_failure=None if run.manifest.is_plan else _first_failure(run),
+            first_failure=_first_failure(run) if run.manifest.kind.is_whole else None,
             queue=QueueStatus.of(directory) if on_slurm else None,
         )
 

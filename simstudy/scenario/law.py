@@ -50,6 +50,10 @@ class Law(ABC):
         """The latest time at which models can be scored."""
         return np.inf
 
+    def typical_time(self) -> float:
+        """The time by which half of the observed events have happened, if events have times."""
+        return np.nan
+
     def true_effect(self, column: Column) -> float:
         """The log ratio for a unit or a level of a covariate, or NaN if it is not one constant."""
         return np.nan

@@ -101,6 +101,11 @@ class Scenario(Population):
     def check_plan(self, targets: Collection[str]) -> None:
         """Refuse a plan that cannot be made for this scenario."""
 
+    @property
+    def stated_horizon(self) -> float | None:
+        """The time by which it states the risk of an event, if it does."""
+        return None
+
     def caveats(self) -> Iterator[Caveat]:
         return iter(())
 

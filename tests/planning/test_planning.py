@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import cli, reference, run, scenario, stored
+from helpers import DATA, cli, reference, run, scenario, stored
 from scipy import optimize, stats
 
 import simstudy
@@ -15,8 +15,10 @@ from simstudy.planning import (
     riley_survival,
     schoenfeld_events,
 )
-from simstudy.planning.criteria import Bound, Goals
+from simstudy.planning.aim import Aim, Bound
+from simstudy.planning.result import PlanResult
 from simstudy.planning.search import Search
+from simstudy.runner.store.directory import RunDirectory
 
 PMSIMS = Scenario(
     covariates=1,
@@ -133,7 +135,7 @@ def search(goals, measure, seed, noise=0, floor=0.0, **options):
 
 
 def goals(low, high, assurance=0.8):
-    return Goals((Bound("m", "m", {}, low, high),), assurance)
+    return Aim((Bound("m", "m", {}, low, high),), assurance)
 
 
 LAWS = {
@@ -398,3 +400,14 @@ def test_test_data_do_not_add_to_an_absolute_error():
 def test_a_calibration_slope_is_refused_where_hazards_are_not_proportional():
     with pytest.raises(InputError, match="assumes proportional hazards"):
         plan(TRIAL.replace(time_varying="treated*t"), {"calibration_slope": {"at_least": 0.9}})
+
+
+def test_a_stored_plan_of_release_0_1_0_opens_as_named_types_with_the_same_keys():
+    folder = DATA / "stored-0.1.0" / "plan"
+    result = PlanResult.from_dataset(RunDirectory(folder).results())
+    as_stored = json.loads((folder / "plan.json").read_text())
+    assert json.loads(result.summary.to_json()) == as_stored
+    assert dict(result.models["cox"]) == as_stored["models"]["cox"]
+    assert (
+        result.models["cox"].rules["riley"].n == result.models["cox"]["rules"]["riley"]["n"] == 65
+    )

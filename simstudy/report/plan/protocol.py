@@ -7,7 +7,8 @@ from typing import Any
 
 from simstudy.analysis.facts import facts_in
 from simstudy.core.wording import capitalised, count, listed, percent
-from simstudy.planning.result import PILOT_SIGNAL, PlanResult
+from simstudy.planning.preparation import PILOT_SIGNAL
+from simstudy.planning.result import PlanResult
 from simstudy.report.design import settings
 from simstudy.report.plan.findings import Answer, aim, case, performance, verdict
 
@@ -20,7 +21,7 @@ def protocol(plan: PlanResult) -> str:
         sentence
         for name, answer in plan.models.items()
         for each in (answer, *answer.get("signal_limits", {}).values())
-        for sentence in _results(plan, name, each)
+        for sentence in _results(plan, name, dict(each))
     ]
     varied = " We varied the assumptions, and give each model's most demanding case."
     swept = len(cells) > 1 and any(set(cell["settings"]) - {PILOT_SIGNAL} for cell in cells)
@@ -53,7 +54,7 @@ def _assumptions(plan: PlanResult) -> Iterator[str]:
     for cell in plan.summary["cells"]:
         if cell["settings"].get(PILOT_SIGNAL, "estimate") != "estimate":
             continue  # a confidence limit is no assumption
-        for phrase, value in _assumed(cell, plan.summary):
+        for phrase, value in _assumed(cell, dict(plan.summary)):
             taken[phrase].append(value)
     for phrase, values in taken.items():
         if set(values) != {"0"}:  # such as no accrual, or no dropout

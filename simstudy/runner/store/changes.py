@@ -14,8 +14,8 @@ _OF_THE_MACHINE = ("python", "processor")  # which are recorded, but are no part
 def what_changed(before: Manifest, after: Manifest) -> str:
     """Such as "numpy from 2.3.1 to 2.4.0; seed from 3 to 4; helper.py"."""
     found = [*_versions(before, after), *_inputs(before, after)]
-    if before.is_plan != after.is_plan:
-        found.append("a plan in place of a run" if after.is_plan else "a run in place of a plan")
+    if before.kind.name != after.kind.name:
+        found.append(f"a {after.kind.name} in place of a {before.kind.name}")
     elif _stated(before):
         found += _fields(_stated(before), _stated(after))
     if len(found) > _MOST:
@@ -28,8 +28,8 @@ def _attribute(manifest: Manifest, name: str) -> dict[str, Any]:
 
 
 def _stated(manifest: Manifest) -> dict[str, Any]:
-    """The study as the user gave it. A plan's manifest holds that beside its round's study."""
-    return _attribute(manifest, "planned" if manifest.is_plan else "study")
+    """The study as the user gave it."""
+    return _attribute(manifest, manifest.kind.stated_in)
 
 
 def _versions(before: Manifest, after: Manifest) -> Iterator[str]:

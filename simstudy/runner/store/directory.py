@@ -61,7 +61,7 @@ class RunDirectory:
     def stored(self) -> StoredRun:
         """The latest study's run, with every replicate that was ever reported of it."""
         run = self.run_of(self.manifest())
-        if not run.saved or run.manifest.is_plan:
+        if not (run.saved and run.manifest.kind.is_whole):
             return run
         asked = run.manifest.replicates  # fewer, while a study with [until] is run anew
         with netcdf.opened(run.saved) as saved:

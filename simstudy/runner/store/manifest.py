@@ -1,26 +1,19 @@
 """study.json: what a folder was last asked for, and all that is needed to read its records."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, Json, StrictBool, StrictInt, ValidationError
 
 from simstudy.core.errors import InputError
+from simstudy.runner.store.kinds import STUDY_RUN, Count, RunKind
 from simstudy.runner.store.layout import Layout, StoredLayout
 from simstudy.runner.store.outputs import Owner
 from simstudy.runner.store.parts import FORMAT, check_format
 from simstudy.runner.store.tally import Tally
-
-
-class Span(NamedTuple):
-    """The replicates that a round of a plan asks of one key."""
-
-    row: int
-    start: int
-    stop: int
 
 
 class Manifest(NamedTuple):
@@ -29,32 +22,22 @@ class Manifest(NamedTuple):
     replicates: range
     home: Path | None = None  # where the study's import paths start
     sharded: bool = False
-    spans: list[Span] | None = None  # only in a plan
-
-    @property
-    def is_plan(self) -> bool:
-        return self.spans is not None
+    kind: RunKind = STUDY_RUN
 
     @property
     def owner(self) -> Owner:
         measures = tuple(variable.name for variable in self.layout.variables)
-        study = None if self.is_plan else self.layout.frame.attrs["study"]
+        study = self.layout.frame.attrs["study"] if self.kind.is_whole else None
         return Owner(self.identity, measures, study)
 
-    def tally(self) -> Tally:
-        """An empty tally of the records asked for."""
-        if self.spans is None:
-            return Tally(self.layout, self.replicates)
-        wanted = np.zeros((len(self.layout.row_of), self.replicates.stop), bool)
-        for row, start, stop in self.spans:
-            wanted[row, start:stop] = True
-        return Tally(self.layout, self.replicates, wanted[:, self.replicates.start :])
+    def tally(self, replicates: Sequence[int] | None = None) -> Tally:
+        """An empty tally of the records asked for, in all the replicates or in some."""
+        replicates = replicates or self.replicates
+        return Tally(self.layout, replicates, self.kind.wanted(len(self.layout.row_of), replicates))
 
     def asked(self) -> NDArray:
         """How many records are asked of each key."""
-        if self.is_plan:
-            return self.tally().wanted.sum(axis=1)
-        return np.full(len(self.layout.row_of), len(self.replicates))
+        return self.kind.asked(len(self.layout.row_of), self.replicates)
 
     def to_json(self) -> str:
         stored = self._asdict() | {
@@ -62,6 +45,7 @@ class Manifest(NamedTuple):
             "layout": self.layout.to_json(),
             "replicates": [self.replicates.start, self.replicates.stop],
             "home": self.home and str(self.home),
+            "kind": self.kind.model_dump(),
         }
         return json.dumps(stored)
 
@@ -69,7 +53,10 @@ class Manifest(NamedTuple):
     def from_json(cls, content: bytes, path: Path) -> "Manifest":
         try:
             fields = json.loads(content)
-            check_format(_Versioned.model_validate(fields).format, path)
+            version = _Versioned.model_validate(fields).format
+            check_format(version, path)
+            if version == 1:
+                fields["kind"] = _kind_in_format_1(fields)
             return _StoredManifest.model_validate(fields).manifest()
         except InputError:
             raise
@@ -81,7 +68,10 @@ class Manifest(NamedTuple):
             ) from None
 
 
-_Count = Annotated[StrictInt, Field(ge=0, le=2**31)]
+def _kind_in_format_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """That format marks a plan only by its spans."""
+    spans = fields.get("spans")
+    return {"name": "run"} if spans is None else {"name": "plan", "spans": spans}
 
 
 class _Versioned(BaseModel):
@@ -107,10 +97,10 @@ class _Attributes(BaseModel):
 class _StoredManifest(BaseModel):
     identity: Annotated[str, Field(pattern=r"^\w+$")]
     layout: StoredLayout
-    replicates: tuple[_Count, _Count]
+    replicates: tuple[Count, Count]
     home: str | None
     sharded: StrictBool
-    spans: Annotated[list[tuple[_Count, _Count, _Count]], Field(min_length=1)] | None
+    kind: RunKind
 
     def manifest(self) -> Manifest:
         replicates = range(*self.replicates)
@@ -118,11 +108,9 @@ class _StoredManifest(BaseModel):
             raise ValueError("it asks for no replicate")
         _Attributes.model_validate(self.layout.frame.attrs)
         layout = self.layout.layout(replicates)
-        spans = [Span(*each) for each in self.spans] if self.spans else None
-        if any(span.row >= len(layout.row_of) for span in spans or ()):
-            raise ValueError("its spans do not match its keys")
+        self.kind.check(len(layout.row_of))
         home = Path(self.home) if self.home else None
-        return Manifest(self.identity, layout, replicates, home, self.sharded, spans)
+        return Manifest(self.identity, layout, replicates, home, self.sharded, self.kind)
 
 
 def _first_fault(error: Exception) -> str:

@@ -33,10 +33,10 @@ class StoredRun:
     @cached_property
     def tally(self) -> Tally:
         """Of the parts. In a large run, it spans only the replicates that they hold."""
-        if self.manifest.is_plan or self.manifest.asked().sum() <= _MANY_FITS:
+        if self.manifest.asked().sum() <= _MANY_FITS:
             return self.manifest.tally().read(self.store)
         held = self._replicates_in(self.store.read())
-        return Tally(self.manifest.layout, held.tolist()).read(self.store)
+        return self.manifest.tally(held.tolist()).read(self.store)
 
     @cached_property
     def counts(self) -> NDArray:
@@ -65,8 +65,8 @@ class StoredRun:
 
     def results(self) -> xr.Dataset:
         """As far as they are computed. A large and mostly empty run omits its empty replicates."""
-        if self.manifest.is_plan:
-            return self._plan()
+        if not self.manifest.kind.is_whole:
+            return self._saved_results()
         layout, asked = self.manifest.layout, self.manifest.replicates
         if self._numbers(len(asked)) <= _SMALL or not self.unfinished.any():
             return assemble(layout, asked, self.records())
@@ -79,11 +79,12 @@ class StoredRun:
             omitted_replicates=len(asked) - len(held)
         )
 
-    def _plan(self) -> xr.Dataset:
+    def _saved_results(self) -> xr.Dataset:
+        name = self.manifest.kind.name
         if not self.saved:
             raise InputError(
-                "the plan is unfinished, or its results.nc is gone. Run `simstudy plan` again to "
-                "resume it."
+                f"the {name} is unfinished, or its results.nc is gone. Run `simstudy {name}` again "
+                "to resume it."
             )
         with netcdf.opened(self.saved) as saved:
             return saved.load()

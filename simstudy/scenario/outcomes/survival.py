@@ -65,6 +65,10 @@ class SurvivalScenario(Scenario):
         return self.filled.censoring.reach
 
     @property
+    def stated_horizon(self) -> float | None:
+        return self.event_risk.by if self.event_risk else None
+
+    @property
     def law_depends_on_size(self) -> bool:
         return bool(self.censoring.stop_at_events)
 

@@ -57,12 +57,12 @@ class Criterion(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Goals:
+class Aim:
     bounds: tuple[Bound, ...]
     assurance: float | None  # None: the means should meet the targets
 
     @classmethod
-    def of(cls, plan: Plan, stated: Evaluate, dims: dict[str, tuple[str, ...]]) -> "Goals":
+    def of(cls, plan: Plan, stated: Evaluate, dims: dict[str, tuple[str, ...]]) -> "Aim":
         bounds = (
             each
             for name, target in plan.targets.items()

@@ -1,0 +1,73 @@
+"""For each outcome: the formulas and rules of thumb that a plan sets beside its simulation."""
+
+import math
+
+from simstudy.outcomes import BINARY, SURVIVAL, Outcome
+from simstudy.planning.aim import Aim
+from simstudy.planning.riley import Riley, riley_binary, riley_survival
+from simstudy.planning.trial import TwoArmTrial
+from simstudy.scenario.law import Law
+from simstudy.scenario.marginals import Bernoulli
+from simstudy.scenario.scenario import Scenario
+from simstudy.scenario.simulation import Simulation
+
+_NO_EFFECT = 1e-3  # a log ratio below this is none
+
+
+class Formulas:
+    """Those of an outcome that registers none of its own."""
+
+    def riley(self, law: Law, parameters: int) -> Riley | None:
+        """Riley's criteria for a regression with so many parameters."""
+        return None
+
+    def scarce_share(self, law: Law) -> float:
+        """The share of patients who count towards ten events per parameter."""
+        return law.event_share
+
+    def trial(self, scenario: Scenario, simulation: Simulation, aim: Aim) -> TwoArmTrial | None:
+        """The trial whose power the aim names, if there are formulas for it."""
+        return None
+
+
+class SurvivalFormulas(Formulas):
+    def riley(self, law: Law, parameters: int) -> Riley | None:
+        """The size depends on the event rate only through the share of patients with an event."""
+        if law.oracle_c <= 0.51:
+            return None
+        return riley_survival(
+            c_index=min(law.oracle_c, 0.95),
+            parameters=parameters,
+            rate=law.event_share,
+            horizon=1,
+            mean_follow_up=1,
+        )
+
+    def trial(self, scenario: Scenario, simulation: Simulation, aim: Aim) -> TwoArmTrial | None:
+        for bound in aim.bounds:
+            treatment = str(bound.at.get("effect"))
+            arm = scenario.marginals.get(treatment)
+            if bound.power and isinstance(arm, Bernoulli):
+                effect = simulation.true_effect(treatment)
+                return TwoArmTrial(
+                    allocation=arm.p / (1 - arm.p),
+                    hazard_ratio=math.exp(effect) if abs(effect) > _NO_EFFECT else None,
+                    power=bound.power,
+                    alpha=bound.high,
+                )
+        return None
+
+
+class BinaryFormulas(Formulas):
+    def riley(self, law: Law, parameters: int) -> Riley | None:
+        if law.oracle_c <= 0.51:
+            return None
+        return riley_binary(
+            c_index=min(law.oracle_c, 0.95), parameters=parameters, prevalence=law.event_share
+        )
+
+    def scarce_share(self, law: Law) -> float:
+        return min(law.event_share, 1 - law.event_share)
+
+
+FORMULAS: dict[Outcome, Formulas] = {SURVIVAL: SurvivalFormulas(), BINARY: BinaryFormulas()}

@@ -1,0 +1,134 @@
+"""Find one candidate's size, and what it gives at that size and at the others of interest."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.metrics.rates import Z_95, wilson
+from simstudy.planning.aim import Bound
+from simstudy.planning.candidate import Candidate
+from simstudy.planning.search import SMALLEST, VERIFICATION, Request, Search, SearchResult, Steps
+from simstudy.planning.summary import Ceiling, Performance, SampleSize
+
+SHARED = 100_001  # the first replicate of sizes that every model tries, so that they are paired
+_RULE_REPLICATES = 200
+_CURVE_REPLICATES = 40
+
+
+def find_sample_size(candidate: Candidate) -> Steps[SampleSize]:
+    """Search for the size. Then try the rules' sizes, the given one and a learning curve's."""
+    search = _search_for(candidate)
+    found = yield from search.run()
+
+    rule_sizes = {name: rule.n or 0 for name, rule in candidate.rules.items()}
+    centre = found.n or min(4 * search.start, candidate.limit)
+    factors = (0.25, 0.5, 2) if found.n else (0.25, 0.5, 2, 4, 8)
+    curve = [round(centre * factor) for factor in factors]
+    counts = {n: _RULE_REPLICATES for n in rule_sizes.values() if 2 <= n <= candidate.limit}
+    if candidate.given:
+        counts[candidate.given] = VERIFICATION
+    for n in curve:
+        if SMALLEST <= n <= candidate.limit:
+            counts.setdefault(n, _CURVE_REPLICATES)
+    values = yield from _shared_studies(search, counts)
+
+    rules = {
+        name: Performance(**{**candidate.rules[name], **performance(candidate, n, values.get(n))})
+        for name, n in rule_sizes.items()
+    }
+    size = _sample_size(candidate, found).with_fields(rules=rules)
+    if not candidate.given:
+        return size
+    return size.with_fields(given=performance(candidate, candidate.given, values[candidate.given]))
+
+
+def assess_given_size(candidate: Candidate) -> Steps[SampleSize]:
+    """Only what the given size gives."""
+    assert candidate.given
+    search = _search_for(candidate)
+    yield from search.enlarge_test_data(candidate.given)
+    values = yield from _shared_studies(search, {candidate.given: VERIFICATION})
+    given = performance(candidate, candidate.given, values[candidate.given])
+    return SampleSize(parameters=candidate.parameters, rules={}, given=given)
+
+
+def _search_for(candidate: Candidate) -> Search:
+    events = max(30, 3 * (candidate.parameters or 0))
+    start = math.ceil(events / candidate.event_share)
+    return Search(candidate.aim, start, candidate.limit, candidate.very_large)
+
+
+def _shared_studies(search: Search, counts: dict[int, int]) -> Steps[dict[int, NDArray]]:
+    """So many studies of each size, on the replicates that all models share."""
+    requests = [
+        Request(size, range(SHARED, SHARED + count), search.test_ratio)
+        for size, count in counts.items()
+    ]
+    if not requests:
+        return {}
+    values = yield requests
+    return dict(zip(counts, values, strict=True))
+
+
+def _sample_size(candidate: Candidate, found: SearchResult) -> SampleSize:
+    size = SampleSize(
+        parameters=candidate.parameters,
+        status=found.status,
+        n=None,
+        events=None,
+        events_per_parameter=None,
+        interval=list(found.interval) if found.interval else None,
+        limit=candidate.limit,
+        noisy_test_data=found.noisy,
+    )
+    if found.n:
+        return size.with_fields(**performance(candidate, found.n, found.verification))
+    if found.ceiling:
+        return size.with_fields(ceiling=[_ceiling(candidate, *each) for each in found.ceiling])
+    return size
+
+
+def _ceiling(candidate: Candidate, bound: Bound, value: float) -> Ceiling:
+    assert candidate.very_large
+    target = candidate.aim.bounds.index(bound) + 1
+    return Ceiling(target=target, measure=bound.name, value=value, n=candidate.very_large)
+
+
+def performance(candidate: Candidate, n: int, values: NDArray | None) -> Performance:
+    """What studies of one size give. `values` are theirs, if they were simulated."""
+    events = n * candidate.event_share
+    per_parameter = round(events / candidate.parameters, 1) if candidate.parameters else None
+    known = Performance(n=n, events=round(events), events_per_parameter=per_parameter)
+    if candidate.prior and candidate.trial:
+        prior = candidate.prior
+        success = candidate.trial.probability_of_success(
+            events, prior.hazard_ratio, prior.events, prior.threshold
+        )
+        known = known.with_fields(probability_of_success=success)
+    if values is None:
+        return known
+
+    aim = candidate.aim
+    targets = list(zip(aim.bounds, values.T, strict=False))
+    return known.with_fields(
+        replicates=len(values),
+        reaches_aim=aim.reached(values),
+        too_close_to_call=abs(aim.excess(values)) < Z_95,
+        assurance=_mean(aim.met(values)),
+        assurance_interval=_interval(aim.met(values)),
+        means=[_mean(bound.holds(each) if bound.power else each) for bound, each in targets],
+        power_intervals=[
+            _interval(bound.holds(each)) if bound.power else None for bound, each in targets
+        ],
+        c_index=_mean(values[:, -1]),
+    )
+
+
+def _interval(met: NDArray) -> list[float]:
+    return [float(end) for end in wilson(met.mean(), len(met))]
+
+
+def _mean(values: NDArray) -> float | None:
+    scored = values[np.isfinite(values)]
+    return float(scored.mean()) if len(scored) else None

@@ -1,0 +1,181 @@
+"""What a plan finds, as named types. plan.json holds the same fields under the same names."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+Status = Literal["ok", "unreachable", "beyond_limit", "undefined", "unverified"]
+
+
+class _Fields(BaseModel, Mapping[str, Any], frozen=True):
+    """A field is an attribute. As a subscript, it is the plain data that plan.json holds.
+
+    A field that does not apply is left out of plan.json and of the subscripts.
+    """
+
+    @cached_property
+    def _plain(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._plain[name]
+
+    def __iter__(self) -> Iterator[str]:  # type: ignore[override]
+        return iter(self._plain)
+
+    def __len__(self) -> int:
+        return len(self._plain)
+
+    def with_fields(self, **changes: Any) -> Self:
+        """A validated copy, with some fields added or changed."""
+        return self.model_validate(self._plain | changes)
+
+    def to_json(self) -> str:
+        return json.dumps(self._plain, indent=2)
+
+
+class Performance(_Fields, frozen=True):
+    """What studies of one size give.
+
+    Attributes
+    ----------
+    n, events : int
+        The patients, and their expected events.
+    events_per_parameter : float or None
+        None for a model with no fixed number of parameters.
+    probability_of_success : float or None
+        For a trial with a prior.
+    replicates : int
+        The simulated studies behind the fields below; 0 if this size was not simulated.
+    reaches_aim, too_close_to_call : bool
+        Whether they meet the plan, and whether that is within simulation error.
+    assurance : float
+        The share of them that meet all the targets together.
+    assurance_interval : list of float
+        Its 95% Wilson interval.
+    means : list of float or None
+        Each target's mean. For power, it is the share of significant results.
+    power_intervals : list
+        For each target: the 95% Wilson interval of a power, or else None.
+    c_index : float or None
+        The mean C-index.
+
+    Examples
+    --------
+    >>> performance = Performance(n=400, events=120, events_per_parameter=12.0)
+    >>> performance.events, performance["events"]
+    (120, 120)
+    """
+
+    n: int | None = None
+    events: int | None = None
+    events_per_parameter: float | None = None
+    probability_of_success: float | None = None
+    replicates: int = 0
+    reaches_aim: bool | None = None
+    too_close_to_call: bool | None = None
+    assurance: float | None = None
+    assurance_interval: list[float] | None = None
+    means: list[float | None] = []
+    power_intervals: list[list[float] | None] = []
+    c_index: float | None = None
+
+
+class Ceiling(_Fields, frozen=True):
+    """The value at which a target stops improving."""
+
+    target: int  # its place among the plan's targets, from 1
+    measure: str
+    value: float
+    n: int  # the very large size that gave it
+
+
+class SampleSize(Performance, frozen=True):
+    """The size that one model needs, and what fresh studies of that size gave.
+
+    It has the fields of `Performance`, and these.
+
+    Attributes
+    ----------
+    parameters : int or None
+        The model's number of parameters, if that is fixed.
+    status : str or None
+        "ok", or why `n` is None (docs/planning.md). None if the plan was only given a size.
+    interval : list or None
+        The 95% interval of `n`, for simulation error. An end beyond the sizes searched is None.
+    limit : int
+        The largest size that could be searched.
+    noisy_test_data : bool
+        Whether noise in the test data may have made `n` too large.
+    ceiling : list
+        For an unreachable aim: each target that a very large fit misses, with its value there.
+    rules : dict of str to Performance
+        The sizes that formulas and rules of thumb give.
+    given : Performance or None
+        At the size that the study or the call states.
+    cell : str or None
+        With varied assumptions, those under which the model needs most.
+    signal_limits : dict of str to SampleSize
+        For a pilot: at the "lower" and "upper" 95% limits of its signal.
+
+    Examples
+    --------
+    >>> size = SampleSize(parameters=10, status="ok", n=1100, interval=[1010, 1210])
+    >>> size.n, size["interval"]
+    (1100, [1010, 1210])
+    """
+
+    parameters: int | None
+    status: Status | None = None
+    interval: list[int | None] | None = None
+    limit: int | None = None
+    noisy_test_data: bool = False
+    ceiling: list[Ceiling] = []
+    rules: dict[str, Performance] = {}
+    given: Performance | None = None
+    cell: str | None = None
+    signal_limits: dict[str, "SampleSize"] = {}
+
+
+class TargetSummary(_Fields, frozen=True):
+    """One target, at one horizon or effect."""
+
+    measure: str
+    label: str
+    horizon: float | None = None
+    effect: str | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+    alpha: float | None = None  # only for power
+
+
+class TrueEffect(_Fields, frozen=True):
+    ratio: float | None  # None if it is not one constant
+    share: float | None  # of patients who have the covariate, if it is 0 or 1
+
+
+class CellSummary(_Fields, frozen=True):
+    """One set of assumptions, and each model's size under them."""
+
+    cell: str  # its settings, in words
+    settings: dict[str, Any]  # the swept fields
+    assumed: dict[str, Any]  # the outcome's fields, as a study file would hold them
+    implied: dict[str, int | float]
+    effects: dict[str, TrueEffect]
+    models: dict[str, SampleSize]
+    choice: str | None  # the model to choose at the given size
+
+
+class PlanSummary(_Fields, frozen=True):
+    """All that plan.json holds."""
+
+    title: str
+    c_index: str  # what this outcome calls it
+    ratio: str  # and the exponential of a coefficient
+    assurance: float | Literal["mean"]
+    targets: list[TargetSummary]
+    models: dict[str, SampleSize]  # each in its most demanding cell
+    cells: list[CellSummary]

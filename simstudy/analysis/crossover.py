@@ -9,7 +9,9 @@ from scipy.interpolate import CubicSpline
 from scipy.special import ndtr, stdtrit
 
 from simstudy.analysis import results as about
+from simstudy.analysis import variables
 from simstudy.analysis.summaries import describe, difference
+from simstudy.analysis.variables import Better
 from simstudy.core.errors import InputError, suggest
 
 RESAMPLES = 2_000
@@ -27,7 +29,13 @@ class _Flip(NamedTuple):
 
 
 def crossover(
-    results: xr.Dataset, model: str, versus: str, field: str, measure: str = "c_index"
+    results: xr.Dataset,
+    model: str,
+    versus: str,
+    field: str,
+    measure: str = "c_index",
+    *,
+    better: Better = None,
 ) -> xr.Dataset:
     """The value of a swept field at which one model overtakes the other.
 
@@ -56,7 +64,7 @@ def crossover(
     for name in (model, versus):
         if name not in about.models(results):
             raise InputError(f"unknown model {name!r}. {suggest(name, about.models(results))}")
-    lead = difference(about.merit(about.measure(results, measure)), model, versus)
+    lead = difference(variables.merit(variables.measure(results, measure, better)), model, versus)
     lead = lead.sortby(field).transpose(..., field, "replicate")
     summary, levels = describe(lead), lead[field].values.astype(float)
     clear = np.sign(summary["mean"].values) * (summary["lower"] * summary["upper"] > 0).values
@@ -142,7 +150,12 @@ def _interval(x: NDArray, lead: NDArray) -> Any:
 
 
 def plateau(
-    results: xr.Dataset, field: str, margin: float = 0.01, measure: str = "c_index"
+    results: xr.Dataset,
+    field: str,
+    margin: float = 0.01,
+    measure: str = "c_index",
+    *,
+    better: Better = None,
 ) -> xr.Dataset:
     """The size from which each model's mean is within a margin of its own `best`.
 
@@ -151,7 +164,7 @@ def plateau(
     `crossover`.
     """
     merit = (
-        about.merit(about.measure(results, measure))
+        variables.merit(variables.measure(results, measure, better))
         .sortby(field)
         .transpose(..., field, "replicate")
     )
@@ -184,7 +197,11 @@ def plateau(
 
 
 def winners(
-    results: xr.Dataset, measure: str = "c_index", among: list[str] | None = None
+    results: xr.Dataset,
+    measure: str = "c_index",
+    among: list[str] | None = None,
+    *,
+    better: Better = None,
 ) -> xr.Dataset:
     """The best of the fitted models in each cell.
 
@@ -193,7 +210,7 @@ def winners(
     mean, turned so that more is better.
     """
     names = among or about.contenders(results)
-    merit = about.merit(about.measure(results, measure)).sel(model=names)
+    merit = variables.merit(variables.measure(results, measure, better)).sel(model=names)
     mean = describe(merit)["mean"]
     ranked = mean.fillna(-np.inf)
     best, scored = ranked.argmax("model"), mean.notnull()

@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from simstudy.analysis.results import measure
 from simstudy.analysis.summaries import describe, difference
+from simstudy.analysis.variables import measure
 from simstudy.study.quantities import Quantity
 
 

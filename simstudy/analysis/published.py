@@ -9,9 +9,10 @@ import xarray as xr
 from scipy.special import stdtrit
 
 from simstudy.analysis.precision import values_of
-from simstudy.analysis.results import overlap, study_of
-from simstudy.analysis.summaries import describe, describe_rate, wins
+from simstudy.analysis.results import ideal_of, overlap, study_of
+from simstudy.analysis.summaries import describe, describe_rate, difference, wins
 from simstudy.analysis.truth import effect_performance
+from simstudy.analysis.variables import Better, measure, merit
 from simstudy.study.quantities import Published, PublishedFigure
 
 LEVEL = 0.99  # for each figure, so that a table of some dozens is not expected to flag several
@@ -63,8 +64,9 @@ def _rows(results: xr.Dataset, figure: PublishedFigure, theirs: int) -> Iterator
 
 def _ours(results: xr.Dataset, figure: PublishedFigure) -> xr.Dataset:
     if figure.statistic == "win_rate":
-        values = results[figure.measure].sel(figure.at)
-        return describe_rate(wins(values, str(figure.model), str(figure.minus)))
+        better: Better = "higher" if ideal_of(results, figure.measure) is None else None
+        merits = merit(measure(results, figure.measure, better)).sel(figure.at)
+        return describe_rate(wins(difference(merits, str(figure.model), str(figure.minus))))
     if figure.statistic in ("mean", "sd"):
         summary = describe(values_of(results, figure))
         freedom = (summary["n"] - 1).where(summary["n"] > 1)

@@ -7,7 +7,6 @@ import numpy as np
 import xarray as xr
 
 from simstudy.analysis.facts import facts_in
-from simstudy.core.errors import InputError, suggest
 from simstudy.data.facts import SourceFacts
 
 STATUSES = ("ok", "warning", "failed", "lost", "missing")
@@ -19,6 +18,7 @@ def study_of(results: xr.Dataset) -> dict[str, Any]:
 
 
 def swept(results: xr.Dataset) -> list[str]:
+    """The fields that the study sweeps, which are dimensions of the results."""
     return [str(dim) for dim in results["status"].dims if dim not in ("model", "replicate")]
 
 
@@ -28,6 +28,7 @@ def varied(results: xr.Dataset) -> list[str]:
 
 
 def sizes(results: xr.Dataset) -> list[str]:
+    """The swept fields that set the size of the training data."""
     return [dim for dim in swept(results) if dim in ("n_train", "events")]
 
 
@@ -37,21 +38,23 @@ def facts_of(results: xr.Dataset) -> SourceFacts:
 
 
 def overlap(results: xr.Dataset | xr.DataArray) -> float:
-    """The source's ratio of test to training rows, if its replicates share rows; or else 0."""
-    return float(results.coords.get("overlap", 0))
+    """The source's allowance for replicates that share rows; 0 if they are independent."""
+    return float(np.max(results.coords["overlap"].values)) if "overlap" in results.coords else 0.0
 
 
 def is_resampled(results: xr.Dataset) -> bool:
+    """Whether the replicates are splits of one table."""
     return overlap(results) > 0
 
 
 def error_name(results: xr.Dataset) -> str:
+    """What a caption calls the `mcse` of these results."""
     if results.sizes.get("replicate") == 1:
         return "no SE from one " + ("split" if is_resampled(results) else "replicate")
     return "SE, allowing for overlap" if is_resampled(results) else "Monte Carlo SE"
 
 
-def models(results: xr.Dataset) -> list[str]:
+def models(results: xr.Dataset | xr.DataArray) -> list[str]:
     return [str(name) for name in np.atleast_1d(results["model"].values)]
 
 
@@ -84,7 +87,8 @@ def contenders(results: xr.Dataset) -> list[str]:
 def summarised(results: xr.Dataset) -> list[str]:
     """The variables whose mean over replicates is worth having."""
     others = ["status", "reason", "seconds", "panel_predicted"]
-    others += ["calibration_error"] * is_resampled(results)  # the deciles of a fold are tiny
+    if is_resampled(results):
+        others.append("calibration_error")  # the deciles of a fold are tiny
     return [
         str(name)
         for name, each in results.items()
@@ -93,8 +97,39 @@ def summarised(results: xr.Dataset) -> list[str]:
 
 
 def scalar_measures(results: xr.Dataset) -> list[str]:
-    """The variables on which one model can be better than another."""
-    return [name for name in summarised(results) if "ideal" in results[name].attrs]
+    """The study's own variables on which one model can be better than another."""
+    return [name for name in summarised(results) if ideal_of(results, name) is not None]
+
+
+def is_own(results: xr.Dataset, name: str) -> bool:
+    """Whether a variable is one that a study measures, and not one that was derived from those.
+
+    xarray hands a variable's attributes on to whatever is computed from it, so they alone do not
+    tell: `1 - brier` claims to be the Brier score.
+    """
+    from simstudy.study.catalogue import CATALOGUES  # late, since it imports every model
+
+    ideal = results[name].attrs.get("ideal")
+    measures = (each for catalogue in CATALOGUES.values() for each in catalogue.measures.values())
+    variables = (variable for each in measures for variable in each.variables)
+    if any(each.name == name and each.ideal == ideal for each in variables):
+        return True
+    study = study_of(results) if "study" in results.attrs else {}
+    return name in study.get("evaluate", {}).get("custom", {})
+
+
+def ideal_of(results: xr.Dataset, name: str) -> float | None:
+    """A variable's best value, which is infinite if more or less is better; or None if unknown."""
+    ideal = results[name].attrs.get("ideal")
+    return float(ideal) if ideal is not None and is_own(results, name) else None
+
+
+def label_of(results: xr.Dataset, name: str) -> str:
+    """A variable in words. A derived one that has only inherited a label is called by its name."""
+    label = results[name].attrs.get("long_name", name)
+    others = (each for other, each in results.items() if other != name)
+    is_shared = any(each.attrs.get("long_name") == label for each in others)
+    return name if is_shared and not is_own(results, name) else label
 
 
 def is_numeric(results: xr.Dataset, field: str) -> bool:
@@ -106,43 +141,6 @@ def is_geometric(levels: Any) -> bool:
     levels = np.sort(np.asarray(levels, dtype=float))
     if len(levels) < 3 or levels[0] <= 0 or levels[-1] < 4 * levels[0]:
         return False
-    plain, logged = np.diff(levels), np.diff(np.log(levels))
+    plain = np.diff(levels)
+    logged = np.diff(np.log(levels))
     return bool(logged.std() / logged.mean() < plain.std() / plain.mean())
-
-
-def measure(results: xr.Dataset, name: str) -> xr.DataArray:
-    if name not in results:
-        raise InputError(f"the results have no {name!r}. {suggest(name, map(str, results))}")
-    if name.removesuffix("_at_prevalence") in ("ppv", "npv") and is_resampled(results):
-        return results[name].copy(data=_linearised_share(*_calls(results, name)).values)
-    return results[name]
-
-
-def _calls(results: xr.Dataset, name: str) -> tuple[xr.DataArray, xr.DataArray]:
-    """The right and the wrong calls that a predictive value is made of."""
-    if name in ("ppv", "npv"):
-        side = "positives" if name == "ppv" else "negatives"
-        return results[f"true_{side}"], results[f"false_{side}"]
-    prevalence = study_of(results)["evaluate"]["prevalence"]
-    sensitivity, specificity = results["sensitivity"], results["specificity"]
-    if name == "ppv_at_prevalence":
-        return prevalence * sensitivity, (1 - prevalence) * (1 - specificity)
-    return (1 - prevalence) * specificity, prevalence * (1 - sensitivity)
-
-
-def _linearised_share(right: xr.DataArray, wrong: xr.DataArray) -> xr.DataArray:
-    """Each split's share of right calls, on the tangent at the means over the splits.
-
-    A fold makes so few calls that the splits' own shares have a biased mean. These have the pooled
-    share as their mean, and the delta method's spread.
-    """
-    called = right + wrong
-    mean_called = called.mean("replicate")
-    share = right.where(called.notnull()).mean("replicate") / mean_called
-    return (right - share * called) / mean_called + share
-
-
-def merit(values: xr.DataArray) -> xr.DataArray:
-    """The measure, turned so that more is better."""
-    ideal = values.attrs.get("ideal", np.inf)
-    return values * np.sign(ideal) if np.isinf(ideal) else -abs(values - ideal)

@@ -3,61 +3,115 @@
 import numpy as np
 import xarray as xr
 
-from simstudy.analysis.results import measure
 from simstudy.analysis.summaries import describe, describe_rate
+from simstudy.analysis.variables import measure
 from simstudy.metrics.rates import Z_95
 
 
 def effect_performance(results: xr.Dataset) -> xr.Dataset:
-    """The measures of Morris, White and Crowther (2019), each with its Monte Carlo SE.
+    """Bias, empirical and model SE, MSE, coverage and power (Morris, White and Crowther 2019).
 
-    `bias`, `mse` and `coverage` are NaN where the true effect is not one constant. Intervals are
-    95% Wald intervals, and `power` is the share of them that exclude zero.
+    The formulas are under "Monte Carlo error" in docs/methods.md. Coverage is of the 95% Wald
+    interval, and power is the share of those intervals that exclude zero.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        Of a study that names `effects` under [evaluate].
+
+    Returns
+    -------
+    xarray.Dataset
+        `n`, `true_effect`, `estimate`, `bias`, `empirical_se`, `model_se`, `mse`, `coverage` and
+        `power`. Each estimate has its Monte Carlo SE, such as `bias_mcse`, and the two rates have
+        Wilson's 95% limits, such as `power_lower`. Bias, MSE and coverage are NaN where the true
+        effect is not one constant.
+
+    Examples
+    --------
+    >>> fits = {"estimate": ("replicate", [0.4, 0.5, 0.9]), "std_error": ("replicate", [0.1] * 3)}
+    >>> found = effect_performance(xr.Dataset(fits | {"true_effect": 0.5}))
+    >>> round(found["bias"].item(), 3), round(found["coverage"].item(), 3)
+    (0.1, 0.667)
     """
-    estimate, se = measure(results, "estimate"), results["std_error"]
+    estimate = measure(results, "estimate")
+    se = measure(results, "std_error")
     error = estimate - results["true_effect"]
-    spread, variance, bias, mse = map(describe, (estimate, se**2, error, error**2))
-    coverage = describe_rate((abs(error) <= Z_95 * se).where((error + se).notnull()))
-    power = describe_rate((abs(estimate) > Z_95 * se).where((estimate + se).notnull()))
+    estimates = describe(estimate)
+    variance = describe(se**2)
     model_se = np.sqrt(variance["mean"])
+    rates = {
+        "coverage": describe_rate((abs(error) <= Z_95 * se).where((error + se).notnull())),
+        "power": describe_rate((abs(estimate) > Z_95 * se).where((estimate + se).notnull())),
+    }
     table = {
-        "n": spread["n"],
+        "n": estimates["n"],
         "true_effect": results["true_effect"],
-        "estimate": spread["mean"],
-        "estimate_mcse": spread["mcse"],
-        "empirical_se": spread["sd"],
-        "empirical_se_mcse": spread["sd"] / np.sqrt(2 * (spread["n"] - 1).where(spread["n"] > 1)),
+        "estimate": estimates["mean"],
+        "estimate_mcse": estimates["mcse"],
+        "empirical_se": estimates["sd"],
+        "empirical_se_mcse": mcse_of_sd(estimates),
         "model_se": model_se,
         "model_se_mcse": variance["mcse"] / (2 * model_se),
     }
-    for name, summary in {"bias": bias, "mse": mse, "coverage": coverage, "power": power}.items():
+    for name, summary in ({"bias": describe(error), "mse": describe(error**2)} | rates).items():
         table |= {name: summary["mean"], f"{name}_mcse": summary["mcse"]}
-    for name, rate in {"coverage": coverage, "power": power}.items():
+    for name, rate in rates.items():
         table |= {f"{name}_lower": rate["lower"], f"{name}_upper": rate["upper"]}
     return xr.Dataset(table)
 
 
-def instability(results: xr.Dataset) -> xr.Dataset:
-    """How much the predicted survival of one fixed patient varies with the training data.
+def mcse_of_sd(summary: xr.Dataset) -> xr.DataArray:
+    """Of the `sd` that `describe` gave, if the values are about normal."""
+    freedom = (summary["n"] - 1).where(summary["n"] > 1)
+    return summary["sd"] / (2 * freedom) ** 0.5
 
-    `instability` is the mean over the panel of each patient's SD, with a jackknife `mcse` over
-    replicates. `patient_sd`, `patient_bias` and `patient_error` (mean absolute) are by patient.
+
+def instability(results: xr.Dataset) -> xr.Dataset:
+    """Instability of predictions: how much one patient's varies with the training data.
+
+    Every replicate's model predicts for the same panel of patients.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        Of a study that measures `instability`.
+
+    Returns
+    -------
+    xarray.Dataset
+        `instability` is the mean over the panel of each patient's SD over the `n` replicates, and
+        `mcse` is its jackknife standard error. `patient_sd`, `patient_bias` and `patient_error`,
+        the mean absolute error, are by patient.
+
+    Examples
+    --------
+    >>> predicted = ("replicate", "patient"), [[0.5, 0.7], [0.6, 0.7], [0.7, 0.7]]
+    >>> results = xr.Dataset({"panel_predicted": predicted, "panel_true": ("patient", [0.6, 0.8])})
+    >>> round(instability(results)["instability"].item(), 3)
+    0.05
     """
     predicted = measure(results, "panel_predicted")
-    each, error = describe(predicted), predicted - results["panel_true"]
-    count = each["n"].max("patient")
-    enough = count.where(count > 2)
-    squares = each["sd"] ** 2 * (enough - 1) - (predicted - each["mean"]) ** 2 * enough / (
-        enough - 1
-    )
-    left_out = ((squares.clip(0) / (enough - 2)) ** 0.5).mean("patient", skipna=False)
+    by_patient = describe(predicted)
+    count = by_patient["n"].max("patient")
     return xr.Dataset(
         {
             "n": count,
-            "instability": each["sd"].mean("patient", skipna=False),
-            "mcse": describe(left_out)["sd"] * (enough - 1) / np.sqrt(enough),
-            "patient_sd": each["sd"],
-            "patient_bias": each["mean"] - results["panel_true"],
-            "patient_error": describe(abs(error))["mean"],
+            "instability": by_patient["sd"].mean("patient", skipna=False),
+            "mcse": _jackknife_mcse(predicted, by_patient, count.where(count > 2)),
+            "patient_sd": by_patient["sd"],
+            "patient_bias": by_patient["mean"] - results["panel_true"],
+            "patient_error": describe(abs(predicted - results["panel_true"]))["mean"],
         }
     )
+
+
+def _jackknife_mcse(
+    predicted: xr.DataArray, by_patient: xr.Dataset, count: xr.DataArray
+) -> xr.DataArray:
+    """Leaving out a replicate takes its own term from each sum of squares, so no loop is needed."""
+    squares = by_patient["sd"] ** 2 * (count - 1)
+    own = (predicted - by_patient["mean"]) ** 2 * count / (count - 1)
+    sd_without = ((squares - own).clip(0) / (count - 2)) ** 0.5
+    spread = describe(sd_without.mean("patient", skipna=False))["sd"]
+    return spread * (count - 1) / count**0.5

@@ -12,13 +12,13 @@ from simstudy import analysis
 from simstudy.analysis.published import compare_published
 
 
-def results_of(values, ideal=np.inf, names="ab", **levels):
+def results_of(values, names="ab", **levels):
     """Results whose C-index is `values`: swept fields by models by replicates."""
     dims = (*levels, "model", "replicate")
     study = {"models": {name: {"kind": "oracle" if name == "o" else "cox"} for name in names}}
     return xr.Dataset(
         {
-            "c_index": (dims, values, {"ideal": ideal}),
+            "c_index": (dims, values, {"ideal": np.inf}),
             "status": (dims, np.where(np.isnan(values), "failed", "ok")),
         },
         {**levels, "model": list(names), "replicate": 1 + np.arange(values.shape[-1])},
@@ -58,7 +58,7 @@ def test_summaries_agree_with_scipy():
 def test_no_wins_still_have_an_interval_and_the_ideal_decides_who_wins():
     values = np.array([[1.3] * 20, [0.9] * 20])
     for ideal, rate in ((np.inf, 1), (-np.inf, 0), (1, 0)):
-        paired = analysis.contrasts(results_of(values, ideal)).sel(model="a", versus="b")
+        paired = analysis.contrasts(results_of(values), better=ideal).sel(model="a", versus="b")
         assert paired["win_rate"] == rate
         assert paired["win_upper"] - paired["win_lower"] == pytest.approx(0.1611, abs=1e-4)
 

@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from simstudy.cohort.cohort import Cohort
-from simstudy.data.columns import Columns
-from simstudy.data.design import Design
+from simstudy.data.design import design_matrix
 from simstudy.data.facts import Caveat
 from simstudy.kernels.regression import newton
 
@@ -23,11 +22,7 @@ def censoring_p_value(cohort: Cohort) -> float:
     likelihood = cohort.outcome.censoring_likelihood(cohort.y[rows])
     if likelihood is None:
         return 1.0
-    X = cohort.complete.iloc[rows]
-    columns = Columns.learn(X)
-    values = columns.values(X)
-    _, matrix = Design.learn(columns, values).matrix(values)
-    statistic, df = newton.score_test(matrix, likelihood)
+    statistic, df = newton.score_test(design_matrix(cohort.complete.iloc[rows]), likelihood)
     if df == 0 or np.count_nonzero(likelihood.event) < 10 * df:  # the test would alarm falsely
         return 1.0
     return float(chdtrc(df, statistic))

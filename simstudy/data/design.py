@@ -1,11 +1,12 @@
-"""The terms of a regression: indicators of levels, natural splines and pairwise products."""
+"""The one builder of design matrices: indicators of levels, natural splines and products."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, suggest
@@ -13,12 +14,43 @@ from simstudy.data.columns import Columns
 from simstudy.kernels.regression.splines import natural_basis
 
 MAX_TERMS = 5_000
-Pairs = bool | Sequence[Sequence[str]]  # every pair of covariates, none, or these
+Interactions = bool | Sequence[Sequence[str]]  # every pair of covariates, none, or these pairs
+
+
+class MainEffect(NamedTuple):
+    """The term of a numeric covariate, or the indicator of one level of a factor."""
+
+    covariate: str
+    level: Any = None
+
+    @property
+    def name(self) -> str:
+        """As a coefficient is named: `age`, or `stage[III]`."""
+        return self.covariate if self.level is None else f"{self.covariate}[{self.level}]"
+
+    def values(self, patients: Any) -> NDArray:
+        """Its column, from a mapping of each covariate to its numbers or levels."""
+        column = patients[self.covariate]
+        return np.asarray(column if self.level is None else column == self.level, dtype=float)
+
+
+def main_effects(levels: Mapping[str, Iterable[Any] | None]) -> list[MainEffect]:
+    """From each covariate's levels, or None for a number. A first level is the reference."""
+    effects = []
+    for covariate, own_levels in levels.items():
+        if own_levels is None:
+            effects.append(MainEffect(covariate))
+        else:
+            effects.extend(MainEffect(covariate, level) for level in list(own_levels)[1:])
+    return effects
 
 
 @dataclass(frozen=True)
 class Design:
-    """How covariates become terms. Knots come from the training data alone."""
+    """How covariates become the terms of a design matrix. Knots come from training data alone.
+
+    Its methods take `values` as `Columns.values` gives them: covariates by rows.
+    """
 
     columns: Columns
     knots: dict[str, NDArray]
@@ -31,84 +63,101 @@ class Design:
         columns: Columns,
         values: NDArray,
         spline_df: int | None = None,
-        interactions: Pairs = False,
+        interactions: Interactions = False,
         splines: Sequence[str] | None = None,
-    ) -> "Design":
+    ) -> Self:
         """Splines are of every numeric covariate, unless `splines` names some."""
-        levels = {
-            name: len(columns.factors[name].levels) if name in columns.factors else 0
-            for name in columns.names
-        }
-        count_terms(levels, spline_df, interactions, splines)
-        knots, too_coarse = {}, []
+        level_counts = dict.fromkeys(columns.names, 0)
+        level_counts |= {name: len(factor.levels) for name, factor in columns.factors.items()}
+        count_terms(level_counts, spline_df, interactions, splines)
+
+        curved = columns.names if splines is None else splines
+        knots = {}
+        too_coarse = []
         for name, column in zip(columns.names, values, strict=True):
-            if (
-                spline_df
-                and spline_df > 1
-                and not levels[name]
-                and (splines is None or name in splines)
-            ):
-                ordered = np.sort(column)
-                if np.count_nonzero(ordered[1:] > ordered[:-1]) > 1:
-                    knots[name] = spline_knots(ordered, spline_df)
-                else:
-                    too_coarse.append(name)
-        return cls(columns, knots, tuple(_pairs(columns.names, interactions)), tuple(too_coarse))
+            if not spline_df or spline_df == 1 or name in columns.factors or name not in curved:
+                continue
+            ordered = np.sort(column)
+            if np.count_nonzero(ordered[1:] > ordered[:-1]) > 1:
+                knots[name] = spline_knots(ordered, spline_df)
+            else:
+                too_coarse.append(name)
+        return cls(columns, knots, _pairs(columns.names, interactions), tuple(too_coarse))
 
     def terms(self, values: NDArray) -> dict[str, NDArray]:
         """Each term's name and column: the main effects in the covariates' order, then products."""
         terms: dict[str, NDArray] = {}
         plain = {}
         for name, column in zip(self.columns.names, values, strict=True):
-            plain[name] = self.plain(name, column)
+            plain[name] = self._plain(name, column)
             if name in self.knots:
                 basis = natural_basis(column, self.knots[name])
                 terms |= {f"ns({name}){number}": each for number, each in enumerate(basis, 1)}
             else:
                 terms |= plain[name]
-        for left, right in ((plain[first], plain[second]) for first, second in self.pairs):
-            terms |= {f"{one}:{other}": left[one] * right[other] for one in left for other in right}
+        for first, second in self.pairs:
+            for one, left in plain[first].items():
+                terms |= {f"{one}:{other}": left * right for other, right in plain[second].items()}
         return terms
 
     def matrix(self, values: NDArray) -> tuple[list[str], NDArray]:
         """The terms' names, and rows by terms."""
         terms = self.terms(values)
-        return list(terms), np.array(list(terms.values())).reshape(len(terms), values.shape[1]).T
+        by_term = np.array(list(terms.values())).reshape(len(terms), values.shape[1])
+        return list(terms), by_term.T
 
-    def plain(self, name: str, column: NDArray) -> dict[str, NDArray]:
+    def _plain(self, name: str, column: NDArray) -> dict[str, NDArray]:
         if name not in self.columns.factors:
             return {name: column}
-        levels = enumerate(self.columns.factors[name].levels)
-        return {f"{name}[{level}]": 1.0 * (column == number) for number, level in levels if number}
+        effects = main_effects({name: self.columns.factors[name].levels})
+        return {
+            effect.name: (column == number).astype(float)
+            for number, effect in enumerate(effects, 1)
+        }
 
 
-def _is_all(interactions: Pairs) -> bool:
+def design_matrix(X: pd.DataFrame) -> NDArray:
+    """Rows by main effects, for a regression that will not be asked about other rows."""
+    columns = Columns.learn(X)
+    values = columns.values(X)
+    return Design.learn(columns, values).matrix(values)[1]
+
+
+def _is_every_pair(interactions: Any) -> bool:
     return isinstance(interactions, bool | np.bool_) and bool(interactions)
 
 
-def _pairs(names: Iterable[str], interactions: Any) -> Iterable[Any]:
-    return combinations(names, 2) if _is_all(interactions) else map(tuple, interactions or ())
+def _pairs(names: Iterable[str], interactions: Any) -> tuple[tuple[str, str], ...]:
+    if _is_every_pair(interactions):
+        return tuple(combinations(names, 2))
+    return tuple((first, second) for first, second in interactions or ())
 
 
 def count_terms(
     levels: Mapping[str, int],
     spline_df: int | None = None,
-    interactions: Pairs = False,
+    interactions: Interactions = False,
     splines: Sequence[str] | None = None,
 ) -> int:
     """From each covariate's number of levels, or 0 if it is continuous. Refuses what cannot be."""
-    chosen = [] if _is_all(interactions) else list(_pairs((), interactions))
-    for name in (*(splines or ()), *(name for pair in chosen for name in pair)):
+    every_pair = _is_every_pair(interactions)
+    named_pairs = () if every_pair else _pairs(levels, interactions)
+    for name in (*(splines or ()), *(name for pair in named_pairs for name in pair)):
         if name not in levels:
             raise InputError(f"unknown covariate {name!r}. {suggest(name, levels)}")
     if splines and not spline_df:
         raise InputError("splines needs spline_df too")
+
     widths = {name: count - 1 if count else 1 for name, count in levels.items()}
-    curved = sum(not levels[name] for name in (levels if splines is None else splines))
-    count = sum(widths.values()) + curved * ((spline_df or 1) - 1)
-    count += sum(widths[one] * widths[other] for one, other in chosen)
-    if _is_all(interactions):
-        count += (sum(widths.values()) ** 2 - sum(width**2 for width in widths.values())) // 2
+    main = sum(widths.values())
+    curved = [name for name in (levels if splines is None else splines) if not levels[name]]
+    curves = len(curved) * ((spline_df or 1) - 1)
+    if every_pair:
+        products = (main**2 - sum(width**2 for width in widths.values())) // 2
+    else:
+        products = sum(widths[first] * widths[second] for first, second in named_pairs)
+
+    count = main + curves + products
     if count > MAX_TERMS:
         raise InputError(
             f"the model would have {count:,} terms, and the limit is {MAX_TERMS:,}. "
@@ -120,7 +169,8 @@ def count_terms(
 def spline_knots(ordered: NDArray, df: int) -> NDArray:
     """R's knots for `ns(x, df)`: the range of sorted values, and equal quantiles between."""
     knots = _quantiles(ordered, df)
-    low, inner, high = knots[0], knots[1:-1], knots[-1]
+    low, high = knots[0], knots[-1]
+    inner = knots[1:-1]
     free = inner[(inner > low) & (inner < high)]
     if not len(free):  # R gives up here
         return _quantiles(np.unique(ordered), df)

@@ -5,9 +5,9 @@ scikit-survival's structured array, `predict` gives a risk where higher is worse
 has `predict_survival(X, times)`. The classifiers take a `y` of 0 and 1.
 """
 
-from simstudy.models.classifiers import Logistic
 from simstudy.models.linear.cox import Cox
 from simstudy.models.linear.guided import GuidedCox
+from simstudy.models.linear.logistic import Logistic
 from simstudy.models.linear.penalised import PenalisedCox
 from simstudy.models.null import KaplanMeier
 from simstudy.models.pipeline.pipeline import ModelPipeline

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
 from simstudy.outcomes import Predictions
 from simstudy.scenario.covariates import Covariates, CovariateValues
-from simstudy.scenario.risk import Column
 
 _REPORTED_EFFECTS = 4
 Stream = Callable[[str], Any]  # a random generator for each role, such as "event"
@@ -54,7 +54,7 @@ class Law(ABC):
         """The time by which half of the observed events have happened, if events have times."""
         return np.nan
 
-    def true_effect(self, column: Column) -> float:
+    def true_effect(self, column: MainEffect) -> float:
         """The log ratio for a unit or a level of a covariate, or NaN if it is not one constant."""
         return np.nan
 

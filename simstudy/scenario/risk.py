@@ -14,11 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.errors import refuse
+from simstudy.data.design import MainEffect, main_effects
 from simstudy.data.source import TrueValue
 from simstudy.scenario.covariates import Covariates, reference_sample
 from simstudy.scenario.formula import Formula, evaluate, names_in
 
-Column = tuple[str, str | None]  # a covariate, or the indicator of one of its levels
 _NEGLIGIBLE = 1e-12  # as a share of variance
 
 
@@ -31,12 +31,12 @@ class Risk:
     linear_weight: float = 1.0
     nonlinear_weight: float = 1.0
     intercept: float = 0.0
-    projection: dict[Column, float] = field(default_factory=dict)
+    projection: dict[MainEffect, float] = field(default_factory=dict)
 
     def __call__(self, patients: Any) -> NDArray:
         nonlinear = evaluate(self.nonlinear, patients, "nonlinear")
         for column, slope in self.projection.items():
-            nonlinear = nonlinear - slope * _values(patients, column)
+            nonlinear = nonlinear - slope * column.values(patients)
         linear = evaluate(self.linear, patients, "linear")
         return self.intercept + self.linear_weight * linear + self.nonlinear_weight * nonlinear
 
@@ -76,7 +76,7 @@ class Parts(NamedTuple):
     of_linear: Moments
     of_residual: Moments  # of the nonlinear part, less its projection
     of_sum: Moments
-    projection: dict[Column, float]
+    projection: dict[MainEffect, float]
     linear_is_linear: bool
     unexplained: float  # the share of the sum's variance that no linear term explains
 
@@ -119,8 +119,9 @@ def measure_parts(
     parts = np.array(
         [evaluate(linear, patients, "linear"), evaluate(nonlinear, patients, "nonlinear")]
     )
-    columns = _columns(covariates)
-    design = np.array([_values(patients, column) for column in columns])
+    levels = [marginal.categories() for marginal in covariates.marginals]
+    columns = main_effects(dict(zip(covariates.names, levels, strict=True)))
+    design = np.array([column.values(patients) for column in columns])
     slopes = _regress(parts, design)
     unexplained = parts - slopes @ design
     total = _moments(parts.sum(axis=0), parts.sum(axis=0))
@@ -136,7 +137,7 @@ def measure_parts(
     )
 
 
-def true_effect(risk: Risk, covariates: Covariates, column: Column) -> float:
+def true_effect(risk: Risk, covariates: Covariates, column: MainEffect) -> float:
     """The change in risk for one unit of a covariate, or for a level; NaN if it is not constant."""
     name, level = column
     patients, _ = reference_sample(covariates, 12)
@@ -153,19 +154,6 @@ def true_effect(risk: Risk, covariates: Covariates, column: Column) -> float:
     change = (risk(patients | {name: after}) - risk(patients | {name: before})) / units
     middle = float(np.median(change))
     return middle if np.allclose(change * units, middle * units, rtol=0, atol=1e-8) else np.nan
-
-
-def _columns(covariates: Covariates) -> list[Column]:
-    return [
-        (name, level)
-        for name, marginal in zip(covariates.names, covariates.marginals, strict=True)
-        for level in (marginal.categories() or (None, None))[1:]
-    ]
-
-
-def _values(patients: Any, column: Column) -> NDArray:
-    name, level = column
-    return np.asarray(patients[name] if level is None else patients[name] == level, dtype=float)
 
 
 def _regress(responses: NDArray, design: NDArray) -> NDArray:

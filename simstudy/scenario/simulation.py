@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.data.design import MainEffect
 from simstudy.data.replicate import PANEL_SIZE, Replicate
 from simstudy.data.sample import Sample
 from simstudy.data.source import Source, Streams, TrueValue, check_horizons
@@ -115,7 +116,7 @@ class Simulation(Source):
         if effect in self.covariates.names:
             name, level = effect, ""
         return (
-            self.law.true_effect((name, level or None))
+            self.law.true_effect(MainEffect(name, level or None))
             if name in self.law.covariates.names
             else 0.0
         )

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
 from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import Number, Positive, Probability, Several, Spec, require_distinct
 from simstudy.core.usercode import UserCode
+from simstudy.data.design import main_effects
 from simstudy.data.sample import Schema
 from simstudy.study.measures.assessment import MeasureSettings
 from simstudy.study.measures.axes import AXES
@@ -155,11 +156,7 @@ class Evaluate(Spec):
         return next((axis.field for axis in axes if not axis.labels(settings)), None)
 
     def check(self, schema: Schema) -> None:
-        terms = [
-            f"{name}[{level}]" if levels else name
-            for name, levels in schema.items()
-            for level in (list(levels)[1:] if levels else [None])
-        ]
+        terms = [term.name for term in main_effects(schema)]
         for effect in self.effects:
             if effect not in terms:
                 raise refuse(

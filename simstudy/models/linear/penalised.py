@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from simstudy.core.errors import InputError
 from simstudy.data.design import Design, linear_predictor
+from simstudy.data.folds import cross_validate
 from simstudy.kernels.regression import elastic_net
 from simstudy.kernels.regression.baseline import CoxBaseline
 from simstudy.kernels.regression.cox import RiskSets
@@ -119,7 +120,7 @@ class PenalisedCox(SurvivalEstimator):
     ) -> int:
         """The best penalty's position, by Verweij and van Houwelingen's (1993) likelihood."""
 
-        def gains(kept: NDArray) -> Iterator[float]:
+        def gains(kept: NDArray, held_out: NDArray) -> Iterator[float]:
             fold = RiskSets(time[kept], event[kept])
             for beta, _ in elastic_net.path(X[kept], fold, penalties, self.l1_ratio):
                 risk = X @ beta
@@ -130,7 +131,7 @@ class PenalisedCox(SurvivalEstimator):
 
         totals: list[float] = []
         folds = self._folds(event, self.folds, self.random_state)
-        for by_fold in zip(*(gains(kept) for kept, _ in folds), strict=True):
+        for by_fold in zip(*cross_validate(folds, gains), strict=True):
             totals.append(sum(by_fold) if np.isfinite(by_fold).all() else -np.inf)
             if totals[-1] < max(totals) - _CLEARLY_WORSE:
                 break

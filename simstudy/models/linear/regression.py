@@ -1,64 +1,73 @@
-"""What Cox and logistic regression share: their terms, their fit, and what they say of it."""
+"""What the unpenalised regressions share: their terms, their fit, and what they say of it."""
 
 import warnings
 from itertools import compress
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from simstudy.core.errors import Note
-from simstudy.data.design import Design
+from simstudy.data.design import Design, Interactions, linear_predictor
 from simstudy.kernels.regression import newton
 from simstudy.models.base import Effects, TabularEstimator
 
+_MOST_NAMED = 6  # terms, in a warning
+
 
 class Regression(TabularEstimator):
-    spline_df: int | None
-    interactions: Any
-    splines: Any
+    """A linear predictor in indicators, splines and products, by maximum likelihood."""
 
-    def _regress(self, values: NDArray, outcomes: newton.Likelihood) -> NDArray:
-        """Fit, warn of what is amiss, and return the training rows' linear predictors."""
-        self._require_whole("spline_df", 1, optional=True)
-        self.design_ = Design.learn(
-            self.columns_, values, self.spline_df, self.interactions, self.splines
-        )
-        self.terms_, matrix = self.design_.matrix(values)
-        fit = newton.fit(matrix, outcomes)
-        self.coef_, self.standard_errors_ = fit.coefficients, fit.standard_errors
-        self.log_likelihood_, self.sound_ = (
-            fit.log_likelihood,
-            fit.converged and not fit.infinite.any(),
-        )
-        self.dropped_ = [f"ns({name})" for name in self.design_.too_coarse] + list(
-            compress(self.terms_, fit.redundant)
-        )
-        if self.dropped_:
-            warnings.warn(f"dropped as redundant: {_some(self.dropped_)}", Note, stacklevel=4)
-        self.infinite_ = list(compress(self.terms_, fit.infinite))
-        if self.infinite_:
-            message = (
-                f"the coefficient may be infinite, as with separation: {_some(self.infinite_)}"
-            )
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-        elif not fit.converged:
-            warnings.warn("the fit did not converge", ConvergenceWarning, stacklevel=4)
-        return matrix @ self.coef_
+    spline_df: int | None
+    interactions: Interactions
+    splines: list[str] | None
 
     def effects(self) -> Effects:
-        """The finite estimates by name, but for those of covariates that are in a product."""
-        entangled = {name for pair in self.design_.pairs for name in pair}
+        """Each finite coefficient and its SE, but for those of covariates that are in a product."""
+        in_products = {name for pair in self.design_.pairs for name in pair}
         rows = zip(self.terms_, self.coef_, self.standard_errors_, strict=True)
         return {
             term: (estimate, error)
             for term, estimate, error in rows
             if np.isfinite(error)
             and term not in self.infinite_
-            and not {term, term.partition("[")[0]} & entangled
+            and in_products.isdisjoint({term, term.partition("[")[0]})
         }
+
+    def _regress(self, values: NDArray, likelihood: newton.Likelihood) -> NDArray:
+        """Fit, warn of what is amiss, and return the training rows' linear predictors."""
+        self._require_whole("spline_df", 1, optional=True)
+        self.design_ = Design.learn(
+            self.columns_, values, self.spline_df, self.interactions, self.splines
+        )
+        self.terms_, matrix = self.design_.matrix(values)
+        fit = newton.fit(matrix, likelihood)
+        self.coef_ = fit.coefficients
+        self.standard_errors_ = fit.standard_errors
+        self.log_likelihood_ = fit.log_likelihood
+        self.dropped_ = [f"ns({name})" for name in self.design_.too_coarse]
+        self.dropped_ += compress(self.terms_, fit.redundant)
+        self.infinite_ = list(compress(self.terms_, fit.infinite))
+        self.sound_ = fit.converged and not self.infinite_
+        self._warn()
+        return matrix @ self.coef_
+
+    def _linear_predictor(self, values: NDArray) -> NDArray:
+        return linear_predictor(self.design_.terms(values), self.coef_, values.shape[1])
+
+    def _warn(self) -> None:
+        if self.dropped_:
+            warnings.warn(f"dropped as redundant: {_some(self.dropped_)}", Note, stacklevel=5)
+        if self.infinite_:
+            names = _some(self.infinite_)
+            message = f"the coefficient may be infinite, as with separation: {names}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=5)
+        elif not self.sound_:
+            warnings.warn("the fit did not converge", ConvergenceWarning, stacklevel=5)
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
+    listed = ", ".join(names[:_MOST_NAMED])
+    if len(names) > _MOST_NAMED:
+        return f"{listed} and {len(names) - _MOST_NAMED} more"
+    return listed

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.models.classifiers import Classifier
+from simstudy.models.base import Classifier
 from simstudy.models.trees.structure import Node, Split, grow_and_prune
 from simstudy.outcomes import Predictions
 

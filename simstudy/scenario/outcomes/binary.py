@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.spec import Number
+from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
 from simstudy.kernels.ranks.concordance import concordance
 from simstudy.outcomes import BINARY, Predictions
@@ -18,7 +19,7 @@ from simstudy.outcomes.arrays import binary_outcome
 from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.law import Drawn, Law, Stream
-from simstudy.scenario.risk import Column, Risk, true_effect
+from simstudy.scenario.risk import Risk, true_effect
 from simstudy.scenario.scenario import SCENARIOS, Scenario
 from simstudy.scenario.targets import meet
 
@@ -61,7 +62,7 @@ class BinaryLaw(Law):
         probability = expit(self.risk(patients))
         return Drawn(binary_outcome(stream("event").random(len(probability)) < probability))
 
-    def true_effect(self, column: Column) -> float:
+    def true_effect(self, column: MainEffect) -> float:
         return true_effect(self.risk, self.covariates, column)
 
     def reference_risks(self) -> NDArray:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
 from simstudy.kernels.ranks.concordance import concordance
 from simstudy.outcomes import Predictions
@@ -16,7 +17,7 @@ from simstudy.scenario.covariates import Covariates, CovariateValues, reference_
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.hazards import ChangingHazard, Hazard
 from simstudy.scenario.law import Drawn, Law, Stream
-from simstudy.scenario.risk import Column, true_effect
+from simstudy.scenario.risk import true_effect
 
 
 class Cases(NamedTuple):
@@ -71,7 +72,7 @@ class SurvivalLaw(Law):
     def reach(self) -> float:
         return min(self.censoring.scheme.reach, self.censoring.cutoff)
 
-    def true_effect(self, column: Column) -> float:
+    def true_effect(self, column: MainEffect) -> float:
         hazard, name = self.hazard, column[0]
         changes = isinstance(hazard, ChangingHazard) and name in names_in([hazard.change], [name])
         slope = true_effect(hazard.risk, self.covariates, column)

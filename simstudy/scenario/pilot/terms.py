@@ -8,13 +8,15 @@ import pandas as pd
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.expression import quote
 from simstudy.core.privacy import blurred
-from simstudy.data.design import spline_knots
+from simstudy.data.design import main_effects, spline_knots
 from simstudy.models.linear.guided import GuidedCox
 
 
 def plain_terms(cohort: Cohort, name: str) -> list[str]:
-    levels = list(cohort.schema[name] or ())
-    return [f"({quote(name)} == {level!r})" for level in levels[1:]] if levels else [quote(name)]
+    return [
+        quote(name) if effect.level is None else f"({quote(name)} == {effect.level!r})"
+        for effect in main_effects({name: cohort.schema[name]})
+    ]
 
 
 def guided_terms(cohort: Cohort) -> list[str]:

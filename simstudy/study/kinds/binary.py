@@ -9,7 +9,7 @@ from simstudy.core.spec import Positive, Registry, Whole
 from simstudy.data.design import count_terms
 from simstudy.data.sample import Schema
 from simstudy.models.adapters.choice import adapt_classifier, is_classifier
-from simstudy.models.classifiers import Logistic
+from simstudy.models.linear.logistic import Logistic
 from simstudy.models.svm import SupportVectorMachine
 from simstudy.models.trees.binary import ClassificationTree
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec

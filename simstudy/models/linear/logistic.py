@@ -1,0 +1,57 @@
+"""Logistic regression."""
+
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from simstudy.data.design import Interactions
+from simstudy.kernels.regression.logistic import LogisticLikelihood
+from simstudy.models.base import Classifier
+from simstudy.models.linear.regression import Regression
+from simstudy.outcomes import Predictions
+
+
+class Logistic(Regression, Classifier):
+    """Logistic regression by maximum likelihood, with no penalty, as R's `glm`.
+
+    The log odds are a + x'b. Separation is flagged as an infinite coefficient.
+
+    Parameters
+    ----------
+    spline_df : int, optional
+        Replace each numeric covariate by a natural spline that spans R's `ns(x, df)`.
+    interactions : bool, or list of pairs of names, default False
+        Add the product of every pair of covariates, or of these.
+    splines : list of names, optional
+        Give only these covariates a spline.
+
+    Attributes
+    ----------
+    intercept_ : float
+        The log odds where every term is zero.
+    coef_, standard_errors_ : ndarray
+        Log odds ratios. These and the other attributes are as for `Cox`.
+
+    Examples
+    --------
+    >>> model = Logistic().fit([[0], [0], [1], [1], [1]], [0, 1, 0, 1, 1])
+    >>> model.coef_.round(4)  # the log of an odds ratio of 2
+    array([0.6931])
+    """
+
+    def __init__(
+        self,
+        spline_df: int | None = None,
+        interactions: Interactions = False,
+        splines: list[str] | None = None,
+    ) -> None:
+        self.spline_df = spline_df
+        self.interactions = interactions
+        self.splines = splines
+
+    def _fit(self, values: NDArray, event: NDArray) -> None:
+        likelihood = LogisticLikelihood(event)
+        self.intercept_ = likelihood.intercept(self._regress(values, likelihood))
+
+    def _predict(self, values: NDArray) -> Predictions:
+        log_odds = self.intercept_ + self._linear_predictor(values)
+        return Predictions(log_odds, probability=expit(log_odds))

@@ -278,6 +278,7 @@ def test_a_rare_exposure_is_no_outlier():
 def test_pooled_or_repeated_rows_get_no_test_that_assumes_independence():
     table = pd.concat([wisconsin()[[*NINE[:2], "diagnosis"]][::12].assign(id=range(48))] * 2)
     options = {"outcome": "diagnosis", "positive": "malignant", "models": ["logistic", "lda"]}
+    options |= {"group": "id", "keep": ["mean area"]}
     results = simstudy.compare(table, resampling="loo", jobs=1, **options)
     assert "delong_p" not in results
     assert (

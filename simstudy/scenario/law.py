@@ -66,7 +66,8 @@ class Law(ABC):
         for name, marginal in islice(pairs, _REPORTED_EFFECTS):
             levels = marginal.categories()
             level = levels[-1] if levels else None
-            effects[f"{name}[{level}]" if levels else name] = self.true_effect((name, level))
+            effect = MainEffect(name, level)
+            effects[effect.name] = self.true_effect(effect)
         return effects
 
     def implied(self) -> dict[str, float]:

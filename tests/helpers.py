@@ -204,3 +204,15 @@ def tied_cohort(seed, rows, columns=2):
     event = generator.random(rows) < 0.7
     event[0] = True
     return X, time, event
+
+
+def curved_cohort(rows=160):
+    """The marker's effect is curved, so that a tree cuts it and a pilot gives it a spline."""
+    generator = np.random.default_rng(0)
+    age = generator.normal(60, 10, rows)
+    marker = generator.uniform(1, 7, rows)
+    risk = 0.03 * (age - 60) + 0.5 * (marker - 4) ** 2 - 1.5
+    failure, exit_ = generator.exponential([np.exp(-risk), np.full(rows, 4)])
+    stage = generator.choice(["early", "late"], rows)
+    outcomes = {"time": np.minimum(failure, exit_), "event": (failure <= exit_).astype(int)}
+    return pd.DataFrame(outcomes | {"age": age, "marker": marker, "stage": stage})

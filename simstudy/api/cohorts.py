@@ -19,7 +19,7 @@ from simstudy.study.evaluate import Evaluate
 from simstudy.study.study import Study
 
 if TYPE_CHECKING:
-    from simstudy.exploration.explore import Exploration
+    from simstudy.exploration.result import Exploration
 
 
 def compare(

@@ -14,7 +14,7 @@ from simstudy.runner.store.overview import Overview
 from simstudy.runner.store.reading import StoredRun
 
 if TYPE_CHECKING:
-    from simstudy.exploration.explore import Exploration
+    from simstudy.exploration.result import Exploration
     from simstudy.report.document import Document
 
 REPRODUCTION = ("nonlinearity", "events", "calibration")

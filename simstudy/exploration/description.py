@@ -11,26 +11,26 @@ from simstudy.cohort.cohort import Cohort
 from simstudy.core.privacy import FEWEST_PATIENTS, inner_range
 
 WITHHELD = "*"
+Row = list[str]  # a name, and then a cell for each group of patients
 _COLUMNS = ["covariate", "All", "With the event", "Without"]
 
 
-def describe(cohort: Cohort) -> pd.DataFrame:
-    """`cohort` has one row for each patient."""
+def describe(cohort: Cohort, outcome_rows: list[Row]) -> pd.DataFrame:
+    """The covariates' rows, and then those of the outcome. Each patient is in `cohort` once."""
     event = cohort.y["event"]
-    rows: list[list[str]] = []
+    rows: list[Row] = []
     for name, column in cohort.X.items():
-        if levels := cohort.schema[name]:
+        levels = cohort.schema[name]
+        if levels:
             rows += _level_rows(column, event, list(levels))
         elif name in cohort.indicators:
             rows += list(_level_rows(column, event, [0, 1]))[1:]
         else:
-            rows.append(_number_row(column, event))
-    if "time" in (cohort.y.dtype.names or ()):
-        rows.append(_number_row(pd.Series(cohort.y["time"], name="Follow-up time"), event))
-    return pd.DataFrame(rows, columns=_COLUMNS)
+            rows.append(number_row(column, event))
+    return pd.DataFrame(rows + outcome_rows, columns=_COLUMNS)
 
 
-def _number_row(column: pd.Series, event: NDArray) -> list[str]:
+def number_row(column: pd.Series, event: NDArray) -> Row:
     groups = (column, column[event], column[~event])
     return [str(column.name), *(_quartiles(each.dropna()) for each in groups)]
 
@@ -51,7 +51,7 @@ def _quartiles(values: pd.Series) -> str:
     return f"{median} ({lower} to {upper})"
 
 
-def _level_rows(column: pd.Series, event: NDArray, levels: Sequence[Any]) -> Iterator[list[str]]:
+def _level_rows(column: pd.Series, event: NDArray, levels: Sequence[Any]) -> Iterator[Row]:
     counts = np.array(
         [[(column[side] == level).sum() for side in (event, ~event)] for level in levels]
     )

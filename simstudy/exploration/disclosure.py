@@ -67,10 +67,8 @@ def _rounded_above(cut: float, below: float) -> float:
     return rounded
 
 
-def node_curves(tree: Any, X: pd.DataFrame, y: NDArray) -> list[pd.Series] | None:
-    """Survival by time in each node, in the order of `walk`; or None for a binary outcome."""
-    if "time" not in (y.dtype.names or ()):
-        return None
+def node_curves(tree: Any, X: pd.DataFrame, y: NDArray) -> list[pd.Series]:
+    """Survival by time in each node of a survival tree, in the order of `walk`."""
     times = np.linspace(0, publishable(y["time"].max(), y["time"]), _CURVE_TIMES + 1)
     nodes = tree.root_.visit(tree.columns_.values(X))
     return [coarse_curve(FollowUp(y["time"][rows], y["event"][rows]), times) for _, rows in nodes]
@@ -80,7 +78,8 @@ def coarse_curve(seen: FollowUp, times: NDArray) -> pd.Series:
     """Kaplan-Meier at times that are five events apart, for as long as five patients remain."""
     times = times[times <= np.sort(seen.time)[-FEWEST_PATIENTS]]
     events = np.searchsorted(np.sort(seen.time[seen.event]), times, side="right")
-    shown, counted = [], 0
+    shown = []
+    counted = 0
     for time, so_far in zip(times[:-1], events[:-1], strict=True):
         if min(so_far - counted, events[-1] - so_far) >= FEWEST_PATIENTS:
             shown.append(time)

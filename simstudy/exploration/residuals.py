@@ -20,36 +20,40 @@ def martingale_residuals(cox: Cox, X: pd.DataFrame, y: NDArray) -> NDArray:
 
 def schoenfeld_test(cox: Cox, X: pd.DataFrame, y: NDArray) -> pd.DataFrame:
     """The score test that each effect is constant in Kaplan-Meier time, as R's `cox.zph`."""
-    time, event = time_and_event(y)
-    risk_sets, kept = (
-        RiskSets(time, event, efron=cox.ties == "efron"),
-        np.isfinite(cox.standard_errors_),
-    )
-    design = cox.design_.matrix(cox.columns_.values(X))[1][risk_sets.order][:, kept]
-    design = np.ascontiguousarray((design - design.mean(axis=0)) / design.std(axis=0))
-    at = risk_sets.hazards(cox.predict(X)[risk_sets.order], design)
-    clock = 1 - FollowUp(time, event).kaplan_meier.just_before(risk_sets.time)
-    clock -= clock[risk_sets.event].mean()
-
-    def information(factor: NDArray) -> NDArray:
-        return (design.T * at.expected(factor)) @ design - (
-            at.means.T * factor[risk_sets.event]
-        ) @ at.means
-
-    score, crossed = (
-        clock[risk_sets.event] @ (design[risk_sets.event] - at.means),
-        information(clock),
-    )
-    variance = information(clock**2) - crossed @ np.linalg.pinv(information(clock**0)) @ crossed
-    owners = np.array(
-        [term if term in cox.columns_.names else term.rpartition("[")[0] for term in cox.terms_]
-    )[kept]
-    groups = {name: owners == name for name in dict.fromkeys(owners.tolist())} | {
-        "All together": owners == owners
-    }
+    estimated = np.isfinite(cox.standard_errors_)
+    score, variance = _score_of_trends(cox, X, y, estimated)
+    owners = np.array([_covariate_of(term, cox) for term in cox.terms_])[estimated]
+    groups = [(name, owners == name) for name in dict.fromkeys(owners.tolist())]
+    groups.append(("All together", np.ones(len(owners), bool)))
     rows = [
         (name, score[own] @ np.linalg.pinv(variance[np.ix_(own, own)]) @ score[own], own.sum())
-        for name, own in groups.items()
+        for name, own in groups
     ]
     table = pd.DataFrame(rows, columns=["covariate", "chi_squared", "df"])
     return table.assign(p_value=chdtrc(table["df"], table["chi_squared"]))
+
+
+def _covariate_of(term: str, cox: Cox) -> str:
+    return term if term in cox.columns_.names else term.rpartition("[")[0]
+
+
+def _score_of_trends(
+    cox: Cox, X: pd.DataFrame, y: NDArray, estimated: NDArray
+) -> tuple[NDArray, NDArray]:
+    """The score for each term's product with time, and its variance given the main effects."""
+    time, event = time_and_event(y)
+    risk_sets = RiskSets(time, event, efron=cox.ties == "efron")
+    design = cox.design_.matrix(cox.columns_.values(X))[1][risk_sets.order][:, estimated]
+    design = np.ascontiguousarray((design - design.mean(axis=0)) / design.std(axis=0))
+    hazards = risk_sets.hazards(cox.predict(X)[risk_sets.order], design)
+    clock = 1 - FollowUp(time, event).kaplan_meier.just_before(risk_sets.time)
+    clock -= clock[risk_sets.event].mean()
+
+    def information(weight: NDArray) -> NDArray:
+        second_moments = (design.T * hazards.expected(weight)) @ design
+        return second_moments - (hazards.means.T * weight[risk_sets.event]) @ hazards.means
+
+    score = clock[risk_sets.event] @ (design[risk_sets.event] - hazards.means)
+    crossed = information(clock)
+    explained = crossed @ np.linalg.pinv(information(np.ones_like(clock))) @ crossed
+    return score, information(clock**2) - explained

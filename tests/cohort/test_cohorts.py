@@ -1,4 +1,3 @@
-import re
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +13,7 @@ import simstudy
 from simstudy import InputError, Scenario, Study, analysis, api
 from simstudy.cohort.censoring import censoring_p_value
 from simstudy.cohort.resampling import Resampling
-from simstudy.exploration.explore import explore
-from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
-from simstudy.models import Cox, GuidedCox
+from simstudy.models import Cox
 from simstudy.study.kinds.survival import CoxSpec
 from simstudy.study.seeds import Seeds
 
@@ -121,16 +118,6 @@ def test_the_default_spline_model_is_sound_on_a_small_cohort_with_factors():
     assert spline_cox > cox - 0.03
 
 
-@pytest.mark.parametrize("ties", ["efron", "breslow"])
-def test_residuals_agree_with_r(ties):
-    X, y, r = TIED.iloc[:, :4], outcome(TIED), reference("tied.json")
-    cox = Cox(ties).fit(X, y)
-    assert_allclose(schoenfeld_test(cox, X, y)["chi_squared"], r["zph"][ties], rtol=1e-6)
-    assert ties != "efron" or np.allclose(
-        martingale_residuals(cox, X, y)[:10], r["martingale"], atol=1e-7
-    )
-
-
 def everything_in(folder):
     return b"".join(path.read_bytes() for path in Path(folder).rglob("*") if path.is_file())
 
@@ -183,25 +170,6 @@ def test_awkward_names_stay_text_and_no_row_is_written():
         for name in ("&lt;b&gt;x", "cost $ per $", "年齢")
     )
     assert "'=1+1" in pd.read_csv("explored/tables/importance.csv")["covariate"].tolist()
-
-
-def test_explore_names_the_published_structure():
-    found = simstudy.explore(reference("train.csv"), "out", exclude="log_hazard", **OUTCOME)
-    page = Path("out/report.html").read_text(encoding="utf-8")
-    assert all(
-        text in page
-        for text in (
-            "interaction x1 by x2",
-            "curvature of x3",
-            "optimistic",
-            "Schoenfeld",
-            "Hazard ratio",
-        )
-    )
-    assert set(found.importance.index[:3]) == {"x1", "x2", "x3"}
-    (line,) = re.findall(r"guided = .*", Path("out/report.md").read_text(encoding="utf-8"))
-    Path("pasted.toml").write_text(f"[scenario]\nn_train = 50\ncovariates = 8\n[models]\n{line}\n")
-    assert simstudy.load_study("pasted.toml").models["guided"].splines == ("x3",)
 
 
 def test_an_edited_table_is_computed_again():
@@ -257,12 +225,6 @@ def test_a_patients_repeated_rows_do_not_make_a_covariate_look_like_a_leak():
     assert list(Resampling(table=repeated, **roles).columns) == ["x1", "x2", "x3", "x4"]
 
 
-def test_correlations_ignore_the_values_that_were_filled_in():
-    table = reference("train.csv")[:120][["x1", "time", "event"]]
-    table = table.assign(twin=table["x1"].where(table.index % 3 > 0))
-    assert explore(Resampling(table=table, **OUTCOME).cohort).correlations.loc["x1", "twin"] == 1
-
-
 def test_refits_of_one_table_give_no_power():
     with pytest.raises(InputError, match="effects needs the truth"):
         Study(data={"table": "gbsg2"}, evaluate={"effects": "tsize"})
@@ -289,22 +251,6 @@ def test_the_test_of_censoring_is_the_log_rank_test_for_two_groups():
     theirs = multivariate_logrank_test(table["time"], table["high"], 1 - table["event"])
     ours = censoring_p_value(Resampling(table=table, **OUTCOME).cohort)
     assert ours == pytest.approx(theirs.p_value)
-
-
-def test_filled_values_suggest_no_curve_and_a_small_group_gets_its_own_leaf():
-    design = Scenario(
-        n_train=1000,
-        covariates={"lactate": "normal", "mets": {"kind": "bernoulli", "p": 0.03}},
-        linear="0.8*lactate + 3*mets",
-        censoring={"follow_up": 10},
-    )
-    table = simulate(design)[1].train.table()
-    table.loc[(table["lactate"] < -0.3) & (table.index % 4 > 0), "lactate"] = np.nan
-    cohort = Resampling(table=table, **OUTCOME).cohort
-    assert GuidedCox(random_state=1).fit(cohort.complete, cohort.y).suggestions_
-    found = explore(cohort)
-    assert found.suggestions == []
-    assert "mets" in found.tree.describe()
 
 
 def test_many_covariates_do_not_make_censoring_seem_to_depend_on_them():

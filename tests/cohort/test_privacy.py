@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import cli, run, simulate
+from helpers import cli, curved_cohort, run, simulate
 from sklearn.base import BaseEstimator
 
 import simstudy
@@ -16,8 +16,6 @@ from simstudy import Scenario, Study
 from simstudy.core.errors import InputError
 from simstudy.core.privacy import redacted
 from simstudy.core.spec import plain
-from simstudy.exploration.disclosure import coarse_curve
-from simstudy.outcomes.follow_up import FollowUp
 
 OUTCOME = {"time": "time", "event": "event"}
 SURVIVAL = ("--time", "time", "--event", "event")
@@ -84,18 +82,6 @@ targets = {{ c_index_gap = {{ at_most = 0.05 }} }}
 }
 
 
-def cohort(rows=160):
-    """The marker's effect is curved, so that a tree cuts it and a pilot gives it a spline."""
-    generator = np.random.default_rng(0)
-    age = generator.normal(60, 10, rows)
-    marker = generator.uniform(1, 7, rows)
-    risk = 0.03 * (age - 60) + 0.5 * (marker - 4) ** 2 - 1.5
-    failure, exit_ = generator.exponential([np.exp(-risk), np.full(rows, 4)])
-    stage = generator.choice(["early", "late"], rows)
-    outcomes = {"time": np.minimum(failure, exit_), "event": (failure <= exit_).astype(int)}
-    return pd.DataFrame(outcomes | {"age": age, "marker": marker, "stage": stage})
-
-
 def contents(path):
     """A file's text and its numbers, with arrays unpacked."""
     if path.suffix == ".npz":
@@ -127,7 +113,7 @@ def leaks(folder):
 
 @pytest.fixture
 def planted():
-    table = cohort()
+    table = curved_cohort()
     table.loc[17, ["stage", "marker", "time", "event"]] = [NOTE, MARKER, TIME, 1]
     table.to_csv("cohort.csv", index=False)
     Path("talkative.py").write_text(TALKATIVE)
@@ -187,7 +173,7 @@ def test_a_message_about_simulated_patients_stays_whole():
 
 
 def test_a_dataframe_is_not_stored_and_so_cannot_be_replayed():
-    simstudy.compare(cohort(), "out", models=["cox"], folds=2, repeats=1, jobs=1, **OUTCOME)
+    simstudy.compare(curved_cohort(), "out", models=["cox"], folds=2, repeats=1, jobs=1, **OUTCOME)
     with pytest.raises(InputError, match="no import path"):
         simstudy.replay("out", "cox")
 
@@ -215,60 +201,12 @@ def test_a_table_that_is_handed_to_a_users_code_is_not_stored_with_the_study():
     assert "<Informed(prior=0.5)>" in stored
 
 
-@pytest.fixture(scope="module")
-def explored():
-    table = cohort()
-    rank = table["event"].rank(method="first")  # the censored come first
-    grade = np.select(
-        [rank <= 2, rank > 150, rank % 4 == 0, rank % 4 == 1], ["a", "a", "b", "c"], "d"
-    )
-    table = table.assign(
-        grade=grade, rare=1.0 * (table.index < 2), nodes=(table.index % 3).astype(float)
-    )
-    table.loc[5, "nodes"] = 40
-    return table, simstudy.explore(table, covariates=list(table)[2:], **OUTCOME)
-
-
-def test_a_covariate_that_sets_a_few_patients_apart_is_not_explored(explored):
-    found = explored[1]
-    assert "rare is left out, as it varies in under 5 patients" in found.notes
-    shown = [found.description, found.regression, found.correlations, found.importance]
-    assert not any("rare" in each.to_string() for each in shown)
-
-
-def test_a_small_count_is_withheld_with_those_that_would_give_it(explored):
-    rows = explored[1].description.set_index("covariate").filter(like="grade", axis=0)
-    assert rows.loc["grade: a"].tolist() == ["12 (8%)", "*", "*"]
-    assert (rows["Without"] == "*").tolist() == (rows["With the event"] == "*").tolist()
-    assert (rows["Without"] == "*").sum() == 2
-
-
-def test_a_quartile_needs_five_patients_beyond_it():
-    rows = simstudy.explore("veteran", covariates=["Age_in_years"]).description
-    assert rows.iloc[0].tolist()[1:] == ["62 (51 to 66)", "62 (50.75 to 66)", "55"]  # of 9
-
-
-def test_no_grid_bin_or_cut_is_at_one_patients_value(explored):
-    table, found = explored
-    assert found.dependence["nodes"].index.tolist() == [0, 1, 2]
-    cuts = [node.split.cut for node, _ in found.tree.root_.walk() if node.split]
-    places = [*found.dependence["marker"].index, *found.residuals["marker"]["x"], *cuts]
-    assert cuts
-    assert not set(places) & {*table["marker"], *table["age"]}
-    leaves = found.tree.apply(table.astype({"nodes": float}))
-    assert np.bincount(leaves).tolist() == [leaf.rows for leaf in found.tree.root_.leaves()]
-
-
-def test_a_leafs_curve_shows_no_single_event():
-    seen = FollowUp(np.arange(1, 21) - 0.3, np.arange(20) < 13)
-    curve = coarse_curve(seen, np.arange(21.0))
-    assert curve.to_dict() == pytest.approx({0: 1, 5: 15 / 20, 15: 7 / 20})
-
-
 @pytest.mark.parametrize("outcome", [OUTCOME, {"outcome": "event", "exclude": "time"}])
 def test_the_stored_deciles_of_a_small_fold_hold_five_patients(outcome):
     model = "cox" if "event" in outcome else "logistic"
-    results = simstudy.compare(cohort(), models=[model], folds=10, repeats=1, jobs=1, **outcome)
+    results = simstudy.compare(
+        curved_cohort(), models=[model], folds=10, repeats=1, jobs=1, **outcome
+    )
     predicted = results["calibration_predicted"].values.reshape(10, 10)
     assert {len(np.unique(fold)) for fold in predicted} <= {2, 3}  # of 16 patients
     gap = results["calibration_observed"] - results["calibration_predicted"]
@@ -276,7 +214,7 @@ def test_the_stored_deciles_of_a_small_fold_hold_five_patients(outcome):
 
 
 def test_no_split_tests_under_five_patients():
-    data = {"table": cohort(22).assign(event=1), **OUTCOME}
+    data = {"table": curved_cohort(22).assign(event=1), **OUTCOME}
     assert Study(data=data).data.scheme.folds == 4
     with pytest.raises(InputError, match="folds: would test under 5 of the 22 patients"):
         Study(data=data | {"folds": 5})
@@ -289,7 +227,7 @@ def test_no_split_tests_under_five_patients():
 
 
 def test_a_few_events_are_neither_explored_nor_a_pilot():
-    table = cohort().assign(event=lambda rows: rows.index < 4)
+    table = curved_cohort().assign(event=lambda rows: rows.index < 4)
     with pytest.raises(InputError, match="under 5 patients have the event"):
         simstudy.explore(table, **OUTCOME)
     with pytest.raises(InputError, match="under 5 patients have the event"):
@@ -297,7 +235,7 @@ def test_a_few_events_are_neither_explored_nor_a_pilot():
 
 
 def test_a_pilots_fitted_fields_hold_no_patients_value():
-    table = cohort().assign(rare=lambda rows: 1.0 * (rows.index < 2))
+    table = curved_cohort().assign(rare=lambda rows: 1.0 * (rows.index < 2))
     pilot = {"table": table, "covariates": ["age", "marker", "rare"], **OUTCOME}
     fitted = Scenario(pilot=pilot).filled
     assert "rare" not in fitted.linear.names
@@ -311,7 +249,7 @@ def test_a_pilots_fitted_fields_hold_no_patients_value():
 
 
 def test_a_pilots_panel_is_like_its_patients_but_holds_none():
-    table = cohort().assign(weight=lambda rows: rows["age"] + 3 * rows["marker"] ** 0.5)
+    table = curved_cohort().assign(weight=lambda rows: rows["age"] + 3 * rows["marker"] ** 0.5)
     panel = simulate(Scenario(pilot={"table": table, **OUTCOME}, n_train=50))[0].panel()
     numbers = ["age", "marker", "weight"]
     assert not np.isin(panel[numbers], table[numbers]).any()

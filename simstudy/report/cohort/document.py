@@ -8,7 +8,7 @@ import pandas as pd
 
 from simstudy.core import wording
 from simstudy.exploration.description import WITHHELD
-from simstudy.exploration.explore import Exploration
+from simstudy.exploration.result import Exploration
 from simstudy.models import InstabilityTree
 from simstudy.models.linear.guided import Suggestion, with_terms
 from simstudy.plots import cohort as figures
@@ -92,10 +92,10 @@ def _term(suggestion: Suggestion) -> str:
 
 def _findings(found: Exploration) -> Iterator[str]:
     score = "C-index" if found.suggestions is not None else "AUC"
-    notable = max(0.01, found.importance.max() / 10) if found.forest["held_out"] > 0.55 else 1
+    notable = max(0.01, found.importance.max() / 10) if found.forest.held_out > 0.55 else 1
     leading = [name for name, value in found.importance.iloc[:3].items() if value > notable]
     relies = f" It relies most on {wording.listed(leading)}." if leading else ""
-    yield f"A forest's cross-validated {score} is {found.forest['held_out']:.3f}.{relies}"
+    yield f"A forest's cross-validated {score} is {found.forest.held_out:.3f}.{relies}"
     yield from cautions(found.account)
     if found.suggestions:
         yield (
@@ -192,9 +192,9 @@ def _forest(found: Exploration) -> Iterator[Block]:
         return
     errors, times = found.forest, list(next(iter(found.dependence.values())).columns[1:])
     yield (
-        f"Out of bag, its error is {errors['error']:.3f}, its Brier score at time "
-        f"{errors['time']:g} is {errors['brier']:.3f}, and its mean Brier score up to time "
-        f"{errors['until']:g}, the CRPS, is {errors['crps']:.3f}. The out-of-bag error is too "
+        f"Out of bag, its error is {errors.error:.3f}, its Brier score at time "
+        f"{errors.time:g} is {errors.brier:.3f}, and its mean Brier score up to time "
+        f"{errors.until:g}, the CRPS, is {errors.crps:.3f}. The out-of-bag error is too "
         "high in a small table, or one with few distinct rows, and can then pass 0.5."
     )
     yield figures.ranked_bars(

@@ -1,0 +1,5 @@
+"""The explorer of each kind of outcome. Importing one registers it."""
+
+from simstudy.exploration.outcomes import binary, survival
+
+__all__ = ["binary", "survival"]

@@ -1,0 +1,107 @@
+"""Explore a binary outcome: logistic regression, a classification tree and a forest."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.cohort.cohort import Cohort
+from simstudy.data.folds import cross_validate
+from simstudy.data.sample import Sample
+from simstudy.exploration.disclosure import dependence_grid, round_cuts
+from simstudy.exploration.explorer import EXPLORERS, SHOWN, Explorer
+from simstudy.exploration.regression import binned_residuals, ratios
+from simstudy.exploration.result import Fits, ForestScores, Labels
+from simstudy.exploration.validation import folds_of
+from simstudy.metrics import roc_auc
+from simstudy.models import ClassificationTree, Logistic
+from simstudy.outcomes import BINARY
+
+_SHUFFLES = 3
+_BACKGROUND = 200  # rows over which partial dependence is averaged
+_LABELS = Labels(
+    regression="Logistic regression",
+    residual="Observed less predicted",
+    importance="Fall in held-out AUC when shuffled",
+    risk="Predicted probability",
+)
+
+
+class BinaryExplorer(Explorer):
+    def fit(self, cohort: Cohort, seed: int, split_rule: str | None) -> Fits:
+        X = cohort.complete
+        event = cohort.y["event"]
+        generator = np.random.default_rng(seed)
+        logistic = Logistic().fit(X, event)
+        held_out, importance = _importance(Sample(X, cohort.y, BINARY), seed, generator)
+        leading = list(importance.index[:SHOWN])
+        forest = _forest(seed).fit(X, event)
+        background = X.sample(min(len(X), _BACKGROUND), random_state=generator)
+        residuals = event - logistic.predict_proba(X)[:, 1]
+        tree = ClassificationTree(random_state=seed).fit(X, event)
+        round_cuts(tree, X)
+        return Fits(
+            labels=_LABELS,
+            regression=ratios(logistic, X),
+            residuals=binned_residuals(X, residuals, leading) if logistic.sound_ else {},
+            tree=tree,
+            forest=ForestScores(held_out=held_out),
+            importance=importance,
+            dependence={name: _dependence(forest, background, X[name]) for name in leading},
+        )
+
+
+EXPLORERS[BINARY] = BinaryExplorer()
+
+
+def _importance(
+    sample: Sample, seed: int, generator: np.random.Generator
+) -> tuple[float, pd.Series]:
+    """The AUC on held-out folds, and its fall when each covariate is shuffled."""
+    X = sample.X
+    event = sample.y["event"]
+
+    def score(kept: NDArray, held_out: NDArray) -> list[float]:
+        forest = _forest(seed).fit(X.iloc[kept], event[kept])
+        test = X.iloc[held_out]
+        shuffled = [
+            _with(test, name, test[name].values[generator.permutation(len(test))])
+            for name in X
+            for _ in range(_SHUFFLES)
+        ]
+        risks = forest.predict_proba(pd.concat([test, *shuffled]))[:, 1].reshape(-1, len(test))
+        return [roc_auc(event[held_out], risk) for risk in risks]
+
+    intact, *others = np.mean(list(cross_validate(folds_of(sample, seed), score)), axis=0)
+    fall = intact - np.reshape(others, (-1, _SHUFFLES)).mean(axis=1)
+    return intact, pd.Series(fall, X.columns, name="importance").sort_values(ascending=False)
+
+
+def _forest(seed: int) -> Any:
+    from sklearn.compose import make_column_selector, make_column_transformer
+    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+    factors = (
+        OneHotEncoder(handle_unknown="ignore", sparse_output=False),
+        make_column_selector(dtype_include="category"),
+    )
+    return make_pipeline(
+        make_column_transformer(factors, remainder=StandardScaler()),
+        RandomForestClassifier(200, random_state=seed % 2**32),
+    )
+
+
+def _with(X: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
+    changed = X.copy()
+    changed[name] = pd.Series(values, X.index, X[name].dtype)
+    return changed
+
+
+def _dependence(forest: Any, background: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
+    grid = dependence_grid(column)
+    rows = pd.concat([_with(background, str(column.name), value) for value in grid])
+    risk = forest.predict_proba(rows)[:, 1].reshape(len(grid), -1).mean(axis=1)
+    return pd.DataFrame({"risk": risk}, pd.Index(grid, name=column.name))

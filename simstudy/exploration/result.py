@@ -1,0 +1,93 @@
+"""What `explore` finds. These types hold summaries, and no patient's row."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+from pydantic import BaseModel
+
+from simstudy.data.account import Account
+from simstudy.models.linear.guided import Suggestion
+from simstudy.outcomes import Words
+
+
+class Labels(NamedTuple):
+    """How a report speaks of one outcome's exploration."""
+
+    regression: str
+    residual: str
+    importance: str
+    risk: str  # the column `risk` of a partial dependence
+
+
+class ForestScores(BaseModel, frozen=True):
+    """How well a forest predicts. An outcome leaves out the scores that it does not have."""
+
+    held_out: float  # the cross-validated concordance
+    error: float | None = None  # 1 - C
+    brier: float | None = None
+    time: float | None = None  # of that Brier score
+    crps: float | None = None  # the mean Brier score from time 0
+    until: float | None = None  # the end of that mean
+
+
+@dataclass(kw_only=True)
+class Fits:
+    """What an outcome's explorer fits. A part that the outcome does not have is None."""
+
+    labels: Labels
+    regression: pd.DataFrame
+    residuals: dict[str, pd.DataFrame]
+    tree: Any
+    forest: ForestScores
+    importance: pd.Series
+    dependence: dict[str, pd.DataFrame]
+    curves: list[pd.Series] | None = None
+    proportionality: pd.DataFrame | None = None
+    error_by_trees: pd.Series | None = None
+    nested_errors: pd.Series | None = None
+    interactions: pd.Series | None = None
+    suggestions: list[Suggestion] | None = None
+    guided: pd.DataFrame | None = None
+
+
+@dataclass(kw_only=True)
+class Exploration(Fits):
+    """A cohort's description, with a regression, a tree and a forest fitted to all of it.
+
+    Attributes
+    ----------
+    description : DataFrame
+        Quartiles and counts, for everyone and by outcome.
+    correlations : DataFrame
+        Spearman's, of the numeric covariates.
+    regression : DataFrame
+        By term, the coefficient and the hazard or odds ratio, with its 95% interval and p-value.
+    residuals : dict of DataFrame
+        By covariate, the regression's mean residual in bins.
+    proportionality : DataFrame or None
+        The Schoenfeld test of each covariate, and then of all together.
+    tree : estimator
+        The fitted tree. `curves` has the survival in each of its nodes, in the order of its rules.
+    forest : ForestScores
+        How well the forest predicts.
+    importance : Series
+        Permutation importance, with the most important covariate first.
+    dependence : dict of DataFrame
+        By covariate, the forest's partial dependence.
+    error_by_trees, nested_errors : Series or None
+        The forest's error as trees, and as covariates, are added.
+    interactions : Series or None
+        The strength of each pair in the forest.
+    suggestions : list of Suggestion or None
+        The curves and products to add to the regression. `guided` is the regression with them.
+    notes : list of str
+        What was left out, and what the fits warned of.
+    """
+
+    account: Account
+    words: Words
+    seed: int
+    description: pd.DataFrame
+    correlations: pd.DataFrame
+    notes: list[str]

@@ -69,8 +69,8 @@ def oracles(results: xr.Dataset) -> list[str]:
     stated = of_kind(results, "oracle")
     if "is_oracle" not in results:  # format 1, or results cut down to some variables
         return stated
-    marks = results["is_oracle"]
-    marks = np.atleast_1d(marks.max([dim for dim in marks.dims if dim != "model"]))
+    by_cell = results["is_oracle"]
+    marks = np.atleast_1d(by_cell.max([dim for dim in by_cell.dims if dim != "model"]))
     return [
         name
         for name, mark in zip(models(results), marks, strict=True)

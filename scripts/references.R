@@ -49,10 +49,20 @@ groups <- ceiling(10 * rank(predicted) / n)
 curves <- summary(survfit(outcome ~ groups), times = horizon, extend = TRUE)
 cloglog <- log(-log(predicted))
 knots <- quantile(cloglog, c(0.1, 0.5, 0.9))
-early <- with(tied, Surv(pmin(time, horizon), event * (time <= horizon)))
-basis <- data.frame(ns(cloglog, knots = knots[2], Boundary.knots = knots[-2]))
-smooth <- survfit(coxph(early ~ X1 + X2, basis, control = strict), basis)
-distance <- abs(summary(smooth, times = horizon)$surv - predicted)
+# An event comes before a censoring at the same time, so it is moved half a unit earlier.
+uncensored <- with(survfit(Surv(time - event / 2, 1 - event) ~ 1, tied), stepfun(time, c(1, surv)))
+failed <- with(tied, event * (time <= horizon))
+weight <- with(tied, failed / uncensored(time - 0.5) + (time > horizon) / uncensored(horizon))
+recalibrate <- function(terms) glm(failed ~ terms, quasibinomial("cloglog"), weights = weight, epsilon = 1e-15, maxit = 100)
+smooth <- recalibrate(ns(cloglog, knots = knots[2], Boundary.knots = knots[-2]))
+distance <- abs(1 - fitted(smooth) - predicted)
+
+# Censoring weights from a Cox model, on times that do not tie.
+few <- subset(head(read.csv("tests/data/train.csv"), 150), time < 12)
+by_covariates <- Score(
+  list(model = plogis(few$x1)), Hist(time, event) ~ x1 + x2, few,
+  times = 4, null.model = FALSE, se.fit = FALSE, cens.model = "cox"
+)
 logistic <- glm(event ~ age + nodes + marker + stage, binomial, tied, epsilon = 1e-14)
 rank_with <- function(...) concordance(outcome ~ risk, tied, reverse = TRUE, ...)$concordance
 
@@ -71,7 +81,8 @@ jsonlite::write_json(
     auc = scores$AUC$score$AUC,
     brier = scores$Brier$score$Brier,
     deciles = list(group = sort(unique(groups)), observed = curves$surv, lower = curves$lower, upper = curves$upper),
-    slope = unname(coef(coxph(outcome ~ cloglog, control = strict))),
+    slope = unname(coef(recalibrate(cloglog))[2]),
+    cox_weights = c(by_covariates$AUC$score$AUC, by_covariates$Brier$score$Brier),
     ici = unname(c(mean(distance), quantile(distance, c(0.5, 0.9))))
   ),
   "tests/data/tied.json", auto_unbox = TRUE, digits = 12, pretty = TRUE

@@ -3,8 +3,9 @@
 import sys
 
 import doubts
+import scoring
 
-PARTS = {"doubts": doubts.main}
+PARTS = {"doubts": doubts.main, "scoring": scoring.main}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - PARTS.keys():

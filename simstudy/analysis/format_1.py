@@ -4,16 +4,30 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from simstudy.cohort import resampling
-from simstudy.cohort.censoring import DEPENDENT_CENSORING
 from simstudy.cohort.splitting import LeaveEachOut
 from simstudy.data.facts import Caveat, SourceFacts
 from simstudy.outcomes import BINARY, SURVIVAL
 from simstudy.scenario import simulation
 from simstudy.scenario.baselines import BASELINES
-from simstudy.scenario.outcomes.survival import (
-    CHANGING_RANKING,
-    CHANGING_SLOPE,
-    INFORMATIVE_CENSORING,
+
+DEPENDENT_CENSORING = Caveat(
+    text="Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume "
+    "that it does not, so calibration, Uno's C, the AUC and the Brier score may be biased.",
+    about="horizon",
+)
+CHANGING_RANKING = Caveat(
+    text="Where effects change with time, no one ranking is right at all times. For the C-index "
+    "the oracle ranks by true mean survival up to the end of follow-up, so it is a reference and "
+    "not a bound. For the AUC it ranks by true survival at the horizon.",
+    prominent=False,
+)
+INFORMATIVE_CENSORING = Caveat(
+    text=f"{DEPENDENT_CENSORING.text} Errors against the truth are not.", about="horizon"
+)
+CHANGING_SLOPE = Caveat(
+    text="The calibration slope assumes proportional hazards, which this scenario breaks. Even "
+    "the true model's slope is not 1, so judge calibration by the deciles or risk_error.",
+    about="calibration_slope",
 )
 
 

@@ -1,28 +1,64 @@
-"""Whether a cohort's censoring depends on its covariates. Most measures assume not."""
+"""Whether a cohort's censoring depends on its covariates, and so how its outcomes are weighted."""
+
+from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from simstudy.cohort.cohort import Cohort
-from simstudy.data.design import design_matrix
-from simstudy.data.facts import Caveat
+from simstudy.data.columns import Columns
+from simstudy.data.design import Design
+from simstudy.data.sample import Sample
 from simstudy.kernels.regression import newton
 
-DEPENDENT_CENSORING = Caveat(
-    text="Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume "
-    "that it does not, so calibration, Uno's C, the AUC and the Brier score may be biased.",
-    about="horizon",
+WEIGHTED_BY_COVARIATES = (
+    "Censoring depends on the covariates, so the censoring weights come from a Cox model of it, "
+    "fitted to the whole cohort."
 )
+_ALPHA = 0.01
+_CENSORED_PER_TERM = 10  # with fewer, a test would alarm falsely and a model would overfit
 
 
-def censoring_p_value(cohort: Cohort) -> float:
-    """The score test of a regression for being censored. A patient's like rows count once."""
+@lru_cache(maxsize=2)
+def weighted_sample(cohort: Cohort) -> Sample:
+    """All the rows, with censoring weights that are estimated once for every split."""
+    terms = censoring_terms(cohort)
+    if terms is None:
+        return cohort.sample()
+    observations = cohort.outcome.observe_censored_by(cohort.y, terms)
+    return replace(cohort.sample(), observations=observations)
+
+
+def censoring_terms(cohort: Cohort) -> NDArray | None:
+    """Rows by the terms on which censoring depends; or None, if there is no sign that it does.
+
+    The sign is the score test of a regression for being censored. If there are too many terms for
+    that, each is tested alone, and those are taken that pass Bonferroni's bound. A patient's like
+    rows count once.
+    """
     outcome_number = np.unique(cohort.y, return_inverse=True)[1]
     rows = np.unique([cohort.owners, outcome_number], axis=1, return_index=True)[1]
     likelihood = cohort.outcome.censoring_likelihood(cohort.y[rows])
     if likelihood is None:
-        return 1.0
-    statistic, df = newton.score_test(design_matrix(cohort.complete.iloc[rows]), likelihood)
-    if df == 0 or np.count_nonzero(likelihood.event) < 10 * df:  # the test would alarm falsely
-        return 1.0
-    return float(chdtrc(df, statistic))
+        return None
+    columns = Columns.learn(cohort.complete)
+    values = columns.values(cohort.complete)
+    _, terms = Design.learn(columns, values).matrix(values)
+
+    most = np.count_nonzero(likelihood.event) // _CENSORED_PER_TERM
+    if most == 0:
+        return None
+    if terms.shape[1] <= most:
+        return terms if p_value(terms[rows], likelihood) < _ALPHA else None
+    alone = np.array([p_value(term[rows, None], likelihood) for term in terms.T])
+    strongest = np.argsort(alone)[:most]
+    chosen = strongest[alone[strongest] < _ALPHA / len(alone)]
+    return terms[:, chosen] if len(chosen) else None
+
+
+def p_value(terms: NDArray, likelihood: newton.Likelihood) -> float:
+    """Of the score test that none of the terms has an effect."""
+    statistic, df = newton.score_test(terms, likelihood)
+    return float(chdtrc(df, statistic)) if df else 1.0

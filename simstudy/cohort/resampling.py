@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from simstudy.cohort.censoring import DEPENDENT_CENSORING, censoring_p_value
+from simstudy.cohort.censoring import WEIGHTED_BY_COVARIATES, censoring_terms, weighted_sample
 from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.splitting import Bootstrap, HoldOut, KFold, LeaveEachOut, Scheme
 from simstudy.cohort.tables import TableSpec
@@ -53,7 +53,7 @@ class Splits(Source):
 
     def draw(self, replicate: int, streams: Streams) -> Replicate:
         repeat, fold = divmod(replicate - 1, self.scheme.folds)
-        return self.scheme.draw(self.cohort.sample(), fold, streams(repeat + 1, "split"))
+        return self.scheme.draw(weighted_sample(self.cohort), fold, streams(repeat + 1, "split"))
 
     def implied(self) -> dict[str, float]:
         return {"Rows": self.rows, "Events": self.cohort.account.events}
@@ -147,15 +147,15 @@ class Resampling(TableSpec, SourceSpec):
     def facts(self, cells: Sequence[Self], replicates: int) -> SourceFacts:
         scheme = self.scheme
         description = scheme.description(replicates // scheme.folds)
-        caveats = list(scheme.caveats)
-        if censoring_p_value(self.cohort) < 0.01:
-            caveats.append(DEPENDENT_CENSORING)
+        method = METHOD.format(description)
+        if censoring_terms(self.cohort) is not None:
+            method = f"{method} {WEIGHTED_BY_COVARIATES}"
         return self.declare(
-            method=METHOD.format(description),
+            method=method,
             time_unit=self.cohort.account.time_unit,
             resampling=description,
             independent_rows=self.cohort.patients is None,
-            caveats=caveats,
+            caveats=list(scheme.caveats),
             cohort=self.cohort.account,
         )
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
@@ -34,7 +34,9 @@ class Scheme(ABC):
 def _split(cohort: Sample, copies: NDArray) -> Split:
     """`copies` says how often each row is trained on. Those with none are tested."""
     train = np.repeat(np.arange(len(copies)), copies.astype(int))
-    return Split(cohort.among(train), cohort.among(np.flatnonzero(copies == 0)))
+    rows = np.flatnonzero(copies == 0)
+    test = replace(cohort.among(rows), observations=cohort.observed.among(rows))
+    return Split(cohort.among(train), test)
 
 
 @dataclass(frozen=True)

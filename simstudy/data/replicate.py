@@ -2,17 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.core.privacy import redacted
 from simstudy.data.pooling import PooledFits
 from simstudy.data.sample import Sample
-from simstudy.outcomes import Observations, Predictor
+from simstudy.outcomes import Predictor
 
 PANEL_SIZE = 200
 Fit = Callable[[Sample], Predictor]
@@ -23,6 +21,13 @@ class Truth(Predictor, Protocol):
 
     def panel(self) -> pd.DataFrame:
         """The covariates of `PANEL_SIZE` patients, who are the same in every replicate."""
+
+    @property
+    def ranking_periods(self) -> NDArray:
+        """If patients' hazards cross, the ends of periods within which they hardly do."""
+
+    def ranking_until(self, X: pd.DataFrame, horizon: float) -> NDArray:
+        """The true risks, if all that matters is what happens by a horizon."""
 
 
 class Once(dict[str, Any]):
@@ -52,11 +57,6 @@ class Replicate:
         """What orders the test rows at a horizon, given their overall risk and their risk there."""
         return at_horizon
 
-    @property
-    def whole_cohort(self) -> Any:
-        """If the test rows may be few: the outcomes of the cohort, with theirs first."""
-        return None
-
     def storable(self, message: str) -> str:
         """The message of a model or a measure, which must not quote a real patient's row."""
         if not self.has_real_rows:
@@ -70,10 +70,6 @@ class Split(Replicate):
     """One cohort, cut into training and test rows."""
 
     has_real_rows: bool = True
-
-    @cached_property
-    def whole_cohort(self) -> Observations:
-        return self.test.outcome.observe(np.append(self.test.y, self.train.y))
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.outcomes import Outcome
+from simstudy.outcomes import Observations, Outcome
 
 Schema = Mapping[str, Collection[str] | None]  # each covariate's levels, or None for a number
 
@@ -23,6 +23,8 @@ class Sample:
     outcome: Outcome
     patients: NDArray | None = None  # whose each row is, if the rows are of real patients
     may_have_gaps: bool = False  # whether a model of such rows must be ready for missing values
+    # From a source that knows more than these rows show, such as their law or their cohort.
+    observations: Observations | None = None
 
     @property
     def events(self) -> int:
@@ -30,8 +32,8 @@ class Sample:
 
     @cached_property
     def observed(self) -> Any:
-        """The outcomes' nonparametric estimates, of the type that `outcome.observe` gives."""
-        return self.outcome.observe(self.y)
+        """The outcomes as measures weigh them, and their nonparametric estimates."""
+        return self.observations or self.outcome.observe(self.y)
 
     @cached_property
     def patient_count(self) -> int:
@@ -44,7 +46,9 @@ class Sample:
 
     def among(self, rows: NDArray) -> "Sample":
         patients = None if self.patients is None else self.patients[rows]
-        return replace(self, X=self.X.iloc[rows], y=self.y[rows], patients=patients)
+        return replace(
+            self, X=self.X.iloc[rows], y=self.y[rows], patients=patients, observations=None
+        )
 
     def table(self) -> pd.DataFrame:
         """The covariates, and then the outcome's fields."""

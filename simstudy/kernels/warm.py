@@ -7,6 +7,7 @@ from numba.core import event
 
 from simstudy.kernels.ranks import calibration, concordance
 from simstudy.kernels.regression import cox, elastic_net, splines
+from simstudy.kernels.squared_error import mean_squared_error
 from simstudy.kernels.trees import every_cut, growth, routing
 
 
@@ -28,7 +29,9 @@ def warm_up(announce: Callable[[], None]) -> None:
     with event.install_listener("numba:compile", _Announcer(announce)):
         concordance.concordance(x, x, x, x)
         group = calibration.quantile_groups(x, 2)
-        calibration.kaplan_meier_by_group(x, happened, np.argsort(x), x, group, 1.0, 2)
+        concordance.count_all_pairs(group, x, x)
+        calibration.kaplan_meier_by_group(happened, group, np.bincount(group))
+        mean_squared_error(x[:, None], x[:, None], x[:, None])
         next(elastic_net.path(x[:, None], cox.RiskSets(x, happened), [1.0], 0.5))
         splines.natural_basis(x, np.sort(x))
         training = growth.Training.of(rank[None], np.zeros(1, np.int8), x, happened)

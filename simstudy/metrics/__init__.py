@@ -1,22 +1,25 @@
 """Predictions and outcomes in, numbers out. The formulas are in docs/methods.md, "Measures".
 
-A measure that the data leave undefined is NaN, and a `Note` warning gives the reason.
+A measure that the data leave undefined is NaN, and a `Note` warning gives the reason. These
+functions see no covariates, so their censoring weights are Kaplan-Meier's.
 """
 
-from simstudy.metrics.accuracy import brier, integrated_brier
-from simstudy.metrics.binary import Confusion, choose_threshold, delong, roc_auc, roc_curve
+from simstudy.metrics.accuracy import brier, brier_curve, integrated_brier
+from simstudy.metrics.binary import choose_threshold, delong, roc_auc, roc_curve
 from simstudy.metrics.calibration import (
     calibration_errors,
     calibration_slope,
     decile_calibration,
     observed_to_expected,
 )
+from simstudy.metrics.confusion import Confusion
 from simstudy.metrics.discrimination import auc, harrell_c, uno_c
 
 __all__ = [
     "Confusion",
     "auc",
     "brier",
+    "brier_curve",
     "calibration_errors",
     "calibration_slope",
     "choose_threshold",

@@ -1,43 +1,128 @@
 """Squared error of predicted survival, weighted for censoring."""
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import InputError
+from simstudy.kernels.squared_error import mean_squared_error
+from simstudy.outcomes.arrays import check_probabilities
 from simstudy.outcomes.follow_up import FollowUp
+from simstudy.outcomes.timed import TimedObservations
+
+_BLOCK = 2**21  # weights, over rows and times, that are made at once
 
 
 def brier(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float) -> float:
-    """The mean squared difference between predicted survival and being event-free at the horizon.
+    """The Brier score at a horizon, weighted for censoring.
 
+    It is the mean of w × (event-free at the horizon - `survival`)². The weight w is 0 for a patient
+    who is censored earlier, and otherwise 1 over the chance of being uncensored for so long.
+
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    survival : array-like of shape (n,)
+        The predicted probability of being event-free at the horizon.
+    horizon : float
+        The time at which the predictions are judged.
+
+    Returns
+    -------
+    float
+        Lower is better.
+
+    Examples
+    --------
     >>> brier([1, 2, 2, 2], [1, 1, 0, 0], [0.5] * 4, horizon=2)
     0.25
     """
-    return _brier(FollowUp(time, event), survival, horizon)
+    seen = FollowUp(time, event)
+    survival = check_probabilities(survival, seen.rows)
+    return float(brier_over_time(seen, survival[:, None], np.array([horizon], dtype=float))[0])
 
 
 def brier_curve(
     time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike
-) -> np.ndarray:
-    """The Brier score at each of `times`. `survival` is rows by times."""
-    seen, columns = FollowUp(time, event), np.asarray(survival).T
-    pairs = zip(columns, np.asarray(times), strict=True)
-    return np.array([_brier(seen, column, horizon) for column, horizon in pairs])
+) -> NDArray:
+    """The prediction-error curve: the Brier score at each of several times.
+
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    survival : array-like of shape (n, len(times))
+        The predicted probability of being event-free at each time.
+    times : array-like
+        The times at which the predictions are judged.
+
+    Returns
+    -------
+    ndarray of shape (len(times),)
+        NaN at a time to which too few patients are followed.
+
+    Examples
+    --------
+    >>> brier_curve([1, 3], [1, 1], [[1, 0.5], [1, 0.5]], times=[0, 2]).tolist()
+    [0.0, 0.25]
+    """
+    seen = FollowUp(time, event)
+    survival = np.asarray(survival, dtype=float)
+    times = np.asarray(times, dtype=float)
+    if survival.shape != (seen.rows, len(times)):
+        raise InputError(
+            f"there are {seen.rows} rows and {len(times)} times, but predictions of shape "
+            f"{survival.shape}"
+        )
+    if survival.size and not 0 <= survival.min() <= survival.max() <= 1:
+        for column in survival.T:
+            check_probabilities(column, seen.rows)
+    return brier_over_time(seen, survival, times)
 
 
 def integrated_brier(
     time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike
 ) -> float:
-    """The mean Brier score from the first of `times` to the last, by the trapezoid rule."""
+    """The integrated Brier score: the mean of `brier_curve`, by the trapezoid rule.
+
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    survival : array-like of shape (n, len(times))
+        The predicted probability of being event-free at each time.
+    times : array-like
+        Two or more rising times. The mean is from the first to the last.
+
+    Returns
+    -------
+    float
+        Lower is better.
+
+    Examples
+    --------
+    >>> integrated_brier([1, 3], [1, 1], [[1, 0.5], [1, 0.5]], times=[0, 2])
+    0.125
+    """
     times = np.asarray(times, dtype=float)
     if len(times) < 2 or (np.diff(times) <= 0).any():
         raise InputError("times must rise, and there must be two or more")
-    return float(np.trapezoid(brier_curve(time, event, survival, times), times) / np.ptp(times))
+    return mean_over_time(brier_curve(time, event, survival, times), times)
 
 
-def _brier(seen: FollowUp, survival: ArrayLike, horizon: float) -> float:
-    survival = seen.probabilities(survival)
-    if seen.ends_before(horizon):
-        return np.nan
-    failed, survived = seen.at_horizon(horizon)
-    return float(np.mean(failed * survival**2 + survived * (1 - survival) ** 2))
+def brier_over_time(seen: TimedObservations, survival: NDArray, times: NDArray) -> NDArray:
+    """`brier_curve`, for outcomes that several models share, and predictions that are checked."""
+    scores = np.empty(len(times))
+    width = max(1, _BLOCK // max(seen.rows, 1))
+    for start in range(0, len(times), width):
+        block = slice(start, start + width)
+        failed, survived = seen.at_times(times[block])
+        scores[block] = mean_squared_error(survived, failed, survival[:, block])
+    for position in np.argsort(times):
+        if not seen.supports(times[position]):
+            return np.where(times < times[position], scores, np.nan)
+    return scores
+
+
+def mean_over_time(curve: NDArray, times: NDArray) -> float:
+    return float(np.trapezoid(curve, times) / np.ptp(times))

@@ -1,50 +1,106 @@
-"""Measures of a diagnostic model. `event` is true for the positive class."""
+"""How well a diagnostic model ranks: its ROC curve, and what follows from that."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import betaincinv, chdtrc, logit, ndtr
-from scipy.stats import rankdata
+from scipy.special import ndtr
 
 from simstudy.core.errors import undefined
-from simstudy.kernels.regression import newton
-from simstudy.kernels.regression.logistic import LogisticLikelihood
-from simstudy.metrics.calibration import (
-    DECILES,
-    Deciles,
-    deciles_of_values,
-    inside_unit_interval,
-)
-from simstudy.metrics.rates import wilson
-from simstudy.outcomes.arrays import check_events
+from simstudy.outcomes.arrays import check_events, check_risks
 from simstudy.outcomes.binary import Classes
 
 
 def roc_auc(event: ArrayLike, risk: ArrayLike) -> float:
-    """The chance that a positive outranks a negative, with ties as a half."""
-    return Classes(event).concordance(risk)
+    """The area under the ROC curve: the chance that a positive outranks a negative.
+
+    Parameters
+    ----------
+    event : array-like of shape (n,)
+        True, or 1, for the positive class.
+    risk : array-like of shape (n,)
+        Predictions on any scale; higher is worse.
+
+    Returns
+    -------
+    float
+        From 0 to 1, where chance is 0.5. Equal risks count half.
+
+    Examples
+    --------
+    >>> roc_auc([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    0.75
+    """
+    event = check_events(event)
+    return Classes(event).concordance(check_risks(risk, len(event)))
 
 
 def roc_curve(event: ArrayLike, risk: ArrayLike) -> tuple[NDArray, NDArray, NDArray]:
-    """False and true positive rates, and their thresholds: a risk at or above one is positive."""
-    thresholds, rank = np.unique(-np.asarray(risk, dtype=float), return_inverse=True)
-    counts = (
-        np.append(0, np.cumsum(np.bincount(rank, each)))
-        for each in (~check_events(event), check_events(event))
-    )
-    false, true = (each / each[-1] if each[-1] else each * np.nan for each in counts)
-    return false, true, np.append(np.inf, -thresholds)
+    """The receiver operating characteristic (ROC) curve.
+
+    Parameters
+    ----------
+    event : array-like of shape (n,)
+        True, or 1, for the positive class.
+    risk : array-like of shape (n,)
+        Predictions on any scale; higher is worse.
+
+    Returns
+    -------
+    false_positive_rate, true_positive_rate, threshold : ndarray
+        From the highest threshold, which is infinite. A risk at or above one is positive.
+
+    Examples
+    --------
+    >>> [each.tolist() for each in roc_curve([0, 1, 1], [0.2, 0.2, 0.7])]
+    [[0.0, 0.0, 1.0], [0.0, 0.5, 1.0], [inf, 0.7, 0.2]]
+    """
+    event = check_events(event)
+    return roc_points(Classes(event), check_risks(risk, len(event)))
+
+
+def roc_points(seen: Classes, risk: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """`roc_curve`, for outcomes that several models share, drawn or expected."""
+    rank = seen.rank(risk)
+    thresholds = np.full(rank.max(initial=-1) + 2, np.inf)
+    thresholds[rank] = risk
+
+    def rate(weight: NDArray) -> NDArray:
+        called = np.append(0, np.cumsum(np.bincount(rank, weight)[::-1]))
+        return called / (called[-1] or np.nan)
+
+    return rate(seen.status.control), rate(seen.status.case), thresholds[::-1]
 
 
 def choose_threshold(
     event: ArrayLike, probability: ArrayLike, sensitivity: float | None = None
 ) -> float:
-    """The highest threshold that reaches a sensitivity; or without one, that of Youden's index."""
+    """The threshold of Youden's index, or the highest that reaches a sensitivity.
+
+    Parameters
+    ----------
+    event : array-like of shape (n,)
+        True, or 1, for the positive class.
+    probability : array-like of shape (n,)
+        The predicted probability of the positive class.
+    sensitivity : float, optional
+        The least that is wanted. By default, sensitivity plus specificity is made greatest.
+
+    Returns
+    -------
+    float
+        Midway between the lowest probability that is called positive and the next below it.
+
+    Examples
+    --------
+    >>> choose_threshold([0, 0, 1, 1], [0.125, 0.25, 0.75, 0.875])
+    0.5
+    """
     false, true, thresholds = roc_curve(event, probability)
-    best = (
-        np.argmax(true >= sensitivity - 1e-12) if sensitivity else 1 + np.argmax((true - false)[1:])
-    )
+    if sensitivity:
+        best = np.argmax(true >= sensitivity - 1e-12)
+    else:
+        best = 1 + np.argmax((true - false)[1:])
     return float(thresholds[best : best + 2].mean())
 
 
@@ -57,135 +113,63 @@ class DeLong(NamedTuple):
 def delong(
     event: ArrayLike, risk: ArrayLike, other: ArrayLike, patients: ArrayLike | None = None
 ) -> DeLong:
-    """The paired test of two AUCs on the same rows (DeLong and others 1988).
+    """DeLong's paired test of two AUCs on the same rows (DeLong and others 1988).
 
-    If `patients` says that some have several rows, the variance is of each patient's sums.
+    Parameters
+    ----------
+    event : array-like of shape (n,)
+        True, or 1, for the positive class.
+    risk, other : array-like of shape (n,)
+        The two models' predictions; higher is worse.
+    patients : array-like of shape (n,), optional
+        Whose each row is, if some have several. The variance is then of each patient's sums.
+
+    Returns
+    -------
+    difference, standard_error, p_value : float
+        The AUC of `risk` less that of `other`, and the two-sided test. A difference that has no
+        variance has a p-value of 0, or of 1 if it is zero.
+
+    Examples
+    --------
+    >>> delong([0, 0, 1, 1], [1, 2, 3, 4], [1, 1, 1, 1])
+    DeLong(difference=0.5, standard_error=0.0, p_value=0.0)
     """
-    event, risks = check_events(event), np.array([risk, other], dtype=float)
-    patients = np.arange(len(event)) if patients is None else patients
-    owner = np.unique(patients, return_inverse=True)[1]
-    counts = [len(np.unique(owner[side])) for side in (event, ~event)]
-    if min(counts) < 2:
-        return DeLong(*[undefined("DeLong's test needs two patients of each class")] * 3)
-    ranks, total = rankdata(risks, axis=1), owner.max() + 1
-    # Each row's placement: the share of the other class that lies below.
-    positives, negatives = (
-        np.subtract(*(ranks[:, side] - rankdata(risks[:, side], axis=1))) / (~side).sum()
-        for side in (event, ~event)
+    event = check_events(event)
+    risk, other = (check_risks(each, len(event)) for each in (risk, other))
+    return compare_aucs(Classes(event), risk, other, patients)
+
+
+def compare_aucs(
+    seen: Classes, risk: NDArray, other: NDArray, patients: ArrayLike | None = None
+) -> DeLong:
+    """`delong`, for outcomes that several models share, drawn or expected."""
+    case, control = seen.status
+    owner = np.arange(len(case))
+    if patients is not None:
+        owner = np.unique(patients, return_inverse=True)[1]
+    cases, controls = (np.count_nonzero(np.bincount(owner, each)) for each in (case, control))
+    if min(cases, controls) < 2:
+        return DeLong(undefined("DeLong's test needs two patients of each class"), np.nan, np.nan)
+
+    rank, other_rank = seen.rank(risk), seen.rank(other)
+    as_case = _placement(rank, control) - _placement(other_rank, control)
+    as_control = _placement(other_rank, case) - _placement(rank, case)
+    difference = float(case @ as_case / case.sum())
+    ill = np.bincount(owner, case * (as_case - difference)) / case.sum()
+    well = np.bincount(owner, control * (as_control - difference)) / control.sum()
+    variance = (
+        ill @ ill * cases / (cases - 1)
+        + well @ well * controls / (controls - 1)
+        + 2 * ill @ well * len(ill) / (len(ill) - 1)
     )
-    ill, well = (
-        np.bincount(owner[side], each - each.mean(), total) / side.sum()
-        for side, each in ((event, positives), (~event, -negatives))
-    )
-    terms = (ill @ ill, well @ well, 2 * ill @ well)
-    variance = sum(each * n / (n - 1) for each, n in zip(terms, (*counts, total), strict=True))
-    difference, error = positives.mean(), np.sqrt(max(variance, 0))
-    return DeLong(difference, error, 2 * ndtr(-abs(difference) / error) if error else 1.0)
+    error = float(np.sqrt(max(variance, 0)))
+    if error == 0:
+        return DeLong(difference, error, float(difference == 0))
+    return DeLong(difference, error, float(2 * ndtr(-abs(difference) / error)))
 
 
-class Confusion(NamedTuple):
-    """A confusion matrix, and what follows from it. A ratio of zero to zero is NaN.
-
-    >>> round(Confusion(100, 11, 3, 54).kappa, 4)
-    0.8203
-    """
-
-    true_negatives: float
-    false_negatives: float
-    false_positives: float
-    true_positives: float
-
-    @classmethod
-    def of(cls, event: ArrayLike, called: ArrayLike) -> "Confusion":
-        return cls(
-            *np.bincount(check_events(event) + 2 * check_events(called), minlength=4).tolist()
-        )
-
-    @property
-    def accuracy(self) -> float:
-        return _share(
-            self.true_negatives + self.true_positives, self.false_negatives + self.false_positives
-        )
-
-    @property
-    def accuracy_interval(self) -> tuple[float, float]:
-        """Clopper and Pearson's exact 95% interval."""
-        right, wrong = (
-            self.true_negatives + self.true_positives,
-            self.false_negatives + self.false_positives,
-        )
-        return (
-            betaincinv(right, wrong + 1, 0.025) if right else 0.0,
-            betaincinv(right + 1, wrong, 0.975) if wrong else 1.0,
-        )
-
-    @property
-    def sensitivity(self) -> float:
-        return _share(self.true_positives, self.false_negatives)
-
-    @property
-    def specificity(self) -> float:
-        return _share(self.true_negatives, self.false_positives)
-
-    @property
-    def balanced_accuracy(self) -> float:
-        return (self.sensitivity + self.specificity) / 2
-
-    @property
-    def ppv(self) -> float:
-        return _share(self.true_positives, self.false_positives)
-
-    @property
-    def npv(self) -> float:
-        return _share(self.true_negatives, self.false_negatives)
-
-    def at_prevalence(self, prevalence: float) -> "Confusion":
-        """The shares that the same test would give in another population."""
-        well = 1 - prevalence
-        return Confusion(
-            well * self.specificity,
-            prevalence * (1 - self.sensitivity),
-            well * (1 - self.specificity),
-            prevalence * self.sensitivity,
-        )
-
-    @property
-    def kappa(self) -> float:
-        ill, called = (
-            (self.true_positives + each) / sum(self)
-            for each in (self.false_negatives, self.false_positives)
-        )
-        return _share(self.accuracy - ill * called - (1 - ill) * (1 - called), 1 - self.accuracy)
-
-    @property
-    def mcnemar_p(self) -> float:
-        """Whether the two kinds of error are equally common, with R's continuity correction."""
-        errors, gap = (
-            self.false_negatives + self.false_positives,
-            abs(self.false_negatives - self.false_positives),
-        )
-        return float(chdtrc(1, max(gap - 1, 0) ** 2 / errors)) if errors else np.nan
-
-
-def _share(part: float, rest: float) -> float:
-    return part / (part + rest) if part + rest else np.nan
-
-
-def binary_deciles(event: NDArray, probability: NDArray, group: NDArray) -> Deciles:
-    """Mean predicted probability against the observed share, with Wilson's interval."""
-    found, size = (
-        deciles_of_values(event, probability, group),
-        np.bincount(group, minlength=DECILES),
-    )
-    lower, upper = wilson(found.observed, np.where(size > 0, size, np.nan))
-    return found._replace(lower=lower, upper=upper)
-
-
-def binary_slope(event: NDArray, probability: NDArray) -> float:
-    """The logistic coefficient of the predicted log odds: below 1 if they are too extreme."""
-    if event.all() or not event.any():
-        return undefined("there is only one class to calibrate against")
-    fit = newton.fit(logit(inside_unit_interval(probability))[:, None], LogisticLikelihood(event))
-    if fit.redundant[0] or fit.infinite[0]:
-        return undefined("the predictions have no finite calibration slope")
-    return float(fit.coefficients[0])
+def _placement(rank: NDArray, weight: NDArray) -> NDArray:
+    """For each row, the share of the weight that ranks below it, with ties as a half."""
+    tied = np.bincount(rank, weight)
+    return ((np.cumsum(tied) - tied / 2) / tied.sum())[rank]

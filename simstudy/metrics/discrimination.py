@@ -3,35 +3,95 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.outcomes.follow_up import FollowUp, weighted_concordance
+from simstudy.outcomes.arrays import check_risks
+from simstudy.outcomes.follow_up import FollowUp
 
 
 def harrell_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike) -> float:
-    """The share of comparable pairs that the risks put in the right order.
+    """Harrell's C-index: the share of comparable pairs that the risks put in the right order.
 
     A pair is comparable if one has the event while the other is still followed, or is censored at
     that very time. Exactly equal risks count half.
 
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    risk : array-like of shape (n,)
+        Predictions on any scale; higher is worse.
+
+    Returns
+    -------
+    float
+        From 0 to 1, where chance is 0.5.
+
+    Examples
+    --------
     >>> harrell_c([1, 1, 1, 2], [1, 1, 0, 0], [3, 1, 2, 1])
     0.625
     """
     seen = FollowUp(time, event)
-    return seen.concordance(seen.risks(risk))
+    return seen.concordance(check_risks(risk, seen.rows))
 
 
 def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, tau: float | None = None) -> float:
-    """Concordance over the events up to and including `tau`, each weighted by 1 / G(t-)².
+    """Uno's C-index, which does not depend on how much censoring there is.
 
+    It is Harrell's, with each event weighted by 1 / G(t-)², where G is the Kaplan-Meier estimate of
+    staying uncensored.
+
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    risk : array-like of shape (n,)
+        Predictions on any scale; higher is worse.
+    tau : float, optional
+        Only events up to and including this time count. By default all do.
+
+    Returns
+    -------
+    float
+        From 0 to 1, where chance is 0.5.
+
+    Examples
+    --------
     >>> round(uno_c([1, 1, 2, 3], [1, 0, 1, 0], [4, 3, 1, 2]), 6)
     0.571429
     """
     seen = FollowUp(time, event)
-    weights = seen.event_weights**2 * (seen.time <= (np.inf if tau is None else seen.aligned(tau)))
-    return weighted_concordance(seen.time, seen.risks(risk), weights, np.ones(len(seen.time)))
+    risk = check_risks(risk, seen.rows)
+    if tau is None:
+        return seen.concordance_until(risk, np.inf)
+    return seen.concordance_until(risk, tau) if seen.supports(tau) else np.nan
 
 
 def auc(time: ArrayLike, event: ArrayLike, risk: ArrayLike, horizon: float) -> float:
-    """The chance that a patient with an event by the horizon outranks one who outlasts it."""
+    """The cumulative/dynamic AUC at a horizon, weighted for censoring.
+
+    It is the chance that a patient with an event by the horizon outranks one who outlasts it.
+
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    risk : array-like of shape (n,)
+        Predictions on any scale; higher is worse.
+    horizon : float
+        The time at which the predictions are judged.
+
+    Returns
+    -------
+    float
+        From 0 to 1, where chance is 0.5.
+
+    Examples
+    --------
+    >>> auc([1, 2, 2, 2], [1, 1, 0, 0], [4, 2, 3, 1], horizon=2)
+    0.75
+    """
     seen = FollowUp(time, event)
-    cases, controls = seen.at_horizon(horizon)
-    return weighted_concordance(controls > 0, seen.risks(risk), cases, controls)
+    risk = check_risks(risk, seen.rows)
+    if not seen.supports(horizon):
+        return np.nan
+    return seen.at_horizon(horizon).concordance(seen.rank(risk))

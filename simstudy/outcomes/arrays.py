@@ -61,6 +61,26 @@ def check_events(event: Any) -> NDArray[np.bool_]:
     return np.ascontiguousarray(event, dtype=bool)
 
 
+def check_risks(risk: ArrayLike, rows: int) -> NDArray:
+    """One prediction for each row."""
+    risk = np.ascontiguousarray(risk, dtype=float)
+    if risk.shape != (rows,):
+        raise InputError(f"there are {rows} rows, but predictions of shape {risk.shape}")
+    require_rows(~np.isnan(risk), risk, "a prediction must be a number")
+    return risk
+
+
+def check_probabilities(probability: ArrayLike, rows: int) -> NDArray:
+    """One probability for each row. A single column or number will do."""
+    probability = np.asarray(probability, dtype=float)
+    if probability.shape in ((), (rows, 1)):
+        probability = np.broadcast_to(probability.ravel(), rows).copy()
+    probability = check_risks(probability, rows)
+    in_range = (probability >= 0) & (probability <= 1)
+    require_rows(in_range, probability, "a probability lies in [0, 1]")
+    return probability
+
+
 def require_rows(valid: NDArray[np.bool_], values: NDArray, rule: str) -> None:
     """Refuse the first row, counted from 1, that breaks a rule."""
     if not valid.all():

@@ -6,25 +6,28 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import undefined
+from simstudy.kernels.ranks.ranking import Ranker
 from simstudy.kernels.regression.logistic import LogisticLikelihood
 from simstudy.outcomes.arrays import binary_outcome, check_events
-from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.outcome import OUTCOMES, Outcome, Words
+from simstudy.outcomes.status import Status
 
 
 class Classes:
-    """Who is in the positive class."""
+    """Who is in the positive class; or for expected outcomes, each row's chance of being so."""
 
-    def __init__(self, event: ArrayLike) -> None:
-        self.event = check_events(event)
-        # With every positive at time 0 and every negative censored at 1, Harrell's C is the AUC.
-        self._as_follow_up = FollowUp(~self.event, self.event)
+    def __init__(self, positive: NDArray) -> None:
+        self.status = Status.of(positive)
+        self.rank = Ranker()
 
-    def concordance(self, risk: ArrayLike) -> float:
+    def among(self, rows: NDArray) -> "Classes":
+        return Classes(self.status.case[rows])
+
+    def concordance(self, risk: NDArray) -> float:
         """The area under the ROC curve."""
-        if self.event.all():
+        if not self.status.control.any():
             return undefined("there are no negatives")
-        return self._as_follow_up.concordance(self._as_follow_up.risks(risk))
+        return self.status.concordance(self.rank(risk))
 
 
 class Binary(Outcome):
@@ -48,7 +51,7 @@ class Binary(Outcome):
         return binary_outcome(y)
 
     def observe(self, y: NDArray) -> Classes:
-        return Classes(y)
+        return Classes(check_events(y))
 
     def likelihood(self, y: NDArray) -> LogisticLikelihood:
         return LogisticLikelihood(y["event"])

@@ -1,40 +1,58 @@
-"""The observed outcomes of a sample, with the curves that measures need of them."""
+"""The observed outcomes of a sample, with the curves and weights that measures need of them."""
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simstudy.core.errors import InputError, undefined
-from simstudy.kernels.ranks.concordance import concordance
+from simstudy.kernels.ranks.calibration import kaplan_meier_by_group
+from simstudy.kernels.ranks.concordance import PairCounts, count_pairs_in_time
 from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.kernels.ranks.ties import aligned
-from simstudy.outcomes.arrays import check_survival, require_rows
+from simstudy.outcomes.arrays import check_survival
+from simstudy.outcomes.censoring_weights import Uncensored, UncensoredByCovariates
+from simstudy.outcomes.status import GroupShares, Status, concordant_share
+from simstudy.outcomes.timed import TimedObservations
+
+_FEW_FOLLOWED = 100  # rows that censoring would spare until the horizon
 
 
-class FollowUp:
-    """Times and events. An event comes before a censoring at the same time."""
+class FollowUp(TimedObservations):
+    """Times and events. An event comes before a censoring at the same time.
 
-    def __init__(self, time: ArrayLike, event: ArrayLike) -> None:
+    `censored_by` holds the terms, as columns, on which censoring depends.
+    """
+
+    def __init__(
+        self, time: ArrayLike, event: ArrayLike, censored_by: NDArray | None = None
+    ) -> None:
         self.time, self.event = check_survival(time, event)
+        self._censored_by = censored_by
+        super().__init__(len(self.time))
+
+    def among(self, rows: NDArray) -> "PartOfCohort":
+        return PartOfCohort(self, rows)
+
+    # The sample's curves
 
     @cached_property
     def order(self) -> NDArray:
-        """The rows by rising time."""
-        order = np.argsort(self.time)
-        tied = not np.diff(self.time[order]).all()
-        return order[np.argsort(self._tie_breaker(order))] if tied else order
+        """The rows by rising time, and events first."""
+        # A float that is not negative sorts as its bits do, and leaves one of them spare.
+        return np.argsort(self.time.view(np.uint64) << np.uint64(1) | ~self.event)
 
-    def _tie_breaker(self, order: NDArray) -> NDArray:
-        ordered = self.time[order]
-        return 2 * np.cumsum(np.append(0, ordered[1:] > ordered[:-1])) - self.event[order]
+    @cached_property
+    def _sorted_time(self) -> NDArray:
+        return self.time[self.order]
 
     @cached_property
     def life_table(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
         """The distinct times, and at each the numbers at risk, of events and of censorings."""
-        times, rank, leaving = np.unique(self.time, return_inverse=True, return_counts=True)
-        events = np.bincount(rank, self.event, len(times))
-        return times, np.cumsum(leaving[::-1])[::-1], events, leaving - events
+        first = np.flatnonzero(np.diff(self._sorted_time, prepend=-np.inf))
+        leaving = np.diff(first, append=self.rows)
+        events = np.add.reduceat(self.event[self.order].astype(float), first)
+        return self._sorted_time[first], self.rows - first, events, leaving - events
 
     @cached_property
     def kaplan_meier(self) -> StepCurve:
@@ -48,32 +66,14 @@ class FollowUp:
 
     @cached_property
     def uncensored(self) -> StepCurve:
-        """G, the probability of being still uncensored."""
+        """The reverse Kaplan-Meier curve: the probability of being still uncensored."""
         times, at_risk, events, censored = self.life_table
-        return StepCurve(
-            times, np.append(1, np.cumprod(1 - censored / np.maximum(at_risk - events, 1)))
-        )
-
-    @cached_property
-    def event_weights(self) -> NDArray:
-        """1 / G(t-) for an event, and 0 for a censored row."""
-        times, uncensored = self.uncensored
-        return self.event / uncensored[np.searchsorted(times, self.time)]
-
-    @cached_property
-    def _sorted_times(self) -> NDArray:
-        return np.sort(self.time)
+        staying = 1 - censored / np.maximum(at_risk - events, 1)
+        return StepCurve(times, np.append(1, np.cumprod(staying)))
 
     def aligned(self, horizon: float) -> float:
         """The horizon, or the observed time that it equals up to rounding."""
-        return float(aligned(horizon, self._sorted_times))
-
-    def at_horizon(self, horizon: float) -> tuple[NDArray, NDArray]:
-        """Censoring weights of the events by the horizon, and of those known to outlast it."""
-        horizon = self.aligned(horizon)
-        survivor = (self.time > horizon) | ((self.time == horizon) & ~self.event)
-        weight = 1 / self.uncensored.just_before(horizon) if survivor.any() else 0.0
-        return self.event_weights * (self.time <= horizon), survivor * weight
+        return float(aligned(horizon, self._sorted_time))
 
     def pseudo_values(self, horizon: float) -> NDArray:
         """For each row, a stand-in for surviving to the horizon. Their mean is Kaplan-Meier's.
@@ -87,48 +87,108 @@ class FollowUp:
         step = (times <= self.aligned(horizon)) / np.maximum(at_risk - events, 1)
         own = np.searchsorted(times, self.time)
         influence = np.cumsum(step * events / at_risk)[own] - self.event * step[own]
-        return self.kaplan_meier.at(horizon) * (1 + len(self.time) * influence)
+        return self.kaplan_meier.at(horizon) * (1 + self.rows * influence)
 
-    def ends_before(self, horizon: float) -> bool:
-        """Whether censoring leaves survival at the horizon unknown. If so, warn of it."""
-        if not horizon >= 0:
-            raise InputError(f"a horizon cannot be {horizon}")
-        horizon = self.aligned(horizon)
-        last = self.order[-1:]
-        short = not len(last) or bool(self.time[last[0]] < horizon and not self.event[last[0]])
-        if short:
-            undefined(f"no test patient is followed to time {horizon:g}")
-        return short
+    # Censoring weights
+
+    @cached_property
+    def censoring(self) -> Uncensored:
+        overall = Uncensored.of(self.uncensored, self.rows)
+        if self._censored_by is None:
+            return overall
+        return UncensoredByCovariates.fit(overall, self._last_free, ~self.event, self._censored_by)
+
+    @cached_property
+    def _last_free(self) -> NDArray:
+        """The last moment at which each row is known to be free of the event."""
+        return np.where(self.event, np.nextafter(self.time, -np.inf), self.time)
+
+    @cached_property
+    def event_weights(self) -> NDArray:
+        """1 / G(t-) for an event, and 0 for a censored row."""
+        in_order = self.censoring.among(self.order).before_own(self._sorted_time)  # for speed
+        weights = np.empty(self.rows)
+        weights[self.order] = 1 / in_order
+        return self.event * weights
+
+    @property
+    def reach(self) -> float:
+        return self.censoring.reach
+
+    def _shortfall(self, horizon: float) -> str:
+        if self.censoring.by_covariates:
+            return f"too few patients of some kinds are followed to time {horizon:g}"
+        return super()._shortfall(horizon)
+
+    def _status(self, times: NDArray) -> Status:
+        outlasts = self._last_free[:, None] >= aligned(times, self._sorted_time)
+        weight = 1 / np.maximum(self.censoring.before(times), 1e-300)
+        return Status(self.event_weights[:, None] * ~outlasts, outlasts * weight)
+
+    def survival_by_group(self, horizon: float, group: NDArray, count: int) -> GroupShares:
+        """By Kaplan-Meier, unless censoring depends on the covariates."""
+        if self.censoring.by_covariates:
+            return super().survival_by_group(horizon, group, count)
+        gone = self.order[: np.searchsorted(self._sorted_time, self.aligned(horizon), "right")]
+        size = np.bincount(group, minlength=count)
+        survival, greenwood = kaplan_meier_by_group(self.event[gone], group[gone], size)
+        survival[size == 0] = np.nan
+        return GroupShares(survival, np.where(survival > 0, greenwood, np.nan), on_log_scale=True)
+
+    # Concordance
 
     def concordance(self, risk: NDArray) -> float:
-        """Harrell's C."""
-        return weighted_concordance(self.time, risk, self.event, np.ones(len(risk)), self.order)
+        return concordant_share(self._count_pairs(risk, self.event), self.event)
 
-    def risks(self, risk: ArrayLike) -> NDArray:
-        """One prediction for each row, checked."""
-        risk = np.ascontiguousarray(risk, dtype=float)
-        if risk.shape != self.time.shape:
-            raise InputError(
-                f"there are {len(self.time)} rows, but predictions of shape {risk.shape}"
-            )
-        require_rows(~np.isnan(risk), risk, "a prediction must be a number")
-        return risk
+    def concordance_by_period(self, risks: NDArray, breaks: NDArray) -> float:
+        periods = pairwise([-np.inf, *breaks, np.inf])
+        pairs = PairCounts.total(
+            self._count_pairs(risk, self.event & (self.time > start) & (self.time <= stop))
+            for risk, (start, stop) in zip(risks, periods, strict=True)
+        )
+        return concordant_share(pairs, self.event)
 
-    def probabilities(self, survival: ArrayLike) -> NDArray:
-        """One probability for each row, checked. A single column or number will do."""
-        survival = np.asarray(survival, dtype=float)
-        if survival.shape in ((), (len(self.time), 1)):
-            survival = np.broadcast_to(survival.ravel(), self.time.shape).copy()
-        survival = self.risks(survival)
-        require_rows((survival >= 0) & (survival <= 1), survival, "a probability lies in [0, 1]")
-        return survival
+    def concordance_until(self, risk: NDArray, horizon: float) -> float:
+        """Where the two of a pair differ in G, each brings their weight at the horizon."""
+        case, control = self.at_horizon(min(horizon, self.time.max(initial=0)))
+        if self.censoring.by_covariates:
+            return concordant_share(self._count_pairs(risk, case, case + control), case)
+        return concordant_share(self._count_pairs(risk, case**2), case)
+
+    def _count_pairs(
+        self, risk: NDArray, case: NDArray, control: NDArray | None = None
+    ) -> PairCounts:
+        falling = self.order[::-1]
+        return count_pairs_in_time(
+            self._sorted_time[::-1].copy(),
+            self.rank(risk)[falling],
+            case[falling].astype(float, copy=False),
+            np.ones(self.rows) if control is None else control[falling],
+        )
 
 
-def weighted_concordance(
-    time: NDArray, risk: NDArray, case: NDArray, control: NDArray, order: NDArray | None = None
-) -> float:
-    """The share of weighted pairs that are in the right order, or NaN with its reason."""
-    value = concordance(time, risk, case, control, order)
-    if np.isnan(value):
-        return undefined("no pair is comparable" if case.any() else "there are no events to rank")
-    return float(value)
+class PartOfCohort(FollowUp):
+    """Some of a cohort's rows, such as a fold, which take their censoring weights from all."""
+
+    def __init__(self, cohort: FollowUp, rows: NDArray) -> None:
+        super().__init__(cohort.time[rows], cohort.event[rows])
+        self._cohort = cohort
+        self._rows = rows
+
+    @cached_property
+    def censoring(self) -> Uncensored:
+        return self._cohort.censoring.among(self._rows)
+
+    @cached_property
+    def event_weights(self) -> NDArray:
+        return self._cohort.event_weights[self._rows]
+
+    def survival_by_group(self, horizon: float, group: NDArray, count: int) -> GroupShares:
+        """Kaplan-Meier, or a ratio of weights, is biased in a group of a few. A mean is not."""
+        if self.rows * self.censoring.curve.just_before(horizon) >= _FEW_FOLLOWED:
+            return super().survival_by_group(horizon, group, count)
+        if self.censoring.by_covariates:
+            outlasts = 1 - self.at_horizon(horizon).case
+        else:
+            outlasts = self._cohort.pseudo_values(horizon)[self._rows]
+        return Status.of(outlasts).by_group(group, count)

@@ -54,6 +54,10 @@ class Outcome(ABC):
         """What a model of a missing covariate must know of the outcome: rows by columns."""
         return np.column_stack([y[name] for name in self.fields]).astype(float)
 
+    def observe_censored_by(self, y: NDArray, terms: NDArray) -> Observations:
+        """`observe`, for an outcome whose censoring depends on these columns."""
+        raise NotImplementedError
+
     def likelihood(self, y: NDArray) -> newton.Likelihood:
         """That of the outcome's usual regression, to which a pilot is fitted."""
         raise InputError(f"a {self.name} outcome has no regression")

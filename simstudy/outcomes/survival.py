@@ -40,14 +40,18 @@ class Survival(Outcome):
     def observe(self, y: NDArray) -> FollowUp:
         return FollowUp(*time_and_event(y))
 
+    def observe_censored_by(self, y: NDArray, terms: NDArray) -> FollowUp:
+        return FollowUp(*time_and_event(y), censored_by=terms)
+
     def likelihood(self, y: NDArray) -> RiskSets:
         return RiskSets(y["time"], y["event"])
 
     def censoring_likelihood(self, y: NDArray) -> RiskSets:
-        return RiskSets(y["time"], ~y["event"])
+        """Whoever is still followed at the last time is censored then, whatever they are like."""
+        return RiskSets(y["time"], ~y["event"] & (y["time"] < y["time"].max()))
 
     def reach(self, y: NDArray) -> float:
-        return float(y["time"].max()) * (1 + ROUNDING)
+        return float(min(y["time"].max(), self.observe(y).reach)) * (1 + ROUNDING)
 
 
 SURVIVAL = OUTCOMES.register(Survival())

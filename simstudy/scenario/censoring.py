@@ -64,6 +64,17 @@ class Censoring(Spec):
             end = self.accrual + min(self.follow_up.ends.values())
         return end * (1 - 1e-12) if self.accrual else end  # nobody enters at the very start
 
+    @property
+    def depends_on_covariates(self) -> bool:
+        return self.dropout_risk is not None or isinstance(self.follow_up, Strata)
+
+    @property
+    def closings(self) -> list[float]:
+        """The times at which the follow-up of some kind of patient ends for good."""
+        if isinstance(self.follow_up, Strata):
+            return [self.accrual + end for end in self.follow_up.ends.values()]
+        return [self.longest]
+
     def check(self, schema: Schema, indicators: Collection[str]) -> None:
         formula.check(self.dropout_risk, schema, "dropout_risk")
         if self.dropout_risk and self.dropout_rate is None and self.fraction is None:
@@ -117,7 +128,7 @@ class CensoringLaw:
         return np.minimum(leaves, self.scheme.closing_time(patients) - entry)
 
     def chance_followed(self, patients: CovariateValues, time: NDArray) -> NDArray:
-        """Each patient's probability of being still uncensored at a time of their own."""
+        """Each patient's chance of being still uncensored. Patients are the last axis of `time`."""
         left = np.minimum(self.scheme.closing_time(patients), self.cutoff) - time
         open_still = np.clip(left / self.scheme.accrual, 0, 1) if self.scheme.accrual else left >= 0
         return open_still * np.exp(-self.dropout_hazard(patients) * time)

@@ -78,7 +78,7 @@ class Covariates:
         )
 
 
-@lru_cache(maxsize=3)
+@lru_cache(maxsize=4)
 def reference_sample(
     covariates: Covariates, log2_rows: int, extra: int = 0
 ) -> tuple[CovariateValues, NDArray]:

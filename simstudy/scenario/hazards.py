@@ -33,8 +33,10 @@ class Hazard:
         """When each patient's cumulative hazard reaches a value, which may be never."""
         return self.baseline.time_to(hazard, self.risk(patients))
 
-    def ranking(self, patients: CovariateValues) -> NDArray:
-        return self.risk(patients)
+    @property
+    def steps(self) -> tuple[float, ...]:
+        """The times at which patients' hazard ratios may jump."""
+        return ()
 
 
 class _Period(NamedTuple):
@@ -65,6 +67,8 @@ class ChangingHazard(Hazard):
             for column in np.flatnonzero((times >= period.start) & (times <= period.stop)):
                 since = self.baseline.hazard_by(times[column], risk) - period.plain
                 total[:, column] = period.before + period.ratio * since
+            if period.stop > times.max(initial=0):
+                break
         return total
 
     def time_to(self, patients: CovariateValues, hazard: NDArray) -> NDArray:
@@ -76,19 +80,14 @@ class ChangingHazard(Hazard):
             time[now] = self.baseline.time_to(plain, risk[now])
         return time
 
-    def ranking(self, patients: CovariateValues) -> NDArray:
-        """No ranking is right at all times. This is minus the mean survival time up to the end."""
-        risk = self.risk(patients)
-        lived = np.zeros(len(risk))
-        for start, stop, _, _, before, after in self._periods(patients, risk):
-            lived += (stop - start) * (np.exp(-before) + np.exp(-after)) / 2
-        return -lived
+    @property
+    def steps(self) -> tuple[float, ...]:
+        return tuple(self.change.numbers) if isinstance(self.change, Expression) else ()
 
     def _periods(self, patients: CovariateValues, risk: NDArray) -> Iterator[_Period]:
-        steps = self.change.numbers if isinstance(self.change, Expression) else ()
         smooth = self.end * np.linspace(0, 1, _PERIODS + 1) ** 3  # dense early, for log(t)
         plain = before = np.zeros(len(risk))
-        for start, stop in pairwise(np.union1d(smooth, np.clip(steps, 0, self.end))):
+        for start, stop in pairwise(np.union1d(smooth, np.clip(self.steps, 0, self.end))):
             moment = patients | {TIME: np.full(len(risk), (start + stop) / 2)}
             ratio = np.exp(np.minimum(evaluate(self.change, moment, "time_varying"), 100))
             plain_after = self.baseline.hazard_by(stop, risk)

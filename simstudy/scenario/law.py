@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.core.errors import refuse
 from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
-from simstudy.outcomes import Predictions
+from simstudy.outcomes import NO_TIMES, Observations, Predictions
 from simstudy.scenario.covariates import Covariates, CovariateValues
 
 _REPORTED_EFFECTS = 4
@@ -21,6 +22,7 @@ Stream = Callable[[str], Any]  # a random generator for each role, such as "even
 class Drawn(NamedTuple):
     y: NDArray
     enrolled: NDArray | None = None  # which patients, if the study stopped during accrual
+    observations: Observations | None = None  # if `y` alone would mislead the measures
 
 
 class Law(ABC):
@@ -34,6 +36,15 @@ class Law(ABC):
 
     @abstractmethod
     def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn: ...
+
+    def prepare(self, expected: bool) -> None:
+        """Do the work that a cell's replicates share, before the law is sent to the workers."""
+        if expected:
+            raise refuse("test_sampling", "this outcome cannot be scored against expected outcomes")
+
+    def expect(self, patients: CovariateValues) -> Observations:
+        """These patients' expected outcomes, for measures to use in place of drawn ones."""
+        raise NotImplementedError
 
     @property
     @abstractmethod
@@ -53,6 +64,19 @@ class Law(ABC):
     def typical_time(self) -> float:
         """The time by which half of the observed events have happened, if events have times."""
         return np.nan
+
+    def uncensored_share(self, time: float) -> float:
+        """The share of patients whom censoring would spare until a time."""
+        return 1.0
+
+    @property
+    def ranking_periods(self) -> NDArray:
+        """If patients' hazards cross, the ends of periods within which they hardly do."""
+        return NO_TIMES
+
+    def ranking_until(self, patients: CovariateValues, horizon: float) -> NDArray:
+        """The true risks, if all that matters is what happens by a horizon."""
+        return self.predictions(patients, NO_TIMES).risk
 
     def true_effect(self, column: MainEffect) -> float:
         """The log ratio for a unit or a level of a covariate, or NaN if it is not one constant."""

@@ -1,7 +1,7 @@
 """The part of a scenario that says who the patients are, and how many of them are drawn."""
 
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
@@ -13,6 +13,7 @@ from simstudy.outcomes import Outcome
 from simstudy.scenario.covariates import Covariates, read_correlation
 from simstudy.scenario.marginals import MARGINALS, MAX_COVARIATES, Bernoulli, Marginal, numbered
 from simstudy.scenario.pilot.pilot import Pilot
+from simstudy.scenario.simulation import Sampling
 
 MAX_ROWS = 10_000_000
 MAX_VALUES = 200_000_000  # rows times covariates
@@ -27,7 +28,7 @@ class Population(SourceSpec):
     n_train: Rows | None = None
     events: Annotated[Number, Field(ge=1, le=MAX_ROWS)] | None = None
     n_test: Rows = 4000
-    test_sampling: Literal["random", "quasi"] = "random"
+    test_sampling: Sampling = "random"
     pilot: Pilot | None = None
     covariates: Annotated[
         dict[Label, Annotated[Marginal, PlainValidator(MARGINALS.parse)]],

@@ -17,10 +17,14 @@ from scipy.stats import qmc
 _DIMENSIONS = 32  # later variables are drawn at random, as the sequence gains little there
 
 
-def quasi_random(stream: Callable[[str], Any], covariates: Iterable[str]) -> Callable[[str], Any]:
+def quasi_random(
+    stream: Callable[[str], Any], covariates: Iterable[str], outcomes_matter: bool = True
+) -> Callable[[str], Any]:
     """A stand-in for random streams. List the covariates that matter most first."""
-    roles = ["event", *(f"covariate/{name}" for name in dict.fromkeys(covariates))]
-    roles = [*roles[:5], "dropout", "entry", *roles[5:]][:_DIMENSIONS]
+    roles = [f"covariate/{name}" for name in dict.fromkeys(covariates)]
+    if outcomes_matter:
+        roles = ["event", *roles[:4], "dropout", "entry", *roles[4:]]
+    roles = roles[:_DIMENSIONS]
     offset = stream("offset").uniform(1e-9, 1 - 1e-9)
 
     @cache

@@ -23,7 +23,7 @@ from simstudy.scenario.pilot.pilot import Pilot, UsedPilot
 from simstudy.scenario.population import Population
 from simstudy.scenario.risk import Risk
 from simstudy.scenario.signal import solve
-from simstudy.scenario.simulation import METHOD, Simulation
+from simstudy.scenario.simulation import EXPECTED_SCORING, METHOD, Simulation
 from simstudy.scenario.swept import with_swept
 
 
@@ -41,6 +41,8 @@ class Scenario(Population):
         The size of the training data, in patients or in expected events. Give one.
     n_test : int, default 4000
         The size of the test data.
+    test_sampling : {"random", "quasi", "expected"}, default "random"
+        How test data are drawn. "expected" scores quasi-random patients against their true chances.
     outcome : str, default "survival"
         The kind of outcome.
     time_unit : str, optional
@@ -183,6 +185,7 @@ class Scenario(Population):
         law, signal, nonlinearity = solve(sizeless)
         rows = self.n_train or (self.events or 0) / max(law.event_share, 1e-300)
         self.check_rows("events", rows)
+        law.prepare(expected=self.test_sampling == "expected")
         return Simulation(
             outcome=self.outcome_type,
             covariates=self.joint,
@@ -190,7 +193,7 @@ class Scenario(Population):
             law=law,
             n_train=max(2, round(rows)),
             n_test=self.n_test,
-            quasi_random_test=self.test_sampling == "quasi",
+            test_sampling=self.test_sampling,
             signal=signal,
             nonlinearity=nonlinearity,
         )
@@ -198,8 +201,11 @@ class Scenario(Population):
     def facts(self, cells: Sequence[Self], replicates: int) -> SourceFacts:
         caveats = dict.fromkeys(caveat for cell in cells for caveat in cell.caveats())
         pilot = self.pilot.cohort.account if self.pilot else None
+        method = METHOD
+        if any(cell.test_sampling == "expected" for cell in cells):
+            method = f"{METHOD} {EXPECTED_SCORING}"
         return self.declare(
-            method=METHOD,
+            method=method,
             time_unit=self.time_unit or (pilot.time_unit if pilot else None),
             caveats=list(caveats),
             cohort=pilot,

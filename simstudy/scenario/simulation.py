@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from simstudy.data.sample import Sample
 from simstudy.data.source import Source, Streams, TrueValue, check_horizons
 from simstudy.outcomes import Outcome, Predictions
 from simstudy.scenario.covariates import Covariates, CovariateValues
+from simstudy.scenario.horizons import check_support
 from simstudy.scenario.law import Law, Stream
 from simstudy.scenario.quasi import quasi_random
 
@@ -23,6 +25,12 @@ METHOD = (
     "fitted, and tuned if at all, on that training set alone, and is scored on that test set. "
     "Cells share their random numbers."
 )
+EXPECTED_SCORING = (
+    "Test patients are quasi-random, and each is scored against their true chances in place of a "
+    "drawn outcome. So an interval or a test within one replicate reflects only which patients "
+    "were drawn."
+)
+Sampling = Literal["random", "quasi", "expected"]
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class Simulation(Source):
     law: Law
     n_train: int
     n_test: int
-    quasi_random_test: bool
+    test_sampling: Sampling
     signal: float
     nonlinearity: float
 
@@ -44,9 +52,9 @@ class Simulation(Source):
             return lambda role: streams(replicate, f"{part}/{role}")
 
         test_stream = stream_of("test")
-        if self.quasi_random_test:
+        if self.test_sampling != "random":
             names = (*self.law.covariates.names, *self.covariates.names, *self.noise)
-            test_stream = quasi_random(test_stream, names)
+            test_stream = quasi_random(test_stream, names, self.test_sampling == "quasi")
         return Replicate(
             train=self._sample(self.n_train, stream_of("train"), training=True),
             test=self._sample(self.n_test, test_stream, training=False),
@@ -75,10 +83,13 @@ class Simulation(Source):
 
     def _sample(self, rows: int, stream: Stream, training: bool) -> Sample:
         patients, X = self._covariates(rows, stream, self.covariates.patients)
-        y, enrolled = self.law.draw(patients, stream, training)
+        y, enrolled, observations = self.law.draw(patients, stream, training)
         if enrolled is not None:
             X = X[enrolled].reset_index(drop=True)
-        return Sample(X, y, self.outcome)
+            patients = {name: column[enrolled] for name, column in patients.items()}
+        if self.test_sampling == "expected" and not training:
+            observations = self.law.expect(patients)
+        return Sample(X, y, self.outcome, observations=observations)
 
     def _covariates(
         self, rows: int, stream: Stream, draw: Callable[..., CovariateValues]
@@ -96,19 +107,25 @@ class Simulation(Source):
 
     def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
         """The true risk and survival."""
+        return self.law.predictions(self._patients_in(X), times)
+
+    def ranking_until(self, X: pd.DataFrame, horizon: float) -> NDArray:
+        return self.law.ranking_until(self._patients_in(X), horizon)
+
+    def _patients_in(self, X: pd.DataFrame) -> CovariateValues:
         if self.covariates.has_factors:
-            return self.law.predictions(
-                {name: X[name].values for name in self.covariates.names}, times
-            )
-        return self.law.predictions(
-            dict(zip(X.columns.tolist(), X.to_numpy().T, strict=True)), times
-        )
+            return {name: X[name].values for name in self.covariates.names}
+        return dict(zip(X.columns.tolist(), X.to_numpy().T, strict=True))
 
     def panel(self) -> pd.DataFrame:
         def stream(role: str) -> np.random.Generator:
             return np.random.default_rng(list(role.encode()))
 
         return self._covariates(PANEL_SIZE, stream, self.covariates.fictitious)[1]
+
+    @property
+    def ranking_periods(self) -> NDArray:
+        return self.law.ranking_periods
 
     def true_effect(self, effect: str) -> float:
         """The log ratio for "name" or "name[level]", or NaN if it is not one constant."""
@@ -125,6 +142,7 @@ class Simulation(Source):
         self, horizons: NDArray, effects: Sequence[str], panel: bool
     ) -> dict[str, TrueValue]:
         check_horizons(horizons, self.law.reach)
+        check_support(self.law, horizons, self.n_train, self.n_test)
         words = self.outcome.words
         values = {
             "true_c_index": TrueValue(f"True model's {words.concordance}", self.law.oracle_c),

@@ -1,4 +1,4 @@
-"""A report's caveats follow the study's fields, and not the words in it."""
+"""The caveats of a run from 0.1.0 follow its study's fields, and not the words in it."""
 
 import pytest
 
@@ -22,8 +22,8 @@ def raised(sweep=None, **fields):
         "censoring": {"follow_up": 5, "dropout_rate": 0.1},
     }
     study = Study(scenario | fields, {"cox": "cox"}, sweep=sweep or {})
-    caveats = study.facts().caveats
-    assert set(format_1.facts(plain(study), {}).caveats) == set(caveats)
+    assert not any(caveat.prominent for caveat in study.facts().caveats)
+    caveats = format_1.facts(plain(study), {}).caveats
     text = " ".join(caveat.text for caveat in caveats)
     return {name for name, opening in OPENINGS.items() if opening in text}
 

@@ -6,12 +6,10 @@ import pytest
 import xarray as xr
 from helpers import assert_same, cli, outcome, reference, run, scenario, simulate, stored
 from lifelines import KaplanMeierFitter
-from lifelines.statistics import multivariate_logrank_test
 from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, api
-from simstudy.cohort.censoring import censoring_p_value
 from simstudy.cohort.resampling import Resampling
 from simstudy.models import Cox
 from simstudy.study.kinds.survival import CoxSpec
@@ -243,16 +241,3 @@ def test_large_folds_stay_calibrated_when_follow_up_depends_on_a_covariate_and_t
     gap = results["calibration_observed"] - results["calibration_predicted"]
     assert abs(gap.mean()) < 0.02
     assert "Censoring depends on" in Path("out/report.md").read_text(encoding="utf-8")
-
-
-def test_the_test_of_censoring_is_the_log_rank_test_for_two_groups():
-    table = reference("train.csv")[:300].query("time < 12")
-    table = table[["time", "event"]].assign(high=1 * (table["x1"] > 0))
-    theirs = multivariate_logrank_test(table["time"], table["high"], 1 - table["event"])
-    ours = censoring_p_value(Resampling(table=table, **OUTCOME).cohort)
-    assert ours == pytest.approx(theirs.p_value)
-
-
-def test_many_covariates_do_not_make_censoring_seem_to_depend_on_them():
-    table = simulate(scenario(noise=96))[1].train.table()
-    assert censoring_p_value(Resampling(table=table, **OUTCOME).cohort) > 0.01

@@ -3,9 +3,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from scipy.special import expit, logit
+from scipy.stats import binomtest
 from sklearn import metrics as theirs
+from sklearn.linear_model import LogisticRegression
 
 from simstudy import metrics
+from simstudy.kernels.regression.binomial import LOG_ODDS
+from simstudy.metrics import weighted
+from simstudy.metrics.binary import roc_points
+from simstudy.metrics.deciles import deciles
+from simstudy.outcomes.binary import Classes
 
 
 @given(st.integers(0, 10**6))
@@ -73,3 +81,41 @@ def test_delongs_error_matches_the_spread_when_patients_have_rows_of_both_classe
         tests.append(metrics.delong(event, *risks, patients))
     difference, error, _ = np.transpose(tests)
     assert np.sqrt(np.mean(error**2)) == pytest.approx(difference.std(), rel=0.07)
+
+
+def test_a_difference_with_no_variance_is_certain():
+    event = np.arange(20) < 8
+    assert metrics.delong(event, event, np.zeros(20)) == (0.5, 0, 0)  # as pROC's roc.test
+    assert metrics.delong(event, event, event) == (0, 0, 1)
+
+
+def test_weights_act_as_copies_of_a_row():
+    generator = np.random.default_rng(0)
+    positives = generator.integers(0, 5, 60)  # of four copies
+    risk = expit(generator.normal(0.5 * positives - 1)).round(2)
+    event = (np.arange(4) < positives[:, None]).ravel()
+    copies = Classes(event), np.repeat(risk, 4)
+    shares = Classes(positives / 4), risk
+
+    def measures(seen, risk):
+        return [
+            seen.concordance(risk),
+            weighted.brier(seen.status, risk),
+            weighted.observed_to_expected(seen.status, risk),
+            weighted.calibration_slope(seen.status, risk, LOG_ODDS),
+            metrics.Confusion.weighted(seen.status, risk > 0.5).kappa,
+            *roc_points(seen, risk)[1],
+        ]
+
+    assert_allclose(measures(*shares), measures(*copies), atol=1e-9)
+    fitted = LogisticRegression(C=1e12, tol=1e-10).fit(logit(copies[1])[:, None], event)
+    assert measures(*shares)[3] == pytest.approx(fitted.coef_.item(), abs=1e-6)
+
+
+def test_a_deciles_interval_is_wilsons():
+    event = np.array([1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0])
+    group = np.repeat([0, 1], [8, 4])
+    found = deciles(Classes(event).status.by_group(group, 10), np.full(12, 0.5), group)
+    for number, counts in enumerate([(3, 8), (0, 4)]):
+        wilson = binomtest(*counts).proportion_ci(method="wilson")
+        assert_allclose([found.lower[number], found.upper[number]], wilson, atol=1e-12)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from simstudy import InputError, metrics
 from simstudy.core.errors import Note
+from simstudy.kernels.ranks.ranking import Ranker
 from simstudy.models import Cox
 from simstudy.outcomes.follow_up import FollowUp
 
@@ -28,7 +29,7 @@ def test_tied_data_agree_with_r():
         "uno_to_7": metrics.uno_c(*seen, tied["risk"], tau=7),
         "auc": metrics.auc(*seen, tied["risk"], 6.5),
         "brier": metrics.brier(*seen, survival, 6.5),
-        "slope": metrics.calibration_slope(*seen, survival),
+        "slope": metrics.calibration_slope(*seen, survival, 6.5),
         "ici": metrics.calibration_errors(*seen, survival, 6.5),
     }
     for name, value in ours.items():
@@ -94,9 +95,12 @@ def test_integrated_brier_agrees_with_scikit_survival():
     [
         (lambda: metrics.harrell_c([1, 2], [0, 0], [1, 2]), "no events"),
         (lambda: metrics.harrell_c([1, 2], [0, 1], [1, 2]), "no pair"),
-        (lambda: metrics.auc([1, 2], [1, 0], [1, 2], 5), "no pair"),
+        (lambda: metrics.auc([1, 2], [1, 0], [1, 2], 5), "followed to time 5"),
         (lambda: metrics.brier([1, 2], [1, 0], [0.5, 0.5], 5), "followed to time 5"),
-        (lambda: metrics.calibration_slope([1, 2], [1, 0], [0.5, 0.5]), "slope"),
+        (lambda: metrics.calibration_slope([1, 2], [1, 0], [0.5, 0.5], 1), "slope"),
+        (lambda: metrics.calibration_slope([1, 2], [1, 0], [0.4, 0.5], 1), "slope"),
+        (lambda: metrics.calibration_slope([1, 2], [1, 0], [0.4, 0.5], 0.5), "no events"),
+        (lambda: metrics.uno_c([1, 2], [1, 0], [2, 1], tau=5), "followed to time 5"),
     ],
 )
 def test_an_undefined_measure_is_nan_with_its_reason(measure, reason):
@@ -139,3 +143,32 @@ def test_pseudo_values_agree_with_r_on_tied_times():
         1.69444444,
     ]
     assert_allclose(seen.pseudo_values(4), theirs, atol=1e-8)  # survival::pseudo
+
+
+def test_a_lone_late_event_does_not_make_a_horizon_reached():
+    time = np.append(np.linspace(0.01, 1, 499), 2)
+    event = np.arange(500) % 20 == 19
+    survival = np.full((500, 2), 0.8)
+    with pytest.warns(Note, match="too few patients are followed to time 5"):
+        curve = metrics.brier_curve(time, event, survival, [0.5, 5])
+    assert np.isfinite(curve).tolist() == [True, False]
+    assert np.isfinite(metrics.brier([1, 2], [1, 1], [0.5, 0.5], 5))  # nobody was censored
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.05, 0.5, 3, -1]))
+def test_the_slope_undoes_any_scaling_of_the_predictions(seed, factor):
+    X, time, event = tied_cohort(seed, 200)
+    linear = np.clip(0.5 * X[:, 0], -0.9, 0.9)
+    slope, scaled = (
+        metrics.calibration_slope(time, event, np.exp(-np.exp(each)), 3)
+        for each in (linear, factor * linear - 4)
+    )
+    assert scaled * factor == pytest.approx(slope, abs=1e-6)
+
+
+@given(st.integers(0, 10**6))
+def test_ranks_do_not_depend_on_what_was_ranked_before(seed):
+    values = np.random.default_rng(seed).normal(size=(2, 30)).round(1)
+    ranker = Ranker()
+    for each in (values[0], np.exp(values[0]), -values[0], 0 * values[0], values[1], values[1, :9]):
+        assert ranker(each).tolist() == np.unique(each, return_inverse=True)[1].tolist()

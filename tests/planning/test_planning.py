@@ -369,7 +369,7 @@ def test_a_trials_report_states_the_effect_that_was_simulated(changes, words):
 @pytest.mark.parametrize(
     "censoring, message",
     [
-        ({"dropout_rate": 0.1, "dropout_risk": "treated"}, "even the truth may miss"),
+        ({"dropout_rate": 3}, "too few patients are followed to time 5"),
         ({"accrual": 2, "follow_up": 3}, "Choose a time before 5"),
     ],
 )
@@ -395,11 +395,6 @@ def test_test_data_do_not_add_to_an_absolute_error():
     aim, measure = goals(-np.inf, 0.015, None), lambda n, z: (0.45 + 0.15 * z) / n**0.5
     sizes = [search(aim, measure, seed, noise=1e-9, floor=10).n for seed in range(5)]
     assert np.median(sizes) == pytest.approx((0.45 / 0.015) ** 2, rel=0.1)
-
-
-def test_a_calibration_slope_is_refused_where_hazards_are_not_proportional():
-    with pytest.raises(InputError, match="assumes proportional hazards"):
-        plan(TRIAL.replace(time_varying="treated*t"), {"calibration_slope": {"at_least": 0.9}})
 
 
 def test_a_stored_plan_of_release_0_1_0_opens_as_named_types_with_the_same_keys():

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from helpers import reference, scenario, simulate
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import stats
+from scipy import optimize, stats
 
 from simstudy import InputError, Scenario
 from simstudy.metrics import harrell_c
@@ -105,13 +105,24 @@ def test_effects_that_change_with_time(change, treated_hazard, within):
     )
 
 
-def test_with_changing_effects_the_oracle_ranks_by_mean_survival():
-    source, _ = simulate(
-        Scenario(**TRIAL, n_train=10, time_varying="treated * (t > 2)", censoring={"follow_up": 8})
-    )
-    risk = source.predictions(pd.DataFrame({"treated": [0.0]}), NO_TIMES).risk
-    assert risk[0] == pytest.approx(-(1 - np.exp(-0.8)) / 0.1, abs=1e-4)
-    assert np.isnan(source.true_effect("treated"))
+def test_with_changing_effects_the_oracle_ranks_by_who_tends_to_fail_first():
+    def treated_rank_higher(follow_up):
+        censoring = {"follow_up": follow_up}
+        change = "1.5 * treated * (t > 2)"
+        source = Scenario(**TRIAL, n_train=10, time_varying=change, censoring=censoring).prepare()
+        assert np.isnan(source.true_effect("treated"))
+        risk = source.predictions(pd.DataFrame({"treated": [0.0, 1.0]}), NO_TIMES).risk
+        return risk[1] > risk[0]
+
+    def treated_lead(end):
+        """P(a treated patient fails first) less P(a control does), in closed form."""
+        early, late = 0.1 * np.exp(-0.5), 0.1 * np.e
+        both_free = np.exp(-2 * (early + 0.1))
+        by_two = (early - 0.1) / (early + 0.1) * (1 - both_free)
+        return by_two - both_free * (late - 0.1) / (late + 0.1) * np.expm1((2 - end) * (late + 0.1))
+
+    turn = optimize.brentq(treated_lead, 2, 8)
+    assert [treated_rank_higher(turn + each) for each in (-0.05, 0.05)] == [False, True]
 
 
 @pytest.mark.parametrize("censoring", [{}, {"fraction": 0.3}])

@@ -1,75 +1,38 @@
 """Group rows by their predictions, and take each group's Kaplan-Meier estimate at one time."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.compile import kernel
+from simstudy.kernels.ranks.ranking import Ranker
 
 
-class Groups(NamedTuple):
-    """By group, from the lowest predictions. An empty group has a size of 0."""
-
-    size: NDArray
-    predicted: NDArray  # the sum of the predictions
-    survival: NDArray
-    greenwood: NDArray  # the variance of log survival
-
-
-def quantile_groups(predicted: NDArray, count: int) -> NDArray[np.int64]:
+def quantile_groups(predicted: NDArray, count: int, ranker: Ranker | None = None) -> NDArray:
     """Each row's group, from 0. Equal predictions all go where their mean rank falls."""
-    group = np.empty(len(predicted), np.int64)
-    _assign(predicted, np.argsort(predicted), count, group)
-    return group
+    rank = (ranker or Ranker())(predicted)
+    tied = np.bincount(rank)
+    twice_mean_rank = 2 * np.cumsum(tied) - tied + 1
+    return ((count * twice_mean_rank - 1) // (2 * len(rank)))[rank]
 
 
-def kaplan_meier_by_group(
-    time: NDArray,
-    event: NDArray,
-    order: NDArray,
-    predicted: NDArray,
-    group: NDArray,
-    horizon: float,
-    count: int,
-) -> Groups:
-    """`order` sorts the rows by rising time, with events before censorings at the same time."""
-    table = np.zeros((5, count))
-    _tally(time, event, order, predicted, group, float(horizon), table)
-    return Groups(*table[:4])
+def kaplan_meier_by_group(event: NDArray, group: NDArray, size: NDArray) -> tuple[NDArray, NDArray]:
+    """Each group's survival, and Greenwood's variance of its logarithm.
 
-
-@kernel
-def _assign(predicted: NDArray, order: NDArray, count: int, group: NDArray) -> None:
-    start = 0
-    for stop in range(1, len(order) + 1):
-        if stop == len(order) or predicted[order[stop]] != predicted[order[start]]:
-            number = (count * (start + 1 + stop) - 1) // (2 * len(order))
-            for position in range(start, stop):
-                group[order[position]] = number
-            start = stop
+    The rows are those that leave by the time asked for, in order of rising time, with events before
+    censorings at the same time. `size` counts all of each group's rows.
+    """
+    survival = np.ones(len(size))
+    greenwood = np.zeros(len(size))
+    _multiply_out(event, group, size.astype(float), survival, greenwood)
+    return survival, greenwood
 
 
 @kernel
-def _tally(
-    time: NDArray,
-    event: NDArray,
-    order: NDArray,
-    predicted: NDArray,
-    group: NDArray,
-    horizon: float,
-    table: NDArray,
+def _multiply_out(
+    event: NDArray, group: NDArray, at_risk: NDArray, survival: NDArray, greenwood: NDArray
 ) -> None:
     """Tied events may be taken one by one, since both the product and the sum telescope."""
-    size, total, survival, greenwood, at_risk = table[0], table[1], table[2], table[3], table[4]
-    for row in range(len(group)):
-        size[group[row]] += 1
-        total[group[row]] += predicted[row]
-    for number in range(len(size)):
-        survival[number], at_risk[number] = 1, size[number]
-    for row in order:
-        if time[row] > horizon:
-            break
+    for row in range(len(event)):
         number = group[row]
         if event[row]:
             survival[number] *= 1 - 1 / at_risk[number]

@@ -1,42 +1,78 @@
-"""Count concordant pairs in O(n log n), with a Fenwick tree over the ranks of the risks."""
+"""Count weighted pairs of a case and a control, and those in which the case ranks higher.
+
+A pair weighs the first row's `case` times the second's `control`. Equal ranks count half.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.compile import kernel, step
+from simstudy.kernels.compile import index, kernel, step
 from simstudy.kernels.ranks import fenwick
+from simstudy.kernels.ranks.ranking import Ranker
 
 
-def concordance(
-    time: NDArray, risk: NDArray, case: NDArray, control: NDArray, order: NDArray | None = None
-) -> float:
-    """The weighted share of pairs in which the earlier row has the higher risk; NaN if none.
+class PairCounts(NamedTuple):
+    concordant: float
+    comparable: float
 
-    A pair is a row with a positive `case` weight, and a row that outlasts it or leaves at the same
-    time without being a case. It weighs the first's `case` times the second's `control`, and
-    counts half if the risks are exactly equal. `order` sorts the times, if that is known.
+    @classmethod
+    def total(cls, parts: Iterable["PairCounts"]) -> "PairCounts":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+    @property
+    def share(self) -> float:
+        return self.concordant / self.comparable if self.comparable else np.nan
+
+
+def count_all_pairs(rank: NDArray, case: NDArray, control: NDArray) -> PairCounts:
+    """Every case is compared with every control, in O(n). Ranks lie below the number of rows."""
+    return PairCounts(*_count_all(rank, case, control, np.zeros(len(rank))))
+
+
+def count_pairs_in_time(
+    time: NDArray, rank: NDArray, case: NDArray, control: NDArray
+) -> PairCounts:
+    """A case is compared with the rows that outlast it, or leave with it without being a case.
+
+    The rows are in order of falling time. A Fenwick tree over the ranks makes it O(n log n).
     """
-    order = (np.argsort(time) if order is None else order)[::-1]
+    tree, at_rank = np.zeros((2, rank.max(initial=0) + 2))
+    return PairCounts(*_count_in_time(time, rank, case, control, tree, at_rank))
+
+
+def concordance(time: NDArray, risk: NDArray, case: NDArray, control: NDArray) -> float:
+    """The concordant share of `count_pairs_in_time`, for rows in any order; NaN if no pair."""
+    order = np.argsort(time)[::-1]
     time, risk, case, control = (
         np.asarray(each, float)[order] for each in (time, risk, case, control)
     )
-    rank, (tree, at_rank) = np.empty(len(risk), np.int64), np.zeros((2, len(risk) + 1))
-    _rank(risk, np.argsort(risk), rank)
-    concordant, comparable = _count_pairs(time, rank, case, control, tree, at_rank)
-    return concordant / comparable if comparable else np.nan
+    return count_pairs_in_time(time, Ranker()(risk), case, control).share
 
 
 @kernel
-def _rank(values: NDArray, order: NDArray, rank: NDArray) -> None:
-    """Among the distinct values."""
-    current = 0
-    for position in range(len(order)):
-        current += values[order[position]] != values[order[max(position - 1, 0)]]
-        rank[order[position]] = current
+def _count_all(
+    rank: NDArray, case: NDArray, control: NDArray, beaten: NDArray
+) -> tuple[float, float]:
+    """`beaten` becomes the weight of the controls that a case of each rank outranks."""
+    for row in range(len(rank)):
+        beaten[index(rank[row])] += control[row]
+    controls = 0.0
+    for place in range(len(beaten)):
+        tied = beaten[place]
+        beaten[place] = controls + tied / 2
+        controls += tied
+    concordant = comparable = 0.0
+    for row in range(len(rank)):
+        concordant += case[row] * beaten[index(rank[row])]
+        comparable += case[row] * controls
+    return concordant, comparable
 
 
 @kernel
-def _count_pairs(
+def _count_in_time(
     time: NDArray, rank: NDArray, case: NDArray, control: NDArray, tree: NDArray, at_rank: NDArray
 ) -> tuple[float, float]:
     concordant = comparable = entered = 0.0
@@ -50,9 +86,8 @@ def _count_pairs(
                 entered += _enter(tree, at_rank, rank[row], control[row])
         for row in range(start, stop):
             if case[row] > 0:
-                concordant += case[row] * (
-                    fenwick.sum_below(tree, rank[row]) + at_rank[rank[row]] / 2
-                )
+                beaten = fenwick.sum_below(tree, rank[row]) + at_rank[rank[row]] / 2
+                concordant += case[row] * beaten
                 comparable += case[row] * entered
         for row in range(start, stop):
             if case[row] > 0:

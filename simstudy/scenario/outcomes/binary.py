@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any
 
-import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 from scipy.special import expit
@@ -13,9 +12,9 @@ from simstudy.cohort.cohort import Cohort
 from simstudy.core.spec import Number
 from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
-from simstudy.kernels.ranks.concordance import concordance
 from simstudy.outcomes import BINARY, Predictions
 from simstudy.outcomes.arrays import binary_outcome
+from simstudy.outcomes.binary import Classes
 from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.law import Drawn, Law, Stream
@@ -62,6 +61,12 @@ class BinaryLaw(Law):
         probability = expit(self.risk(patients))
         return Drawn(binary_outcome(stream("event").random(len(probability)) < probability))
 
+    def prepare(self, expected: bool) -> None:
+        """Replicates share nothing."""
+
+    def expect(self, patients: CovariateValues) -> Classes:
+        return Classes(expit(self.risk(patients)))
+
     def true_effect(self, column: MainEffect) -> float:
         return true_effect(self.risk, self.covariates, column)
 
@@ -76,13 +81,7 @@ class BinaryLaw(Law):
     def oracle_c(self) -> float:
         """Each reference patient is both a positive and a negative, weighted by their chance."""
         risk = self.reference_risks()
-        none = np.zeros(len(risk))
-        return concordance(
-            np.append(none, none + 1),
-            np.tile(risk, 2),
-            np.append(expit(risk), none),
-            np.append(none, expit(-risk)),
-        )
+        return Classes(expit(risk)).concordance(risk)
 
     def implied(self) -> dict[str, float]:
         return {"Prevalence": self.event_share}

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import PlainValidator
 
-from simstudy.cohort.censoring import DEPENDENT_CENSORING
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import refuse, within
 from simstudy.data.facts import Caveat
@@ -32,21 +31,18 @@ from simstudy.scenario.risk import Risk
 from simstudy.scenario.scenario import SCENARIOS, Scenario
 from simstudy.scenario.targets import OutOfReach
 
-CHANGING_RANKING = Caveat(
-    text="Where effects change with time, no one ranking is right at all times. For the C-index "
-    "the oracle ranks by true mean survival up to the end of follow-up, so it is a reference and "
-    "not a bound. For the AUC it ranks by true survival at the horizon.",
+CROSSING_HAZARDS = Caveat(
+    text="Where effects change with time, no one ranking is right at all times. For Harrell's and "
+    "Uno's C, the oracle ranks by its average hazard ratio. The gap to the oracle's C-index lets "
+    "every model, and the oracle, rank by its hazard in each period.",
     prominent=False,
 )
-INFORMATIVE_CENSORING = Caveat(
-    text=f"{DEPENDENT_CENSORING.text} Errors against the truth are not.", about="horizon"
+HIDDEN_EVENTS = Caveat(
+    text="Censoring depends on the covariates. Every measure at a horizon uses the test patients' "
+    "event times as they were before censoring.",
+    about="horizon",
+    prominent=False,
 )
-CHANGING_SLOPE = Caveat(
-    text="The calibration slope assumes proportional hazards, which this scenario breaks. Even "
-    "the true model's slope is not 1, so judge calibration by the deciles or risk_error.",
-    about="calibration_slope",
-)
-_NEED_INDEPENDENT_CENSORING = {"uno_c", "auc", "brier", "integrated_brier", "observed_expected"}
 
 
 @SCENARIOS.register
@@ -100,30 +96,12 @@ class SurvivalScenario(Scenario):
                 "scenario.censoring.stop_at_events",
                 "cannot be used in a plan, which finds the events",
             )
-        biased = _NEED_INDEPENDENT_CENSORING & set(targets)
-        if biased and self.censoring.dropout_risk:
-            raise refuse(
-                f"plan.targets.{min(biased)}",
-                "is biased when dropout depends on the covariates, so that even the truth may "
-                "miss it. Use risk_error, or remove censoring.dropout_risk.",
-            )
-        if "calibration_slope" in targets and not self._has_proportional_hazards:
-            raise refuse(
-                "plan.targets.calibration_slope",
-                "assumes proportional hazards, so here even the truth may miss it. Use risk_error.",
-            )
-
-    @property
-    def _has_proportional_hazards(self) -> bool:
-        return not (self.time_varying or self.baseline.accelerated)
 
     def caveats(self) -> Iterator[Caveat]:
         if self.time_varying:
-            yield CHANGING_RANKING
-        if self.censoring.dropout_risk or isinstance(self.censoring.follow_up, Strata):
-            yield INFORMATIVE_CENSORING
-        if not self._has_proportional_hazards:
-            yield CHANGING_SLOPE
+            yield CROSSING_HAZARDS
+        if self.censoring.depends_on_covariates and self.test_sampling != "expected":
+            yield HIDDEN_EVENTS
 
     def law(self, risk: Risk, strict: bool = True) -> SurvivalLaw:
         scheme = self.censoring

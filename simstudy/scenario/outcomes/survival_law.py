@@ -1,7 +1,7 @@
 """The law of observed survival outcomes: draws from it, and its expected values."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,14 +10,19 @@ from numpy.typing import NDArray
 from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
 from simstudy.kernels.ranks.concordance import concordance
-from simstudy.outcomes import Predictions
+from simstudy.outcomes import NO_TIMES, Predictions
 from simstudy.outcomes.arrays import survival_outcome
-from simstudy.scenario.censoring import CensoringLaw
+from simstudy.outcomes.follow_up import FollowUp
+from simstudy.outcomes.simulated import CompletedFollowUp, ExpectedFollowUp, PeriodChances
+from simstudy.scenario.censoring import Censoring, CensoringLaw
 from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.hazards import ChangingHazard, Hazard
 from simstudy.scenario.law import Drawn, Law, Stream
+from simstudy.scenario.outcomes.survival_periods import Opponents, Periods
 from simstudy.scenario.risk import true_effect
+
+_ROUGH_ROWS = 13  # as a power of two: reference patients for what need not be exact
 
 
 class Cases(NamedTuple):
@@ -44,29 +49,110 @@ class SurvivalLaw(Law):
     censoring: CensoringLaw
 
     def predictions(self, patients: CovariateValues, times: NDArray) -> Predictions:
-        survival = np.exp(-self.hazard.cumulative(patients, times)) if len(times) else None
-        return Predictions(self.hazard.ranking(patients), survival)
+        survival = self.survival(patients, times) if len(times) else None
+        return Predictions(self.ranking(patients), survival)
+
+    def survival(self, patients: CovariateValues, times: NDArray) -> NDArray:
+        """Patients by times."""
+        return np.exp(-self.hazard.cumulative(patients, times))
+
+    def ranking(self, patients: CovariateValues) -> NDArray:
+        """The risk; or where hazards cross, the hazard ratio as Harrell's C averages it."""
+        if not self._hazards_cross:
+            return self.hazard.risk(patients)
+        cumulative = self.hazard.cumulative(patients, self.periods.ends)
+        return self._opponents.log_odds_of_failing_first(self.periods.chances(cumulative, 1.0))
+
+    def ranking_until(self, patients: CovariateValues, horizon: float) -> NDArray:
+        law = self._followed_until(horizon) if self._hazards_cross else self
+        return law.ranking(patients)
 
     def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn:
         scheme = self.censoring.scheme
         rows = len(next(iter(patients.values())))
         failure = self.hazard.time_to(patients, stream("event").standard_exponential(rows))
         entry = scheme.accrual * stream("entry").random(rows) if scheme.accrual else np.zeros(rows)
-        dropout = (
-            stream("dropout").standard_exponential(rows) if self.censoring.dropout_rate else 1.0
-        )
+        dropout = 1.0
+        if self.censoring.dropout_rate:
+            dropout = stream("dropout").standard_exponential(rows)
         censored_at = self.censoring.planned(patients, entry, dropout)
         event = (failure <= censored_at) & (failure < np.inf)
         time = np.minimum(failure, censored_at)
-        if not scheme.stop_at_events:
-            return Drawn(survival_outcome(time, event))
-        dates = np.append(np.sort((entry + time)[event]), np.inf)
-        cutoff = (
-            dates[min(scheme.stop_at_events, len(dates)) - 1] if training else self.censoring.cutoff
+
+        enrolled = None
+        if scheme.stop_at_events:
+            cutoff = self.censoring.cutoff
+            if training:
+                dates = np.append(np.sort((entry + time)[event]), np.inf)
+                cutoff = dates[min(scheme.stop_at_events, len(dates)) - 1]
+            enrolled = entry <= cutoff
+            in_time = entry + time <= cutoff
+            time = np.where(in_time, time, cutoff - entry)[enrolled]
+            event = (event & in_time)[enrolled]
+            failure = failure[enrolled]
+
+        y = survival_outcome(time, event)
+        if training or not scheme.depends_on_covariates:
+            return Drawn(y, enrolled)
+        return Drawn(y, enrolled, CompletedFollowUp(FollowUp(y["time"], y["event"]), failure))
+
+    # Expected outcomes
+
+    def prepare(self, expected: bool) -> None:
+        if expected:
+            _ = self.periods
+        if self._hazards_cross:
+            _ = self._opponents
+
+    def expect(self, patients: CovariateValues) -> ExpectedFollowUp:
+        rows = len(next(iter(patients.values())))
+        return ExpectedFollowUp(
+            rows, partial(self.survival, patients), partial(self.chances, patients)
         )
-        enrolled, in_time = entry <= cutoff, entry + time <= cutoff
-        time = np.where(in_time, time, cutoff - entry)
-        return Drawn(survival_outcome(time[enrolled], (event & in_time)[enrolled]), enrolled)
+
+    def chances(self, patients: CovariateValues, until: float | None = None) -> PeriodChances:
+        """Under this censoring; or given `until`, with everyone followed to that time."""
+        law = self if until is None else self._followed_until(until)
+        ends, middles = law.periods
+        followed = law.censoring.chance_followed(patients, middles[:, None])
+        return law.periods.chances(law.hazard.cumulative(patients, ends), followed)
+
+    @cached_property
+    def periods(self) -> Periods:
+        cases = self._cases_among(*self._rough_reference())
+        breaks = [*self.hazard.steps, *self.censoring.scheme.closings]
+        return Periods.of(cases.time, cases.observed(self.censoring), breaks)
+
+    @property
+    def ranking_periods(self) -> NDArray:
+        return self.periods.ends if self._hazards_cross else NO_TIMES
+
+    @property
+    def _hazards_cross(self) -> bool:
+        """Whether they may. Those of the accelerated baselines keep their order."""
+        return isinstance(self.hazard, ChangingHazard)
+
+    @cached_property
+    def _opponents(self) -> Opponents:
+        patients, _ = self._rough_reference()
+        followed = [self.uncensored_share(time) for time in self.periods.middles]
+        return Opponents.of(self.chances(patients), np.array(followed))
+
+    def _followed_until(self, time: float) -> "SurvivalLaw":
+        if time not in self._complete_laws:
+            complete = CensoringLaw(Censoring(follow_up=float(time)), dropout_rate=0.0)
+            self._complete_laws[time] = replace(self, censoring=complete)
+        return self._complete_laws[time]
+
+    @cached_property
+    def _complete_laws(self) -> dict[float, "SurvivalLaw"]:
+        return {}
+
+    # What is true of the population
+
+    def uncensored_share(self, time: float) -> float:
+        patients, _ = self._rough_reference()
+        return float(np.mean(self.censoring.chance_followed(patients, np.array(time))))
 
     @property
     def reach(self) -> float:
@@ -92,8 +178,13 @@ class SurvivalLaw(Law):
             self.covariates, 15 if isinstance(self.hazard, ChangingHazard) else 16, 4
         )
 
+    def _rough_reference(self) -> tuple[CovariateValues, NDArray]:
+        return reference_sample(self.covariates, _ROUGH_ROWS, 1)
+
     def cases(self) -> Cases:
-        patients, uniform = self.reference()
+        return self._cases_among(*self.reference())
+
+    def _cases_among(self, patients: CovariateValues, uniform: NDArray) -> Cases:
         longest = np.array([min(self.censoring.scheme.longest, 1e300)])
         chance = -np.expm1(-self.hazard.cumulative(patients, longest)[:, 0])
         time = self.hazard.time_to(patients, -np.log1p(-chance * uniform[0]))
@@ -115,14 +206,16 @@ class SurvivalLaw(Law):
     @cached_property
     def oracle_c(self) -> float:
         """Harrell's C of the true ranking, under this censoring."""
-        cases, (patients, uniform) = self.cases(), self.reference()
+        cases = self.cases()
+        patients, uniform = self.reference()
         entry = self.censoring.scheme.accrual * uniform[1]
         censored_at = np.minimum(
             self.censoring.planned(patients, entry, -np.log(uniform[2])),
             self.censoring.cutoff - entry,
         )
         followed = np.minimum(self.hazard.time_to(patients, -np.log(uniform[3])), censored_at)
-        risk, none = self.hazard.ranking(patients), np.zeros(len(followed))
+        risk = self.ranking(patients)
+        none = np.zeros(len(followed))
         return concordance(
             time=np.append(cases.time, followed),
             risk=np.append(risk, risk),

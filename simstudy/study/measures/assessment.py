@@ -39,7 +39,8 @@ class Assessment:
     X : DataFrame
         The test rows' covariates. Gaps are filled from the training rows.
     event, time : ndarray
-        Their outcomes. A binary outcome has no time.
+        Their outcomes. A binary outcome has no time. They are drawn even if the built-in measures
+        score against expected outcomes.
     horizons : ndarray
         The times that the study evaluates.
     risk : ndarray
@@ -92,6 +93,12 @@ class Assessment:
         """What orders the test rows that have these predicted risks at a horizon."""
         return self.replicate.ranking(self.risk, at_horizon)
 
+    def risk_until(self, horizon: float) -> NDArray:
+        """`risk`. Only the oracle can suit its ranking to a horizon, where hazards cross."""
+        if self.model is self.replicate.truth:
+            return self.truth.ranking_until(self.sample.X, horizon)
+        return self.risk
+
     def training_probability(self) -> NDArray:
         """For each training row, from a fit that left it out."""
         if self._held_out is None:
@@ -108,12 +115,14 @@ class Assessment:
 
     @property
     def observed(self) -> Any:
-        """The test outcomes with their nonparametric estimates, as their outcome provides them."""
+        """The test outcomes as measures weigh them, whether drawn or expected."""
         return self.sample.observed
 
     @property
     def time(self) -> NDArray:
-        return self.observed.time
+        if "time" not in self.sample.outcome.fields:
+            raise AttributeError(f"a {self.sample.outcome} outcome has no time")
+        return self.sample.y["time"]
 
     @property
     def event(self) -> NDArray:

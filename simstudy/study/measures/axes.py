@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.data.replicate import PANEL_SIZE
-from simstudy.metrics.calibration import DECILES
+from simstudy.metrics.deciles import DECILES
 from simstudy.study.measures.assessment import MeasureSettings
 
 FALSE_POSITIVE_RATES = np.linspace(0, 1, 51)

@@ -1,11 +1,13 @@
 """The measures that a study of a binary outcome can ask for."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from simstudy.metrics import binary
+from simstudy.kernels.regression.binomial import LOG_ODDS
+from simstudy.metrics import binary, weighted
+from simstudy.metrics.confusion import Confusion
+from simstudy.metrics.deciles import DECILES, Deciles, deciles
 from simstudy.outcomes import BINARY
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment
@@ -26,35 +28,42 @@ _RATES = {
 
 @MEASURES.register("roc", Variable("roc", "Sensitivity", ("false_positive_rate",)))
 def roc(test: Assessment) -> np.ndarray:
-    false, true, _ = binary.roc_curve(test.event, test.risk)
+    false, true, _ = binary.roc_points(test.observed, test.risk)
     return np.interp(FALSE_POSITIVE_RATES + 1e-12, false, true)
 
 
 @MEASURES.single("brier", "Brier score", (), -np.inf)
 def brier(test: Assessment) -> float:
-    return float(np.mean((test.event - test.probability) ** 2))
+    return weighted.brier(test.observed.status, test.probability)
 
 
 @MEASURES.register("calibration", *common.calibration_variables(BINARY))
 def calibration(test: Assessment) -> tuple[Any, ...]:
-    compare = partial(binary.binary_deciles, test.event, test.probability)
+    def compare(group: np.ndarray) -> Deciles:
+        return deciles(test.observed.status.by_group(group, DECILES), test.probability, group)
+
     return common.by_decile(test, test.ranking(test.probability), compare)
 
 
 @MEASURES.single("calibration_slope", "Calibration slope", (), 1)
 def calibration_slope(test: Assessment) -> float:
-    return binary.binary_slope(test.event, test.probability)
+    return weighted.calibration_slope(test.observed.status, test.probability, LOG_ODDS)
 
 
 @MEASURES.single("observed_expected", "Observed over expected events", (), 1)
 def observed_expected(test: Assessment) -> float:
-    return float(test.event.sum()) / float(test.probability.sum())
+    return weighted.observed_to_expected(test.observed.status, test.probability)
+
+
+@MEASURES.register("ici", *common.calibration_error_variables(BINARY))
+def ici(test: Assessment) -> tuple[float, ...]:
+    return weighted.calibration_errors(test.observed.status, test.probability, LOG_ODDS)
 
 
 @MEASURES.register(
     "classification",
     Variable("threshold", "Threshold"),
-    *(Variable(name, name.replace("_", " ").capitalize()) for name in binary.Confusion._fields),
+    *(Variable(name, name.replace("_", " ").capitalize()) for name in Confusion._fields),
     *(Variable(name, label, (), np.inf) for name, label in _RATES.items()),
     Variable("accuracy_lower", "Accuracy, lower 95% limit"),
     Variable("accuracy_upper", "Accuracy, upper 95% limit"),
@@ -85,18 +94,20 @@ def predictive_values(test: Assessment) -> tuple[float, float]:
     Variable("delong_p", "DeLong's p-value"),
 )
 def delong(test: Assessment) -> tuple[float, ...]:
-    return binary.delong(test.event, test.risk, test.reference_risk, test.sample.patients)
+    return binary.compare_aucs(test.observed, test.risk, test.reference_risk, test.sample.patients)
 
 
-def _classify(test: Assessment) -> tuple[float, binary.Confusion]:
+def _classify(test: Assessment) -> tuple[float, Confusion]:
     def choose() -> float:
-        if isinstance(rule := test.settings.threshold, float):
+        rule = test.settings.threshold
+        if isinstance(rule, float):
             return rule
-        event, sensitivity = test.replicate.train.y["event"], getattr(rule, "sensitivity", None)
+        event = test.replicate.train.y["event"]
+        sensitivity = getattr(rule, "sensitivity", None)
         return binary.choose_threshold(event, test.training_probability(), sensitivity)
 
     threshold = test.once("threshold", choose)
-    return threshold, binary.Confusion.of(test.event, test.probability >= threshold)
+    return threshold, Confusion.weighted(test.observed.status, test.probability >= threshold)
 
 
 common.add_truth_measures(MEASURES, BINARY)

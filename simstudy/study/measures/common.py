@@ -9,19 +9,22 @@ from scipy.special import ndtr
 
 from simstudy.core.errors import undefined
 from simstudy.core.privacy import joined_groups
-from simstudy.metrics.calibration import Deciles, decile_of
+from simstudy.kernels.ranks.calibration import quantile_groups
+from simstudy.metrics.deciles import DECILES, Deciles
 from simstudy.outcomes import Outcome
 from simstudy.study.measures.assessment import Assessment, Unavailable, probability_in
 from simstudy.study.measures.measure import Measures, Variable
 
 
-def concordance_measures(outcome: Outcome) -> Measures:
+def concordance_measures(
+    outcome: Outcome, gap: Callable[[Assessment], float] | None = None
+) -> Measures:
     """The start of an outcome's measures: every study has a C-index."""
     measures = Measures()
     name = outcome.words.concordance
     measures.single("c_index", name, (), np.inf)(c_index)
-    gap = f"Gap to the oracle's {name}"
-    measures.single("c_index_gap", gap, (), -np.inf, needs_truth=True)(c_index_gap)
+    label = f"Gap to the oracle's {name}"
+    measures.single("c_index_gap", label, (), -np.inf, needs_truth=True)(gap or c_index_gap)
     return measures
 
 
@@ -59,20 +62,34 @@ def calibration_variables(outcome: Outcome) -> list[Variable]:
     ]
 
 
+def calibration_error_variables(outcome: Outcome) -> list[Variable]:
+    dims = outcome.prediction_dims
+    return [
+        Variable("ici", "Integrated calibration index", dims, -np.inf),
+        Variable("e50", "Median calibration error (E50)", dims, -np.inf),
+        Variable("e90", "90th percentile of calibration error (E90)", dims, -np.inf),
+    ]
+
+
 def c_index(test: Assessment) -> float:
     return test.once("C", lambda: test.observed.concordance(test.risk))
 
 
 def c_index_gap(test: Assessment) -> float:
-    oracle = test.replicate.once("oracle's C", lambda: test.observed.concordance(test.oracle.risk))
-    return oracle - c_index(test)
+    return oracle_c_index(test) - c_index(test)
+
+
+def oracle_c_index(test: Assessment) -> float:
+    return test.replicate.once("oracle's C", lambda: test.observed.concordance(test.oracle.risk))
 
 
 def by_decile(test: Assessment, ranking: NDArray, compare: Callable[[NDArray], Deciles]) -> Deciles:
     """`compare` takes each row's group. Real patients are never in groups of only a few."""
-    decile = decile_of(ranking)
+    decile = quantile_groups(ranking, DECILES, test.observed.rank)
     patients = test.sample.patients
-    group = decile if patients is None else joined_groups(decile, patients)
+    if patients is None:
+        return compare(decile)
+    group = joined_groups(decile, patients)
     found = compare(group).shared_out(decile, group)
     return found if test.sample.independent else found.bare()
 

@@ -1,92 +1,100 @@
 """The measures that a study of survival can ask for."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy import metrics
-from simstudy.metrics.accuracy import brier_curve
-from simstudy.metrics.calibration import Deciles, deciles, deciles_of_values
+from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD
+from simstudy.metrics import weighted
+from simstudy.metrics.accuracy import brier_over_time, mean_over_time
+from simstudy.metrics.deciles import survival_deciles
 from simstudy.outcomes import SURVIVAL
+from simstudy.outcomes.status import Status
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment
+from simstudy.study.measures.hazard_gap import c_index_gap
 from simstudy.study.measures.measure import Variable
 
-MEASURES = common.concordance_measures(SURVIVAL)
+MEASURES = common.concordance_measures(SURVIVAL, c_index_gap)
 HORIZON = ("horizon",)
 _INTEGRATION_TIMES = 101
-_FEW_FOLLOWED = 100  # test rows that censoring would spare until the horizon
+
+
+def _at_each_horizon(
+    test: Assessment, measure: Callable[[Status, NDArray], Any], unsupported: Any = np.nan
+) -> list[Any]:
+    """A measure of the predicted risks by each horizon."""
+    seen = test.observed
+    return [
+        measure(seen.at_horizon(horizon), 1 - survival) if seen.supports(horizon) else unsupported
+        for survival, horizon in test.by_horizon
+    ]
 
 
 @MEASURES.single("uno_c", "Uno's C", HORIZON, np.inf)
 def uno_c(test: Assessment) -> list[float]:
-    return [metrics.uno_c(test.time, test.event, test.risk, tau) for tau in test.horizons]
+    seen = test.observed
+    return [
+        seen.concordance_until(test.risk_until(tau), tau) if seen.supports(tau) else np.nan
+        for tau in test.horizons
+    ]
 
 
 @MEASURES.single("auc", "Time-dependent AUC", HORIZON, np.inf)
 def auc(test: Assessment) -> list[float]:
     """Rank by the predicted risk at each horizon, where there is one, since rankings can change."""
+    seen = test.observed
     if test.predicted.probability is None:
-        return [metrics.auc(test.time, test.event, test.risk, time) for time in test.horizons]
+        rankings = [(test.risk, horizon) for horizon in test.horizons]
+    else:
+        rankings = [(test.ranking(-survival), horizon) for survival, horizon in test.by_horizon]
     return [
-        metrics.auc(test.time, test.event, test.ranking(-each), time)
-        for each, time in test.by_horizon
+        seen.at_horizon(horizon).concordance(seen.rank(risk)) if seen.supports(horizon) else np.nan
+        for risk, horizon in rankings
     ]
 
 
 @MEASURES.single("brier", "Brier score", HORIZON, -np.inf)
 def brier(test: Assessment) -> list[float]:
-    return [metrics.brier(test.time, test.event, *each) for each in test.by_horizon]
+    return _at_each_horizon(test, weighted.brier)
 
 
 @MEASURES.single("integrated_brier", "Integrated Brier score", HORIZON, -np.inf)
 def integrated_brier(test: Assessment) -> list[float]:
-    grids = [np.linspace(0, horizon, _INTEGRATION_TIMES) for horizon in test.horizons]
-    return [
-        metrics.integrated_brier(test.time, test.event, test.probability_at(times), times)
-        for times in grids
-    ]
+    def up_to(horizon: float) -> float:
+        times = np.linspace(0, horizon, _INTEGRATION_TIMES)
+        curve = brier_over_time(test.observed, test.probability_at(times), times)
+        return mean_over_time(curve, times)
+
+    return [up_to(each) if test.observed.supports(each) else np.nan for each in test.horizons]
 
 
 @MEASURES.register("calibration", *common.calibration_variables(SURVIVAL))
 def calibration(test: Assessment) -> tuple[Any, ...]:
-    found = [
-        common.by_decile(test, -test.ranking(-survival), partial(_deciles, test, survival, horizon))
-        for survival, horizon in test.by_horizon
-    ]
+    found = []
+    for survival, horizon in test.by_horizon:
+        compare = partial(survival_deciles, test.observed, survival, horizon)
+        found.append(common.by_decile(test, -test.ranking(-survival), compare))
     return tuple(zip(*found, strict=True))
-
-
-def _deciles(test: Assessment, survival: NDArray, horizon: float, group: NDArray) -> Deciles:
-    """Kaplan-Meier is too high in a decile of a few patients, which takes pseudo-values."""
-    everyone = test.replicate.whole_cohort
-    if everyone and len(survival) * everyone.uncensored.just_before(horizon) < _FEW_FOLLOWED:
-        observed = everyone.pseudo_values(horizon)[: len(survival)]
-        return deciles_of_values(observed, survival, group)
-    return deciles(test.observed, survival, horizon, group)
 
 
 @MEASURES.single("calibration_slope", "Calibration slope", HORIZON, 1)
 def calibration_slope(test: Assessment) -> list[float]:
-    return [metrics.calibration_slope(test.time, test.event, each) for each in test.survival.T]
+    return _at_each_horizon(test, partial(weighted.calibration_slope, link=LOG_CUMULATIVE_HAZARD))
 
 
 @MEASURES.single("observed_expected", "Observed over expected events", HORIZON, 1)
 def observed_expected(test: Assessment) -> list[float]:
-    return [metrics.observed_to_expected(test.time, test.event, *each) for each in test.by_horizon]
+    return _at_each_horizon(test, weighted.observed_to_expected)
 
 
-@MEASURES.register(
-    "ici",
-    Variable("ici", "Integrated calibration index", HORIZON, -np.inf),
-    Variable("e50", "Median calibration error (E50)", HORIZON, -np.inf),
-    Variable("e90", "90th percentile of calibration error (E90)", HORIZON, -np.inf),
-)
+@MEASURES.register("ici", *common.calibration_error_variables(SURVIVAL))
 def ici(test: Assessment) -> tuple[Any, ...]:
-    errors = [metrics.calibration_errors(test.time, test.event, *each) for each in test.by_horizon]
-    return tuple(zip(*errors, strict=True))
+    measure = partial(weighted.calibration_errors, link=LOG_CUMULATIVE_HAZARD)
+    return tuple(zip(*_at_each_horizon(test, measure, (np.nan,) * 3), strict=True))
 
 
 @MEASURES.register(
@@ -98,9 +106,13 @@ def ici(test: Assessment) -> tuple[Any, ...]:
 )
 def prediction_error(test: Assessment) -> tuple[Any, ...]:
     times = np.array(test.settings.times)
-    null = test.replicate.train.observed.kaplan_meier.at(times)
-    predictions = test.probability_at(times), null + np.zeros((len(test.risk), 1))
-    return tuple(brier_curve(test.time, test.event, each, times) for each in predictions)
+
+    def of_null_model() -> NDArray:
+        survival = test.replicate.train.observed.kaplan_meier.at(times)
+        return brier_over_time(test.observed, np.tile(survival, (len(test.risk), 1)), times)
+
+    of_model = brier_over_time(test.observed, test.probability_at(times), times)
+    return of_model, test.replicate.once("null prediction error", of_null_model)
 
 
 common.add_truth_measures(MEASURES, SURVIVAL)

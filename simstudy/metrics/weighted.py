@@ -1,0 +1,112 @@
+"""Measures of predicted risks, each written once over the weights of cases and controls.
+
+They serve binary and censored outcomes, drawn or expected: see `Status`. The predictions have been
+checked. docs/methods.md, "Measures", has the formulas.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.core.errors import undefined
+from simstudy.kernels.regression import binomial
+from simstudy.kernels.regression.binomial import Link
+from simstudy.kernels.regression.splines import natural_basis
+from simstudy.kernels.squared_error import mean_squared_error
+from simstudy.outcomes.status import Status
+
+_ROUNDING = 1e-12  # a spread of predictions, on the link's scale, that is no real spread
+
+
+class CalibrationErrors(NamedTuple):
+    """How far predicted risks lie from a smooth calibration curve.
+
+    Parameters
+    ----------
+    ici : float
+        The integrated calibration index: the mean absolute distance.
+    e50, e90 : float
+        The median and the 90th percentile of the absolute distance.
+
+    Examples
+    --------
+    >>> CalibrationErrors(ici=0.02, e50=0.01, e90=0.05).ici
+    0.02
+    """
+
+    ici: float
+    e50: float
+    e90: float
+
+
+def brier(status: Status, risk: NDArray) -> float:
+    """The mean of case × (1 - risk)² + control × risk²."""
+    return float(mean_squared_error(*(each[:, None] for each in (*status, risk)))[0])
+
+
+def observed_to_expected(status: Status, risk: NDArray) -> float:
+    """The weight of the cases over the sum of the predicted risks."""
+    if not risk.any():
+        return undefined("the model expects no events")
+    return float(status.case.sum() / risk.sum())
+
+
+def calibration_slope(status: Status, risk: NDArray, link: Link) -> float:
+    """The coefficient of the predicted risks, on the link's scale, in a binomial regression."""
+    if _lacks_a_class(status):
+        return np.nan
+    linear = link.linear(inside_unit_interval(risk))
+    of_cases = linear[status.case > 0]
+    of_controls = linear[status.control > 0]
+    overlap = min(of_cases.max() - of_controls.min(), of_controls.max() - of_cases.min())
+    if overlap < _ROUNDING:
+        return undefined("the predictions have no finite calibration slope")
+    spread = linear.std()
+    standardised = (linear - linear.mean()) / spread
+    start = np.array([linear.mean(), spread])  # that of perfect calibration
+    columns = np.array([np.ones(len(risk)), standardised])
+    return float(binomial.fit(columns, *status, link, start)[1] / spread)
+
+
+def calibration_errors(status: Status, risk: NDArray, link: Link) -> CalibrationErrors:
+    """The distances from a binomial regression on a natural spline of the predicted risks."""
+    if _lacks_a_class(status):
+        return CalibrationErrors(np.nan, np.nan, np.nan)
+    linear = link.linear(inside_unit_interval(risk))
+    columns = _smooth_basis(linear)
+    start = np.linalg.lstsq(columns @ columns.T, columns @ linear)[0]
+    smooth = link.risk(binomial.fit(columns, *status, link, start) @ columns)
+    distance = np.abs(smooth - risk)
+    return CalibrationErrors(float(distance.mean()), *np.quantile(distance, [0.5, 0.9]).tolist())
+
+
+def inside_unit_interval(probability: NDArray) -> NDArray:
+    """A prediction of exactly 0 or 1 moves to the nearest of the others."""
+    if probability.min() > 0 and probability.max() < 1:
+        return probability
+    inside = probability[(probability > 0) & (probability < 1)]
+    if len(inside) < 2 or inside.min() == inside.max():
+        inside = np.array([1e-4, 1 - 1e-4])
+    return np.clip(probability, inside.min(), inside.max())
+
+
+def _lacks_a_class(status: Status) -> bool:
+    if not status.case.any():
+        undefined("there are no events to calibrate against")
+    elif not status.control.any():
+        undefined("there are only events to calibrate against")
+    else:
+        return False
+    return True
+
+
+def _smooth_basis(linear: NDArray) -> NDArray:
+    """Terms by rows: a constant, and a spline with three knots; or a line if those coincide."""
+    constant = np.ones((1, len(linear)))
+    if np.ptp(linear) < _ROUNDING:
+        return constant
+    knots = np.quantile(linear, [0.1, 0.5, 0.9])
+    terms = natural_basis(linear, knots) if np.diff(knots).min() > _ROUNDING else linear[None]
+    terms = terms - terms.mean(axis=1, keepdims=True)
+    return np.vstack([constant, terms / terms.std(axis=1, keepdims=True)])

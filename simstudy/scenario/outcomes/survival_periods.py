@@ -1,0 +1,62 @@
+"""Cut follow-up into a few periods, in which expected numbers of pairs are simple sums."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.outcomes.simulated import PeriodChances
+
+# The share of the observed events that has happened by each period's end. The periods are shortest
+# at the start, where those at highest risk fail, and at the end, where few are still followed.
+_LEVELS = np.minimum((1 - np.cos(np.linspace(0, np.pi, 25)[1:])) / 2, 0.9995)
+_HIGHEST_HAZARD = 1e100  # cumulative: it keeps the differences finite
+
+
+class Periods(NamedTuple):
+    ends: NDArray  # the first period starts at 0
+    middles: NDArray  # by which half of each period's events have happened
+
+    @staticmethod
+    def of(time: NDArray, chance: NDArray, breaks: Iterable[float]) -> "Periods":
+        """From event times with their chances of being seen. A period also ends at each break."""
+        order = np.argsort(time)
+        time = np.append(0, time[order])
+        happened = np.append(0, np.cumsum(chance[order] + 1e-300))
+        happened /= happened[-1]
+        ends = np.interp(_LEVELS, happened, time)
+        ends = np.union1d(ends, [each for each in breaks if 0 < each < ends[-1]])
+        by_edge = np.interp(np.append(0, ends), time, happened)
+        return Periods(ends, np.interp((by_edge[:-1] + by_edge[1:]) / 2, happened, time))
+
+    def chances(self, cumulative: NDArray, followed: NDArray | float) -> PeriodChances:
+        """From each patient's cumulative hazard at the ends, and their G at the middles.
+
+        `cumulative` is patients by periods, and `followed` broadcasts to periods by patients.
+        """
+        by_edge = np.zeros((len(self.ends) + 1, len(cumulative)))
+        np.minimum(cumulative.T, _HIGHEST_HAZARD, out=by_edge[1:])
+        hazard = np.maximum(by_edge[1:] - by_edge[:-1], 1e-100)
+        event = np.exp(-by_edge[:-1]) * -np.expm1(-hazard) * followed
+        return PeriodChances(self.middles, event, event / hazard)
+
+
+class Opponents(NamedTuple):
+    """The population as one patient meets it: the weights of those met in each period."""
+
+    events: NDArray
+    at_risk: NDArray
+
+    @staticmethod
+    def of(population: PeriodChances, followed: NDArray) -> "Opponents":
+        """`followed` is the mean G in each period, as the patient too must be still followed."""
+        return Opponents(
+            followed * population.event.mean(axis=1), followed * population.at_risk.mean(axis=1)
+        )
+
+    def log_odds_of_failing_first(self, uncensored: PeriodChances) -> NDArray:
+        """For each patient, against a random other: the log of an average hazard ratio."""
+        first = (uncensored.event * self.at_risk[:, None]).sum(axis=0)
+        second = (uncensored.at_risk * self.events[:, None]).sum(axis=0)
+        return np.log(np.maximum(first, 1e-300)) - np.log(np.maximum(second, 1e-300))

@@ -1,0 +1,100 @@
+"""A table's censoring weights: from the whole cohort, and from covariates where they matter."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import reference, run, scenario, simulate
+from lifelines.statistics import multivariate_logrank_test
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import simstudy
+from simstudy import InputError, Scenario, Study
+from simstudy.cohort.censoring import censoring_terms, p_value
+from simstudy.cohort.resampling import Resampling
+from simstudy.core.errors import Note
+from simstudy.metrics import weighted
+from simstudy.outcomes import SURVIVAL
+from simstudy.outcomes.follow_up import FollowUp
+
+OUTCOME = {"time": "time", "event": "event"}
+DROPOUT = {"dropout_rate": 0.12, "dropout_risk": "-0.7*x1"}
+
+
+def cohort(rows, censoring, **fields):
+    design = {"covariates": 3, "linear": "0.8*x1 + 0.5*x2 + 0.3*x3"} | fields
+    return simulate(Scenario(n_train=rows, censoring=censoring, **design))[1].train.table()
+
+
+def test_weights_from_a_cox_model_agree_with_risk_regression():
+    few = reference("train.csv")[:150].query("time < 12")
+    seen = FollowUp(few["time"], few["event"], few[["x1", "x2"]].to_numpy())
+    risk = expit(few["x1"].to_numpy())
+    status = seen.at_horizon(4)
+    ours = status.concordance(seen.rank(risk)), weighted.brier(status, risk)
+    assert_allclose(ours, reference("tied.json")["cox_weights"], atol=1e-7)
+
+
+@pytest.mark.parametrize("closing", [{"follow_up": 8}, {"follow_up": 3, "accrual": 5}])
+def test_a_table_scores_the_true_model_as_without_dropout(closing):
+    measures = ["uno_c", "auc", "brier", "observed_expected", "calibration_slope", "calibration"]
+    data = {"table": cohort(30_000, DROPOUT | closing), "folds": 2, "repeats": 1, **OUTCOME}
+    study = Study(data=data, models={"cox": "cox"}, evaluate={"horizons": 5, "measures": measures})
+    found = run(study)[[*measures[:-1], "calibration_error"]].mean().to_array()
+    errors = abs(found - [0.735, 0.795, 0.181, 1, 1, 0])
+    assert (errors < [0.008, 0.008, 0.004, 0.02, 0.05, 0.02]).all(), found
+
+
+def test_the_report_says_where_the_weights_come_from():
+    options = {"models": ["cox"], "horizons": 5, "repeats": 1, "jobs": 1, **OUTCOME}
+    results = simstudy.compare(cohort(1500, DROPOUT | {"follow_up": 8}), "out", **options)
+    gap = results["calibration_observed"] - results["calibration_predicted"]
+    assert abs(gap.mean()) < 0.03
+    assert "weights come from a Cox model" in Path("out/report.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("accrual", [0, 2])
+def test_a_horizon_that_one_arm_never_reaches_is_undefined(accrual):
+    arms = {"by": "new", "ends": {"0": 8, "1": 3 - accrual}}
+    censoring = {"follow_up": arms, "accrual": accrual, "dropout_rate": 0.05}
+    table = cohort(2000, censoring, covariates={"new": "bernoulli"}, linear="new")
+    seen = FollowUp(table["time"], table["event"], table[["new"]].to_numpy())
+    assert seen.at_horizon(2).case.mean() == pytest.approx(
+        1 - np.exp([-0.2, -0.2 * np.e]).mean(), abs=0.03
+    )
+    assert seen.supports(2)
+    with pytest.warns(Note, match="of some kinds"):
+        assert not seen.supports(5)
+
+
+def test_folds_that_take_the_cohorts_weights_add_up_to_it():
+    table = reference("tied.csv")
+    whole = FollowUp(table["time"], table["event"])
+    risk = expit(table["risk"].to_numpy())
+    folds = np.arange(400).reshape(80, 5)
+    scores = [weighted.brier(whole.among(rows).at_horizon(14), risk[rows]) for rows in folds]
+    assert np.mean(scores) == pytest.approx(weighted.brier(whole.at_horizon(14), risk))
+
+
+def test_a_horizon_that_next_to_none_of_a_table_reach_is_refused():
+    table = cohort(500, {"fraction": 0.9})
+    horizon = table["time"].nlargest(2).mean()
+    with pytest.raises(InputError, match="Choose a time before"):
+        Study(data={"table": table, **OUTCOME}, evaluate={"horizons": horizon})
+
+
+def test_the_test_of_censoring_is_the_log_rank_test_for_two_groups():
+    table = reference("train.csv")[:300].query("time < 12")
+    high = 1.0 * (table[["x1"]].to_numpy() > 0)
+    theirs = multivariate_logrank_test(table["time"], high[:, 0], 1 - table["event"])
+    y = simstudy.survival_outcome(table["time"], table["event"])
+    assert p_value(high, SURVIVAL.censoring_likelihood(y)) == pytest.approx(theirs.p_value)
+
+
+def test_among_many_covariates_only_those_that_censoring_depends_on_are_taken():
+    independent = simulate(scenario(noise=96))[1].train.table()
+    assert censoring_terms(Resampling(table=independent, **OUTCOME).cohort) is None
+    dependent = cohort(500, DROPOUT | {"follow_up": 8}, noise=96)
+    terms = censoring_terms(Resampling(table=dependent, **OUTCOME).cohort)
+    assert_allclose(terms, dependent[["x1"]])

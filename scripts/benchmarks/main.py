@@ -4,6 +4,7 @@ import json
 import sys
 
 import jobs
+import measures
 import speed
 from threadpoolctl import threadpool_limits
 
@@ -18,6 +19,7 @@ PARTS = {
         speed.cox,
         speed.vectors,
         speed.scaling,
+        measures.measures,
         jobs.commands,
         jobs.plans,
         jobs.workers,

@@ -13,6 +13,7 @@ from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.kernels.regression import newton
 from simstudy.kernels.regression.baseline import CoxBaseline
 from simstudy.kernels.regression.cox import RiskSets
+from simstudy.kernels.regression.splines import natural_basis
 
 # A horizon lacks support if censoring spares fewer patients than this, and a smaller share.
 FEWEST_SPARED = 10
@@ -21,6 +22,7 @@ _MOST_LOST = 0.05  # the share of patients who may be of a kind that is never fo
 _MOST_PERIODS = 8
 _PER_PERIOD = 30  # censored patients for each term
 _FEWEST_TO_FIT = 5  # likewise
+_FEWEST_TO_BEND = 100  # censored patients in a period
 
 
 @dataclass(frozen=True)
@@ -115,9 +117,20 @@ def _fit_periods(
         if leaves.sum() >= _FEWEST_TO_FIT * terms.shape[1]:
             coefficients = newton.fit(terms[at_risk], risk_sets).coefficients
         risk = terms @ coefficients
+        if leaves.sum() >= _FEWEST_TO_BEND:
+            risk = _bent(risk, at_risk, risk_sets)
         risk = np.clip(risk - np.median(risk), -100, 100)
         baseline = CoxBaseline(risk_sets, risk[at_risk])
         yield baseline.curve, np.exp(risk - baseline.reference)
+
+
+def _bent(risk: NDArray, at_risk: NDArray, risk_sets: RiskSets) -> NDArray:
+    """A spline of the log hazard ratio. Dropout and closing add up, so their log is curved."""
+    knots = np.quantile(risk[at_risk], [0.1, 0.5, 0.9])
+    if np.diff(knots).min() < 1e-6:
+        return risk
+    basis = natural_basis(risk, knots).T
+    return basis @ newton.fit(basis[at_risk], risk_sets).coefficients
 
 
 def _edges(times: NDArray, terms: int) -> NDArray:

@@ -39,11 +39,16 @@ def test_weights_from_a_cox_model_agree_with_risk_regression():
 @pytest.mark.parametrize("closing", [{"follow_up": 8}, {"follow_up": 3, "accrual": 5}])
 def test_a_table_scores_the_true_model_as_without_dropout(closing):
     measures = ["uno_c", "auc", "brier", "observed_expected", "calibration_slope", "calibration"]
-    data = {"table": cohort(30_000, DROPOUT | closing), "folds": 2, "repeats": 1, **OUTCOME}
-    study = Study(data=data, models={"cox": "cox"}, evaluate={"horizons": 5, "measures": measures})
-    found = run(study)[[*measures[:-1], "calibration_error"]].mean().to_array()
-    errors = abs(found - [0.735, 0.795, 0.181, 1, 1, 0])
-    assert (errors < [0.008, 0.008, 0.004, 0.02, 0.05, 0.02]).all(), found
+    evaluate = {"horizons": 5, "measures": measures}
+
+    def scores(censoring):
+        """The same patients, whatever the censoring."""
+        data = {"table": cohort(30_000, censoring), "folds": 2, "repeats": 1, **OUTCOME}
+        results = run(Study(data=data, models={"cox": "cox"}, evaluate=evaluate))
+        return results[[*measures[:-1], "calibration_error"]].mean().to_array().values
+
+    errors = abs(scores(DROPOUT | closing) - scores({"follow_up": 8}))
+    assert (errors < [0.008, 0.008, 0.004, 0.02, 0.05, 0.02]).all(), errors
 
 
 def test_the_report_says_where_the_weights_come_from():

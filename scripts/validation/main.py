@@ -3,9 +3,10 @@
 import sys
 
 import doubts
+import missing_values
 import scoring
 
-PARTS = {"doubts": doubts.main, "scoring": scoring.main}
+PARTS = {"doubts": doubts.main, "scoring": scoring.main, "missing_values": missing_values.main}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - PARTS.keys():

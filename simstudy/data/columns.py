@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.core.errors import InputError, Note
+from simstudy.core.errors import InputError, Note, abridge, suggest
 from simstudy.outcomes.arrays import require_rows
 
 
@@ -18,6 +18,7 @@ class Factor(NamedTuple):
 
     levels: pd.Index
     commonest: int
+    declared: pd.Index  # the categories of its column, whether or not a training row had them
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Columns:
     def values(self, X: Any, allow_gaps: bool = False) -> NDArray:
         """Covariates by rows, with a factor as its level's number.
 
-        A level that training never saw counts as the commonest level.
+        A level that no training row had counts as the commonest if it was among the training
+        column's categories, as a rare one is in a fold. Any other is refused.
         """
         if isinstance(X, pd.DataFrame) and self.named and tuple(X.columns) != self.names:
             X = take_columns(X.rename(columns=str), self.names)
@@ -83,6 +85,12 @@ def as_frame(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
     return pd.DataFrame(matrix, columns=names)
 
 
+def with_declared_levels(X: pd.DataFrame) -> pd.DataFrame:
+    """Text as categorical columns, so that any subset of the rows knows of every level."""
+    text = [name for name, dtype in X.dtypes.items() if dtype.kind == "O" and dtype != "category"]
+    return X.astype(dict.fromkeys(text, "category")) if text else X
+
+
 def take_columns(X: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """These columns in this order, or an error that names the first that is absent."""
     if X.columns.tolist() == list(names):
@@ -106,15 +114,25 @@ def _matrix(X: Any) -> NDArray:
 def _learn_factor(column: pd.Series, name: str) -> Factor:
     if column.dtype.kind in "mM":
         raise InputError(f"{name} holds dates or durations. Turn it into a number first.")
-    categories = pd.Categorical(column).remove_unused_categories()
-    counts = np.bincount(categories.codes[categories.codes >= 0], minlength=1)
-    return Factor(categories.categories, int(counts.argmax()))
+    declared = pd.Categorical(column)
+    seen = declared.remove_unused_categories()
+    counts = np.bincount(seen.codes[seen.codes >= 0], minlength=1)
+    return Factor(seen.categories, int(counts.argmax()), declared.categories)
 
 
 def _level_numbers(column: pd.Series, factor: Factor) -> NDArray:
     numbers = np.where(column.isna(), np.nan, factor.levels.get_indexer(column))
-    if (unseen := numbers < 0).any():
-        level = factor.levels[factor.commonest]
-        warnings.warn(f"a new level of {column.name} counts as {level}", Note, stacklevel=2)
-        numbers[unseen] = factor.commonest
+    unseen = numbers < 0
+    if not unseen.any():
+        return numbers
+    for level in column[unseen].unique():
+        if level not in factor.declared:
+            hint = suggest(level, map(str, factor.declared))
+            raise InputError(
+                f"{column.name} has the level {abridge(level)}, which training did not. {hint}"
+            )
+    if len(factor.levels):
+        commonest = factor.levels[factor.commonest]
+        warnings.warn(f"a new level of {column.name} counts as {commonest}", Note, stacklevel=2)
+    numbers[unseen] = factor.commonest
     return numbers

@@ -45,6 +45,15 @@ def brier(status: Status, risk: NDArray) -> float:
     return float(mean_squared_error(*(each[:, None] for each in (*status, risk)))[0])
 
 
+def log_loss(status: Status, risk: NDArray, bound: float = 1e-4) -> float:
+    """Minus the mean of case × log(risk) + control × log(1 - risk).
+
+    Risks are kept `bound` away from 0 and 1, or one certain and wrong prediction would decide it.
+    """
+    risk = np.clip(risk, bound, 1 - bound)
+    return float(-np.mean(status.case * np.log(risk) + status.control * np.log1p(-risk)))
+
+
 def observed_to_expected(status: Status, risk: NDArray) -> float:
     """The weight of the cases over the sum of the predicted risks."""
     if not risk.any():

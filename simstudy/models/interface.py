@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, undefined
+from simstudy.kernels.ranks.ties import ROUNDING
 from simstudy.metrics import harrell_c
 from simstudy.outcomes import NO_TIMES, Predictions
 from simstudy.outcomes.arrays import check_events, time_and_event
@@ -43,6 +44,11 @@ class SurvivalModel(Model):
         Zero and the distinct training times, at which whole curves are given.
     """
 
+    @property
+    def extrapolates(self) -> bool:
+        """Whether the model says anything of times after the training data's last."""
+        return False
+
     def _learn_outcome(self, y: Any) -> tuple[NDArray, NDArray]:
         time, event = time_and_event(y)
         self.unique_times_ = np.unique(np.append(0.0, time))
@@ -64,8 +70,17 @@ class SurvivalModel(Model):
         Returns
         -------
         ndarray of shape (rows, times)
+            After the last training time it is NaN, unless the curve has reached zero or the model
+            is parametric.
         """
-        return self._probability(X, check_times(times))
+        times = check_times(times)
+        survival = self._probability(X, times)
+        last = self.unique_times_[-1]
+        unknown = (times > last * (1 + ROUNDING)) & (survival > 0)
+        if self.extrapolates or not unknown.any():
+            return survival
+        reason = f"survival is unknown after time {last:g}, where the training data end"
+        return np.where(unknown, undefined(reason), survival)
 
     def predict_survival_function(self, X: Any, return_array: bool = False) -> NDArray:
         """Each row's survival curve, S(t), up to the last training time.

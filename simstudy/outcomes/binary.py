@@ -10,6 +10,7 @@ from simstudy.kernels.ranks.ranking import Ranker
 from simstudy.kernels.regression.logistic import LogisticLikelihood
 from simstudy.outcomes.arrays import binary_outcome, check_events
 from simstudy.outcomes.outcome import OUTCOMES, Outcome, Words
+from simstudy.outcomes.predictions import NO_TIMES
 from simstudy.outcomes.status import Status
 
 
@@ -36,6 +37,7 @@ class Binary(Outcome):
     name = "binary"
     fields = ("event",)
     prediction_dims = ()
+    proper_scores = ("brier", "log_loss")
     words = Words(
         concordance="AUC",
         ratio="odds ratio",
@@ -49,6 +51,9 @@ class Binary(Outcome):
 
     def read(self, y: Any) -> NDArray:
         return binary_outcome(y)
+
+    def tuning_target(self, y: NDArray) -> tuple[NDArray, Status]:
+        return NO_TIMES, Status.of(y["event"])
 
     def observe(self, y: NDArray) -> Classes:
         return Classes(check_events(y))

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from simstudy.core.errors import InputError, abridge, suggest
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.kernels.regression import newton
+from simstudy.outcomes.status import Status
 
 
 class Words(BaseModel, frozen=True):
@@ -37,6 +38,7 @@ class Outcome(ABC):
     fields: ClassVar[tuple[str, ...]]  # in the order of a table's columns
     words: ClassVar[Words]
     prediction_dims: ClassVar[tuple[str, ...]]  # of one patient's predicted probabilities
+    proper_scores: ClassVar[tuple[str, ...]] = ()  # by which to tune a model: the default first
 
     @abstractmethod
     def of(self, **fields: ArrayLike) -> NDArray:
@@ -49,6 +51,10 @@ class Outcome(ABC):
     def read(self, y: Any) -> NDArray:
         """The `y` of this outcome, from whatever its estimators' `fit` takes."""
         return self.of(**{name: y[name] for name in self.fields})
+
+    def tuning_target(self, y: NDArray) -> tuple[NDArray, Status]:
+        """The times at which tuning asks for probabilities, and what it scores them against."""
+        raise InputError(f"a {self.name} outcome has no proper score")
 
     def imputation_predictors(self, y: NDArray) -> NDArray:
         """What a model of a missing covariate must know of the outcome: rows by columns."""

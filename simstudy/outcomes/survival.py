@@ -10,6 +10,7 @@ from simstudy.kernels.regression.cox import RiskSets
 from simstudy.outcomes.arrays import survival_outcome, time_and_event
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.outcome import OUTCOMES, Outcome, Words
+from simstudy.outcomes.status import Status
 
 
 class Survival(Outcome):
@@ -18,6 +19,7 @@ class Survival(Outcome):
     name = "survival"
     fields = ("time", "event")
     prediction_dims = ("horizon",)
+    proper_scores = ("integrated_brier", "log_loss")
     words = Words(
         concordance="C-index",
         ratio="hazard ratio",
@@ -31,6 +33,12 @@ class Survival(Outcome):
 
     def read(self, y: Any) -> NDArray:
         return survival_outcome(*time_and_event(y))
+
+    def tuning_target(self, y: NDArray) -> tuple[NDArray, Status]:
+        """Survival to each decile of the event times, with Kaplan-Meier's censoring weights."""
+        follow_up = FollowUp(*time_and_event(y))
+        times = np.quantile(follow_up.time[follow_up.event], np.arange(1, 10) / 10)
+        return times, follow_up.at_times(times).swapped()
 
     def imputation_predictors(self, y: NDArray) -> NDArray:
         """The event, and the Nelson-Aalen hazard at each row's time (White and Royston, 2009)."""

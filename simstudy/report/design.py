@@ -116,7 +116,7 @@ def _model_settings(spec: dict[str, Any]) -> str:
         "kind",
         "time_limit",
         "memory_limit",
-        *spec.get("tune", ()),
+        *(spec["tune"] if isinstance(spec.get("tune"), dict) else ()),
         *([] if tuned else ["folds"]),
     }
     return (

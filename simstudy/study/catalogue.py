@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from simstudy.cohort.resampling import Resampling
-from simstudy.core.errors import FieldError, InputError
+from simstudy.core.errors import FieldError, InputError, within
 from simstudy.core.spec import Registry
+from simstudy.models.pipeline.tuning import check_scoring
 from simstudy.outcomes import BINARY, SURVIVAL, Outcome
 from simstudy.study import cohort_defaults
 from simstudy.study.cohort_defaults import CohortDefaults
@@ -50,7 +51,7 @@ def model_spec(outcome: Outcome, value: Any) -> ModelSpec:
     """Read one of a study's models. If its kind belongs to another outcome, say so."""
     own = CATALOGUES[outcome].kinds
     try:
-        return read_model(own, value)
+        spec = read_model(own, value)
     except FieldError:
         kind = value.get("kind") if isinstance(value, dict) else value
         for other, catalogue in CATALOGUES.items():
@@ -59,3 +60,6 @@ def model_spec(outcome: Outcome, value: Any) -> ModelSpec:
                     f"{kind} is for a {other.name} outcome, and this one is {outcome.name}"
                 ) from None
         raise
+    with within("tune_by"):
+        check_scoring(outcome, spec.tune_by)
+    return spec

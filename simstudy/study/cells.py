@@ -58,7 +58,7 @@ def _full_paths(sweep: Sweep, stated: Cell) -> dict[str, _Path]:
     if len(set(paths.values())) < len(paths):
         raise InputError("names one field twice, under different paths")
     for path, (part, name, *setting) in paths.items():
-        if part == "models" and setting and setting[0] in (stated.models[name].tune or ()):
+        if part == "models" and setting and setting[0] in stated.models[name].stated_grid():
             raise refuse(path, "is also tuned, which would override it. Do one or the other.")
     return paths
 

@@ -160,9 +160,10 @@ def test_bad_data_are_refused_by_row():
         Cox().fit(X, survival_outcome(time, event))
 
 
-def test_a_new_level_counts_as_the_commonest():
+def test_a_declared_level_that_no_row_had_counts_as_the_commonest():
     tied = reference("tied.csv")
-    cox = Cox().fit(tied[["stage"]], outcome(tied))
+    stage = tied["stage"].astype("category").cat.add_categories("IV")
+    cox = Cox().fit(stage.to_frame(), outcome(tied))
     with pytest.warns(Note, match="new level"):
         new, usual = cox.predict(pd.DataFrame({"stage": ["IV", tied["stage"].mode()[0]]}))
     assert new == usual

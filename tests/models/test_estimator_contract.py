@@ -3,6 +3,7 @@
 import inspect
 import pickle
 import pkgutil
+import warnings
 from importlib import import_module
 
 import numpy as np
@@ -18,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sksurv import metrics as theirs
 
 from simstudy import InputError, models
+from simstudy.core.errors import Note
 from simstudy.data.sample import Sample
 from simstudy.models.base import Classifier, SurvivalEstimator
 from simstudy.outcomes import BINARY, SURVIVAL
@@ -49,7 +51,7 @@ def pipelines(outcome, y, **specs):
     """As a study builds them for a table that may have gaps."""
     train = Sample(cohort()[0], outcome.read(y), outcome, may_have_gaps=True)
     return {
-        f"pipeline of {name}": model_spec(outcome, spec).pipeline(train, seed=0)
+        f"{outcome} pipeline: {name}": model_spec(outcome, spec).pipeline(train, seed=0)
         for name, spec in specs.items()
     }
 
@@ -57,8 +59,13 @@ def pipelines(outcome, y, **specs):
 SURVIVAL_MODELS = estimators(SurvivalEstimator) | pipelines(
     SURVIVAL,
     cohort()[1],
-    terms={"kind": "cox", "terms": ["age", "log(pnodes)"], "screen": {"outliers": 0.02}},
+    terms={
+        "kind": "cox",
+        "terms": ["age", "log(pnodes)", "`horTh=yes`"],
+        "screen": {"outliers": 0.02},
+    },
     tuned={"kind": "cox", "tune": {"spline_df": [1, 2]}, "folds": 2},
+    imputed={"kind": "cox", "impute": "multiple", "tune": {"ties": ["efron"]}, "folds": 2},
     scikit_survival="sksurv.linear_model:CoxPHSurvivalAnalysis",
     lifelines="lifelines:CoxPHFitter",
 )
@@ -66,6 +73,7 @@ CLASSIFIERS = estimators(Classifier) | pipelines(
     BINARY,
     cohort()[1]["cens"],
     tuned={"kind": "logistic", "tune": {"spline_df": [1, 2]}, "folds": 2},
+    imputed={"kind": "logistic", "impute": "multiple"},
     scikit_learn="qda",
 )
 
@@ -138,6 +146,30 @@ def test_scikit_survivals_scorers_search_over_a_survival_model(name):
     grid = {f"estimator__{key}": [value] for key, value in model.get_params(deep=False).items()}
     searches = [GridSearchCV(scorer, grid, cv=FOLD, refit=False) for scorer in scorers]
     assert_allclose([search.fit(X, y).best_score_ for search in searches], expected)
+
+
+@pytest.mark.parametrize("name", SURVIVAL_MODELS)
+def test_only_a_parametric_model_speaks_of_times_beyond_follow_up(name):
+    X, y = cohort()
+    model = clone(SURVIVAL_MODELS[name]).fit(X, y)
+    last = y["time"].max()
+    with warnings.catch_warnings(action="ignore", category=Note):
+        at_last, later = model.predict_survival(X, [last, 10 * last]).T
+    assert np.isfinite(at_last).all()
+    if getattr(model, "extrapolates", False):
+        assert (later < at_last).all()
+    else:
+        assert_array_equal(later, np.where(at_last > 0, np.nan, 0))
+
+
+@pytest.mark.parametrize("name", [*SURVIVAL_MODELS, *CLASSIFIERS])
+def test_a_mistyped_level_is_refused(name):
+    X, y = cohort()
+    X = X.assign(**{"horTh=yes": X["horTh=yes"].map({0: "none", 1: "tamoxifen"})})
+    model = clone((SURVIVAL_MODELS | CLASSIFIERS)[name])
+    model.fit(X, y["cens"] if name in CLASSIFIERS else y)
+    with pytest.raises(InputError, match=r"level 'Tamoxifen'.*Did you mean 'tamoxifen'"):
+        model.predict(X[:1].assign(**{"horTh=yes": "Tamoxifen"}))
 
 
 @pytest.mark.parametrize("name", CLASSIFIERS)

@@ -170,7 +170,7 @@ def test_leaves_respect_their_least_size():
 def test_tiny_cohorts_give_falling_curves(seed, rows, columns):
     X, time, event = tied_cohort(seed, rows, columns)
     forest = RandomSurvivalForest(5, 2, random_state=seed).fit(X, survival_outcome(time, event))
-    survival = forest.predict_survival(X, [0, 1, 2, 50])
+    survival = forest.predictions(X, [0, 1, 2, 50]).probability
     assert (survival[:, 0] == 1).all()
     assert (np.diff(survival) <= 0).all()
 

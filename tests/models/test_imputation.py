@@ -1,13 +1,20 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import outcome, reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
 
-from simstudy import survival_outcome
+from simstudy import InputError, survival_outcome
+from simstudy.data.sample import Sample
+from simstudy.metrics import roc_auc
 from simstudy.models import Cox
-from simstudy.models.imputation import impute_multiply, pool_effects
+from simstudy.models.imputation import impute_multiply, pool_effects, rubins_rules
+from simstudy.models.pipeline.imputation import Imputer
 from simstudy.outcomes import BINARY, SURVIVAL
+from simstudy.study.catalogue import model_spec
 
 
 def confounded(seed, rows):
@@ -63,3 +70,95 @@ def test_a_whole_category_does_not_share_five_donors():
     X.loc[:999, "weight"] = np.nan
     (table,) = impute_multiply(X, generator.random(2000) < 0.5, BINARY, count=1)
     assert table["weight"][:1000].nunique() > 100
+
+
+def gappy_cohort():
+    table = reference("gaps.csv")
+    return table.drop(columns=["time", "event"]), outcome(table)
+
+
+def fitted(X, y, **fields):
+    train = Sample(X, y, SURVIVAL, may_have_gaps=True)
+    return model_spec(SURVIVAL, {"kind": "cox", **fields}).fit_sample(train, seed=1)
+
+
+def test_rubins_rules_agree_with_mice():
+    pooled = rubins_rules([0.31, 0.52, 0.44, 0.18], [0.11, 0.12, 0.10, 0.13])
+    estimate, error, df = reference("gaps.json")["scalar"]
+    assert_allclose(pooled, [estimate, error, df], rtol=1e-6)
+    assert_allclose(pooled.interval(), stats.t.interval(0.95, df, estimate, error), rtol=1e-6)
+    assert pooled.p_value == pytest.approx(2 * stats.t.sf(estimate / error, df))
+
+
+def test_one_table_keeps_its_own_normal_interval():
+    assert_allclose(rubins_rules([1.0], [0.5]).interval(), [0.020018, 1.979982], atol=1e-6)
+
+
+def test_pooled_hazard_ratios_agree_with_mice():
+    X, y = gappy_cohort()
+    mice = reference("gaps.json")
+    tables = impute_multiply(X, y, SURVIVAL, count=40)
+    effects = pool_effects([Cox().fit(table, y).effects() for table in tables])
+    estimates, errors = np.transpose(list(effects.values()))
+    assert_allclose((estimates - mice["estimate"]) / mice["standard_error"], 0, atol=0.35)
+    assert_allclose(errors, mice["standard_error"], rtol=0.15)
+
+
+def test_a_models_effects_come_from_multiple_imputation_unless_it_says_otherwise():
+    X, y = confounded(1, 1500)
+    complete = X["severity"].notna().to_numpy()
+    by_median = Cox().fit(X.fillna(X.median()), y)
+    default = fitted(X, y)
+    assert default.effects() == fitted(X, y, impute="multiple").effects()
+    assert default.effects()["exposed"][0] < by_median.effects()["exposed"][0] - 0.1
+    assert_allclose(default.predict(X), by_median.predict(X.fillna(X.median())))
+    assert fitted(X, y, impute="median").effects() == by_median.effects()
+    assert (
+        fitted(X, y, impute="complete_case").effects()
+        == Cox().fit(X[complete], y[complete]).effects()
+    )
+
+
+def test_a_gap_in_an_unused_covariate_loses_no_complete_case():
+    X, y = confounded(1, 200)
+    assert len(fitted(X, y, impute="complete_case", terms=["exposed"])["impute"].rows_) == 200
+
+
+@pytest.mark.parametrize("impute", ["multiple", "median", "complete_case"])
+def test_a_new_rows_prediction_depends_on_that_row_alone(impute):
+    X, y = gappy_cohort()
+    model = fitted(X[:300], y[:300], impute=impute)
+    survival = model.predict_survival(X[300:320], [3])
+    assert_allclose(model.predict_survival(X[300:320][::-3], [3]), survival[::-3])
+    nothing_known = pd.DataFrame([dict.fromkeys(X)])
+    assert 0.3 < model.predict_survival(nothing_known, [3]).item() < 0.8
+    with pytest.raises(InputError, match="stage has the level 'IIII'"):
+        model.predict(nothing_known.assign(stage="IIII"))
+
+
+def test_a_new_rows_gap_is_filled_from_its_other_covariates():
+    X, y = confounded(2, 3000)
+    model = fitted(X, y, impute="multiple")
+    unexposed, exposed = model.predict(pd.DataFrame({"exposed": [0, 1], "severity": np.nan}))
+    # The groups' mean severities differ by 2 / sqrt(pi).
+    assert exposed - unexposed == pytest.approx(0.7 * 2 / np.sqrt(np.pi), abs=0.3)
+
+
+def test_no_held_out_row_is_imputed_from_its_own_outcome():
+    """A few values that follow the outcome would lend it to every row that is imputed with it."""
+    generator = np.random.default_rng(3)
+    event = generator.random(400) < 0.5
+    is_gap = np.arange(400) >= 100
+    X = pd.DataFrame({"marker": np.where(is_gap, np.nan, 2 * event + generator.normal(size=400))})
+    train = Sample(X, BINARY.read(event), BINARY, may_have_gaps=True)
+    spec = model_spec(BINARY, {"kind": "logistic", "impute": "multiple", "folds": 2})
+    risk = spec.held_out_predictions(spec.fit_sample(train, 0), train, 0).risk
+    assert roc_auc(event[~is_gap], risk[~is_gap]) > 0.8
+    assert roc_auc(event[is_gap], risk[is_gap]) == pytest.approx(0.5, abs=0.1)
+
+
+@given(st.lists(st.sampled_from([0, 1, 1, 2.5, -4, np.nan]), min_size=1, max_size=8))
+def test_the_value_that_fills_a_gap_is_the_median(values):
+    known = pd.Series(values).dropna()
+    expected = known.mean() > 0.5 if known.isin([0, 1]).all() else known.median()
+    assert Imputer().fit(pd.DataFrame({"x": values})).fill_values_["x"] == expected

@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import InputError, Note
+from simstudy.data.columns import Columns, take_columns
 from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.models.adapters.adapter import Adapter
 from simstudy.models.interface import Effects, SurvivalModel, check_times
@@ -22,17 +23,32 @@ def is_from_lifelines(kind: type) -> bool:
     return "lifelines.fitters.RegressionFitter" in names
 
 
+def strata_of(model: Any) -> list[str]:
+    """The columns by which a lifelines fitter is stratified. Any other model has none."""
+    strata = getattr(model, "strata", None) if is_from_lifelines(type(model)) else None
+    return [strata] if isinstance(strata, str) else list(strata or ())
+
+
 class LifelinesAdapter(SurvivalModel, Adapter):
-    """A lifelines regression fitter. Its risk is the log hazard ratio where it has one.
+    """A lifelines regression fitter.
+
+    Its risk is the log hazard ratio if all patients share one baseline hazard. Otherwise, as with
+    strata, it is minus the mean survival at quantiles of the training times.
 
     It is given standardised columns, as its optimiser stops short on one such as a calendar year.
     """
+
+    @property
+    def extrapolates(self) -> bool:
+        return not self._is_semiparametric() and type(self.model).__name__ != "AalenAdditiveFitter"
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
         time, event = self._learn_outcome(y)
         time = _above_zero(time)
         rows = self._learn(X)
-        numbers = rows.select_dtypes("number")
+        strata = strata_of(self.model)
+        self.strata_ = Columns.learn(take_columns(rows, strata)) if strata else None
+        numbers = rows.drop(columns=strata).select_dtypes("number")
         self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
         self.centre_ = numbers.mean() if self._absorbs_a_shift() else 0.0
         self.scale_ = numbers.std().where(numbers.nunique() > 1, 1)
@@ -43,11 +59,12 @@ class LifelinesAdapter(SurvivalModel, Adapter):
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         times = check_times(times)
         rows = self._standardised(self._rows(X))
-        if self._is_semiparametric():
+        if self._is_semiparametric() and self.strata_ is None:
             risk = self.model_.predict_log_partial_hazard(rows).loc[rows.index].to_numpy()
-        else:  # minus the mean survival at the training times, as later it may underflow
-            risk = -self._survival(rows, self.grid_).mean(axis=1)
-        return Predictions(risk, self._survival(rows, times) if len(times) else None)
+            return Predictions(risk, self._survival(rows, times) if len(times) else None)
+        survival = self._survival(rows, np.append(times, self.grid_))
+        risk = -survival[:, len(times) :].mean(axis=1)
+        return Predictions(risk, survival[:, : len(times)] if len(times) else None)
 
     def effects(self) -> Effects:
         """Log hazard ratios in the covariates' own units, of a Cox or a Weibull model."""
@@ -66,6 +83,8 @@ class LifelinesAdapter(SurvivalModel, Adapter):
 
     def _standardised(self, X: pd.DataFrame) -> pd.DataFrame:
         X = X.reset_index(drop=True)
+        if self.strata_ is not None:  # as numbers, since lifelines would visit unused categories
+            X[list(self.strata_.names)] = self.strata_.values(X).T
         X[self.scale_.index] = (X[self.scale_.index] - self.centre_) / self.scale_
         return X
 

@@ -1,5 +1,6 @@
 """scikit-survival's models, and a user's that are written like them."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +13,14 @@ from simstudy.models.interface import SurvivalModel, check_times
 from simstudy.outcomes import Predictions
 
 _CHUNK = 1_000  # rows whose whole survival curves are held at once
+_LARGEST_LOG_RATIO = 500  # lest an infinite ratio meet a hazard of zero
 _NEEDED_FOR_CURVES = {"fit_baseline_model": True, "loss": "coxph", "low_memory": False}
+_PROPORTIONAL = {  # scikit-survival's models whose risk is the log of a hazard ratio
+    "CoxPHSurvivalAnalysis",
+    "CoxnetSurvivalAnalysis",
+    "GradientBoostingSurvivalAnalysis",
+    "ComponentwiseGradientBoostingSurvivalAnalysis",
+}
 
 
 def is_from_scikit_survival(kind: type) -> bool:
@@ -21,6 +29,12 @@ def is_from_scikit_survival(kind: type) -> bool:
 
 class SurvivalAdapter(SurvivalModel, Adapter):
     """Anything with `fit(X, y)` and `predict(X)`, alone or at the end of a pipeline or search."""
+
+    @property
+    def extrapolates(self) -> bool:
+        """A user's own `predict_survival` is taken at its word."""
+        model = _final_step(self.model_)[0]
+        return getattr(model, "extrapolates", hasattr(model, "predict_survival"))
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
         self._learn_outcome(y)
@@ -37,10 +51,10 @@ class SurvivalAdapter(SurvivalModel, Adapter):
         risk = np.asarray(model.predict(rows), dtype=float).reshape(-1)
         if not getattr(model, "_predict_risk_score", True):  # scikit-survival's mark of a time
             risk = -risk
-        return Predictions(risk, _survival(model, rows, times) if len(times) else None)
+        return Predictions(risk, _survival(model, rows, risk, times) if len(times) else None)
 
 
-def _final_step(model: Any, X: Any) -> tuple[Any, Any]:
+def _final_step(model: Any, X: Any = None) -> tuple[Any, Any]:
     """The estimator inside any pipelines, searches and scorers, and `X` as it sees it."""
     if hasattr(model, "predictions"):
         return model, X
@@ -49,18 +63,29 @@ def _final_step(model: Any, X: Any) -> tuple[Any, Any]:
     if type(model).__module__ == "sksurv.metrics":
         return _final_step(model.estimator_, X)
     if isinstance(model, Pipeline):
-        return _final_step(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+        if X is not None and len(model) > 1:
+            X = model[:-1].transform(X)
+        return _final_step(model[-1], X)
     return model, X
 
 
-def _survival(model: Any, X: Any, times: NDArray) -> NDArray | None:
+def _survival(model: Any, X: Any, risk: NDArray, times: NDArray) -> NDArray | None:
     if hasattr(model, "predict_survival"):
         return np.asarray(model.predict_survival(X, times), dtype=float)
     if not _has_curves(model):
         return None
+    if type(model).__name__ in _PROPORTIONAL and type(model).__module__.startswith("sksurv."):
+        return _proportional_survival(model, X, risk, times)
     chunks = (X[start : start + _CHUNK] for start in range(0, len(X), _CHUNK))
-    curves = (curve for rows in chunks for curve in model.predict_survival_function(rows))
-    return np.array([_read_curve(curve, times) for curve in curves])
+    return np.vstack([_read(model.predict_survival_function(rows), times, 1) for rows in chunks])
+
+
+def _proportional_survival(model: Any, X: Any, risk: NDArray, times: NDArray) -> NDArray:
+    """One row's whole curve gives those of all the others."""
+    typical = np.argsort(risk)[len(risk) // 2]
+    curve = model.predict_cumulative_hazard_function(X[typical : typical + 1])
+    ratio = np.exp(np.minimum(risk - risk[typical], _LARGEST_LOG_RATIO))
+    return np.exp(-ratio[:, None] * _read(curve, times, 0))
 
 
 def _has_curves(model: Any) -> bool:
@@ -72,6 +97,13 @@ def _has_curves(model: Any) -> bool:
     return all(getattr(model, name, value) == value for name, value in _NEEDED_FOR_CURVES.items())
 
 
-def _read_curve(curve: Any, times: NDArray) -> NDArray:
-    """scikit-survival's step function, taken as 1 before its first time and flat after its last."""
-    return StepCurve(curve.x, np.append(1, curve.a * curve.y + curve.b)).at(times)
+def _read(curves: Sequence[Any], times: NDArray, at_first: float) -> NDArray:
+    """Step functions at some times: `at_first` before their first step, and flat after the last."""
+    values = np.empty((len(curves), len(times)))
+    steps = None
+    for row, curve in enumerate(curves):
+        if curve.x is not steps:  # usually all share theirs
+            steps = curve.x
+            last_step = StepCurve(steps, np.arange(-1, len(steps))).at(times)
+        values[row] = np.where(last_step < 0, at_first, curve.a * curve.y[last_step] + curve.b)
+    return values

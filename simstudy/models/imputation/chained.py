@@ -1,20 +1,18 @@
 """Multiple imputation by chained equations, with the outcome among the predictors."""
 
 import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
-from simstudy.models.imputation.coding import Coding, design_of
-from simstudy.models.imputation.matching import Matching
+from simstudy.models.imputation.coding import Coding
+from simstudy.models.imputation.column import ROUNDS, ColumnModel
 from simstudy.outcomes import Outcome
 
 IMPUTATIONS = 20
-_ROUNDS = 5  # through the columns, if several have gaps
 
 
 def impute_multiply(
@@ -66,37 +64,11 @@ def _complete(matrix: NDArray, required: int, generator: np.random.Generator) ->
 
     several = np.isnan(matrix).any(axis=0).sum() > 1
     imputer = IterativeImputer(
-        _ColumnModel(generator, required),
-        max_iter=_ROUNDS if several else 1,
+        ColumnModel(generator, required),
+        max_iter=ROUNDS if several else 1,
         tol=0,
         initial_strategy="median",
         skip_complete=True,
     )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # draws never do
         return imputer.fit_transform(matrix)
-
-
-class _ColumnModel(BaseEstimator):
-    """Draws one column of a `Coding` from the others."""
-
-    def __init__(self, generator: np.random.Generator, required: int) -> None:
-        self.generator = generator
-        self.required = required
-
-    def __sklearn_clone__(self) -> "_ColumnModel":
-        """The imputer clones it for each column and round, which must not repeat their draws."""
-        return _ColumnModel(self.generator.spawn(1)[0], self.required)
-
-    def fit(self, X: NDArray, y: NDArray) -> Self:
-        self.X_ = X
-        self.y_ = y
-        column = y[:, None]
-        targets = design_of(column, column[0] < 0, column)
-        self.matching_ = Matching(self._design(X), targets, self.generator, self.required)
-        return self
-
-    def predict(self, X: NDArray) -> NDArray:
-        return self.y_[self.matching_.choose(self._design(X))]
-
-    def _design(self, X: NDArray) -> NDArray:
-        return design_of(X, self.X_[0] < 0, self.X_)

@@ -52,9 +52,9 @@ class Coding(NamedTuple):
 
     def _decode(self, position: int, codes: NDArray) -> NDArray:
         known = self.known[position]
-        if not len(known):
-            return codes
         factor = self.columns.factors.get(self.columns.names[position])
+        if not len(known):
+            return codes if factor is None else np.resize(factor.declared[:1], len(codes))
         if factor is None:  # every code is a known value's, which is thus restored to the bit
             return known[np.searchsorted(known - known[0], codes)]
         return factor.levels.to_numpy()[(-1 - codes).astype(int)]
@@ -63,19 +63,10 @@ class Coding(NamedTuple):
 def with_values(column: pd.Series, rows: NDArray[np.bool_], values: NDArray) -> pd.Series:
     """A copy with these values in some rows. It stays categorical if it has their levels."""
     if isinstance(column.dtype, pd.CategoricalDtype) and set(values) <= set(column.cat.categories):
-        filled = column.copy()
-        filled[rows] = values
-        return filled
-    numeric = values.dtype.kind in "biuf"
-    array = column.astype(object).to_numpy(copy=True)
-    array[rows] = values
-    return pd.Series(array.astype(float) if numeric else array, column.index)
-
-
-def design_of(matrix: NDArray, is_factor: NDArray[np.bool_], training: NDArray) -> NDArray:
-    """The numbers as they are, after an indicator of each level that `training` has."""
-    indicators = [
-        matrix[:, [position]] == np.unique(training[:, position])
-        for position in np.flatnonzero(is_factor)
-    ]
-    return np.hstack([*indicators, matrix[:, ~is_factor]], dtype=float)
+        filled = column.array.copy()
+    elif values.dtype.kind in "biuf":
+        filled = column.to_numpy(dtype=float, na_value=np.nan, copy=True)
+    else:
+        filled = column.to_numpy(dtype=object, copy=True)
+    filled[rows] = values
+    return pd.Series(filled, column.index)

@@ -33,7 +33,6 @@ class Matching:
         generator: np.random.Generator,
         required: int = 0,
     ) -> None:
-        self.generator = generator
         centre, scale = _centre_and_scale(predictors)
         standard = (predictors - centre) / scale
         target_centre, target_scale = _centre_and_scale(targets)
@@ -48,7 +47,9 @@ class Matching:
         self.equals = _Equals((fitted @ generator.random(fitted.shape[1])).round(9))
         self.resample = self.equals.draw(np.arange(len(fitted)), generator.random(len(fitted)))
 
-    def choose(self, predictors: NDArray, alike: bool = False) -> NDArray:
+    def choose(
+        self, predictors: NDArray, generator: np.random.Generator, alike: bool = False
+    ) -> NDArray:
         """The position of each recipient's donor.
 
         With `alike` all share one random draw, so that no row's donor depends on the other rows.
@@ -58,8 +59,8 @@ class Matching:
         predicted = self.intercept + standard @ self.slopes
         count = min(DONORS, self.donors.n)
         nearest = self.donors.query(predicted, range(1, count + 1))[1]
-        donor = nearest[np.arange(len(nearest)), self.generator.integers(count, size=draws)]
-        return self.resample[self.equals.draw(donor, self.generator.random(draws))]
+        donor = nearest[np.arange(len(nearest)), generator.integers(count, size=draws)]
+        return self.resample[self.equals.draw(donor, generator.random(draws))]
 
 
 class _Equals:

@@ -1,10 +1,18 @@
-"""The first step: fill the gaps in the covariates."""
+"""The first step: deal with the gaps in the covariates, by one value for each column."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, TransformerMixin
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+
+from simstudy.core.errors import InputError
+from simstudy.models.imputation import impute_multiply, pool_effects
+from simstudy.models.imputation.coding import with_values
+from simstudy.models.interface import Effects
+from simstudy.outcomes import Outcome
 
 
 class Imputer(TransformerMixin, BaseEstimator):
@@ -17,23 +25,95 @@ class Imputer(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        self.fill_values_ = {name: _typical(column) for name, column in X.items()}
+        is_number = np.array([dtype.kind in "biuf" for dtype in X.dtypes], bool)
+        numbers = X if is_number.all() else X.loc[:, is_number]
+        typical = _typical_numbers(numbers.to_numpy(dtype=float, na_value=np.nan))
+        self.fill_values_ = dict(zip(numbers.columns, typical.tolist(), strict=True))
+        self.fill_values_ |= {name: _commonest_level(X[name]) for name in X.columns[~is_number]}
         return self
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        has_gaps = X.isna().to_numpy().any(axis=0)
-        gappy = [name for name in X.columns[has_gaps] if name in self.fill_values_]
-        return X.fillna({name: self.fill_values_[name] for name in gappy}) if gappy else X
+        gaps = X.isna().to_numpy()
+        if not gaps.any():
+            return X
+        filled = X.copy()
+        for position, name in enumerate(X.columns):
+            rows = gaps[:, position]
+            if name in self.fill_values_ and rows.any():
+                values = np.full(rows.sum(), self.fill_values_[name])
+                filled.isetitem(position, with_values(X.iloc[:, position], rows, values))
+        return filled
 
 
-def _typical(column: pd.Series) -> Any:
-    """On a tie, or if nothing is known, the first level or zero."""
-    if column.dtype.kind not in "biuf":
-        factor = pd.Categorical(column)
-        counts = np.bincount(factor.codes[factor.codes >= 0], minlength=1)
-        return factor.categories[counts.argmax()]
-    values = column.to_numpy(dtype=float, na_value=np.nan)
-    known = values[~np.isnan(values)]
-    if ((known == 0) | (known == 1)).all():
-        return float(2 * known.sum() > len(known))
-    return float(np.median(known))
+class CompleteCases(Imputer):
+    """Train on the rows that have no gap. A new row's gaps are filled as by `Imputer`.
+
+    Parameters
+    ----------
+    columns : list of str, optional
+        Only gaps in these count. By default all do.
+
+    Attributes
+    ----------
+    rows_ : ndarray
+        The positions of the training rows that are kept.
+    """
+
+    def __init__(self, columns: Sequence[str] | None = None) -> None:
+        self.columns = columns
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        used = X if self.columns is None else X[list(self.columns)]
+        self.rows_ = np.flatnonzero(used.notna().to_numpy().all(axis=1))
+        if not len(self.rows_):
+            raise InputError("every training row has a gap, so there are no complete cases")
+        return super().fit(X)
+
+
+class PoolingImputer(Imputer):
+    """Medians for predictions, and multiple imputation for effects, which medians would bias.
+
+    For that it holds on to the training rows, if they have gaps.
+
+    Parameters
+    ----------
+    outcome : Outcome
+    random_state : int, optional
+        Fixes the imputations.
+    """
+
+    def __init__(self, outcome: Outcome, random_state: int | None = None) -> None:
+        self.outcome = outcome
+        self.random_state = random_state
+
+    def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
+        self.training_ = (X.copy(), y.copy()) if X.isna().to_numpy().any() else None
+        return super().fit(X)
+
+    def pooled_effects(self, model: Any) -> Effects | None:
+        """By Rubin's rules, from fits of an unfitted model; None if there were no gaps."""
+        if self.training_ is None:
+            return None
+        X, y = self.training_
+        tables = impute_multiply(X, y, self.outcome, self.random_state)
+        return pool_effects([clone(model).fit(table, y).effects() for table in tables])
+
+
+def _typical_numbers(matrix: NDArray) -> NDArray:
+    """Each column's median. An indicator's tie gives zero, and so does an empty column."""
+    ordered = np.sort(matrix, axis=0)  # with the gaps last
+    is_gap = np.isnan(ordered)
+    known = len(ordered) - is_gap.sum(axis=0)
+    columns = np.arange(ordered.shape[1])
+    median = (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
+    is_indicator = ((ordered == 0) | (ordered == 1) | is_gap).all(axis=0)
+    return np.where(is_indicator, median == 1, median)
+
+
+def _commonest_level(column: pd.Series) -> Any:
+    """On a tie, or if nothing is known, the first."""
+    factor = pd.Categorical(column)
+    if not len(factor.categories):
+        raise InputError(f"{column.name} has no value in any training row")
+    counts = np.bincount(factor.codes[factor.codes >= 0], minlength=1)
+    return factor.categories[counts.argmax()]

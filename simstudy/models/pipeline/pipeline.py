@@ -1,6 +1,5 @@
 """A study's model: impute, select, screen, encode, tune, fit."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +13,7 @@ from simstudy.data.pooling import pool
 from simstudy.data.sample import Sample
 from simstudy.models.interface import Effects, require_fitted
 from simstudy.models.pipeline.delegation import Delegating
-from simstudy.models.pipeline.screening import Screener
+from simstudy.models.pipeline.imputation import PoolingImputer
 from simstudy.models.pipeline.selection import Selector
 from simstudy.outcomes import NO_TIMES, Predictions
 
@@ -23,8 +22,9 @@ class ModelPipeline(Delegating, Pipeline):
     """The object that a study fits and scores, and that you can keep and call on new rows.
 
     It is a scikit-learn pipeline with those of the steps `impute`, `select`, `screen`, `encode`
-    and `fit` that the model needs. If it is tuned, a step `tune` holds all but the first. Unlike
-    scikit-learn's own pipeline, it lets `screen` remove training rows.
+    and `fit` that the model needs. A step `tune` holds those that its grid varies, and with
+    multiple imputation `impute` holds the rest. Unlike scikit-learn's own pipeline, it lets a step
+    remove training rows, by listing those to keep in `rows_`.
 
     Parameters
     ----------
@@ -54,7 +54,7 @@ class ModelPipeline(Delegating, Pipeline):
         self._names = X.columns
         for _, step in self.steps[:-1]:
             X = step.fit(X, y).transform(X)
-            if isinstance(step, Screener):
+            if hasattr(step, "rows_"):
                 X = X.iloc[step.rows_]
                 y = y[step.rows_]
                 groups = None if groups is None else groups[step.rows_]
@@ -63,25 +63,33 @@ class ModelPipeline(Delegating, Pipeline):
 
     def effects(self) -> Effects:
         """The model's effects, but for covariates that also enter through another term."""
+        effects = super().effects()
+        imputer = self.steps[0][1]
+        if effects and isinstance(imputer, PoolingImputer):
+            pooled = imputer.pooled_effects(self.settled())
+            effects = effects if pooled is None else pooled
         selectors = (step for _, step in self.steps if isinstance(step, Selector))
         entangled = {name for selector in selectors for name in selector.entangled()}
-        effects = super().effects().items()
-        return {term: each for term, each in effects if term.partition("[")[0] not in entangled}
+        return {
+            term: effect
+            for term, effect in effects.items()
+            if term.partition("[")[0] not in entangled
+        }
+
+    def settled(self) -> "ModelPipeline":
+        """An unfitted copy, with the settings that tuning chose and no more tuning."""
+        *preparation, (name, last) = self.steps
+        tail = last.settled_steps() if hasattr(last, "settled_steps") else [(name, last)]
+        return clone(ModelPipeline([*preparation, *tail]))
 
     def held_out_predictions(self, train: Sample, folds: Folds) -> Predictions:
-        """For each training row, from a fit to the other folds.
-
-        The filled values and the settings that tuning chose stay as they are.
-        """
-        X = self["impute"].transform(train.X) if "impute" in self.named_steps else train.X
-        filled = replace(train, X=X)
-        if "tune" in self.named_steps:
-            return self["tune"].best_estimator_.held_out_predictions(filled, folds)
+        """For each training row, from a fit to the other folds with the same settings."""
+        settled = self.settled()
 
         def predict(kept: NDArray, held_out: NDArray) -> Predictions:
-            rest = filled.among(kept)
-            model = clone(self).fit(rest.X, rest.y, rest.patients)
-            return model.predictions(X.iloc[held_out], NO_TIMES)
+            rest = train.among(kept)
+            model = clone(settled).fit(rest.X, rest.y, rest.patients)
+            return model.predictions(train.X.iloc[held_out], NO_TIMES)
 
         return pool(folds, list(cross_validate(folds, predict)))
 

@@ -1,5 +1,6 @@
 """The third step: thin the training data. It looks at numeric columns only."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,8 @@ class Screener(TransformerMixin, BaseEstimator):
         The largest variance inflation factor that may remain.
     outliers : float, optional
         The share of training rows to remove, by Mahalanobis distance.
+    intact : list of str, default ()
+        Columns that are never dropped, such as a model's strata.
 
     Attributes
     ----------
@@ -35,13 +38,15 @@ class Screener(TransformerMixin, BaseEstimator):
         correlation: float | None = None,
         vif: float | None = None,
         outliers: float | None = None,
+        intact: Sequence[str] = (),
     ) -> None:
         self.correlation = correlation
         self.vif = vif
         self.outliers = outliers
+        self.intact = intact
 
     def fit(self, X: pd.DataFrame, y: Any = None) -> Self:
-        numbers = X.select_dtypes("number")
+        numbers = X.drop(columns=list(self.intact)).select_dtypes("number")
         varying = numbers.loc[:, numbers.std() > 0]
         kept = varying
         if self.correlation:

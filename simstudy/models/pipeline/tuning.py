@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from itertools import product
 from typing import Any, Self, TypeVar
 
@@ -11,26 +10,45 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, abridge, suggest
+from simstudy.data.columns import with_declared_levels
 from simstudy.data.folds import Folds, cross_validate, stratified_folds
+from simstudy.data.pooling import pool
 from simstudy.data.sample import Sample
+from simstudy.metrics import weighted
 from simstudy.models.pipeline.delegation import Delegating
-from simstudy.outcomes import NO_TIMES, Outcome
+from simstudy.outcomes import NO_TIMES, Outcome, Predictions
+from simstudy.outcomes.status import Status
 
 T = TypeVar("T")
+CONCORDANCE = "c_index"
+PROPER_SCORES: dict[str, Callable[[Status, NDArray], float]] = {  # means over rows and times
+    "brier": weighted.brier,
+    "integrated_brier": weighted.brier,
+    "log_loss": weighted.log_loss,
+}
+Trials = dict[int, list[Predictions]]  # by the candidate's position, and then by fold
 
 
 class Tuner(Delegating, BaseEstimator):
-    """Fit the candidate with the best mean concordance over inner folds.
+    """Fit the candidate that best predicts the held-out rows of inner folds.
+
+    The first wins a tie, and one that cannot be fitted is passed over. See docs/methods.md,
+    "Tuning".
 
     Parameters
     ----------
     candidates : list of ModelPipeline
         One for each point of a grid. Any of their steps may differ.
     outcome : Outcome
-        It says what concordance is.
+        It has the scores.
     folds : int, default 5
         The number of inner folds.
+    scoring : str, optional
+        One of the outcome's proper scores, or "c_index". By default its first proper score; or if
+        a candidate only ranks patients, the C-index.
+    stand_ins : list of ModelPipeline, optional
+        A cheaper model to cross-validate in place of each candidate.
     random_state : int, optional
         Fixes the folds.
 
@@ -38,6 +56,10 @@ class Tuner(Delegating, BaseEstimator):
     ----------
     best_estimator_ : ModelPipeline
         The best candidate, fitted to all the rows.
+    scoring_ : str
+        The score that was used.
+    scores_ : ndarray
+        Each candidate's, or NaN.
     """
 
     def __init__(
@@ -45,47 +67,98 @@ class Tuner(Delegating, BaseEstimator):
         candidates: Sequence[Any],
         outcome: Outcome,
         folds: int = 5,
+        scoring: str | None = None,
+        stand_ins: Sequence[Any] | None = None,
         random_state: int | None = None,
     ) -> None:
         self.candidates = candidates
         self.outcome = outcome
         self.folds = folds
+        self.scoring = scoring
+        self.stand_ins = stand_ins
         self.random_state = random_state
 
     def fit(self, X: pd.DataFrame, y: NDArray, groups: NDArray | None = None) -> Self:
-        sample = Sample(X, self.outcome.read(y), self.outcome, groups)
-
-        def concordance(candidate: Any, kept: NDArray, held_out: NDArray) -> float:
-            train = sample.among(kept)
-            test = sample.among(held_out)
-            model = clone(candidate).fit(train.X, train.y, train.patients)
-            return test.observed.concordance(model.predictions(test.X, NO_TIMES).risk)
-
+        check_scoring(self.outcome, self.scoring)
+        sample = Sample(with_declared_levels(X), self.outcome.read(y), self.outcome, groups)
         folds = stratified_folds(sample.y["event"], self.folds, self.random_state, groups)
-        best = best_candidate(self.candidates, folds, concordance)
+        self.scoring_ = self.scoring or next(iter(self.outcome.proper_scores), CONCORDANCE)
+        with warnings.catch_warnings(action="ignore"):
+            scores = self._scores(sample, folds)
+        self.scores_ = np.array([scores.get(at, np.nan) for at in range(len(self.candidates))])
+        if np.isnan(self.scores_).all():
+            raise InputError("no point of the tuning grid could be scored")
+        losses = -self.scores_ if self.scoring_ == CONCORDANCE else self.scores_
+        best = self.candidates[int(np.nanargmin(losses))]
         self.best_estimator_ = clone(best).fit(X, y, groups)
         return self
+
+    def settled_steps(self) -> list[tuple[str, Any]]:
+        """Those of the best candidate."""
+        return self.best_estimator_.steps
+
+    def _scores(self, sample: Sample, folds: Folds) -> dict[int, float]:
+        if self.scoring_ == CONCORDANCE:
+            return _concordances(sample, folds, self._try_all(sample, folds, NO_TIMES))
+        times, status = self.outcome.tuning_target(sample.y)
+        status = Status(status.case.ravel(), status.control.ravel())
+        trials = self._try_all(sample, folds, times)
+        scores = {}
+        for position, parts in trials.items():
+            probability = pool(folds, parts).probability
+            if probability is None:
+                if self.scoring:
+                    raise InputError(f"the model only ranks patients, so it has no {self.scoring}")
+                self.scoring_ = CONCORDANCE
+                return _concordances(sample, folds, trials)
+            scores[position] = PROPER_SCORES[self.scoring_](status, probability.ravel())
+        return scores
+
+    def _try_all(self, sample: Sample, folds: Folds, times: NDArray) -> Trials:
+        """Each fold's rows are taken once, and a candidate that fails is not tried again."""
+        running = dict(enumerate(self.stand_ins or self.candidates))
+
+        def try_each(kept: NDArray, held_out: NDArray) -> dict[int, Predictions]:
+            train = sample.among(kept)
+            test_rows = sample.X.iloc[held_out]
+            predicted = {}
+            for position, candidate in list(running.items()):
+                try:
+                    model = clone(candidate).fit(train.X, train.y, train.patients)
+                    predicted[position] = model.predictions(test_rows, times)
+                except (ValueError, ArithmeticError):
+                    del running[position]
+                    if not running:
+                        raise
+            return predicted
+
+        by_fold = list(cross_validate(folds, try_each))
+        return {position: [each[position] for each in by_fold] for position in running}
 
     def _delegate(self) -> Any:
         return getattr(self, "best_estimator_", self.candidates[0])
 
 
+def _concordances(sample: Sample, folds: Folds, trials: Trials) -> dict[int, float]:
+    """The mean over the folds, since their fits' risks are not on one scale."""
+    observed = [sample.outcome.observe(sample.y[fold.held_out]) for fold in folds]
+
+    def mean(parts: list[Predictions]) -> float:
+        pairs = zip(observed, parts, strict=True)
+        return float(np.nanmean([outcomes.concordance(part.risk) for outcomes, part in pairs]))
+
+    return {position: mean(parts) for position, parts in trials.items()}
+
+
+def check_scoring(outcome: Outcome, scoring: str | None) -> None:
+    """Refuse a score that this outcome does not have."""
+    choices = [*outcome.proper_scores, CONCORDANCE]
+    if scoring is not None and scoring not in choices:
+        raise InputError(
+            f"a {outcome.name} outcome has no score {abridge(scoring)}. {suggest(scoring, choices)}"
+        )
+
+
 def grid_points(grid: Mapping[str, Sequence[T]]) -> list[dict[str, T]]:
+    """Every combination of the settings' values."""
     return [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-
-
-def best_candidate(
-    candidates: Sequence[T], folds: Folds, score: Callable[[T, NDArray, NDArray], float]
-) -> T:
-    """The one with the highest mean score, the first on a tie. One that fails is passed over."""
-    means = np.full(len(candidates), np.nan)
-    failure = None
-    for position, candidate in enumerate(candidates):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                means[position] = np.nanmean(list(cross_validate(folds, partial(score, candidate))))
-        except (ValueError, ArithmeticError) as error:
-            failure = error
-    if np.isnan(means).all():
-        raise failure or InputError("no point of the tuning grid could be scored")
-    return candidates[int(np.nanargmax(means))]

@@ -40,7 +40,7 @@ class Leaf:
 
     def survival(self, terms: NDArray, times: NDArray) -> NDArray:
         if self.cox and len(terms):
-            return self.cox.predict_survival(terms[:, self.varying], times)
+            return np.asarray(self.cox.predictions(terms[:, self.varying], times).probability)
         return self.kaplan_meier.at(times)
 
 

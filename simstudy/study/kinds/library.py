@@ -13,6 +13,7 @@ from simstudy.core.spec import Positive, Registry
 from simstudy.core.usercode import UserCode
 from simstudy.models.adapters.adapter import fresh
 from simstudy.models.adapters.choice import adapt, is_native, is_survival_model
+from simstudy.models.adapters.lifelines import strata_of
 from simstudy.study.kinds.spec import ModelSpec
 
 
@@ -28,6 +29,9 @@ class LibrarySpec(ModelSpec):
 
     def reads_factors(self) -> bool:
         return False
+
+    def strata_columns(self) -> list[str]:
+        return strata_of(self.build())
 
     def build(self) -> Any:
         """The model with the study's settings."""
@@ -100,6 +104,12 @@ class CustomSpec(LibrarySpec):
         if is_survival_model(candidate):
             return ""
         return "is not a model of survival, with fit and predict"
+
+    @model_validator(mode="after")
+    def _check_auto(self) -> Self:
+        if self.tune == "auto":
+            raise refuse("tune", "a model of your own has no automatic grid, so state one")
+        return self
 
     def template(self) -> Any:
         return self.model.target

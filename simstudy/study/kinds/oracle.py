@@ -14,9 +14,10 @@ class OracleSpec(ModelSpec):
     is_fitted = False
 
     def check(self, schema: Schema) -> None:
-        if self.covariates or self.terms or self.tune or self.screen:
+        if self.covariates or self.terms or self.tune or self.screen or self.impute:
             raise InputError(
-                "the oracle is not fitted, so it takes no covariates, terms, screening or tuning"
+                "the oracle is not fitted, so it takes no covariates, terms, screening, "
+                "imputation or tuning"
             )
 
     def fit(self, replicate: Replicate, seed: int) -> Truth:

@@ -1,11 +1,17 @@
 """What a study says of any model: its kind, the covariates it sees, and how it is tuned."""
 
-from collections.abc import Collection
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 from math import prod
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    WrapValidator,
+    model_validator,
+)
 
 from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.expression import Expression
@@ -24,14 +30,17 @@ from simstudy.data.folds import stratified_folds
 from simstudy.data.replicate import Replicate
 from simstudy.data.sample import Sample, Schema
 from simstudy.models.pipeline.encoding import IndicatorEncoder
-from simstudy.models.pipeline.imputation import Imputer
+from simstudy.models.pipeline.imputation import CompleteCases, Imputer, PoolingImputer
+from simstudy.models.pipeline.multiple import MultipleImputation
 from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.models.pipeline.screening import Screener
 from simstudy.models.pipeline.selection import Selector, is_bare, term_name
 from simstudy.models.pipeline.tuning import Tuner, grid_points
-from simstudy.outcomes import Predictions, Predictor
+from simstudy.outcomes import Outcome, Predictions, Predictor
 
 MAX_GRID_POINTS = 1_000
+_UNTUNABLE = {"kind", "tune", "tune_by", "folds", "impute", "model"}
+_PREPARATION = {"covariates", "terms", "screen", "strata", "indicators"}  # shape the early steps
 
 
 def _term(value: Any) -> Expression:
@@ -40,6 +49,18 @@ def _term(value: Any) -> Expression:
     return Expression(value) if isinstance(value, str) else value
 
 
+def _grid(value: Any, _: Any) -> Any:
+    """One message, where pydantic would give one for each member of the union."""
+    if value is None or (isinstance(value, str) and value == "auto"):
+        return value
+    if not isinstance(value, Mapping):
+        raise InputError('should be "auto", or a table such as { min_samples_split = [10, 30] }')
+    return _GRID.validate_python(value)
+
+
+Grid = dict[str, Annotated[Several[Any], Field(min_length=1)]]
+_GRID = TypeAdapter(Grid)
+Steps = list[tuple[str, Any]]
 Term = Annotated[Expression, PlainValidator(_term)]
 Names = Annotated[Several[str], Field(min_length=1), AfterValidator(require_distinct)]
 Size = Annotated[Whole, Field(ge=1, le=10**7)]
@@ -66,7 +87,9 @@ class ModelSpec(Spec):
         Annotated[Several[Term], Field(min_length=1), AfterValidator(require_distinct)] | None
     ) = None
     screen: Screen | None = None
-    tune: dict[str, Annotated[Several[Any], Field(min_length=1)]] | None = None
+    impute: Literal["multiple", "median", "complete_case"] | None = None
+    tune: Annotated[Grid | Literal["auto"] | None, WrapValidator(_grid)] = None
+    tune_by: str | None = None  # the score
     folds: FoldCount = 5
     time_limit: Annotated[Positive, Field(le=1e7)] | None = None  # seconds for one replicate
     memory_limit: Annotated[Number, Field(ge=0.5, le=1e5)] | None = None  # gigabytes
@@ -82,6 +105,18 @@ class ModelSpec(Spec):
     def parameters(self, schema: Schema, indicators: Collection[str] = ()) -> int | None:
         """How many coefficients it estimates, if that does not grow with the data."""
         return None
+
+    def auto_grid(self, rows: int, covariates: int) -> Grid:
+        """What `tune = "auto"` tries on data of this size. A stated setting is left out of it."""
+        return {}
+
+    def stand_in(self) -> Self:
+        """A cheaper model that orders the points of a grid as this one would."""
+        return self
+
+    def strata_columns(self) -> list[str]:
+        """The covariates that the estimator must be given whole, and never as indicators."""
+        return []
 
     @property
     def isolated(self) -> bool:
@@ -102,9 +137,10 @@ class ModelSpec(Spec):
 
     @model_validator(mode="after")
     def _check_grid(self) -> Self:
-        if prod(map(len, (self.tune or {}).values())) > MAX_GRID_POINTS:
+        if prod(map(len, self.stated_grid().values())) > MAX_GRID_POINTS:
             raise refuse("tune", f"a grid may have at most {MAX_GRID_POINTS:,} points")
-        if fixed := {"kind", "label", "tune", "folds", "model"} & set(self.tune or ()):
+        fixed = _UNTUNABLE & self.stated_grid().keys()
+        if fixed:
             raise refuse(f"tune.{min(fixed)}", "is not a setting that can be tuned")
         with within("tune"):
             self._candidates()
@@ -119,6 +155,10 @@ class ModelSpec(Spec):
             for term in self.terms or ():
                 if not (is_bare(term) and term.names[0] in schema):
                     term.check(schema)
+        seen = self.sees(schema)
+        for name in self.strata_columns():
+            if name not in seen:
+                raise refuse("strata", f"unknown covariate {name!r}. {suggest(name, seen)}")
         with within("tune"):
             for candidate in self._candidates():
                 candidate.check(schema)
@@ -141,19 +181,21 @@ class ModelSpec(Spec):
 
     def pipeline(self, train: Sample, seed: int) -> ModelPipeline:
         """The unfitted model for rows like these, with only the steps that it needs."""
-        steps: list[tuple[str, Any]] = [("impute", Imputer())] if train.may_have_gaps else []
-        if self.tune:
-            filled = replace(train, may_have_gaps=False)
-            candidates = [each.pipeline(filled, seed) for each in self._candidates()]
-            tuner = Tuner(candidates, train.outcome, self.folds, seed)
-            return ModelPipeline([*steps, ("tune", tuner)])
-        if chosen := self.terms or self.covariates:
-            steps.append(("select", Selector(chosen)))
-        if self.screen:
-            steps.append(("screen", Screener(**dict(self.screen))))
-        if not self.reads_factors():
-            steps.append(("encode", IndicatorEncoder()))
-        return ModelPipeline([*steps, ("fit", self.estimator(seed))])
+        spec = self._with_auto_grid(train) if self.tune == "auto" else self
+        steps = spec._steps(train.outcome, seed)
+        if not (train.may_have_gaps or self.impute):
+            return ModelPipeline(steps)
+        if self.impute is None:
+            imputer: Imputer = PoolingImputer(train.outcome, seed)
+        elif self.impute == "complete_case":
+            imputer = CompleteCases(self._columns_used())
+        else:
+            imputer = Imputer()
+        pipeline = ModelPipeline([("impute", imputer), *steps])
+        if self.impute != "multiple":
+            return pipeline
+        multiple = MultipleImputation(pipeline, train.outcome, random_state=seed)
+        return ModelPipeline([("impute", multiple)])
 
     def fit_sample(self, train: Sample, seed: int) -> ModelPipeline:
         """The pipeline, fitted to these rows."""
@@ -168,7 +210,58 @@ class ModelSpec(Spec):
         folds = stratified_folds(train.y["event"], self.folds, seed, train.patients)
         return model.held_out_predictions(train, folds)
 
+    def _steps(self, outcome: Outcome, seed: int) -> Steps:
+        """Those after imputation. The candidates of a grid share whichever it does not vary."""
+        if not self.tune:
+            return [*self._preparation(), ("fit", self.estimator(seed))]
+        shares = not _PREPARATION & self.stated_grid().keys()
+
+        def own(candidate: Self) -> ModelPipeline:
+            steps = candidate._steps(outcome, seed)
+            return ModelPipeline(steps[-1:] if shares else steps)
+
+        candidates = self._candidates()
+        tuner = Tuner(
+            [own(each) for each in candidates],
+            outcome,
+            self.folds,
+            self.tune_by,
+            stand_ins=[own(each) for each in self.stand_in()._candidates()],
+            random_state=seed,
+        )
+        return [*(candidates[0]._preparation() if shares else []), ("tune", tuner)]
+
+    def _preparation(self) -> Steps:
+        steps: Steps = []
+        chosen = self.terms or self.covariates
+        if chosen:
+            steps.append(("select", Selector(chosen)))
+        if self.screen:
+            steps.append(("screen", Screener(**dict(self.screen), intact=self.strata_columns())))
+        if not self.reads_factors():
+            steps.append(("encode", IndicatorEncoder(self.strata_columns())))
+        return steps
+
+    def _columns_used(self) -> list[str] | None:
+        """The covariates that it or any of its candidates reads; None for all."""
+        used: set[str] = set()
+        for each in self._candidates() or [self]:
+            if not (each.terms or each.covariates):
+                return None
+            used.update(each.covariates or (), *(term.names for term in each.terms or ()))
+        return sorted(used)
+
+    def _with_auto_grid(self, train: Sample) -> Self:
+        covariates = len(self.terms or self.covariates or train.X.columns)
+        grid = self.auto_grid(len(train.y), covariates)
+        unstated = {name: values for name, values in grid.items() if name not in self.stated()}
+        return self.replace(tune=unstated or None)
+
+    def stated_grid(self) -> Grid:
+        """The settings that `tune` lists, with their values."""
+        return self.tune if isinstance(self.tune, dict) else {}
+
     def _candidates(self) -> list[Self]:
         """The model at each point of its tuning grid."""
-        points = grid_points(self.tune) if self.tune else []
+        points = grid_points(self.stated_grid()) if self.stated_grid() else []
         return [self.replace(tune=None, **point) for point in points]

@@ -1,7 +1,7 @@
 """The kinds of survival model that a study can name."""
 
 from collections.abc import Collection
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator
 
@@ -15,10 +15,11 @@ from simstudy.models.linear.penalised import PenalisedCox
 from simstudy.models.null import KaplanMeier
 from simstudy.models.trees.forest import RandomSurvivalForest
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
+from simstudy.study.kinds import grids
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.regression import RegressionSpec
-from simstudy.study.kinds.spec import FoldCount, ModelSpec, Pruning, Size, TreeCount
+from simstudy.study.kinds.spec import FoldCount, Grid, ModelSpec, Pruning, Size, TreeCount
 
 MODELS: Registry[ModelSpec] = Registry("model of survival")
 
@@ -55,6 +56,15 @@ class ForestSpec(ModelSpec):
         super().check(schema)
         if (self.max_features or 0) > (count := len(self.sees(schema))):
             raise refuse("max_features", f"should be at most {count}, the number of covariates")
+
+    def auto_grid(self, rows: int, covariates: int) -> Grid:
+        return {
+            "min_samples_split": grids.node_sizes(self.min_samples_split, rows),
+            "max_features": grids.feature_counts(covariates),
+        }
+
+    def stand_in(self) -> Self:
+        return self.replace(n_estimators=min(self.n_estimators, grids.SEARCH_TREES))
 
     def estimator(self, seed: int) -> RandomSurvivalForest:
         return RandomSurvivalForest(**self.settings(), random_state=seed)

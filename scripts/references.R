@@ -106,3 +106,34 @@ criteria <- t(sapply(split(inputs, seq_len(nrow(inputs))), function(row) {
 }))
 colnames(criteria) <- c("shrinkage", "optimism", "n")
 write.csv(cbind(inputs, criteria), "tests/data/riley.csv", row.names = FALSE, quote = FALSE, na = "")
+
+# Parametric, stratified and weighted regressions, and their survival for three new patients.
+cohort <- read.csv("tests/data/tied.csv")
+cohort$weight <- (seq_len(nrow(cohort)) %% 4 + 1) / 2
+three <- data.frame(age = c(45, 60, 75), nodes = c(0, 2, 6), marker = c(0.5, 1, 3), stage = c("I", "II", "III"))
+asked <- c(1, 4.5, 10)
+parametric <- function(kind) {
+  fit <- survreg(Surv(time, event) ~ age + nodes + marker + stage, cohort, dist = kind, rel.tolerance = 1e-13)
+  survival <- function(centre) 1 - psurvreg(asked, centre, fit$scale, kind)
+  list(
+    coefficients = unname(coef(fit)), standard_errors = unname(sqrt(diag(vcov(fit))))[2:6], scale = fit$scale,
+    log_likelihood = fit$loglik[2], survival = t(sapply(unname(predict(fit, three, type = "lp")), survival))
+  )
+}
+stratified <- function(ties, weights) {
+  fit <- coxph(
+    Surv(time, event) ~ age + nodes + marker + strata(stage), cohort,
+    weights = weights, ties = ties, robust = FALSE, eps = 1e-11
+  )
+  survival <- function(row) summary(survfit(fit, three[row, ]), times = asked, extend = TRUE)$surv
+  list(
+    coefficients = unname(coef(fit)), standard_errors = unname(sqrt(diag(vcov(fit)))),
+    log_likelihood = fit$loglik[2], survival = t(sapply(1:3, survival))
+  )
+}
+regressions <- sapply(c("weibull", "lognormal", "loglogistic"), parametric, simplify = FALSE)
+for (ties in c("efron", "breslow")) {
+  regressions[[paste0("strata_", ties)]] <- stratified(ties, rep(1, nrow(cohort)))
+  regressions[[paste0("weights_", ties)]] <- stratified(ties, cohort$weight)
+}
+jsonlite::write_json(regressions, "tests/data/regressions.json", auto_unbox = TRUE, digits = 12, pretty = TRUE)

@@ -5,6 +5,7 @@ import sys
 
 import jobs
 import measures
+import regressions
 import speed
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +18,9 @@ PARTS = {
         speed.replicate,
         speed.forest,
         speed.cox,
+        regressions.penalised,
+        regressions.parametric,
+        regressions.regression_shapes,
         speed.vectors,
         speed.scaling,
         measures.measures,

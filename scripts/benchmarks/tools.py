@@ -75,7 +75,7 @@ def split(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     return table[COVARIATES].to_numpy(), simstudy.survival_outcome(table["time"], table["event"])
 
 
-def r(work: str, repeats: int, *tables: pd.DataFrame) -> Timed | None:
+def r(work: str, repeats: int, *tables: pd.DataFrame, script: str = "peers.R") -> Timed | None:
     """R's median time and mean C-index, without its start-up; None if it cannot run."""
     if not (rscript := shutil.which(os.environ.get("RSCRIPT", "Rscript"))):
         return None
@@ -83,8 +83,8 @@ def r(work: str, repeats: int, *tables: pd.DataFrame) -> Timed | None:
         paths = [Path(folder, f"{number}.csv") for number in range(len(tables))]
         for table, path in zip(tables, paths, strict=True):
             table.to_csv(path, index=False)
-        script = [rscript, Path(__file__).with_name("peers.R"), work, str(repeats), *paths]
-        done = subprocess.run(script, env=os.environ | ONE_THREAD, capture_output=True, text=True)
+        call = [rscript, Path(__file__).with_name(script), work, str(repeats), *paths]
+        done = subprocess.run(call, env=os.environ | ONE_THREAD, capture_output=True, text=True)
     if done.returncode:
         print(done.stderr, file=sys.stderr)
         return None

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from functools import cached_property
+from itertools import combinations, zip_longest
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
-from simstudy.kernels.regression.splines import natural_basis
+from simstudy.kernels.regression.splines import Splines
 
 MAX_TERMS = 5_000
 Interactions = bool | Sequence[Sequence[str]]  # every pair of covariates, none, or these pairs
@@ -45,6 +46,15 @@ def main_effects(levels: Mapping[str, Iterable[Any] | None]) -> list[MainEffect]
     return effects
 
 
+class _Block(NamedTuple):
+    """The terms of one covariate, or of its product with a partner."""
+
+    covariate: str
+    partner: str | None
+    names: list[str]
+    positions: slice
+
+
 @dataclass(frozen=True)
 class Design:
     """How covariates become the terms of a design matrix. Knots come from training data alone.
@@ -53,7 +63,7 @@ class Design:
     """
 
     columns: Columns
-    knots: dict[str, NDArray]
+    splines: dict[str, Splines]  # the basis of each covariate that has one
     pairs: tuple[tuple[str, str], ...]
     too_coarse: tuple[str, ...]  # covariates with two values or one, which get no spline
 
@@ -72,48 +82,99 @@ class Design:
         count_terms(level_counts, spline_df, interactions, splines)
 
         curved = columns.names if splines is None else splines
-        knots = {}
+        bases = {}
         too_coarse = []
         for name, column in zip(columns.names, values, strict=True):
             if not spline_df or spline_df == 1 or name in columns.factors or name not in curved:
                 continue
             ordered = np.sort(column)
             if np.count_nonzero(ordered[1:] > ordered[:-1]) > 1:
-                knots[name] = spline_knots(ordered, spline_df)
+                bases[name] = Splines.basis(spline_knots(ordered, spline_df))
             else:
                 too_coarse.append(name)
-        return cls(columns, knots, _pairs(columns.names, interactions), tuple(too_coarse))
+        return cls(columns, bases, _pairs(columns.names, interactions), tuple(too_coarse))
 
-    def terms(self, values: NDArray) -> dict[str, NDArray]:
-        """Each term's name and column: the main effects in the covariates' order, then products."""
-        terms: dict[str, NDArray] = {}
-        plain = {}
-        for name, column in zip(self.columns.names, values, strict=True):
-            plain[name] = self._plain(name, column)
-            if name in self.knots:
-                basis = natural_basis(column, self.knots[name])
-                terms |= {f"ns({name}){number}": each for number, each in enumerate(basis, 1)}
-            else:
-                terms |= plain[name]
-        for first, second in self.pairs:
-            for one, left in plain[first].items():
-                terms |= {f"{one}:{other}": left * right for other, right in plain[second].items()}
-        return terms
+    @cached_property
+    def names(self) -> list[str]:
+        """Of the terms: the main effects in the covariates' order, and then the products."""
+        return [name for block in self._blocks for name in block.names]
+
+    def positions(self, covariate: str) -> slice:
+        """Where a covariate's own terms are."""
+        return self._blocks[self.columns.names.index(covariate)].positions
 
     def matrix(self, values: NDArray) -> tuple[list[str], NDArray]:
         """The terms' names, and rows by terms."""
-        terms = self.terms(values)
-        by_term = np.array(list(terms.values())).reshape(len(terms), values.shape[1])
-        return list(terms), by_term.T
+        columns = dict(zip(self.columns.names, values, strict=True))
+        plain = {name: self._plain(name, column) for name, column in columns.items()}
+        terms = np.empty((len(self.names), values.shape[1]))
+        for block in self._blocks:
+            own = terms[block.positions]
+            name = block.covariate
+            if block.partner is not None:
+                left = plain[name]
+                right = plain[block.partner]
+                np.multiply(left[:, None], right, own.reshape(len(left), *right.shape))
+            elif name in self.splines:
+                own[:] = self.splines[name].at(columns[name])
+            else:
+                own[:] = plain[name]
+        return self.names, terms.T
 
-    def _plain(self, name: str, column: NDArray) -> dict[str, NDArray]:
+    def terms(self, values: NDArray) -> dict[str, NDArray]:
+        """Each term's name and column."""
+        names, matrix = self.matrix(values)
+        return dict(zip(names, matrix.T, strict=True))
+
+    def linear_predictor(self, values: NDArray, coefficients: NDArray) -> NDArray:
+        """The matrix times the coefficients, without building it. Equal rows get equal bits."""
+        columns = dict(zip(self.columns.names, values, strict=True))
+        total = np.zeros(values.shape[1])
+        for block in self._blocks:
+            own = coefficients[block.positions]
+            name = block.covariate
+            if not len(own):
+                continue
+            if block.partner is not None:
+                left = self._plain(name, columns[name])
+                for term, slopes in zip(left, own.reshape(len(left), -1), strict=True):
+                    total += term * self._effect(block.partner, columns[block.partner], slopes)
+            elif name in self.splines:
+                total += self.splines[name].combined(own).at(columns[name])[0]
+            else:
+                total += self._effect(name, columns[name], own)
+        return total
+
+    @cached_property
+    def _blocks(self) -> list[_Block]:
+        plain = {name: [name] for name in self.columns.names}
+        for name, factor in self.columns.factors.items():
+            plain[name] = [effect.name for effect in main_effects({name: factor.levels})]
+
+        blocks = []
+        start = 0
+        for name, partner in [*zip_longest(plain, ()), *self.pairs]:
+            if partner is not None:
+                names = [f"{one}:{other}" for one in plain[name] for other in plain[partner]]
+            elif name in self.splines:
+                names = [f"ns({name}){each}" for each in range(1, len(self.splines[name].knots))]
+            else:
+                names = plain[name]
+            blocks.append(_Block(name, partner, names, slice(start, start + len(names))))
+            start += len(names)
+        return blocks
+
+    def _plain(self, name: str, column: NDArray) -> NDArray:
+        """Terms by rows: a number itself, or the indicators of a factor's levels."""
         if name not in self.columns.factors:
-            return {name: column}
-        effects = main_effects({name: self.columns.factors[name].levels})
-        return {
-            effect.name: (column == number).astype(float)
-            for number, effect in enumerate(effects, 1)
-        }
+            return column[None]
+        return column == np.arange(1.0, len(self.columns.factors[name].levels))[:, None]
+
+    def _effect(self, name: str, column: NDArray, coefficients: NDArray) -> NDArray:
+        """The plain terms times their coefficients."""
+        if name not in self.columns.factors:
+            return coefficients[0] * column
+        return np.append(0.0, coefficients)[column.astype(np.intp)]
 
 
 def design_matrix(X: pd.DataFrame) -> NDArray:
@@ -183,11 +244,3 @@ def _quantiles(ordered: NDArray, parts: int) -> NDArray:
     below, remainder = np.divmod(np.arange(parts + 1) * (len(ordered) - 1), parts)
     above = np.minimum(below + 1, len(ordered) - 1)
     return ordered[below] + remainder / parts * (ordered[above] - ordered[below])
-
-
-def linear_predictor(terms: dict[str, NDArray], coefficients: NDArray, rows: int) -> NDArray:
-    """The sum of coefficients times terms. Unlike BLAS, it gives equal rows equal bits."""
-    total = np.zeros(rows)
-    for column, coefficient in zip(terms.values(), coefficients, strict=True):
-        total += coefficient * column
-    return total

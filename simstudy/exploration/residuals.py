@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from simstudy.kernels.regression.cox import RiskSets
+from simstudy.kernels.regression.newton import standardise
 from simstudy.models import Cox
 from simstudy.outcomes.arrays import time_and_event
 from simstudy.outcomes.follow_up import FollowUp
@@ -14,8 +15,8 @@ from simstudy.outcomes.follow_up import FollowUp
 def martingale_residuals(cox: Cox, X: pd.DataFrame, y: NDArray) -> NDArray:
     """Observed less expected events, for the training rows."""
     risk_sets = RiskSets(*time_and_event(y), efron=cox.ties == "efron")
-    expected = risk_sets.evaluate(cox.predict(X)[risk_sets.order]).expected
-    return (risk_sets.event - expected)[np.argsort(risk_sets.order)]
+    residuals = risk_sets.evaluate(cox.predict(X)[risk_sets.order]).residuals
+    return residuals[np.argsort(risk_sets.order)]
 
 
 def schoenfeld_test(cox: Cox, X: pd.DataFrame, y: NDArray) -> pd.DataFrame:
@@ -43,17 +44,18 @@ def _score_of_trends(
     """The score for each term's product with time, and its variance given the main effects."""
     time, event = time_and_event(y)
     risk_sets = RiskSets(time, event, efron=cox.ties == "efron")
-    design = cox.design_.matrix(cox.columns_.values(X))[1][risk_sets.order][:, estimated]
-    design = np.ascontiguousarray((design - design.mean(axis=0)) / design.std(axis=0))
-    hazards = risk_sets.hazards(cox.predict(X)[risk_sets.order], design)
-    clock = 1 - FollowUp(time, event).kaplan_meier.just_before(risk_sets.time)
-    clock -= clock[risk_sets.event].mean()
+    terms = cox.design_.matrix(cox.columns_.values(X))[1].T[np.ix_(estimated, risk_sets.order)]
+    standardise(terms)
+    hazards = risk_sets.hazards(cox.predict(X)[risk_sets.order])
+    means = risk_sets.means(hazards, terms)
+    clock = 1 - FollowUp(time, event).kaplan_meier.just_before(risk_sets.time[risk_sets.event])
+    clock -= clock.mean()
 
     def information(weight: NDArray) -> NDArray:
-        second_moments = (design.T * hazards.expected(weight)) @ design
-        return second_moments - (hazards.means.T * weight[risk_sets.event]) @ hazards.means
+        second_moments = (terms * risk_sets.expected(hazards, weight)) @ terms.T
+        return second_moments - (means * weight) @ means.T
 
-    score = clock[risk_sets.event] @ (design[risk_sets.event] - hazards.means)
+    score = (terms[:, risk_sets.event] - means) @ clock
     crossed = information(clock)
     explained = crossed @ np.linalg.pinv(information(np.ones_like(clock))) @ crossed
     return score, information(clock**2) - explained

@@ -32,7 +32,7 @@ def warm_up(announce: Callable[[], None]) -> None:
         concordance.count_all_pairs(group, x, x)
         calibration.kaplan_meier_by_group(happened, group, np.bincount(group))
         mean_squared_error(x[:, None], x[:, None], x[:, None])
-        next(elastic_net.path(x[:, None], cox.RiskSets(x, happened), [1.0], 0.5))
+        elastic_net.Path(x[None], cox.RiskSets(x, happened), 0.5).solve(1.0, 1.0)
         splines.natural_basis(x, np.sort(x))
         training = growth.Training.of(rank[None], np.zeros(1, np.int8), x, happened)
         grove = growth.grow(training, growth.Rules(2, 2, 1, 1, 1), np.zeros(1, np.uint64))

@@ -8,6 +8,11 @@ has `predict_survival(X, times)`. The classifiers take a `y` of 0 and 1.
 from simstudy.models.linear.cox import Cox
 from simstudy.models.linear.guided import GuidedCox
 from simstudy.models.linear.logistic import Logistic
+from simstudy.models.linear.parametric import (
+    LogLogisticRegression,
+    LogNormalRegression,
+    WeibullRegression,
+)
 from simstudy.models.linear.penalised import PenalisedCox
 from simstudy.models.null import KaplanMeier
 from simstudy.models.pipeline.pipeline import ModelPipeline
@@ -22,10 +27,13 @@ __all__ = [
     "GuidedCox",
     "InstabilityTree",
     "KaplanMeier",
+    "LogLogisticRegression",
+    "LogNormalRegression",
     "Logistic",
     "ModelPipeline",
     "PenalisedCox",
     "RandomSurvivalForest",
     "SupportVectorMachine",
     "SurvivalTree",
+    "WeibullRegression",
 ]

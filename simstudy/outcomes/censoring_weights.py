@@ -121,7 +121,7 @@ def _fit_periods(
             risk = _bent(risk, at_risk, risk_sets)
         risk = np.clip(risk - np.median(risk), -100, 100)
         baseline = CoxBaseline(risk_sets, risk[at_risk])
-        yield baseline.curve, np.exp(risk - baseline.reference)
+        yield baseline.curves[0], np.exp(risk - baseline.reference)
 
 
 def _bent(risk: NDArray, at_risk: NDArray, risk_sets: RiskSets) -> NDArray:

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from simstudy.core.errors import InputError, Note, suggest, within
+from simstudy.core.threads import one_thread
 from simstudy.core.usercode import relative_to
 from simstudy.data.replicate import Replicate
-from simstudy.runner.replicate import CellModel, Procedure, one_thread
+from simstudy.runner.replicate import CellModel, Procedure
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.work import Work
 from simstudy.study.measures.assessment import Assessment, Unavailable

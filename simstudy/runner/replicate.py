@@ -1,20 +1,19 @@
 """One replicate: draw the data once, then fit and score each model on them."""
 
-import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from math import prod
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from threadpoolctl import ThreadpoolController
 
 from simstudy.core.errors import Note
+from simstudy.core.threads import one_thread
 from simstudy.core.usercode import UserCode
 from simstudy.data.replicate import Replicate
 from simstudy.data.source import Source
@@ -179,17 +178,6 @@ class Batch(NamedTuple):
                     on_record(record)
                     records.append(record)
         return Records.of(records)
-
-
-def one_thread() -> Any:
-    """A context in which BLAS uses one thread, so that its sums do not depend on the cores."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
-
-
-@lru_cache(maxsize=1)
-def _thread_pools(modules: int) -> ThreadpoolController:
-    """Finding the libraries takes milliseconds, so it is done again only after an import."""
-    return ThreadpoolController()
 
 
 def _verdict(error: BaseException, data: Replicate | None = None) -> tuple[Status, str]:

@@ -15,10 +15,11 @@ from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import within
 from simstudy.core.fingerprint import digest, fingerprint
 from simstudy.core.spec import find, plain
+from simstudy.core.threads import one_thread
 from simstudy.core.usercode import UserCode
 from simstudy.data.source import Source, TrueValue
 from simstudy.runner.provenance import provenance, versions
-from simstudy.runner.replicate import CellModel, Procedure, Task, one_thread
+from simstudy.runner.replicate import CellModel, Procedure, Task
 from simstudy.runner.store.layout import Layout
 from simstudy.runner.store.manifest import Manifest
 from simstudy.study.cells import Cell

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,11 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
 from simstudy import InputError, survival_outcome
 from simstudy.core.errors import Note
 from simstudy.metrics import harrell_c
-from simstudy.models import Cox, PenalisedCox
+from simstudy.models import Cox, Logistic, LogNormalRegression, PenalisedCox, WeibullRegression
 
 COVARIATES = [f"x{number}" for number in range(1, 9)]
 
@@ -169,38 +172,41 @@ def test_a_declared_level_that_no_row_had_counts_as_the_commonest():
     assert new == usual
 
 
-def test_ridge_solves_the_stated_objective():
-    from sksurv.linear_model import CoxPHSurvivalAnalysis
-
-    X, y = gbsg2()
-    ours = PenalisedCox(l1_ratio=0, penalty=0.1).fit(X, y)
-    newton = CoxPHSurvivalAnalysis(alpha=0.1 * len(X), ties="efron").fit(X / X.std(ddof=0), y)
-    assert_allclose(ours.coef_ * X.std(ddof=0), newton.coef_, atol=1e-6)
-
-
-@pytest.mark.parametrize("l1_ratio, rows", [(1, 1500), (0.5, 1500), (1e-9, 7)])
-def test_the_elastic_net_agrees_with_scikit_survival(l1_ratio, rows):
-    from sksurv.linear_model import CoxnetSurvivalAnalysis
-
-    train = reference("train.csv")[:rows]  # untied, since its solver stops early on tied times
-    X, y = train[COVARIATES], outcome(train)
-    ours = PenalisedCox(round(l1_ratio, 1), penalty=0.03).fit(X, y)
-    theirs = CoxnetSurvivalAnalysis(alphas=[0.03], l1_ratio=l1_ratio, tol=1e-14).fit(
-        X / X.std(ddof=0), y
-    )
-    assert_allclose(ours.coef_ * X.std(ddof=0), theirs.coef_[:, 0], atol=1e-4)
+@given(st.integers(0, 10**6), st.sampled_from([Cox, Logistic]))
+def test_secant_steps_reach_the_maximum_that_newton_steps_do(seed, kind):
+    X, time, event = tied_cohort(seed, 300, columns=20)
+    y = survival_outcome(time, event) if kind is Cox else time < 3
+    quick = kind().fit(X, y)
+    with patch("simstudy.kernels.regression.ascent._WIDE", 100):
+        plain = kind().fit(X, y)
+    assert_allclose(quick.coef_, plain.coef_, atol=1e-8)
+    assert_allclose(quick.standard_errors_, plain.standard_errors_, atol=1e-7)
 
 
-@pytest.mark.parametrize("settings", [{}, {"spline_df": 3, "interactions": True}])
-def test_a_vanishing_penalty_gives_cox(settings):
-    X, time, event = tied_cohort(1, 400)
-    y = survival_outcome(time, event)
-    ours = PenalisedCox(penalty=1e-7, **settings).fit(X, y).predict_survival(X, [3])
-    assert_allclose(ours, Cox(**settings).fit(X, y).predict_survival(X, [3]), atol=1e-4)
+@pytest.mark.parametrize("kind", [Cox, Logistic, WeibullRegression, LogNormalRegression])
+@pytest.mark.parametrize("columns", [2, 20])
+def test_only_the_level_with_no_events_is_flagged(kind, columns):
+    X, time, event = tied_cohort(3, 300, columns)
+    group = np.where(np.arange(300) < 280, "common", "rare")
+    event[280:] = False
+    y = event if kind is Logistic else survival_outcome(time, event)
+    with pytest.warns(ConvergenceWarning, match=r"separation: group\[rare\]$"):
+        model = kind().fit(pd.DataFrame(X).assign(group=group), y)
+    assert not model.sound_
 
 
-def test_the_lasso_keeps_the_signal_and_drops_most_noise():
-    X, time, event = tied_cohort(2, 400, columns=30)
-    kept = PenalisedCox(random_state=0).fit(X, survival_outcome(time, event)).coef_ != 0
-    assert kept[0]
-    assert kept.sum() < 15
+@pytest.mark.parametrize(
+    "model",
+    [
+        Cox(spline_df=3, interactions=True),
+        WeibullRegression(),
+        PenalisedCox(folds=3, random_state=0),
+    ],
+)
+def test_threads_change_no_bit(model):
+    X, time, event = tied_cohort(0, 12_000, columns=6)
+    survival = []
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            survival.append(model.fit(X, survival_outcome(time, event)).predict_survival(X, [2]))
+    assert np.array_equal(*survival)

@@ -1,27 +1,38 @@
 """From a Cox model's linear predictor to survival."""
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.kernels.ranks.steps import StepCurve
-from simstudy.kernels.regression import cox
+from simstudy.kernels.regression.cox import RiskSets
 
 
 class CoxBaseline:
-    """The baseline hazard that goes with a linear predictor, under the risk sets' rule for ties."""
+    """The baseline hazard of each stratum, under the risk sets' rule for ties.
 
-    def __init__(self, risk_sets: cox.RiskSets, risk: NDArray) -> None:
-        at = risk_sets.hazards(risk[risk_sets.order])
-        event = risk_sets.event
-        self.reference = at.reference
-        self.curve = StepCurve(
-            risk_sets.time[event][::-1], np.append(0, at.baseline()[event][::-1])
-        )
+    `risk` is the linear predictor of the training rows, in their original order.
+    """
 
-    def cumulative_hazard(self, risk: NDArray, times: ArrayLike) -> NDArray:
+    def __init__(self, risk_sets: RiskSets, risk: NDArray) -> None:
+        hazards = risk_sets.hazards(risk[risk_sets.order])
+        times = risk_sets.time[risk_sets.observed > 0]
+        increments = risk_sets.increments(hazards)
+        self.reference = hazards.reference
+        self.curves = [
+            StepCurve(times[first:last][::-1], np.append(0, increments[first:last][::-1].cumsum()))
+            for first, last in pairwise(risk_sets.table.first_event)
+        ]
+
+    def cumulative_hazard(
+        self, risk: NDArray, times: ArrayLike, strata: NDArray | int = 0
+    ) -> NDArray:
         """Rows by times."""
         with np.errstate(divide="ignore", over="ignore"):
-            return np.exp((risk - self.reference)[:, None] + np.log(self.curve.at(times)))
+            log_baselines = np.log([curve.at(times) for curve in self.curves])
+            return np.exp((risk - self.reference)[:, None] + log_baselines[strata])
 
-    def survival(self, risk: NDArray, times: ArrayLike) -> NDArray:
-        return np.exp(-self.cumulative_hazard(risk, times))
+    def survival(self, risk: NDArray, times: ArrayLike, strata: NDArray | int = 0) -> NDArray:
+        """Rows by times."""
+        return np.exp(-self.cumulative_hazard(risk, times, strata))

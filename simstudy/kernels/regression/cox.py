@@ -1,92 +1,96 @@
-"""Cox's partial likelihood, in one compiled pass over the risk sets."""
+"""Cox's partial likelihood."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.compile import kernel
 from simstudy.kernels.regression.newton import Evaluation
+from simstudy.kernels.regression.risk_sets import EventTable
 
 
 class Hazards(NamedTuple):
-    """For sorted rows. Hazards are those of a patient with the `reference` risk."""
+    """Hazards relative to that of a patient whose linear predictor is `reference`."""
 
     reference: float
-    weight: NDArray  # each row's hazard ratio to that patient
-    increments: NDArray  # of the baseline hazard, on the last row of each time
-    unexposed: NDArray  # the part of its own time's increment that a tied event misses
-    totals: NDArray  # for each event, the weight of its risk set
-    means: NDArray  # for each event, the weighted mean of the columns over its risk set
-
-    def baseline(self, factor: NDArray | float = 1.0) -> NDArray:
-        """The cumulative hazard at each row's time, with each increment times a factor."""
-        return np.cumsum((self.increments * factor)[::-1])[::-1]
-
-    def expected(self, factor: NDArray | float = 1.0) -> NDArray:
-        return self.weight * (self.baseline(factor) - self.unexposed * factor)
+    ratios: NDArray  # of each sorted row, times its case weight
+    totals: NDArray  # of the ratios, over each event's risk set
 
 
 class RiskSets:
-    """The outcomes in order of falling time, and the rule for tied events."""
+    """Survival outcomes, sorted so that risk sets are nested. Its methods take rows in `order`.
 
-    def __init__(self, time: NDArray, event: NDArray, efron: bool = True) -> None:
-        self.order = np.argsort(-time)
-        self.time, self.event = time[self.order].astype(float), event[self.order].astype(bool)
+    Parameters
+    ----------
+    time, event : ndarray
+    efron : bool
+        Efron's rule for tied events, or else Breslow's.
+    strata : ndarray, optional
+        Each row's stratum, numbered from 0.
+    weights : ndarray, optional
+        Case weights, as in R's `coxph`. A weight of 0 leaves a row out.
+    """
+
+    def __init__(
+        self,
+        time: NDArray,
+        event: NDArray,
+        efron: bool = True,
+        strata: NDArray | None = None,
+        weights: NDArray | None = None,
+    ) -> None:
+        time = np.ascontiguousarray(time, float)
+        event = np.asarray(event, bool)
+        self.order = _latest_first(time, event)
+        first_row = np.array([0, len(time)])
+        if strata is not None:
+            self.order = self.order[np.argsort(strata[self.order], kind="stable")]
+            first_row = np.append(0, np.cumsum(np.bincount(strata)))
+        self.time = time[self.order]
+        self.event = event[self.order]
         self.efron = efron
+        self.weights = np.ones(len(time)) if weights is None else weights[self.order].astype(float)
+        self.observed = self.weights * self.event
+        self.table = EventTable.of(self.time, self.observed, self.event, first_row, efron)
 
-    def hazards(self, risk: NDArray, design: NDArray | None = None) -> Hazards:
-        """At sorted rows' linear predictors."""
-        design = np.empty((len(risk), 0)) if design is None else design
-        reference, events = risk.max(), np.count_nonzero(self.event)
-        by_row = np.exp(risk - reference), np.zeros(len(risk)), np.zeros(len(risk))
-        found = Hazards(reference, *by_row, np.empty(events), np.empty((events, design.shape[1])))
-        _sweep(self.time, self.event, self.efron, design, np.zeros((2, design.shape[1])), found)
-        return found
+    def hazards(self, risk: NDArray) -> Hazards:
+        """At these linear predictors."""
+        reference = risk.max()
+        ratios = np.exp(risk - reference)
+        totals = self.table.sum_at_risk(self.weights, ratios[None])[0]
+        return Hazards(reference, ratios * self.weights, totals)
 
-    def evaluate(self, risk: NDArray, design: NDArray | None = None) -> Evaluation:
-        at = self.hazards(risk, design)
-        with np.errstate(all="ignore"):
-            value, expected = (
-                np.sum(risk[self.event] - at.reference - np.log(at.totals)),
-                at.expected(),
-            )
-        return Evaluation(value, expected, expected, at.means)
+    def increments(self, hazards: Hazards) -> NDArray:
+        """What each event adds to the cumulative hazard of the reference patient."""
+        return self.table.weight / hazards.totals
+
+    def expected(self, hazards: Hazards, factor: NDArray | float = 1.0) -> NDArray:
+        """The events expected of each row, with each event's increment times a factor."""
+        return self.table.sum_while_at_risk(hazards.ratios, self.increments(hazards) * factor)
+
+    def means(self, hazards: Hazards, terms: NDArray, factor: NDArray | float = 1.0) -> NDArray:
+        """Terms by events: the mean over each risk set, weighted by hazard, times a factor."""
+        means = self.table.sum_at_risk(hazards.ratios, np.ascontiguousarray(terms))
+        means *= factor / hazards.totals
+        return means
+
+    def evaluate(self, risk: NDArray, terms: NDArray | None = None) -> Evaluation:
+        """The log partial likelihood. Its information matrix needs `terms` too."""
+        hazards = self.hazards(risk)
+        weight = self.table.weight
+        with np.errstate(all="ignore"):  # a step that overflows is refused by the solver
+            value = self.observed @ (risk - hazards.reference) - weight @ np.log(hazards.totals)
+            expected = self.expected(hazards)
+            means = None if terms is None else self.means(hazards, terms, np.sqrt(weight))
+        return Evaluation(value, self.observed - expected, expected, means)
 
 
-@kernel
-def _sweep(
-    time: NDArray, event: NDArray, efron: bool, design: NDArray, sums: NDArray, found: Hazards
-) -> None:
-    """By Efron's rule, the k-th of d tied events finds k/d of them gone from the risk set."""
-    _, weight, hazard, unexposed, totals, means = found
-    surviving, dying = sums[0], sums[1]
-    surviving_weight = dying_weight = 0.0
-    start = deaths = done = 0
-    for row in range(len(time)):
-        group, values, size = (dying if event[row] else surviving), design[row], weight[row]
-        for column in range(len(group)):
-            group[column] += size * values[column]
-        dying_weight += size if event[row] else 0.0
-        surviving_weight += 0.0 if event[row] else size
-        deaths += event[row]
-        if row + 1 < len(time) and time[row + 1] == time[row]:
-            continue
-        if deaths:
-            missed = 0.0
-            for gone in range(deaths):
-                remaining = 1 - gone / deaths if efron else 1.0
-                totals[done] = surviving_weight + remaining * dying_weight
-                increment, mean = 1 / totals[done], means[done]
-                for column in range(len(mean)):
-                    mean[column] = (surviving[column] + remaining * dying[column]) * increment
-                hazard[row] += increment
-                missed += (1 - remaining) * increment
-                done += 1
-            for tied in range(start, row + 1):
-                unexposed[tied] = missed if event[tied] else 0.0
-            for column in range(len(dying)):
-                surviving[column] += dying[column]
-                dying[column] = 0
-            surviving_weight, dying_weight = surviving_weight + dying_weight, 0.0
-        start, deaths = row + 1, 0
+def _latest_first(time: NDArray, event: NDArray) -> NDArray:
+    """By falling time, and at one time the censored first."""
+    order = np.argsort(-time)
+    ordered = time[order]
+    is_new = ordered[1:] != ordered[:-1]
+    if is_new.all():
+        return order
+    rank = np.append(0, is_new.cumsum())
+    return order[np.argsort(2 * rank + event[order])]

@@ -1,81 +1,223 @@
-"""Cox's partial likelihood under an elastic-net penalty, by proximal Newton steps.
+"""Cox's partial likelihood under an elastic-net penalty, for all folds of the rows at once.
 
 The objective is glmnet's: -log likelihood / n + penalty * (l1 * |b|₁ + (1 - l1) * |b|₂² / 2).
+
+Each step maximises a penalised quadratic by coordinate descent. Its slope is each fold's own exact
+score, so each fold reaches its own maximum. Its curvature only has to be near, so the folds share
+the information matrix of all rows, and keep it from one penalty to the next until it is stale.
 """
 
-from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.compile import kernel
+from simstudy.kernels.regression import newton
+from simstudy.kernels.regression.ascent import MAX_HALVINGS, ROUNDING
 from simstudy.kernels.regression.cox import RiskSets
-from simstudy.kernels.regression.newton import MAX_ITERATIONS, derivatives
+from simstudy.kernels.regression.risk_sets import EventTable
 
-_CONVERGED = 1e-4  # a step this small leaves an error of about its square
-_SWEEPS = 2_000
+_MOST_STEPS = 200
+_MOST_SWEEPS = 2_000
+_SWEEP_TOLERANCE = 1e-3  # as a share of the steps' own
+# The information is stale once some row's linear predictor has changed by this much. Folds differ
+# from all rows anyway. For a single fit it stays so near that no step overshoots.
+_STALE_FOR_FOLDS = 0.7
+_STALE_FOR_ONE = 0.2
+_SUFFICIENT = 0.2  # a good step raises the objective by about half of its size
+_PROMISING = 0.7  # a score of this share of the lasso's threshold may soon pass it
 
 
-def path(
-    design: NDArray, risk_sets: RiskSets, penalties: Iterable[float], l1_ratio: float
-) -> Iterator[tuple[NDArray, bool]]:
-    """For each penalty in turn, the coefficients, and whether they converged."""
-    columns = design[risk_sets.order]
-    beta = np.zeros(columns.shape[1])
-    for penalty in penalties:
-        weight = penalty * len(columns)
-        beta, converged = _solve(
-            columns, risk_sets, beta, weight * l1_ratio, weight * (1 - l1_ratio)
+class _Subsets:
+    """The log partial likelihoods of subsets of the same rows, laid end to end as strata."""
+
+    def __init__(self, risk_sets: RiskSets, terms: NDArray, members: NDArray) -> None:
+        count, rows = members.shape
+        observed = members * risk_sets.event
+        self._members = members.ravel()
+        self._events = observed.sum(axis=1)
+        self._event_sums = observed @ terms.T
+        self._terms = terms
+        self._table = EventTable.of(
+            np.tile(risk_sets.time, count),
+            observed.ravel(),
+            np.tile(risk_sets.event, count),
+            rows * np.arange(count + 1),
+            risk_sets.efron,
         )
-        yield beta, converged
+
+    def totals(self, ratios: NDArray) -> NDArray:
+        """Of the hazard ratios, which are subsets by rows, over each risk set."""
+        return self._table.sum_at_risk(self._members, ratios.reshape(1, -1))[0]
+
+    def values(self, coefficients: NDArray, reference: float, totals: NDArray) -> NDArray:
+        at_risk = np.add.reduceat(np.log(totals), self._table.first_event[:-1])
+        return np.vecdot(coefficients, self._event_sums) - reference * self._events - at_risk
+
+    def scores(self, ratios: NDArray, totals: NDArray) -> NDArray:
+        expected = self._table.sum_while_at_risk(self._members, 1 / totals).reshape(ratios.shape)
+        expected *= ratios
+        return self._event_sums - expected @ self._terms.T
 
 
-def _solve(
-    columns: NDArray, risk_sets: RiskSets, beta: NDArray, lasso: float, ridge: float
-) -> tuple[NDArray, bool]:
-    def cost(beta: NDArray) -> float:
-        return lasso * np.abs(beta).sum() + ridge * (beta @ beta) / 2
+class _Fits(NamedTuple):
+    """Each array has a row for each subset."""
 
-    at = risk_sets.evaluate(columns @ beta)
-    for _ in range(MAX_ITERATIONS):
-        active = (beta != 0) | (np.abs((risk_sets.event - at.expected) @ columns) > lasso)
-        working = np.ascontiguousarray(columns[:, active])
-        score, information = derivatives(
-            working, risk_sets.event, risk_sets.evaluate(columns @ beta, working)
-        )
-        target = beta[active]
-        _descend(information, score, target, lasso, ridge)
-        change = np.zeros(len(beta))
-        change[active] = target - beta[active]
-        if np.abs(change).max(initial=0) < _CONVERGED:
-            return beta + change, True
-        for _ in range(30):
-            trial = risk_sets.evaluate(columns @ (beta + change))
-            if np.inf > trial.value - cost(beta + change) >= at.value - cost(beta):
-                beta, at = beta + change, trial
+    coefficients: NDArray
+    values: NDArray
+    scores: NDArray
+    ratios: NDArray  # of each row's hazard to that at the reference
+    reference: float
+
+
+class Path:
+    """Fits to some subsets of the rows, which follow a falling penalty together.
+
+    Parameters
+    ----------
+    terms : ndarray
+        Terms by rows, standardised, with the rows in the order of `risk_sets`.
+    risk_sets : RiskSets
+        With no strata or weights.
+    l1_ratio : float
+    members : ndarray, optional
+        Subsets by rows, as 0 and 1. Each holds an event. By default there is one, of all rows.
+    start : ndarray, optional
+        Coefficients near those of the first penalty.
+    """
+
+    def __init__(
+        self,
+        terms: NDArray,
+        risk_sets: RiskSets,
+        l1_ratio: float,
+        members: NDArray | None = None,
+        start: NDArray | float = 0.0,
+    ) -> None:
+        members = np.ones((1, terms.shape[1])) if members is None else members
+        self._terms = terms
+        self._risk_sets = risk_sets
+        self._l1_ratio = l1_ratio
+        self._shares = members.mean(axis=1)
+        self._subsets = _Subsets(risk_sets, terms, members)
+        self._all_rows = _Subsets(risk_sets, terms, np.ones_like(members))
+        self._fits = self._evaluate(start + np.zeros((len(members), len(terms))))
+        self.coefficients = self._fits.coefficients
+
+        self._stale = _STALE_FOR_FOLDS if len(members) > 1 else _STALE_FOR_ONE
+        self._working = np.zeros(len(terms), bool)  # the terms that `_information` covers
+        self._information = np.empty((0, 0))
+        self._anchor = np.full(terms.shape[1], np.inf)  # the linear predictors that it was at
+
+    def solve(self, penalty: float, tolerance: float) -> bool:
+        """Move `coefficients` to this penalty's, and say whether they converged.
+
+        They have once every next step, squared and in standard errors, is below `tolerance`.
+        """
+        lasso = penalty * self._terms.shape[1] * self._l1_ratio
+        ridge = penalty * self._terms.shape[1] * (1 - self._l1_ratio)
+        for _ in range(_MOST_STEPS):
+            change, sizes = self._next_step(lasso, ridge, tolerance)
+            if sizes.max() < tolerance:
+                self.coefficients = self._fits.coefficients + change
+                return True
+            if not self._ascend(change, sizes, lasso, ridge):
                 break
-            change /= 2
-        else:
-            break
-    return beta, False
+        self.coefficients = self._fits.coefficients
+        return False
+
+    def held_out_likelihood(self) -> float:
+        """Verweij and van Houwelingen's (1993): what the other rows add to each subset's own."""
+        fits = self._fits
+        with np.errstate(all="ignore"):
+            totals = self._all_rows.totals(fits.ratios)
+            whole = self._all_rows.values(fits.coefficients, fits.reference, totals)
+            total = (whole - fits.values).sum()
+        return float(total) if np.isfinite(total) else -np.inf
+
+    def _evaluate(self, coefficients: NDArray) -> _Fits:
+        risk = coefficients @ self._terms
+        reference = risk.max()
+        risk -= reference
+        ratios = np.exp(risk, out=risk)
+        with np.errstate(all="ignore"):  # a step that overflows is refused
+            totals = self._subsets.totals(ratios)
+            values = self._subsets.values(coefficients, reference, totals)
+            scores = self._subsets.scores(ratios, totals)
+        return _Fits(coefficients, values, scores, ratios, reference)
+
+    def _next_step(self, lasso: float, ridge: float, tolerance: float) -> tuple[NDArray, NDArray]:
+        """The change to each quadratic's maximum, and its size: squared, and in standard errors."""
+        coefficients = self._fits.coefficients
+        scores = self._fits.scores / self._shares[:, None]  # as if each subset had all the rows
+        self._refresh(np.abs(scores).max(axis=0), lasso)
+        before = coefficients.compress(self._working, axis=1)
+        after = before.copy()
+        scores = scores.compress(self._working, axis=1)
+        _descend(self._information, scores, after, lasso, ridge, _SWEEP_TOLERANCE * tolerance)
+        moved = after - before
+        change = np.zeros(coefficients.shape)
+        change[:, self._working] = moved
+        return change, np.vecdot(moved @ self._information + ridge * moved, moved)
+
+    def _refresh(self, pull: NDArray, lasso: float) -> None:
+        """Compute the information again if it is stale, or lacks a term that has to move."""
+        coefficients = self._fits.coefficients
+        risk = coefficients.mean(axis=0) @ self._terms
+        lacking = (pull[~self._working] > lasso).any()
+        if lacking or np.abs(risk - self._anchor).max() > self._stale:
+            self._working = coefficients.any(axis=0) | (pull > _PROMISING * lasso)
+            terms = self._terms[self._working]
+            self._information = newton.information(terms, self._risk_sets.evaluate(risk, terms))
+            self._anchor = risk
+
+    def _ascend(self, change: NDArray, sizes: NDArray, lasso: float, ridge: float) -> bool:
+        """Take the steps, halving each until its objective rises enough."""
+
+        def objective(fits: _Fits) -> NDArray:
+            absolute = np.abs(fits.coefficients)
+            return fits.values / self._shares - np.vecdot(absolute, lasso + ridge / 2 * absolute)
+
+        floor = objective(self._fits)
+        floor -= ROUNDING * np.abs(floor)
+        for _ in range(MAX_HALVINGS):
+            trial = self._evaluate(self._fits.coefficients + change)
+            risen = objective(trial) >= floor + _SUFFICIENT * sizes
+            risen &= np.isfinite(trial.scores).all(axis=1)
+            if risen.all():
+                self._fits = trial
+                return True
+            change[~risen] /= 2
+            sizes[~risen] /= 2
+        return False
 
 
 @kernel
 def _descend(
-    information: NDArray, score: NDArray, beta: NDArray, lasso: float, ridge: float
+    information: NDArray,
+    scores: NDArray,
+    coefficients: NDArray,
+    lasso: float,
+    ridge: float,
+    tolerance: float,
 ) -> None:
-    """Maximise the penalised quadratic one coordinate at a time, updating `score` and `beta`."""
-    for _ in range(_SWEEPS):
-        largest = 0.0
-        for term in range(len(beta)):
-            row = information[term]
-            pull, curvature = score[term] + row[term] * beta[term], row[term] + ridge
-            shrunk = np.sign(pull) * max(abs(pull) - lasso, 0)
-            change = (shrunk / curvature if curvature > 0 else 0.0) - beta[term]
-            if change:
-                beta[term] += change
-                largest = max(largest, abs(change))
-                for other in range(len(score)):
-                    score[other] -= change * row[other]
-        if largest < 1e-7:
-            return
+    """Maximise each subset's penalised quadratic one coordinate at a time, in place."""
+    for subset in range(len(scores)):
+        score = scores[subset]
+        beta = coefficients[subset]
+        for _ in range(_MOST_SWEEPS):
+            largest = 0.0
+            for term in range(len(beta)):
+                row = information[term]
+                pull = score[term] + row[term] * beta[term]
+                curvature = row[term] + ridge
+                shrunk = pull - min(max(pull, -lasso), lasso)
+                change = (shrunk / curvature if curvature > 0 else 0.0) - beta[term]
+                if change:
+                    beta[term] += change
+                    largest = max(largest, curvature * change**2)
+                    for other in range(len(score)):
+                        score[other] -= change * row[other]
+            if largest < tolerance:
+                break

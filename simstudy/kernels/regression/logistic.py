@@ -1,30 +1,62 @@
 """The logistic likelihood, with its intercept profiled out, so that it is fitted as Cox's is."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
-from scipy.special import expit, log_expit, logit
 
 from simstudy.kernels.regression.newton import Evaluation
 
+_MOST_STEPS = 200
+_SETTLED = 1e-7  # a Newton step that leaves an error of about its square
+_TINY = 1e-300
+
 
 class LogisticLikelihood:
+    """That of a binary outcome with both classes."""
+
     def __init__(self, event: NDArray) -> None:
-        self.event, self.order = event.astype(bool), np.arange(len(event))
+        self.event = event.astype(bool)
+        self.order = np.arange(len(event))
+        self._events = np.count_nonzero(event)
+        self._sign = 2.0 * self.event - 1
 
     def intercept(self, risk: NDArray) -> float:
-        """The one at which as many events are expected as were seen."""
-        share = self.event.mean()
-        low, high = logit(share) - risk.max() - 1, logit(share) - risk.min() + 1
-        return brentq(
-            lambda shift: expit(risk + shift).mean() - share, low, high, xtol=1e-13, maxiter=500
-        )
+        """The one at which as many events are expected as were seen.
 
-    def evaluate(self, risk: NDArray, design: NDArray | None = None) -> Evaluation:
-        design = np.empty((len(risk), 0)) if design is None else design
-        log_odds = risk + self.intercept(risk)
-        expected = expit(log_odds)
-        variance = expected * expit(-log_odds)
-        value = log_expit(np.where(self.event, log_odds, -log_odds)).sum()
-        means = (variance @ design)[None] / np.sqrt(max(variance.sum(), 1e-300))
-        return Evaluation(value, expected, variance, means)
+        It is found by Newton's method, with bisection wherever a step would leave the bracket.
+        """
+        overall = math.log(self._events / (len(risk) - self._events))
+        low = overall - risk.max()
+        high = overall - risk.min()
+        intercept = overall - risk.mean()
+        for _ in range(_MOST_STEPS):
+            with np.errstate(over="ignore"):
+                expected = 1 / (1 + np.exp(-intercept - risk))
+            slope = (expected * (1 - expected)).sum()
+            change = (self._events - expected.sum()) / max(slope, _TINY)
+            if abs(change) < _SETTLED:
+                return float(intercept + change)
+            if change > 0:
+                low = intercept
+            else:
+                high = intercept
+            intercept += change
+            if not low < intercept < high:
+                intercept = (low + high) / 2
+        return float(intercept)
+
+    def evaluate(self, risk: NDArray, terms: NDArray | None = None) -> Evaluation:
+        """The log likelihood. Its information matrix needs `terms` too."""
+        margin = self._sign * (risk + self.intercept(risk))  # the log odds of what happened
+        smaller_odds = np.exp(-np.abs(margin))
+        value = np.minimum(margin, 0).sum() - np.log1p(smaller_odds).sum()
+        likelier = 1 / (1 + smaller_odds)
+        rarer = smaller_odds * likelier
+        variance = likelier * rarer
+        means = None
+        if terms is not None:
+            means = (terms @ variance)[:, None] / math.sqrt(max(variance.sum(), _TINY))
+        return Evaluation(
+            value, self._sign * np.where(margin > 0, rarer, likelier), variance, means
+        )

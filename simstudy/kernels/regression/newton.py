@@ -1,22 +1,24 @@
-"""Maximise a regression's likelihood by Newton's method, on standardised columns.
+"""Fit a regression by Newton's method, on standardised terms, without the redundant ones.
 
-For Cox and logistic regression alike, the information matrix is two BLAS products.
+A `design` is rows by terms, in the rows' original order. `terms` is its transpose, standardised,
+with the rows in the likelihood's order.
 """
 
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-MAX_ITERATIONS = 50
-_CONVERGED = 1e-9  # twice the rise in log likelihood that the next step promises
-_SETTLED = 1e-7  # a step too small to change the likelihood or the standard errors
-_STILL_MOVING = 1e-4  # a step this large, once the likelihood is flat, is heading for infinity
-_REDUNDANT = 1e-10  # the share of a column's information that earlier columns leave
+from simstudy.kernels.regression import ascent
+from simstudy.kernels.regression.ascent import NO_INFORMATION, Point
+
+_REDUNDANT = 1e-10  # the share of a term's information that earlier terms leave
+_BLOCK = 512  # rows that are weighted at a time, so that they stay in the cache
 
 
 class Fit(NamedTuple):
-    """A fitted model. A redundant column has a coefficient of 0 and a standard error of NaN."""
+    """A fitted model. A redundant term has a coefficient of 0 and a standard error of NaN."""
 
     coefficients: NDArray
     standard_errors: NDArray
@@ -25,14 +27,29 @@ class Fit(NamedTuple):
     infinite: NDArray[np.bool_]
     converged: bool
 
+    @property
+    def sound(self) -> bool:
+        """Whether it converged to finite coefficients."""
+        return self.converged and not self.infinite.any()
+
+    def in_units(self, scale: NDArray, kept: NDArray[np.bool_]) -> "Fit":
+        """From a fit to the kept terms, each divided by its scale, to one of all as they were."""
+        coefficients = np.zeros(len(kept))
+        coefficients[kept] = self.coefficients / scale[kept]
+        errors = np.full(len(kept), np.nan)
+        errors[kept] = self.standard_errors / scale[kept]
+        infinite = np.zeros(len(kept), bool)
+        infinite[kept] = self.infinite
+        return Fit(coefficients, errors, self.log_likelihood, ~kept, infinite, self.converged)
+
 
 class Evaluation(NamedTuple):
-    """The likelihood at one point. The information is X' diag(variance) X - means' means."""
+    """The likelihood at one point. For terms X, the information is X diag(variance) X' - MM'."""
 
     value: float
-    expected: NDArray  # events expected of each row
+    residuals: NDArray  # each row's observed less expected events
     variance: NDArray
-    means: NDArray
+    means: NDArray | None  # M, if the terms were given
 
 
 class Likelihood(Protocol):
@@ -41,102 +58,90 @@ class Likelihood(Protocol):
     order: NDArray
     event: NDArray
 
-    def evaluate(self, risk: NDArray, design: NDArray | None = None) -> Evaluation: ...
+    def evaluate(self, risk: NDArray, terms: NDArray | None = None) -> Evaluation: ...
 
 
-def fit(design: NDArray, outcomes: Likelihood) -> Fit:
-    """Fit the columns of `design`, whose rows are in their original order."""
-    columns, scale = _standardise(design[outcomes.order])
-    likelihood, score, information, kept = _at_zero(columns, outcomes)
-    if not kept.all():
-        columns = np.ascontiguousarray(columns[:, kept])
-        score, information = score[kept], information[np.ix_(kept, kept)]
-
-    beta, converged = np.zeros(len(score)), False
-    variance = np.linalg.inv(information)
-    for _ in range(MAX_ITERATIONS):
-        change = variance @ score
-        converged = change @ score < _CONVERGED
-        if np.abs(change).max(initial=0) < _SETTLED:
-            beta, converged = beta + change, True
-            break
-        ascent = _ascend(columns, outcomes, beta, change, likelihood.value)
-        if ascent is None:
-            break
-        beta, likelihood = ascent
-        score, information = derivatives(columns, outcomes.event, likelihood)
-        if not _positive_definite(information):
-            converged = False
-            break
-        variance = np.linalg.inv(information)
-        if converged:
-            break
-
-    coefficients, errors = np.zeros(len(kept)), np.full(len(kept), np.nan)
-    coefficients[kept] = beta / scale[kept]
-    errors[kept] = np.sqrt(np.abs(np.diag(variance))) / scale[kept]
-    infinite = np.zeros(len(kept), dtype=bool)
-    infinite[kept] = np.abs(variance @ score) > _STILL_MOVING * np.maximum(np.abs(beta), 1)
-    return Fit(coefficients, errors, float(likelihood.value), ~kept, infinite, bool(converged))
+def fit(design: NDArray, likelihood: Likelihood) -> Fit:
+    """Maximise the likelihood, from no effects."""
+    terms, scale, kept, start = _start(design, likelihood)
+    top = ascent.maximise(partial(point_at, likelihood, terms), start)
+    errors = np.sqrt(np.abs(top.variance.diagonal()))
+    standard = Fit(top.parameters, errors, top.value, ~kept[kept], top.infinite, top.converged)
+    return standard.in_units(scale, kept)
 
 
-def score_test(design: NDArray, outcomes: Likelihood) -> tuple[float, int]:
-    """The chi-squared statistic that no column has an effect, and its degrees of freedom."""
-    _, score, information, kept = _at_zero(_standardise(design[outcomes.order])[0], outcomes)
-    step = np.linalg.solve(information[np.ix_(kept, kept)], score[kept])
-    return float(score[kept] @ step), int(kept.sum())
+def score_test(design: NDArray, likelihood: Likelihood) -> tuple[float, int]:
+    """The chi-squared statistic that no term has an effect, and its degrees of freedom."""
+    *_, start = _start(design, likelihood)
+    return float(start.score @ np.linalg.solve(start.information, start.score)), len(start.score)
 
 
-def _at_zero(
-    columns: NDArray, outcomes: Likelihood
-) -> tuple[Evaluation, NDArray, NDArray, NDArray]:
-    """With no effects: the likelihood, the score, the information, and the independent columns."""
-    likelihood = outcomes.evaluate(np.zeros(len(columns)), columns)
-    score, information = derivatives(columns, outcomes.event, likelihood)
-    return likelihood, score, information, _independent(information, int(outcomes.event.sum()))
+def point_at(
+    likelihood: Likelihood, terms: NDArray, coefficients: NDArray, with_information: bool
+) -> Point:
+    """The log likelihood and its derivatives."""
+    at = likelihood.evaluate(coefficients @ terms, terms if with_information else None)
+    with np.errstate(all="ignore"):  # a step that overflows is refused by the solver
+        return Point(coefficients, at.value, terms @ at.residuals, information(terms, at))
 
 
-def _standardise(design: NDArray) -> tuple[NDArray, NDArray]:
-    """In place, where it can be."""
-    centred = np.ascontiguousarray(design, float)
-    centred -= centred[0].copy()  # a constant column becomes exactly zero
-    centred -= centred.mean(axis=0)
-    scale = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
+def information(terms: NDArray, at: Evaluation) -> NDArray:
+    """The information matrix, or an empty one if the evaluation was not given the terms."""
+    if at.means is None:
+        return NO_INFORMATION
+    return weighted_products(terms, at.variance) - at.means @ at.means.T
+
+
+def weighted_products(terms: NDArray, weights: NDArray) -> NDArray:
+    """X diag(weights) X', for weights that are not negative."""
+    roots = np.sqrt(np.abs(weights))
+    size = _BLOCK * max(1, 64 // max(len(terms), 1))
+    products = np.zeros((len(terms), len(terms)))
+    for start in range(0, len(roots), size):
+        block = terms[:, start : start + size] * roots[start : start + size]
+        products += block @ block.T
+    return products
+
+
+def standardise(terms: NDArray) -> tuple[NDArray, NDArray]:
+    """Centre and scale each term in place, and give its mean and SD. A constant becomes zero."""
+    first = terms[:, 0].copy()
+    terms -= first[:, None]
+    rest = terms.mean(axis=1)
+    terms -= rest[:, None]
+    scale = np.sqrt(np.vecdot(terms, terms) / terms.shape[1])
     scale[scale == 0] = 1
-    centred /= scale
-    return centred, scale
+    terms *= 1 / scale[:, None]
+    return first + rest, scale
 
 
-def derivatives(columns: NDArray, event: NDArray, at: Evaluation) -> tuple[NDArray, NDArray]:
-    """The score and the information matrix."""
-    weighted = columns * np.sqrt(np.abs(at.variance))[:, None]
-    return (event - at.expected) @ columns, weighted.T @ weighted - at.means.T @ at.means
-
-
-def _ascend(
-    columns: NDArray, outcomes: Likelihood, beta: NDArray, change: NDArray, floor: float
-) -> tuple[NDArray, Evaluation] | None:
-    """Take the step, halving it until the likelihood does not fall by more than rounding."""
-    for _ in range(30):
-        trial = outcomes.evaluate(columns @ (beta + change), columns)
-        if trial.value >= floor - 1e-12 * abs(floor) and np.isfinite(trial.expected).all():
-            return beta + change, trial
-        change = change / 2
-    return None
-
-
-def _positive_definite(matrix: NDArray) -> bool:
-    try:
-        return bool(np.isfinite(np.linalg.cholesky(matrix)).all())
-    except np.linalg.LinAlgError:
-        return False
-
-
-def _independent(information: NDArray, events: int) -> NDArray[np.bool_]:
-    """Which columns add information to those before them: Cholesky's method, skipping the rest."""
-    factor, kept = np.zeros_like(information), np.zeros(len(information), dtype=bool)
-    for column in range(len(information)):
-        rest = information[column:, column] - factor[column:, :column] @ factor[column, :column]
-        if rest[0] > _REDUNDANT * events:
-            factor[column:, column], kept[column] = rest / np.sqrt(rest[0]), True
+def independent(information: NDArray, events: int) -> NDArray[np.bool_]:
+    """Which terms add information to those before them: Cholesky's method, skipping the rest."""
+    least = _REDUNDANT * events
+    if ascent.is_positive_definite(information, least):
+        return np.ones(len(information), bool)
+    kept = np.zeros(len(information), bool)
+    factor = np.zeros_like(information)
+    for term in range(len(information)):
+        rest = information[term:, term] - factor[term:, :term] @ factor[term, :term]
+        if rest[0] > least:
+            factor[term:, term] = rest / np.sqrt(rest[0])
+            kept[term] = True
     return kept
+
+
+def restricted(point: Point, kept: NDArray[np.bool_]) -> Point:
+    """Without some parameters, which are zero."""
+    information = point.information[np.ix_(kept, kept)]
+    return Point(point.parameters[kept], point.value, point.score[kept], information)
+
+
+def _start(design: NDArray, likelihood: Likelihood) -> tuple[NDArray, NDArray, NDArray, Point]:
+    """The independent terms, every term's scale, which are kept, and the point of no effects."""
+    terms = np.asarray(design, float).T.take(likelihood.order, axis=1)
+    _, scale = standardise(terms)
+    start = point_at(likelihood, terms, np.zeros(len(terms)), with_information=True)
+    kept = independent(start.information, int(np.count_nonzero(likelihood.event)))
+    if kept.all():
+        return terms, scale, kept, start
+    return terms[kept], scale, kept, restricted(start, kept)

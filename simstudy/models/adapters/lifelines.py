@@ -1,17 +1,16 @@
 """lifelines' regression fitters."""
 
-import warnings
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from simstudy.core.errors import InputError, Note
 from simstudy.data.columns import Columns, take_columns
 from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.models.adapters.adapter import Adapter
 from simstudy.models.interface import Effects, SurvivalModel, check_times
+from simstudy.models.linear.parametric import above_zero
 from simstudy.outcomes import Predictions
 
 _TIME = "_time_"
@@ -44,7 +43,7 @@ class LifelinesAdapter(SurvivalModel, Adapter):
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
         time, event = self._learn_outcome(y)
-        time = _above_zero(time)
+        time = above_zero(time)
         rows = self._learn(X)
         strata = strata_of(self.model)
         self.strata_ = Columns.learn(take_columns(rows, strata)) if strata else None
@@ -121,13 +120,3 @@ def _weibull_effects(estimates: pd.Series, variance: pd.DataFrame) -> Effects:
         covariance = variance.loc[pair, pair].to_numpy()
         effects[name] = (effect, np.sqrt(gradient @ covariance @ gradient))
     return effects
-
-
-def _above_zero(time: NDArray) -> NDArray:
-    """A model of log time has no likelihood at zero (docs/methods.md, "Times")."""
-    if time.all():
-        return time
-    if not time.any():
-        raise InputError("every training time is zero")
-    warnings.warn("a time of zero counts as half the shortest other time", Note, stacklevel=3)
-    return np.where(time > 0, time, time[time > 0].min() / 2)

@@ -1,13 +1,18 @@
 """Cox regression with the curves and products that a forest suggests."""
 
 import warnings
+from collections.abc import Sequence
+from math import comb
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from simstudy.core.threads import one_thread
+from simstudy.data.design import Design
+from simstudy.kernels.regression import newton
+from simstudy.kernels.regression.cox import RiskSets
 from simstudy.models import inspection
 from simstudy.models.base import Effects, SurvivalEstimator
 from simstudy.models.linear.cox import Cox
@@ -18,46 +23,70 @@ from simstudy.outcomes.arrays import survival_outcome
 _LEADING = 8  # covariates, by importance, whose curves and products are looked at
 _PAIRS = 6  # the strongest, that are tested
 _SPLINE_DF = 3
+Term = tuple[str, ...]  # the covariate of a curve, or the two of a product
 
 
 class Suggestion(NamedTuple):
     """A curve in one covariate, or the product of two."""
 
-    covariates: tuple[str, ...]
+    covariates: Term
     chi_squared: float  # the likelihood ratio when it was added
     df: int
     p_value: float  # adjusted for every term that could have been suggested
 
 
-def with_terms(suggestions: list[Suggestion]) -> dict[str, Any]:
+def with_terms(suggestions: Sequence[Suggestion]) -> dict[str, Any]:
     """The settings of `Cox` that add them."""
-    curves = [each.covariates[0] for each in suggestions if len(each.covariates) == 1]
-    pairs = [each.covariates for each in suggestions if len(each.covariates) == 2]
-    return ({"spline_df": _SPLINE_DF, "splines": curves} if curves else {}) | (
-        {"interactions": pairs} if pairs else {}
-    )
+    return _settings([each.covariates for each in suggestions])
+
+
+def _settings(terms: Sequence[Term]) -> dict[str, Any]:
+    curves = [term[0] for term in terms if len(term) == 1]
+    pairs = [term for term in terms if len(term) == 2]
+    settings: dict[str, Any] = {}
+    if curves:
+        settings |= {"spline_df": _SPLINE_DF, "splines": curves}
+    if pairs:
+        settings |= {"interactions": pairs}
+    return settings
 
 
 class GuidedCox(SurvivalEstimator):
-    """Let a forest nominate curves and products, and add those that Cox's likelihood confirms.
+    """Cox regression with the curves and products that a forest nominates and a test confirms.
 
-    The forest has seen the data, so each test is adjusted by Bonferroni's rule for all curves and
-    pairs, and not only the nominated ones. Intervals of the final model ignore this selection, and
-    so are optimistic.
+    The forest has seen the data, so each likelihood-ratio test is adjusted by Bonferroni's rule for
+    all curves and pairs, and not only the nominated ones. Intervals of the final model ignore this
+    selection, and so are optimistic. See docs/methods.md, "The forest".
 
     Parameters
     ----------
-    alpha : float
+    alpha : float, default 0.05
         About the chance of adding any term to a truly linear model.
-    max_terms : int
-    n_estimators, random_state
-        Of the forest.
+    max_terms : int, default 6
+        The most curves and products that are added.
+    n_estimators : int, default 200
+        The forest's trees.
+    random_state : int, optional
+        The forest's seed.
 
     Attributes
     ----------
     suggestions_ : list of Suggestion
-    forest_, cox_ : the fitted models
-    importance_, strength_ : the forest's importances and interaction strengths
+        In the order in which they were added.
+    forest_ : RandomSurvivalForest
+    cox_ : Cox
+        The final model.
+    importance_, strength_ : Series
+        The forest's permutation importances and interaction strengths.
+
+    Examples
+    --------
+    >>> from simstudy import survival_outcome
+    >>> generator = np.random.default_rng(0)
+    >>> X = generator.normal(size=(400, 3))
+    >>> y = survival_outcome(generator.exponential(np.exp(X[:, 0] * X[:, 1])), np.ones(400))
+    >>> GuidedCox(random_state=0).fit(X, y).suggestions_[0].covariates
+    ('x1', 'x2')
     """
 
     def __init__(
@@ -72,56 +101,63 @@ class GuidedCox(SurvivalEstimator):
         self.n_estimators = n_estimators
         self.random_state = random_state
 
+    def effects(self) -> Effects:
+        """Those of the final model."""
+        return self.cox_.effects()
+
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
-        X, y = self.columns_.frame(values), survival_outcome(time, event)
-        self.forest_ = RandomSurvivalForest(self.n_estimators, random_state=self.random_state).fit(
-            X, y
-        )
+        X = self.columns_.frame(values)
+        y = survival_outcome(time, event)
+        names = self.columns_.names
+        forest = RandomSurvivalForest(self.n_estimators, random_state=self.random_state)
+        self.forest_ = forest.fit(X, y)
         with warnings.catch_warnings(action="ignore"):
-            self.importance_ = inspection.permutation_importance(self.forest_)
-            leading = [name for name in X if name in self.importance_.index[:_LEADING]]
-            self.strength_ = inspection.interaction_strength(self.forest_, leading)
-            curvable = [
-                name
-                for name in X
-                if name not in self.columns_.factors and X[name].nunique() > _SPLINE_DF + 1
-            ]
-            nominated = [(name,) for name in leading if name in curvable] + list(
-                self.strength_.index[:_PAIRS]
-            )
-            self.suggestions_ = self._select(
-                X, y, nominated, len(curvable) + len(values) * (len(values) - 1) // 2
-            )
+            self.importance_ = inspection.permutation_importance(forest)
+            leading = [name for name in names if name in self.importance_.index[:_LEADING]]
+            self.strength_ = inspection.interaction_strength(forest, leading)
+        curvable = [
+            name
+            for name, column in zip(names, values, strict=True)
+            if name not in self.columns_.factors and len(np.unique(column)) > _SPLINE_DF + 1
+        ]
+        nominated: list[Term] = [(name,) for name in leading if name in curvable]
+        nominated.extend(self.strength_.index[:_PAIRS])
+        possible = len(curvable) + comb(len(names), 2)
+        with one_thread():
+            self.suggestions_ = self._select(values, RiskSets(time, event), nominated, possible)
         self.cox_ = Cox(**with_terms(self.suggestions_)).fit(X, y)
 
     def _select(
-        self, X: pd.DataFrame, y: NDArray, nominated: list[tuple[str, ...]], possible: int
+        self, values: NDArray, risk_sets: RiskSets, nominated: list[Term], possible: int
     ) -> list[Suggestion]:
-        chosen, current = list[Suggestion](), Cox().fit(X, y)
+        """Forward selection: add the nominated term of the smallest p, for as long as it passes."""
+
+        def fit_with(terms: list[Term]) -> newton.Fit:
+            design = Design.learn(self.columns_, values, **_settings(terms))
+            return newton.fit(design.matrix(values)[1], risk_sets)
+
+        chosen: list[Suggestion] = []
+        current = fit_with([])
         while nominated and len(chosen) < self.max_terms:
-            trials = []
-            for term in nominated:
-                larger = Cox(**with_terms([*chosen, Suggestion(term, 0, 0, 0)])).fit(X, y)
-                gain = 2 * (larger.log_likelihood_ - current.log_likelihood_)
-                df = int(
-                    np.isfinite(larger.standard_errors_).sum()
-                    - np.isfinite(current.standard_errors_).sum()
-                )
-                p_value = (
-                    min(possible * chdtrc(df, max(gain, 0)), 1)
-                    if df > 0 and larger.sound_ >= current.sound_
-                    else 1
-                )
-                trials.append((Suggestion(term, gain, df, p_value), larger))
-            best, current = min(trials, key=lambda each: (each[0].p_value, -each[0].chi_squared))
+            added = [each.covariates for each in chosen]
+            fits = {term: fit_with([*added, term]) for term in nominated}
+            tests = [_test(term, current, fit, possible) for term, fit in fits.items()]
+            best = min(tests, key=lambda each: (each.p_value, -each.chi_squared))
             if best.p_value >= self.alpha:
                 break
             chosen.append(best)
+            current = fits[best.covariates]
             nominated = [term for term in nominated if term != best.covariates]
         return chosen
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         return self.cox_.predictions(self.columns_.frame(values), times)
 
-    def effects(self) -> Effects:
-        return self.cox_.effects()
+
+def _test(term: Term, smaller: newton.Fit, larger: newton.Fit, possible: int) -> Suggestion:
+    """The adjusted likelihood-ratio test. A term that spoils a sound fit does not pass."""
+    gain = 2 * (larger.log_likelihood - smaller.log_likelihood)
+    df = int(np.count_nonzero(~larger.redundant) - np.count_nonzero(~smaller.redundant))
+    if df <= 0 or (smaller.sound and not larger.sound):
+        return Suggestion(term, gain, df, 1.0)
+    return Suggestion(term, gain, df, min(possible * chdtrc(df, max(gain, 0)), 1.0))

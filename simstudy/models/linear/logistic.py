@@ -50,8 +50,9 @@ class Logistic(Regression, Classifier):
 
     def _fit(self, values: NDArray, event: NDArray) -> None:
         likelihood = LogisticLikelihood(event)
-        self.intercept_ = likelihood.intercept(self._regress(values, likelihood))
+        risk = self._regress(self._learn_design(self.columns_, values), likelihood)
+        self.intercept_ = likelihood.intercept(risk)
 
     def _predict(self, values: NDArray) -> Predictions:
-        log_odds = self.intercept_ + self._linear_predictor(values)
+        log_odds = self.intercept_ + self.design_.linear_predictor(values, self.coef_)
         return Predictions(log_odds, probability=expit(log_odds))

@@ -1,45 +1,64 @@
 """Ridge, lasso and elastic-net Cox regression."""
 
 import warnings
-from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from simstudy.core.errors import InputError
-from simstudy.data.design import Design, linear_predictor
+from simstudy.core.threads import one_thread
+from simstudy.data.design import Design, Interactions
 from simstudy.data.folds import cross_validate
-from simstudy.kernels.regression import elastic_net
 from simstudy.kernels.regression.baseline import CoxBaseline
 from simstudy.kernels.regression.cox import RiskSets
+from simstudy.kernels.regression.elastic_net import Path
 from simstudy.models.base import SurvivalEstimator
 from simstudy.outcomes import Predictions
 
 _PATH_LENGTH = 50
+_STRIDE = 5  # penalties at a time, on the way to a stated one
 _CLEARLY_WORSE = 10  # a fall in cross-validated log likelihood that ends the search
+# A fit is done once its next step, squared and in standard errors, is below these.
+_SEARCH_TOLERANCE = 1e-3
+_FINAL_TOLERANCE = 1e-10
 
 
 class PenalisedCox(SurvivalEstimator):
-    """Cox regression with glmnet's penalty on standardised terms, and Efron's rule for ties.
+    """Ridge, lasso or elastic-net Cox regression, with Efron's rule for ties.
+
+    It minimises glmnet's objective, on standardised terms:
+    -log partial likelihood / n + penalty * (l1_ratio * |b|₁ + (1 - l1_ratio) * |b|₂² / 2).
 
     Parameters
     ----------
-    l1_ratio : float
+    l1_ratio : float, default 1
         The lasso's share of the penalty: 0 is ridge, and 1 is the lasso.
     penalty : float, optional
         glmnet's lambda. By default it maximises the cross-validated partial likelihood.
     spline_df, interactions, splines
         As for `Cox`. A spline is a straight line plus curves orthogonal to it, and a product is
         of centred covariates, so that shrinkage does not depend on their origin.
-    folds : int
+    folds : int, default 10
+        Of the cross-validation.
     random_state : int, optional
+        The seed that deals the folds.
 
     Attributes
     ----------
-    terms_, coef_ : the terms, and their coefficients
+    terms_ : list of str
+    coef_ : ndarray
+        Log hazard ratios, in the terms' own units.
     penalty_ : float
+        The one that was stated or chosen.
+
+    Examples
+    --------
+    >>> from simstudy import survival_outcome
+    >>> X = [[1, 0], [1, 1], [0, 0], [1, 0], [0, 1], [0, 0]]
+    >>> y = survival_outcome([1, 2, 3, 4, 5, 6], [1, 1, 1, 1, 1, 0])
+    >>> PenalisedCox(penalty=0.3).fit(X, y).coef_ != 0
+    array([ True, False])
     """
 
     def __init__(
@@ -47,8 +66,8 @@ class PenalisedCox(SurvivalEstimator):
         l1_ratio: float = 1.0,
         penalty: float | None = None,
         spline_df: int | None = None,
-        interactions: Any = False,
-        splines: Any = None,
+        interactions: Interactions = False,
+        splines: list[str] | None = None,
         folds: int = 10,
         random_state: int | None = None,
     ) -> None:
@@ -61,81 +80,125 @@ class PenalisedCox(SurvivalEstimator):
         self.random_state = random_state
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
-        if not 0 <= self.l1_ratio <= 1:
-            raise InputError(f"l1_ratio must lie between 0 and 1, not {self.l1_ratio!r}")
+        self._check_settings()
         numeric = np.array([name not in self.columns_.factors for name in self.columns_.names])
         self.origin_ = np.where(numeric, values.mean(axis=1), 0)[:, None]
         centred = values - self.origin_
         self.design_ = Design.learn(
             self.columns_, centred, self.spline_df, self.interactions, self.splines
         )
-        self.terms_, matrix = self.design_.matrix(centred)
-        basis = self._standardising_basis(matrix, centred)
-        standard = (matrix - matrix.mean(axis=0)) @ basis
-        if self.l1_ratio == 0 and standard.shape[1] > len(standard):  # ridge is blind to rotation
-            rotation = np.linalg.svd(standard, full_matrices=False).Vh.T
-            standard, basis = standard @ rotation, basis @ rotation
+        self.terms_ = self.design_.names
         risk_sets = RiskSets(time, event)
-        self.penalty_, beta = self._solve(standard, time, event, risk_sets)
-        self.coef_ = basis @ beta
-        self.baseline_ = CoxBaseline(risk_sets, matrix @ self.coef_)
+        with one_thread():
+            basis = _PenaltyBasis(self.design_, centred.take(risk_sets.order, axis=1))
+            if self.l1_ratio == 0:
+                basis.reduce_to_rank()
+            self.penalty_, beta = self._solve(basis.terms, risk_sets, event)
+            self.coef_ = basis.original(beta)
+        self.baseline_ = CoxBaseline(risk_sets, self.design_.linear_predictor(centred, self.coef_))
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
-        terms = self.design_.terms(values - self.origin_)
-        risk = linear_predictor(terms, self.coef_, values.shape[1])
+        risk = self.design_.linear_predictor(values - self.origin_, self.coef_)
         return Predictions(risk, self.baseline_.survival(risk, times))
 
-    def _standardising_basis(self, matrix: NDArray, values: NDArray) -> NDArray:
-        """Terms by the combinations of them that are penalised, each of unit variance."""
-        centred, basis = matrix - matrix.mean(axis=0), np.eye(matrix.shape[1])
-        for name, knots in self.design_.knots.items():
-            first = self.terms_.index(f"ns({name})1")
-            block = slice(first, first + len(knots) - 1)
-            x = values[self.columns_.names.index(name)]
-            basis[block, block] = _line_then_curves(centred[:, block], x - x.mean())
-        scale = (centred @ basis).std(axis=0)
-        varies = scale > 1e-9 * (np.abs(matrix).max(axis=0) @ np.abs(basis))
-        return basis[:, varies] / scale[varies]
+    def _check_settings(self) -> None:
+        self._require_whole("spline_df", 1, optional=True)
+        self._require_whole("folds", 2)
+        if not 0 <= self.l1_ratio <= 1:
+            raise InputError(f"l1_ratio must lie between 0 and 1, not {self.l1_ratio!r}")
+        if self.penalty is not None and not 0 <= self.penalty < np.inf:
+            raise InputError(f"penalty must be zero or more, not {self.penalty!r}")
 
-    def _solve(
-        self, X: NDArray, time: NDArray, event: NDArray, risk_sets: RiskSets
-    ) -> tuple[float, NDArray]:
-        residuals = risk_sets.event - risk_sets.evaluate(np.zeros(len(X))).expected
-        slope = np.abs(residuals @ X[risk_sets.order]).max(initial=0) / len(X)
+    def _solve(self, terms: NDArray, risk_sets: RiskSets, event: NDArray) -> tuple[float, NDArray]:
+        """The penalty, and the coefficients of the standardised terms."""
+        rows = len(event)
+        slope = np.abs(terms @ risk_sets.evaluate(np.zeros(rows)).residuals).max(initial=0) / rows
         if slope == 0:
-            return np.inf, np.zeros(X.shape[1])
+            return np.inf, np.zeros(len(terms))
         largest = slope / max(self.l1_ratio, 0.01)  # for a lasso, the least that leaves no term
         penalties = np.geomspace(largest, slope / 1000, _PATH_LENGTH)
+
         if self.penalty is None:
-            penalties = penalties[: 1 + self._cross_validate(X, time, event, risk_sets, penalties)]
+            members = self._members(event).take(risk_sets.order, axis=1)
+            folds = Path(terms, risk_sets, self.l1_ratio, members)
+            penalty, start = _best_penalty(folds, penalties)
+            path = Path(terms, risk_sets, self.l1_ratio, start=start)
         else:
-            penalties = np.append(penalties[penalties > self.penalty], self.penalty)
-        *_, (beta, converged) = elastic_net.path(X, risk_sets, penalties, self.l1_ratio)
-        if not converged:
+            penalty = self.penalty
+            path = Path(terms, risk_sets, self.l1_ratio)
+            for larger in penalties[penalties > penalty][_STRIDE::_STRIDE]:
+                path.solve(larger, _SEARCH_TOLERANCE)
+        if not path.solve(penalty, _FINAL_TOLERANCE):
             warnings.warn("the fit did not converge", ConvergenceWarning, stacklevel=4)
-        return float(penalties[-1]), beta
+        return float(penalty), path.coefficients[0]
 
-    def _cross_validate(
-        self, X: NDArray, time: NDArray, event: NDArray, everyone: RiskSets, penalties: NDArray
-    ) -> int:
-        """The best penalty's position, by Verweij and van Houwelingen's (1993) likelihood."""
+    def _members(self, event: NDArray) -> NDArray:
+        """Folds by rows: 1 where a fold's fit sees the row."""
 
-        def gains(kept: NDArray, held_out: NDArray) -> Iterator[float]:
-            fold = RiskSets(time[kept], event[kept])
-            for beta, _ in elastic_net.path(X[kept], fold, penalties, self.l1_ratio):
-                risk = X @ beta
-                yield (
-                    everyone.evaluate(risk[everyone.order]).value
-                    - fold.evaluate(risk[kept][fold.order]).value
-                )
+        def seen(kept: NDArray, held_out: NDArray) -> NDArray:
+            return np.bincount(kept, minlength=len(event))
 
-        totals: list[float] = []
         folds = self._folds(event, self.folds, self.random_state)
-        for by_fold in zip(*cross_validate(folds, gains), strict=True):
-            totals.append(sum(by_fold) if np.isfinite(by_fold).all() else -np.inf)
-            if totals[-1] < max(totals) - _CLEARLY_WORSE:
-                break
-        return int(np.argmax(totals))
+        members = np.array(list(cross_validate(folds, seen)), float)
+        members = members[members @ event > 0]
+        if not len(members):
+            raise InputError("cross-validation needs at least two patients")
+        return members
+
+
+def _best_penalty(folds: Path, penalties: NDArray) -> tuple[float, NDArray]:
+    """By the cross-validated likelihood; and the folds' mean coefficients there."""
+    best = penalties[0], folds.coefficients.mean(axis=0)
+    highest = -np.inf
+    for penalty in penalties:
+        folds.solve(penalty, _SEARCH_TOLERANCE)
+        likelihood = folds.held_out_likelihood()
+        if likelihood > highest:
+            highest = likelihood
+            best = penalty, folds.coefficients.mean(axis=0)
+        elif likelihood < highest - _CLEARLY_WORSE:
+            break
+    return best
+
+
+class _PenaltyBasis:
+    """The combinations of a design's terms that are penalised, centred and of unit variance."""
+
+    def __init__(self, design: Design, values: NDArray) -> None:
+        terms = design.matrix(values)[1].T
+        magnitude = np.maximum(terms.max(axis=1), -terms.min(axis=1))
+        terms -= terms.mean(axis=1, keepdims=True)
+        self._splines = []
+        for name in design.splines:
+            own = design.positions(name)
+            x = values[design.columns.names.index(name)]
+            combinations = _line_then_curves(terms[own].T, x - x.mean())
+            terms[own] = combinations.T @ terms[own]
+            magnitude[own] = magnitude[own] @ np.abs(combinations)
+            self._splines.append((own, combinations))
+
+        scale = np.sqrt(np.vecdot(terms, terms) / terms.shape[1])
+        self._varies = scale > 1e-9 * magnitude
+        self._scale = scale[self._varies]
+        self._rotation: NDArray | None = None
+        self.terms = terms if self._varies.all() else terms[self._varies]
+        self.terms /= self._scale[:, None]
+
+    def reduce_to_rank(self) -> None:
+        """Rotate the terms into no more than there are rows. Ridge is blind to a rotation."""
+        if len(self.terms) > self.terms.shape[1]:
+            self._rotation = np.linalg.svd(self.terms, full_matrices=False).U
+            self.terms = self._rotation.T @ self.terms
+
+    def original(self, beta: NDArray) -> NDArray:
+        """The coefficients of the design's own terms."""
+        if self._rotation is not None:
+            beta = self._rotation @ beta
+        coefficients = np.zeros(len(self._varies))
+        coefficients[self._varies] = beta / self._scale
+        for own, combinations in self._splines:
+            coefficients[own] = combinations @ coefficients[own]
+        return coefficients
 
 
 def _line_then_curves(spline: NDArray, x: NDArray) -> NDArray:

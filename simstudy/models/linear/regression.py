@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
 from simstudy.core.errors import Note
-from simstudy.data.design import Design, Interactions, linear_predictor
+from simstudy.core.threads import one_thread
+from simstudy.data.columns import Columns
+from simstudy.data.design import Design, Interactions
 from simstudy.kernels.regression import newton
 from simstudy.models.base import Effects, TabularEstimator
 
@@ -24,38 +26,45 @@ class Regression(TabularEstimator):
 
     def effects(self) -> Effects:
         """Each finite coefficient and its SE, but for those of covariates that are in a product."""
+        return self._effects(self.coef_, self.standard_errors_)
+
+    def _effects(self, estimates: NDArray, errors: NDArray) -> Effects:
         in_products = {name for pair in self.design_.pairs for name in pair}
-        rows = zip(self.terms_, self.coef_, self.standard_errors_, strict=True)
         return {
             term: (estimate, error)
-            for term, estimate, error in rows
+            for term, estimate, error in zip(self.terms_, estimates, errors, strict=True)
             if np.isfinite(error)
             and term not in self.infinite_
             and in_products.isdisjoint({term, term.partition("[")[0]})
         }
 
-    def _regress(self, values: NDArray, likelihood: newton.Likelihood) -> NDArray:
-        """Fit, warn of what is amiss, and return the training rows' linear predictors."""
+    def _learn_design(self, columns: Columns, values: NDArray) -> NDArray:
+        """The training rows' design matrix."""
         self._require_whole("spline_df", 1, optional=True)
         self.design_ = Design.learn(
-            self.columns_, values, self.spline_df, self.interactions, self.splines
+            columns, values, self.spline_df, self.interactions, self.splines
         )
         self.terms_, matrix = self.design_.matrix(values)
-        fit = newton.fit(matrix, likelihood)
+        return matrix
+
+    def _regress(self, matrix: NDArray, likelihood: newton.Likelihood) -> NDArray:
+        """Fit, and return the training rows' linear predictors."""
+        with one_thread():
+            fit = newton.fit(matrix, likelihood)
+            risk = matrix @ fit.coefficients
+        self._record(fit)
+        return risk
+
+    def _record(self, fit: newton.Fit) -> None:
+        """Keep the estimates, and warn of what is amiss."""
         self.coef_ = fit.coefficients
         self.standard_errors_ = fit.standard_errors
         self.log_likelihood_ = fit.log_likelihood
         self.dropped_ = [f"ns({name})" for name in self.design_.too_coarse]
         self.dropped_ += compress(self.terms_, fit.redundant)
         self.infinite_ = list(compress(self.terms_, fit.infinite))
-        self.sound_ = fit.converged and not self.infinite_
-        self._warn()
-        return matrix @ self.coef_
+        self.sound_ = fit.sound
 
-    def _linear_predictor(self, values: NDArray) -> NDArray:
-        return linear_predictor(self.design_.terms(values), self.coef_, values.shape[1])
-
-    def _warn(self) -> None:
         if self.dropped_:
             warnings.warn(f"dropped as redundant: {_some(self.dropped_)}", Note, stacklevel=5)
         if self.infinite_:

@@ -155,22 +155,30 @@ class ModelSpec(Spec):
             for term in self.terms or ():
                 if not (is_bare(term) and term.names[0] in schema):
                     term.check(schema)
-        seen = self.sees(schema)
+        known = {*schema, *map(term_name, self.terms or ())}
         for name in self.strata_columns():
-            if name not in seen:
-                raise refuse("strata", f"unknown covariate {name!r}. {suggest(name, seen)}")
+            if name not in known:
+                raise refuse("strata", f"unknown covariate {name!r}. {suggest(name, known)}")
         with within("tune"):
             for candidate in self._candidates():
                 candidate.check(schema)
 
     def sees(self, schema: Schema) -> Schema:
         """The columns that the estimator is given, before any indicators are made."""
-        if self.terms:
-            return {
-                term_name(term): schema[term.names[0]] if is_bare(term) else None
-                for term in self.terms
-            }
-        return {name: schema[name] for name in self.covariates or schema}
+        return {
+            term_name(term): schema[term_name(term)]
+            if isinstance(term, str) or is_bare(term)
+            else None
+            for term in self._chosen() or schema
+        }
+
+    def _chosen(self) -> list[str | Expression]:
+        """The stated terms or covariates, with any strata that they lack. Empty stands for all."""
+        stated: list[str | Expression] = [*(self.terms or self.covariates or ())]
+        if not stated:
+            return []
+        names = {term_name(term) for term in stated}
+        return stated + [name for name in self.strata_columns() if name not in names]
 
     def levels(self, schema: Schema, indicators: Collection[str]) -> dict[str, int]:
         """Of each column that it sees; 0 for a continuous one."""
@@ -233,7 +241,7 @@ class ModelSpec(Spec):
 
     def _preparation(self) -> Steps:
         steps: Steps = []
-        chosen = self.terms or self.covariates
+        chosen = self._chosen()
         if chosen:
             steps.append(("select", Selector(chosen)))
         if self.screen:
@@ -246,9 +254,10 @@ class ModelSpec(Spec):
         """The covariates that it or any of its candidates reads; None for all."""
         used: set[str] = set()
         for each in self._candidates() or [self]:
-            if not (each.terms or each.covariates):
+            if not each._chosen():
                 return None
-            used.update(each.covariates or (), *(term.names for term in each.terms or ()))
+            for term in each._chosen():
+                used.update([term] if isinstance(term, str) else term.names)
         return sorted(used)
 
     def _with_auto_grid(self, train: Sample) -> Self:

@@ -7,7 +7,6 @@ from pydantic import Field, PlainValidator
 
 from simstudy.core.errors import InputError, refuse
 from simstudy.core.spec import Positive, Probability, Registry, Share, Whole
-from simstudy.data.design import count_terms
 from simstudy.data.sample import Schema
 from simstudy.models.linear.cox import Cox
 from simstudy.models.linear.guided import GuidedCox
@@ -18,8 +17,9 @@ from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 from simstudy.study.kinds import grids
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec
 from simstudy.study.kinds.oracle import OracleSpec
+from simstudy.study.kinds.parametric import LogLogisticSpec, LogNormalSpec, WeibullSpec
 from simstudy.study.kinds.regression import RegressionSpec
-from simstudy.study.kinds.spec import FoldCount, Grid, ModelSpec, Pruning, Size, TreeCount
+from simstudy.study.kinds.spec import FoldCount, Grid, ModelSpec, Names, Pruning, Size, TreeCount
 
 MODELS: Registry[ModelSpec] = Registry("model of survival")
 
@@ -37,6 +37,14 @@ def _cuts(value: Any) -> int | str:
 class CoxSpec(RegressionSpec):
     kind: Literal["cox"] = "cox"
     ties: Literal["efron", "breslow"] = "efron"
+    strata: Names | None = None
+
+    def strata_columns(self) -> list[str]:
+        return list(self.strata or ())
+
+    def levels(self, schema: Schema, indicators: Collection[str]) -> dict[str, int]:
+        levels = super().levels(schema, indicators)
+        return {name: count for name, count in levels.items() if name not in self.strata_columns()}
 
     def estimator(self, seed: int) -> Cox:
         return Cox(**self.settings())
@@ -160,38 +168,7 @@ class BoostingSpec(LibrarySpec):
         return GradientBoostingSurvivalAnalysis
 
 
-class ParametricSpec(LibrarySpec):
-    """An accelerated failure time model from lifelines."""
-
-    libraries = ("lifelines",)
-
-    def template(self) -> Any:
-        import lifelines
-
-        fitters = {
-            "weibull": lifelines.WeibullAFTFitter,
-            "lognormal": lifelines.LogNormalAFTFitter,
-            "loglogistic": lifelines.LogLogisticAFTFitter,
-        }
-        return fitters[self.kind]
-
-    def parameters(self, schema: Schema, indicators: Collection[str] = ()) -> int:
-        return count_terms(self.levels(schema, indicators))
-
-
-@MODELS.register
-class WeibullSpec(ParametricSpec):
-    kind: Literal["weibull"] = "weibull"
-
-
-@MODELS.register
-class LogNormalSpec(ParametricSpec):
-    kind: Literal["lognormal"] = "lognormal"
-
-
-@MODELS.register
-class LogLogisticSpec(ParametricSpec):
-    kind: Literal["loglogistic"] = "loglogistic"
-
-
+MODELS.register(WeibullSpec)
+MODELS.register(LogNormalSpec)
+MODELS.register(LogLogisticSpec)
 MODELS.register(CustomSpec)

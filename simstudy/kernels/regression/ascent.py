@@ -1,0 +1,116 @@
+"""Maximise a concave log likelihood by Newton's method, and notice where it has no maximum."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_ITERATIONS = 50
+MAX_HALVINGS = 30
+ROUNDING = 1e-12  # the share of a log likelihood by which a good step may seem to lower it
+_CONVERGED = 1e-9  # twice the rise in log likelihood that the next step promises
+_SETTLED = 1e-7  # a step too small to change the likelihood or the standard errors
+_STILL_MOVING = 1e-4  # a step this large, once the likelihood is flat, is heading for infinity
+_WIDE = 16  # parameters, from which an information matrix costs several scores
+_SLOW = 1 / 3  # a secant step leaves this share of the promised rise. Under separation it is 1/2.
+
+
+class Point(NamedTuple):
+    """The log likelihood at some parameters, and its derivatives."""
+
+    parameters: NDArray
+    value: float
+    score: NDArray
+    information: NDArray  # empty, unless it was asked for
+
+
+Objective = Callable[[NDArray, bool], Point]  # of the parameters, and whether to give information
+NO_INFORMATION = np.empty((0, 0))
+
+
+class Maximum(NamedTuple):
+    parameters: NDArray
+    value: float
+    variance: NDArray  # the inverse of the information matrix
+    infinite: NDArray[np.bool_]  # the parameters that were still moving at the end
+    converged: bool
+
+
+def maximise(objective: Objective, start: Point) -> Maximum:
+    """Climb from a point whose information is positive definite. Parameters are of order 1."""
+    point = start
+    variance = np.linalg.inv(point.information)
+    converged = False
+    for _ in range(MAX_ITERATIONS):
+        change = variance @ point.score
+        if np.abs(change).max(initial=0) < _SETTLED:
+            point = point._replace(parameters=point.parameters + change)
+            converged = True
+            break
+        converged = change @ point.score < _CONVERGED
+        if converged or len(change) < _WIDE:
+            higher = _ascend(objective, point, change, with_information=True)
+        else:
+            higher = _secant_steps(objective, point, variance)
+        if higher is None:
+            break
+        point = higher
+        if not is_positive_definite(point.information):
+            converged = False
+            break
+        variance = np.linalg.inv(point.information)
+        if converged:
+            break
+    moving = np.abs(variance @ point.score) > _STILL_MOVING * np.abs(point.parameters).clip(min=1)
+    return Maximum(point.parameters, float(point.value), variance, moving, bool(converged))
+
+
+def _ascend(
+    objective: Objective, point: Point, change: NDArray, with_information: bool
+) -> Point | None:
+    """Take the step, halving it until the likelihood does not fall by more than rounding."""
+    floor = point.value - ROUNDING * abs(point.value)
+    for _ in range(MAX_HALVINGS):
+        trial = objective(point.parameters + change, with_information)
+        if floor <= trial.value < np.inf and np.isfinite(trial.score).all():
+            return trial
+        change = change / 2
+    return None
+
+
+def _secant_steps(objective: Objective, start: Point, variance: NDArray) -> Point | None:
+    """A Newton step, and then BFGS steps, which need only the score, for as long as they pay."""
+    point = start
+    change = variance @ point.score
+    for _ in range(MAX_ITERATIONS):
+        promised = change @ point.score
+        higher = _ascend(objective, point, change, with_information=False)
+        if higher is None:
+            break
+        moved = higher.parameters - point.parameters
+        variance = _updated(variance, moved, point.score - higher.score)
+        point = higher
+        change = variance @ point.score
+        if change @ point.score > _SLOW * promised or np.abs(change).max() < _SETTLED / 4:
+            break
+    return None if point is start else objective(point.parameters, True)
+
+
+def _updated(variance: NDArray, moved: NDArray, fall_in_score: NDArray) -> NDArray:
+    """The BFGS update of an inverse information matrix."""
+    curvature = moved @ fall_in_score
+    if not curvature > 0:
+        return variance
+    implied = variance @ fall_in_score
+    direction = (1 + fall_in_score @ implied / curvature) / 2 * moved - implied
+    half = np.multiply.outer(moved / curvature, direction)
+    return variance + half + half.T
+
+
+def is_positive_definite(matrix: NDArray, least: float = 0.0) -> bool:
+    """Whether each column adds more than `least` to the information of those before it."""
+    try:
+        return bool((np.linalg.cholesky(matrix).diagonal() ** 2 > least).all())
+    except np.linalg.LinAlgError:
+        return False

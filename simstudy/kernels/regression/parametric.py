@@ -1,0 +1,184 @@
+"""Accelerated failure time models: log T = intercept + x'b + scale * Z, for a standard Z.
+
+They are fitted as Z = constant + x'g + a log T, where the log likelihood is concave. So the
+parameters are the constant, g = -b / scale, and a = 1 / scale, and log T is one more term.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, log_ndtr, ndtr
+
+from simstudy.kernels.regression import ascent, newton
+from simstudy.kernels.regression.ascent import NO_INFORMATION, Point
+
+_LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_FARTHEST = 3  # the largest Z at the start, lest one long time hold all the information
+
+
+class Contributions(NamedTuple):
+    """The log likelihood of Z, and for each row its first and minus its second derivative."""
+
+    value: float
+    slope: NDArray
+    curvature: NDArray
+
+
+class Distribution(NamedTuple):
+    """That of Z."""
+
+    contributions: Callable[[NDArray, NDArray], Contributions]  # of each row's Z and event
+    survival: Callable[[NDArray], NDArray]
+
+
+def _extreme_value(z: NDArray, event: NDArray) -> Contributions:
+    hazard = np.exp(z)
+    return Contributions(event @ z - hazard.sum(), event - hazard, hazard)
+
+
+def _logistic(z: NDArray, event: NDArray) -> Contributions:
+    minus_log_survival = np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z)))
+    power = 1.0 + event  # the density is exp(z) times survival squared
+    rise = power * np.exp(z - minus_log_survival)
+    value = event @ z - power @ minus_log_survival
+    return Contributions(value, event - rise, rise * np.exp(-minus_log_survival))
+
+
+def _normal(z: NDArray, event: NDArray) -> Contributions:
+    log_density = -(z**2) / 2 - _LOG_ROOT_TWO_PI
+    censored = np.flatnonzero(~event)
+    log_survival = log_ndtr(-z[censored])
+    hazard = np.exp(log_density[censored] - log_survival)
+    slope = -z
+    slope[censored] = -hazard
+    curvature = np.ones(len(z))
+    curvature[censored] = hazard * (hazard - z[censored])
+    return Contributions(event @ log_density + log_survival.sum(), slope, curvature)
+
+
+EXTREME_VALUE = Distribution(_extreme_value, lambda z: np.exp(-np.exp(z)))
+LOGISTIC = Distribution(_logistic, lambda z: expit(-z))
+NORMAL = Distribution(_normal, lambda z: ndtr(-z))
+
+
+class ParametricFit(NamedTuple):
+    time_ratios: newton.Fit  # of b, with the log likelihood of the times
+    standardised: newton.Fit  # of g, which are log hazard ratios in a Weibull model
+    intercept: float
+    scale: float
+
+
+class _Ridge(NamedTuple):
+    """lifelines' penalty, on log(scale) and on the b of terms whose sample SD is 1."""
+
+    weight: float
+    rows: int
+    log_time_sd: float  # the unit of the standardised log times
+
+    def at(self, parameters: NDArray) -> Point:
+        """Minus the penalty, as a log likelihood."""
+        a = parameters[-1]
+        b, jacobian = _time_ratios(parameters)
+        b_weight = self.weight * self.log_time_sd**2 * self.rows / max(self.rows - 1, 1)
+        log_scale = np.log(self.log_time_sd / a)
+        value = -(b_weight * (b @ b) + self.weight * log_scale**2) / 2
+        score = -b_weight * (b @ jacobian)
+        information = b_weight * (jacobian.T @ jacobian)
+        information[-1] += score / a  # from the curvature of b itself
+        information[:, -1] += score / a
+        score[-1] += self.weight * log_scale / a
+        information[-1, -1] += self.weight * (1 + log_scale) / a**2
+        return Point(parameters, value, score, information)
+
+    def added_to(self, point: Point) -> Point:
+        penalty = self.at(point.parameters)
+        information = point.information
+        if information.size:
+            information = information + penalty.information
+            if np.isfinite(information).all() and not ascent.is_positive_definite(information):
+                # The penalty is not concave everywhere. This keeps the next step uphill.
+                sizes, axes = np.linalg.eigh(information)
+                information = (axes * np.abs(sizes)) @ axes.T
+        value = point.value + penalty.value
+        return Point(point.parameters, value, point.score + penalty.score, information)
+
+
+class _Likelihood(NamedTuple):
+    terms: NDArray  # the constant, the covariates' terms and log time, by rows
+    event: NDArray
+    distribution: Distribution
+    ridge: _Ridge | None
+
+    def at(self, parameters: NDArray, with_information: bool) -> Point:
+        a = parameters[-1]
+        events = np.count_nonzero(self.event)
+        with np.errstate(all="ignore"):  # a step that overflows, or makes a negative, is refused
+            rows = self.distribution.contributions(parameters @ self.terms, self.event)
+            score = self.terms @ rows.slope
+            score[-1] += events / a
+            information = NO_INFORMATION
+            if with_information:
+                information = newton.weighted_products(self.terms, rows.curvature)
+                information[-1, -1] += events / a**2
+            point = Point(parameters, rows.value + events * np.log(a), score, information)
+            return self.ridge.added_to(point) if self.ridge else point
+
+
+def fit(
+    design: NDArray, time: NDArray, event: NDArray, distribution: Distribution, penalty: float = 0
+) -> ParametricFit:
+    """Maximise the likelihood. `design` is rows by terms, and every time is above zero.
+
+    A `penalty` is lifelines' `penalizer`, which applies to the mean log likelihood.
+    """
+    rows = len(time)
+    events = int(np.count_nonzero(event))
+    log_time = np.log(time)
+    terms = np.empty((design.shape[1] + 2, rows))
+    terms[0] = 1
+    terms[1:-1] = design.T
+    terms[-1] = log_time
+    centre, spread = newton.standardise(terms[1:])
+    ridge = _Ridge(penalty * rows, rows, spread[-1]) if penalty else None
+    likelihood = _Likelihood(terms, event, distribution, ridge)
+
+    initial = np.zeros(len(terms))
+    initial[-1] = _FARTHEST / max(terms[-1].max(), _FARTHEST)
+    initial[0] = np.log(events / np.exp(initial[-1] * terms[-1]).sum())
+    start = likelihood.at(initial, with_information=True)
+    kept = newton.independent(start.information, events)
+    if not kept.all():
+        likelihood = likelihood._replace(terms=terms[kept])
+        start = newton.restricted(start, kept)
+    top = ascent.maximise(likelihood.at, start)
+
+    b, jacobian = _time_ratios(top.parameters)
+    value = top.value - events * np.log(spread[-1]) - event @ log_time
+    if ridge:
+        value -= ridge.at(top.parameters).value
+    converged = top.converged and not top.infinite[-1]
+
+    def in_units(estimates: NDArray, variances: NDArray, units: NDArray) -> newton.Fit:
+        errors = np.sqrt(np.abs(variances))
+        none = np.zeros(len(errors), bool)
+        standard = newton.Fit(estimates, errors, value, none, top.infinite[1:-1], converged)
+        return standard.in_units(units, kept[1:-1])
+
+    b_variances = np.vecdot(jacobian @ top.variance, jacobian)
+    time_ratios = in_units(b, b_variances, spread[:-1] / spread[-1])
+    standardised = in_units(top.parameters[1:-1], top.variance.diagonal()[1:-1], spread[:-1])
+    scale = spread[-1] / top.parameters[-1]
+    intercept = centre[-1] - scale * top.parameters[0] - centre[:-1] @ time_ratios.coefficients
+    return ParametricFit(time_ratios, standardised, float(intercept), float(scale))
+
+
+def _time_ratios(parameters: NDArray) -> tuple[NDArray, NDArray]:
+    """b = -g / a, and its derivatives by the parameters."""
+    a = parameters[-1]
+    b = -parameters[1:-1] / a
+    jacobian = -np.eye(len(b), len(parameters), 1) / a
+    jacobian[:, -1] = -b / a
+    return b, jacobian

@@ -1,0 +1,161 @@
+"""Weibull, log-normal and log-logistic regression: accelerated failure time models."""
+
+import warnings
+from abc import abstractmethod
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError, Note
+from simstudy.core.threads import one_thread
+from simstudy.data.design import Interactions
+from simstudy.kernels.regression import parametric
+from simstudy.models.base import Effects, SurvivalEstimator
+from simstudy.models.linear.regression import Regression
+from simstudy.outcomes import Predictions
+
+
+class ParametricRegression(Regression, SurvivalEstimator):
+    """log T = intercept + x'b + scale * Z. A subclass names the distribution of Z."""
+
+    def __init__(
+        self,
+        spline_df: int | None = None,
+        interactions: Interactions = False,
+        splines: list[str] | None = None,
+        penalizer: float = 0.0,
+    ) -> None:
+        self.spline_df = spline_df
+        self.interactions = interactions
+        self.splines = splines
+        self.penalizer = penalizer
+
+    @property
+    @abstractmethod
+    def _distribution(self) -> parametric.Distribution: ...
+
+    @property
+    def extrapolates(self) -> bool:
+        """Its curves go on after the last training time."""
+        return True
+
+    def effects(self) -> Effects:
+        """None, since the hazards are not proportional."""
+        return {}
+
+    def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
+        if not 0 <= self.penalizer < np.inf:
+            raise InputError(f"penalizer must be zero or more, not {self.penalizer!r}")
+        matrix = self._learn_design(self.columns_, values)
+        time = above_zero(time)
+        with one_thread():
+            fit = parametric.fit(matrix, time, event, self._distribution, self.penalizer)
+        self.intercept_ = fit.intercept
+        self.scale_ = fit.scale
+        self._standardised = fit.standardised
+        self._record(fit.time_ratios)
+
+    def _predict(self, values: NDArray, times: NDArray) -> Predictions:
+        risk = self.design_.linear_predictor(values, -self.coef_ / self.scale_)
+        with np.errstate(divide="ignore", over="ignore"):
+            z = risk[:, None] + (np.log(times) - self.intercept_) / self.scale_
+            return Predictions(risk, self._distribution.survival(z))
+
+
+class WeibullRegression(ParametricRegression):
+    """Weibull regression by maximum likelihood, as R's `survreg`.
+
+    log T = intercept + x'b + scale * Z, where Z has the extreme value distribution. The hazards
+    are proportional, so `predict` gives -x'b / scale, and `effects` gives log hazard ratios.
+    A time of zero counts as half the shortest other time.
+
+    Parameters
+    ----------
+    spline_df : int, optional
+        Replace each numeric covariate by a natural spline that spans R's `ns(x, df)`.
+    interactions : bool, or list of pairs of names, default False
+        Add the product of every pair of covariates, or of these.
+    splines : list of names, optional
+        Give only these covariates a spline.
+    penalizer : float, default 0
+        A ridge penalty, as in lifelines. Half of it, times the sum of squares of log(scale) and the
+        coefficients of the standardised terms, is taken off the mean log likelihood.
+
+    Attributes
+    ----------
+    coef_, standard_errors_ : ndarray
+        Log time ratios: a positive one lengthens survival.
+    intercept_, scale_ : float
+        Weibull's shape is 1 / `scale_`.
+    log_likelihood_ : float
+        Without the penalty.
+    terms_, dropped_, infinite_, sound_
+        As for `Cox`.
+
+    Examples
+    --------
+    >>> from simstudy import survival_outcome
+    >>> y = survival_outcome([1, 2, 3, 2, 4, 6], [1, 1, 0, 1, 1, 0])
+    >>> model = WeibullRegression().fit([[0], [0], [0], [1], [1], [1]], y)
+    >>> np.exp(model.coef_).round(3)  # the second group lives twice as long
+    array([2.])
+    """
+
+    _distribution = parametric.EXTREME_VALUE
+
+    def effects(self) -> Effects:
+        """Each finite log hazard ratio and its SE, but for covariates that are in a product."""
+        return self._effects(self._standardised.coefficients, self._standardised.standard_errors)
+
+
+class LogNormalRegression(ParametricRegression):
+    """Log-normal regression by maximum likelihood, as R's `survreg(dist = "lognormal")`.
+
+    log T = intercept + x'b + scale * Z, where Z is standard normal. `predict` gives -x'b / scale.
+
+    Parameters
+    ----------
+    spline_df, interactions, splines, penalizer
+        These and the attributes are as for `WeibullRegression`.
+
+    Examples
+    --------
+    >>> from simstudy import survival_outcome
+    >>> y = survival_outcome([1, 4, 3, 12], [1, 1, 1, 1])
+    >>> LogNormalRegression().fit([[0], [0], [1], [1]], y).predict_survival([[1]], [6]).round(3)
+    array([[0.5]])
+    """
+
+    _distribution = parametric.NORMAL
+
+
+class LogLogisticRegression(ParametricRegression):
+    """Log-logistic regression by maximum likelihood, as R's `survreg(dist = "loglogistic")`.
+
+    log T = intercept + x'b + scale * Z, where Z is standard logistic. `predict` gives
+    -x'b / scale, which is the log odds ratio of an event by any time.
+
+    Parameters
+    ----------
+    spline_df, interactions, splines, penalizer
+        These and the attributes are as for `WeibullRegression`.
+
+    Examples
+    --------
+    >>> from simstudy import survival_outcome
+    >>> y = survival_outcome([1, 4, 3, 12], [1, 1, 1, 1])
+    >>> LogLogisticRegression().fit([[0], [0], [1], [1]], y).predict_survival([[1]], [6]).round(3)
+    array([[0.5]])
+    """
+
+    _distribution = parametric.LOGISTIC
+
+
+def above_zero(time: NDArray) -> NDArray:
+    """A model of log time has no likelihood at zero (docs/methods.md, "Times")."""
+    if time.all():
+        return time
+    if not time.any():
+        raise InputError("every training time is zero")
+    warnings.warn("a time of zero counts as half the shortest other time", Note, stacklevel=4)
+    return np.where(time > 0, time, time[time > 0].min() / 2)

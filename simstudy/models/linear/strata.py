@@ -1,0 +1,72 @@
+"""The groups of patients that each have their own baseline hazard."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError, Note, suggest
+from simstudy.data.columns import Columns
+
+_RANKING_TIMES = 20
+_OUTLASTED = 0.1  # the share of patients whose stratum's follow-up may end before the last of them
+
+
+class Stratification:
+    """Each combination of some covariates' values, as the training rows show them, is a stratum.
+
+    Attributes
+    ----------
+    others : Columns
+        The remaining covariates.
+    """
+
+    def __init__(self, names: Sequence[str], columns: Columns, values: NDArray) -> None:
+        for name in names:
+            if name not in columns.names:
+                hint = suggest(name, columns.names)
+                raise InputError(f"strata names the unknown covariate {name!r}. {hint}")
+        self._names = ", ".join(names)
+        self._chosen = np.isin(columns.names, names)
+        self.others = replace(
+            columns,
+            names=tuple(name for name in columns.names if name not in names),
+            factors={name: each for name, each in columns.factors.items() if name not in names},
+        )
+        combinations = self._combinations(values)
+        self._strata = combinations.unique().sort_values()
+        sizes = np.bincount(self._strata.get_indexer(combinations))
+        self._commonest = sizes.argmax()
+        if np.count_nonzero(sizes == 1) > values.shape[1] / 2:
+            raise InputError(
+                f"most patients are alone in their stratum of {self._names}. "
+                "Group its values, or use it as a covariate."
+            )
+
+    def split(self, values: NDArray) -> tuple[NDArray, NDArray]:
+        """Each row's stratum, and the values of the other covariates."""
+        strata = self._strata.get_indexer(self._combinations(values))
+        if (strata < 0).any():
+            message = f"a new stratum of {self._names} counts as the commonest"
+            warnings.warn(message, Note, stacklevel=4)
+            strata[strata < 0] = self._commonest
+        return strata, values[~self._chosen]
+
+    def _combinations(self, values: NDArray) -> pd.MultiIndex:
+        return pd.MultiIndex.from_arrays(list(values[self._chosen]))
+
+
+def ranking_times(time: NDArray, event: NDArray, strata: NDArray) -> NDArray:
+    """Quantiles of the event times, over the follow-up that nearly all patients' strata share.
+
+    A baseline is flat beyond its stratum's follow-up, where that stratum would seem safer.
+    """
+    ends = np.zeros(strata.max() + 1)
+    np.maximum.at(ends, strata, time)
+    event_times = time[event]
+    last = max(np.quantile(ends[strata], _OUTLASTED, method="lower"), event_times.min())
+    shares = np.arange(1, _RANKING_TIMES + 1) / _RANKING_TIMES
+    return np.quantile(event_times[event_times <= last], shares, method="inverted_cdf")

@@ -14,6 +14,8 @@ from simstudy.models.linear.parametric import (
     WeibullRegression,
 )
 from simstudy.models.linear.penalised import PenalisedCox
+from simstudy.models.neural.binary import ClassificationNetwork
+from simstudy.models.neural.survival import SurvivalNetwork
 from simstudy.models.null import KaplanMeier
 from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.models.svm import SupportVectorMachine
@@ -22,6 +24,7 @@ from simstudy.models.trees.forest import RandomSurvivalForest
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 
 __all__ = [
+    "ClassificationNetwork",
     "ClassificationTree",
     "Cox",
     "GuidedCox",
@@ -34,6 +37,7 @@ __all__ = [
     "PenalisedCox",
     "RandomSurvivalForest",
     "SupportVectorMachine",
+    "SurvivalNetwork",
     "SurvivalTree",
     "WeibullRegression",
 ]

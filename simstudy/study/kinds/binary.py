@@ -13,6 +13,7 @@ from simstudy.models.linear.logistic import Logistic
 from simstudy.models.svm import SupportVectorMachine
 from simstudy.models.trees.binary import ClassificationTree
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec
+from simstudy.study.kinds.neural import ClassificationNetworkSpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.regression import RegressionSpec
 from simstudy.study.kinds.spec import FoldCount, ModelSpec, Pruning, Size, TreeCount
@@ -104,6 +105,7 @@ class ForestSpec(LibraryClassifierSpec):
         return RandomForestClassifier(self.n_estimators)
 
 
+MODELS.register(ClassificationNetworkSpec)
 MODELS.register(OracleSpec)
 
 

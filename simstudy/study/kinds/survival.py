@@ -16,6 +16,7 @@ from simstudy.models.trees.forest import RandomSurvivalForest
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 from simstudy.study.kinds import grids
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec
+from simstudy.study.kinds.neural import SurvivalNetworkSpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.parametric import LogLogisticSpec, LogNormalSpec, WeibullSpec
 from simstudy.study.kinds.regression import RegressionSpec
@@ -78,6 +79,7 @@ class ForestSpec(ModelSpec):
         return RandomSurvivalForest(**self.settings(), random_state=seed)
 
 
+MODELS.register(SurvivalNetworkSpec)
 MODELS.register(OracleSpec)
 
 

@@ -4,9 +4,17 @@ import sys
 
 import doubts
 import missing_values
+import pilots
+import plans
 import scoring
 
-PARTS = {"doubts": doubts.main, "scoring": scoring.main, "missing_values": missing_values.main}
+PARTS = {
+    "doubts": doubts.main,
+    "scoring": scoring.main,
+    "missing_values": missing_values.main,
+    "pilots": pilots.main,
+    "plans": plans.main,
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - PARTS.keys():

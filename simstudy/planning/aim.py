@@ -1,15 +1,20 @@
-"""A plan's targets, as conditions on the mean of something that each simulated study gives."""
+"""A plan's aim: its targets, as criteria that the simulated studies of one size meet or miss."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from simstudy.study.evaluate import Evaluate
 from simstudy.study.plan import POWER, Plan, Target
+
+Dimensions = Mapping[str, tuple[str, ...]]  # of each variable of the results
+_ALPHA = 0.05
+_TINY = 1e-12
 
 
 class Bound(NamedTuple):
@@ -26,102 +31,140 @@ class Bound(NamedTuple):
         """A NaN, as from a failed fit, misses."""
         return (values >= self.low) & (values <= self.high)
 
+    def margins(self, values: NDArray) -> list[NDArray]:
+        """How far each value lies inside each finite end. A p-value's margin is in z."""
+        if self.power:
+            return [ndtri(self.high / 2) - ndtri(np.maximum(values, 1e-300) / 2)]
+        ends = ((self.low, 1), (self.high, -1))
+        return [inwards * (values - end) for end, inwards in ends if np.isfinite(end)]
+
     def shortfall(self, values: NDArray) -> float:
         """How far the scored values' mean lies outside the bound; NaN if there are none."""
         scored = values[np.isfinite(values)]
-        return max(self.low - scored.mean(), scored.mean() - self.high) if len(scored) else np.nan
-
-    def is_near(self, values: NDArray) -> bool:
-        """Whether the values vary, and lie close enough to a bound for their noise to matter."""
-        scored = values[np.isfinite(values)]
-        if len(scored) < 5:
-            return False
-        return bool(
-            np.abs(scored.mean() - np.array([self.low, self.high])).min() < 4 * scored.std()
-        )
+        if not len(scored):
+            return np.nan
+        return max(self.low - scored.mean(), scored.mean() - self.high)
 
 
-class Criterion(NamedTuple):
-    """The mean of `values`, one for each study, should reach `goal`."""
+class Share(NamedTuple):
+    """A criterion: this share of the studies should have a margin of zero or more."""
 
-    values: NDArray
+    margins: NDArray  # each study's, in about SDs; minus infinity for a failed fit
     goal: float
-    is_share: bool
 
     @property
     def excess(self) -> float:
-        """By how many standard errors the mean exceeds the goal."""
-        values, goal = self.values, self.goal
-        spread = np.sqrt(goal * (1 - goal)) if self.is_share else values.std(ddof=1)
-        return float((values.mean() - goal) * np.sqrt(len(values)) / max(spread, 1e-12))
+        """By how many standard errors the studies exceed the criterion."""
+        error = np.sqrt(self.goal * (1 - self.goal) / len(self.margins))
+        return float(((self.margins >= 0).mean() - self.goal) / error)
+
+
+class Mean(NamedTuple):
+    """A criterion: the studies' mean margin should be zero or more."""
+
+    margins: NDArray
+
+    @property
+    def excess(self) -> float:
+        error = max(self.margins.std(ddof=1), _TINY) / np.sqrt(len(self.margins))
+        return float(self.margins.mean() / error)
+
+
+Criterion = Share | Mean
 
 
 @dataclass(frozen=True)
 class Aim:
+    """Its methods take `values`: a row for each study, and a column for each bound."""
+
     bounds: tuple[Bound, ...]
     assurance: float | None  # None: the means should meet the targets
 
     @classmethod
-    def of(cls, plan: Plan, stated: Evaluate, dims: dict[str, tuple[str, ...]]) -> "Aim":
-        bounds = (
-            each
-            for name, target in plan.targets.items()
-            for each in _bounds(name, target, stated, dims)
-        )
+    def of(cls, plan: Plan, stated: Evaluate, dims: Dimensions) -> "Aim":
+        bounds: list[Bound] = []
+        for name, target in plan.targets.items():
+            bounds += _bounds(name, target, stated, dims)
         return cls(tuple(bounds), None if plan.assurance == "mean" else float(plan.assurance))
 
     def values(self, results: xr.Dataset) -> NDArray:
-        """From one model's results in one cell: studies by bounds, and then the C-index."""
+        """From one model's results in one cell. A last column holds the C-index."""
         columns = [results[bound.variable].sel(bound.at).values for bound in self.bounds]
         return np.column_stack([*columns, results["c_index"].values])
 
+    def by_bound(self, values: NDArray) -> list[tuple[Bound, NDArray]]:
+        return list(zip(self.bounds, values.T[:-1], strict=True))
+
     def met(self, values: NDArray) -> NDArray[np.bool_]:
         """Whether each study meets all targets together. Power counts only if it stands alone."""
-        together = [position for position, bound in enumerate(self.bounds) if bound.power is None]
-        chosen = together or range(len(self.bounds))
-        return np.all([self.bounds[each].holds(values[:, each]) for each in chosen], axis=0)
+        pairs = self.by_bound(values)
+        together = [(bound, column) for bound, column in pairs if bound.power is None]
+        return np.all([bound.holds(column) for bound, column in together or pairs], axis=0)
 
     def reached(self, values: NDArray) -> bool:
         """Whether these studies, taken together, reach the whole aim."""
-        return all(each.values.mean() >= each.goal for each in self.criteria(values))
+        return self.excess(values) >= 0
 
     def excess(self, values: NDArray) -> float:
-        """By how many standard errors these studies exceed the hardest goal."""
-        return min(each.excess for each in self.criteria(values))
+        """By how many standard errors these studies exceed the hardest criterion."""
+        return min(criterion.excess for criterion in self.criteria(values))
 
     def criteria(self, values: NDArray) -> list[Criterion]:
-        criteria = []
-        for bound, column in zip(self.bounds, values.T, strict=False):
+        criteria: list[Criterion] = []
+        together = []
+        for bound, column in self.by_bound(values):
             if bound.power:
-                criteria.append(Criterion(1.0 * bound.holds(column), bound.power, True))
-            elif self.assurance is None:
-                margins = [column - bound.low] if bound.low > -np.inf else []
-                margins += [bound.high - column] if bound.high < np.inf else []
-                criteria += [Criterion(_failures_miss(margin), 0.0, False) for margin in margins]
-        if self.assurance and any(bound.power is None for bound in self.bounds):
-            criteria.append(Criterion(1.0 * self.met(values), self.assurance, True))
+                criteria.append(Share(_narrowest(bound.margins(column)), bound.power))
+            else:
+                together += bound.margins(column)
+        if self.assurance is None:
+            return criteria + [Mean(_failures_miss(margins)) for margins in together]
+        if together:
+            criteria.append(Share(_narrowest(together), self.assurance))
         return criteria
 
 
-def _failures_miss(margin: NDArray) -> NDArray:
+def _narrowest(margins: list[NDArray]) -> NDArray:
+    """Each study's smallest margin, once all are on one scale."""
+    narrowest = np.min([each / _spread(each) for each in margins], axis=0)
+    return np.where(np.isnan(narrowest), -np.inf, narrowest)
+
+
+def _spread(margins: NDArray) -> float:
+    """The SD of a normal distribution with the same quartiles."""
+    scored = margins[np.isfinite(margins)]
+    if not len(scored):
+        return 1.0
+    lower, upper = np.quantile(scored, [0.25, 0.75])
+    return max((upper - lower) / 1.349, _TINY)
+
+
+def _failures_miss(margins: NDArray) -> NDArray:
     """A failed fit misses the bound by as much as any scored one strays from it."""
-    scored = np.isfinite(margin)
-    return np.where(scored, margin, -np.abs(margin[scored]).max() if scored.any() else -1)
+    is_scored = np.isfinite(margins)
+    worst = np.abs(margins[is_scored]).max() if is_scored.any() else 1.0
+    return np.where(is_scored, margins, -worst)
 
 
-def _bounds(
-    name: str, target: Target, stated: Evaluate, dims: dict[str, tuple[str, ...]]
-) -> Iterator[Bound]:
+def _bounds(name: str, target: Target, stated: Evaluate, dims: Dimensions) -> Iterator[Bound]:
     variable = "p_value" if name == POWER else name
-    places: list[dict] = [{}]
-    for dim in dims[variable]:
-        levels = [getattr(target, dim)] if getattr(target, dim) else getattr(stated, f"{dim}s")
-        places = [{dim: level} for level in levels]
-    for at in places:
+    for at in _places(target, stated, dims[variable]):
         if name == POWER:
-            yield Bound(name, variable, at, 0, target.alpha or 0.05, target.at_least)
+            yield Bound(name, variable, at, 0, target.alpha or _ALPHA, target.at_least)
         else:
             low = -np.inf if target.at_least is None else target.at_least
-            yield Bound(
-                name, variable, at, low, np.inf if target.at_most is None else target.at_most
-            )
+            high = np.inf if target.at_most is None else target.at_most
+            yield Bound(name, variable, at, low, high)
+
+
+def _places(
+    target: Target, stated: Evaluate, dims: tuple[str, ...]
+) -> list[dict[str, float | str]]:
+    """The target's own horizon or effect, or else each of those that the study evaluates."""
+    if "horizon" in dims:
+        horizons = [target.horizon] if target.horizon else stated.horizons
+        return [{"horizon": horizon} for horizon in horizons]
+    if "effect" in dims:
+        effects = [target.effect] if target.effect else stated.effects
+        return [{"effect": effect} for effect in effects]
+    return [{}]

@@ -1,6 +1,7 @@
 """One candidate model under one set of assumptions: all that is known before any simulation."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 
 from simstudy.core.errors import InputError, refuse
@@ -8,12 +9,14 @@ from simstudy.data.design import count_terms
 from simstudy.planning.aim import Aim
 from simstudy.planning.formulas import FORMULAS, Formulas
 from simstudy.planning.preparation import Preparation
+from simstudy.planning.scoring import Scoring
 from simstudy.planning.summary import Performance
 from simstudy.planning.trial import TwoArmTrial
 from simstudy.scenario.law import Law
 from simstudy.scenario.population import MAX_VALUES
 from simstudy.study.plan import Prior
 
+_NO_DISCRIMINATION = 0.51
 _VERY_LARGE_EVENTS = 50_000
 _VERY_LARGE_VALUES = 2 * 10**7  # rows times parameters
 
@@ -23,6 +26,7 @@ class Candidate:
     cell: int  # its position in the sweep
     model: str
     aim: Aim
+    scoring: Scoring
     event_share: float
     parameters: int | None  # None if their number is not fixed
     rules: dict[str, Performance]  # the sizes that formulas and rules of thumb give
@@ -63,6 +67,7 @@ class Candidate:
             cell=position,
             model=model,
             aim=prepared.aim,
+            scoring=prepared.scoring,
             event_share=share,
             parameters=fixed,
             rules=rules,
@@ -76,7 +81,8 @@ class Candidate:
 
 def _rules_for_prediction(formulas: Formulas, law: Law, parameters: int) -> dict[str, Performance]:
     rules = {}
-    if riley := formulas.riley(law, parameters):
-        rules["riley"] = Performance(n=riley.n)
+    with suppress(InputError):  # the criteria have no size for an R² near its largest
+        if law.oracle_c > _NO_DISCRIMINATION and (riley := formulas.riley(law, parameters)):
+            rules["riley"] = Performance(n=riley.n, r2=riley.r2)
     ten_each = math.ceil(10 * parameters / formulas.scarce_share(law))
     return rules | {"ten_events_per_parameter": Performance(n=ten_each)}

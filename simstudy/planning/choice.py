@@ -8,7 +8,6 @@ import xarray as xr
 
 from simstudy.analysis.summaries import describe
 from simstudy.planning.aim import Aim
-from simstudy.planning.preparation import PILOT_SIGNAL
 from simstudy.planning.sizing import SHARED
 from simstudy.planning.summary import CellSummary, SampleSize
 
@@ -38,19 +37,21 @@ def _surest(fits: pd.DataFrame, aim: Aim) -> list[str]:
 
 
 def most_demanding(cells: list[CellSummary], model: str) -> SampleSize:
-    """The model's size in the cell that asks most of it. A pilot's limits go beside it."""
+    """The model's size in the cell that asks most of it, with any sensitivity analyses beside."""
 
-    def at(signal: str) -> SampleSize:
-        alike = [cell for cell in cells if cell.settings.get(PILOT_SIGNAL, "estimate") == signal]
+    def among(sensitivity: str | None) -> SampleSize:
+        alike = [cell for cell in cells if cell.sensitivity == sensitivity]
         cell = max(alike or cells, key=lambda each: _demand(each.models[model]))
         size = cell.models[model]
         return size.with_fields(cell=cell.cell) if len(cells) > 1 else size
 
-    if any(PILOT_SIGNAL in cell.settings for cell in cells):
-        return at("estimate").with_fields(
-            signal_limits={end: at(end) for end in ("lower", "upper")}
-        )
-    return at("estimate")
+    tried = {cell.sensitivity for cell in cells}
+    size = among(None)
+    if limits := {end: among(end) for end in ("lower", "upper") if end in tried}:
+        size = size.with_fields(signal_limits=limits)
+    if "selected" in tried:
+        size = size.with_fields(selected_terms=among("selected"))
+    return size
 
 
 def _demand(size: SampleSize) -> tuple[bool, float]:

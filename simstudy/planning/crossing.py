@@ -1,81 +1,94 @@
-"""Where a criterion is first met, from a local fit of studies of nearby sizes.
+"""The size at which an aim is first reached, from studies of nearby sizes.
 
-A share is fitted by logistic regression on a power of the size, and a mean by least squares. The
-interval is Fieller's: the sizes at which the fit does not differ clearly from the goal.
+Its interval is Fieller's: the sizes at which the fitted excess does not differ clearly from zero.
 """
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
-from simstudy.metrics.rates import Z_95
-from simstudy.planning.aim import Criterion
+from simstudy.planning.aim import Criterion, Share
+from simstudy.planning.learning_curve import Line, line_of_mean, line_of_share
 
-# The power of the size in which a share's log odds, or a mean, is straightest.
-_FOR_A_SHARE, _FOR_A_MEAN = 0.5, -0.75
-_STEADYING = 0.01  # a ridge that keeps the logistic fit finite when every study passes
+# The power of the size in which a share's probit, or a mean, is straightest.
+_POWER_FOR_A_SHARE = 0.2
+_POWER_FOR_A_MEAN = -0.75
+_CRITICAL = 2.15  # in place of 1.96, it gives 95% even if a lack of fit is a bias of 0.45 SEs
+_NORMAL = NormalDist()
 
 
 class Crossing(NamedTuple):
-    """On the log scale of size. Infinite where the fit does not rise through the goal."""
+    """On the log scale of size. Infinite where the fit does not rise through the criterion."""
 
     at: float
     lower: float
     upper: float
-    steepness: float  # the rise in log odds, or its like for a mean, for each unit
-    error: float  # the SE of the fitted share at the crossing, or its like
+    steepness: float  # the rise for each unit, in SDs of one study's margin, less its SE
+    error: float  # the SE of the fitted share there; for a mean, of the share above that mean
 
 
-def crossing(log_size: NDArray, criteria: list[Criterion]) -> Crossing:
-    """Of the criterion that is met last."""
-    return max((_crossing(log_size, each) for each in criteria), key=lambda each: each.at)
+def crossing(log_sizes: NDArray, criteria: list[Criterion]) -> Crossing:
+    """That of the criterion which is met last. Another's interval may reach further."""
+    crossings = [_crossing(log_sizes, criterion) for criterion in criteria]
+    last = max(crossings, key=lambda each: each.at)
+    ends = [each.upper for each in crossings if np.isfinite(each.upper)]
+    return last._replace(upper=max([last.upper, *ends]))
 
 
-def _crossing(log_size: NDArray, criterion: Criterion) -> Crossing:
-    power = _FOR_A_SHARE if criterion.is_share else _FOR_A_MEAN
-    straightened = np.expm1(power * (log_size - log_size.mean())) / power
-    centre, scale = straightened.mean(), straightened.std() or 1.0
-    design = np.column_stack([np.ones(len(log_size)), (straightened - centre) / scale])
-    (level, slope), covariance = (_logistic if criterion.is_share else _linear)(design, criterion)
-    if slope <= 0:
+class _Scale(NamedTuple):
+    """A Box-Cox power of the size, centred and scaled over the studies."""
+
+    power: float
+    origin: float  # a log size
+    centre: float = 0.0
+    unit: float = 1.0
+
+    @classmethod
+    def of(cls, log_sizes: NDArray, power: float) -> "_Scale":
+        raw = cls(power, log_sizes.mean())
+        x = raw.x(log_sizes)
+        return raw._replace(centre=x.mean(), unit=x.std() if np.ptp(x) else 1.0)
+
+    def x(self, log_sizes: NDArray) -> NDArray:
+        transformed = np.expm1(self.power * (log_sizes - self.origin)) / self.power
+        return (transformed - self.centre) / self.unit
+
+    def log_size(self, x: float) -> float:
+        base = max(self.power * (self.centre + self.unit * x), -1)
+        with np.errstate(divide="ignore"):
+            return float(self.origin + np.log1p(base) / self.power)
+
+
+def _crossing(log_sizes: NDArray, criterion: Criterion) -> Crossing:
+    if isinstance(criterion, Share):
+        scale = _Scale.of(log_sizes, _POWER_FOR_A_SHARE)
+        line = line_of_share(scale.x(log_sizes), criterion)
+        density = _NORMAL.pdf(_NORMAL.inv_cdf(criterion.goal))
+    else:
+        scale = _Scale.of(log_sizes, _POWER_FOR_A_MEAN)
+        line = line_of_mean(scale.x(log_sizes), criterion)
+        density = _NORMAL.pdf(0)
+    level, slope = line.coefficients
+    lower, upper = _fieller(line)
+    is_met_throughout = np.isinf(upper) and level > 3 * abs(slope)  # the slope is only noise
+    if slope <= 0 or is_met_throughout:
         return Crossing(-np.inf if level >= 0 else np.inf, -np.inf, np.inf, 0.0, np.inf)
-    x = -level / slope
-    spread = Z_95**2 * covariance
-    a, half_b, c = slope**2 - spread[1, 1], level * slope - spread[0, 1], level**2 - spread[0, 0]
-    reach = np.sqrt(max(half_b**2 - a * c, 0))
-    ends = (-half_b + np.array([-reach, reach])) / a if a > 0 else np.array([-np.inf, np.inf])
-    if a <= 0 and abs(x) > 3 and level > 0:  # met throughout, with a slope that is only noise
-        x = -np.inf
-    odds_to_share = criterion.goal * (1 - criterion.goal) if criterion.is_share else 0.16
-    error = odds_to_share * np.sqrt([1, x] @ covariance @ [1, x]) if np.isfinite(x) else np.inf
-    with np.errstate(divide="ignore"):
-        at, lower, upper = (
-            log_size.mean()
-            + np.log1p(np.maximum(power * (centre + scale * np.append(x, ends)), -1)) / power
-        )
-    return Crossing(at, lower, upper, slope / scale, error)
+    root = np.array([1, -level / slope])
+    return Crossing(
+        at=scale.log_size(root[1]),
+        lower=scale.log_size(lower),
+        upper=scale.log_size(upper),
+        steepness=max(slope - np.sqrt(line.covariance[1, 1]), 0) / scale.unit,
+        error=density * np.sqrt(root @ line.covariance @ root),
+    )
 
 
-def _logistic(design: NDArray, criterion: Criterion) -> tuple[NDArray, NDArray]:
-    beta = np.zeros(2)
-    for _ in range(50):
-        share = expit(logit(criterion.goal) + design @ beta)
-        covariance = np.linalg.inv(
-            (design.T * share * (1 - share)) @ design + _STEADYING * np.eye(2)
-        )
-        change = covariance @ (design.T @ (criterion.values - share) - _STEADYING * beta)
-        beta += change / max(1, np.abs(change).max())
-        if np.abs(change).max() < 1e-8:
-            break
-    return beta, covariance
-
-
-def _linear(design: NDArray, criterion: Criterion) -> tuple[NDArray, NDArray]:
-    """With a robust covariance, and in units that make its steepness like that of log odds."""
-    inverse = np.linalg.pinv(design.T @ design)
-    beta = inverse @ design.T @ (criterion.values - criterion.goal)
-    residuals = criterion.values - criterion.goal - design @ beta
-    unit = 0.4 * residuals.std() or 1.0
-    return beta / unit, inverse @ (design.T * (residuals / unit) ** 2) @ design @ inverse
+def _fieller(line: Line) -> tuple[float, float]:
+    """The roots of (level + slope x)² = z² Var(level + slope x), if the slope is clear."""
+    form = np.outer(line.coefficients, line.coefficients) - _CRITICAL**2 * line.covariance
+    if form[1, 1] <= 0:
+        return -np.inf, np.inf
+    reach = np.sqrt(max(form[0, 1] ** 2 - form[0, 0] * form[1, 1], 0))
+    return (-form[0, 1] - reach) / form[1, 1], (-form[0, 1] + reach) / form[1, 1]

@@ -18,7 +18,7 @@ class Formulas:
     """Those of an outcome that registers none of its own."""
 
     def riley(self, law: Law, parameters: int) -> Riley | None:
-        """Riley's criteria for a regression with so many parameters."""
+        """Riley's criteria for so many parameters, from the true model's Cox-Snell R²."""
         return None
 
     def scarce_share(self, law: Law) -> float:
@@ -33,10 +33,8 @@ class Formulas:
 class SurvivalFormulas(Formulas):
     def riley(self, law: Law, parameters: int) -> Riley | None:
         """The size depends on the event rate only through the share of patients with an event."""
-        if law.oracle_c <= 0.51:
-            return None
         return riley_survival(
-            c_index=min(law.oracle_c, 0.95),
+            r2=law.cox_snell_r2,
             parameters=parameters,
             rate=law.event_share,
             horizon=1,
@@ -60,11 +58,7 @@ class SurvivalFormulas(Formulas):
 
 class BinaryFormulas(Formulas):
     def riley(self, law: Law, parameters: int) -> Riley | None:
-        if law.oracle_c <= 0.51:
-            return None
-        return riley_binary(
-            c_index=min(law.oracle_c, 0.95), parameters=parameters, prevalence=law.event_share
-        )
+        return riley_binary(r2=law.cox_snell_r2, parameters=parameters, prevalence=law.event_share)
 
     def scarce_share(self, law: Law) -> float:
         return min(law.event_share, 1 - law.event_share)

@@ -4,16 +4,17 @@ from dataclasses import dataclass
 
 from simstudy.core.errors import refuse
 from simstudy.planning.aim import Aim
+from simstudy.planning.pilots import with_sensitivity_analyses
+from simstudy.planning.scoring import Scoring, scoring_for
 from simstudy.runner.work import Work, source_of
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import Simulation
 from simstudy.study.cells import Cell
 from simstudy.study.plan import Plan
 from simstudy.study.study import Study
-from simstudy.study.sweep import Sweep
 
-PILOT_SIGNAL = "pilot.signal"
 _NOMINAL_SIZE = 1000
+_CHOSEN = {"n_train", "events", "n_test", "test_sampling"}  # by the plan
 
 
 @dataclass(frozen=True)
@@ -23,13 +24,18 @@ class Preparation:
     work: Work  # of that study
     simulations: list[Simulation]  # by cell
     aim: Aim
+    scoring: Scoring
 
     @classmethod
     def of(cls, stated: Study) -> "Preparation":
         study = evaluating_targets(stated)
         dims = {variable.name: variable.dims for variable in study.variables}
         aim = Aim.of(_plan_of(study), stated.evaluate, dims)
-        return cls(stated, study, Work.of(study), list(map(_simulation_of, study.cells)), aim)
+        simulations = [_simulation_of(cell) for cell in study.cells]
+        scoring = scoring_for(study, simulations[0].law)
+        scenario = _scenario_of(study).replace(test_sampling=scoring.sampling)
+        study = study.replace(scenario=scenario)
+        return cls(stated, study, Work.of(study), simulations, aim, scoring)
 
     @property
     def plan(self) -> Plan:
@@ -44,7 +50,7 @@ def evaluating_targets(study: Study) -> Study:
     """The study with a nominal size, the fitted models, and the measures that its targets name."""
     _check(study)
     nominal = study.replace(
-        sweep=_with_signal_limits(study),
+        sweep=with_sensitivity_analyses(study),
         scenario=_scenario_of(study).replace(n_train=_NOMINAL_SIZE, n_test=_NOMINAL_SIZE),
         models={name: spec for name, spec in study.models.items() if spec.is_fitted},
         replicates=1,
@@ -74,14 +80,10 @@ def _simulation_of(cell: Cell) -> Simulation:
     return simulation
 
 
-def _swept_fields(study: Study) -> set[str]:
-    return {path.removeprefix("scenario.") for path in study.sweep.paths}
-
-
 def _check(study: Study) -> None:
     plan = _plan_of(study)
     _scenario_of(study)
-    if sized := {"n_train", "events", "n_test"} & _swept_fields(study):
+    if sized := _CHOSEN & {path.removeprefix("scenario.") for path in study.sweep.paths}:
         raise refuse(
             f"sweep.{min(sized)}", "a plan chooses the sizes itself, so sweep only assumptions"
         )
@@ -97,7 +99,10 @@ def _with_horizons(study: Study) -> Plan:
     lacking = plan.lacking_horizon(study.evaluate, study.catalogue.measures)
     if not lacking:
         return plan
-    horizon = _stated_horizon(study) or _typical_time(study)
+    horizon = _stated_horizon(study)
+    if horizon is None:
+        _require_no_horizon(study, lacking)
+        horizon = _typical_time(study)
     dated = {name: plan.targets[name].replace(horizon=horizon) for name in lacking}
     return plan.replace(targets=plan.targets | dated)
 
@@ -112,21 +117,20 @@ def _stated_horizon(study: Study) -> float | None:
     return horizon
 
 
+def _require_no_horizon(study: Study, measures: list[str]) -> None:
+    """The size that a measure needs can double with its horizon, so that is never guessed."""
+    for name in measures:
+        if any(cell.source.horizon_matters(name) for cell in study.cells):
+            raise refuse(
+                f"plan.targets.{name}.horizon",
+                "is required: give the time at which the model's risks will be used, here or in "
+                "evaluate.horizons",
+            )
+
+
 def _typical_time(study: Study) -> float:
     """The median time of the observed events."""
     typical = min(_simulation_of(cell).law.typical_time() for cell in study.cells)
     if _scenario_of(study).pilot:
         return typical  # rounding would make the size depend on the pilot's unit of time
     return min(float(f"{typical:.2g}"), study.source.reach)
-
-
-def _with_signal_limits(study: Study) -> Sweep:
-    """A pilot's signal is uncertain, so each cell is also planned at its confidence limits."""
-    scenario = _scenario_of(study)
-    if not scenario.pilot or "signal" in scenario.pilot.stated():
-        return study.sweep
-    if {*scenario.stated(), *_swept_fields(study)} & {"linear", "signal", "oracle_c", PILOT_SIGNAL}:
-        return study.sweep
-    limits = ("estimate", "lower", "upper")
-    cells = (cell | {PILOT_SIGNAL: limit} for cell in study.sweep.cells() for limit in limits)
-    return Sweep({}, tuple(cells))

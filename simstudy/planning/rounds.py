@@ -88,11 +88,11 @@ class Rounds:
 
     def _settings(self, position: int, request: Request) -> Settings:
         cell = self.prepared.study.cells[position]
+        test_rows = self.prepared.scoring.rows(request.size)
         return cell.settings | {
-            LABEL: f"{position + 1}: {request.size}, {request.test_rows}",
+            LABEL: f"{position + 1}: {request.size}",
             "n_train": request.size,
-            "n_test": min(request.test_rows, MAX_VALUES // len(cell.source.columns)),
-            "test_sampling": "quasi",
+            "n_test": min(test_rows, MAX_VALUES // len(cell.source.columns)),
         }
 
     def _manifest(self, study: Study, work: Work, places: list[_Place]) -> Manifest:

@@ -1,11 +1,11 @@
-"""The search for one model's size. It asks for simulated studies and is sent their values.
+"""The search for one size. It asks for simulated studies, and is sent their values.
 
 It brackets the size by doubling, spends its replicates on either side of the crossing, and then
-verifies the answer on fresh ones. It knows nothing of how or where studies are simulated.
+verifies the size on fresh ones. It knows nothing of what is sized, or of how studies are simulated.
 """
 
 import math
-from collections.abc import Callable, Generator
+from collections.abc import Generator
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
@@ -18,24 +18,24 @@ from simstudy.planning.crossing import Crossing, crossing
 from simstudy.planning.summary import Status
 
 SMALLEST = 10
-VERIFICATION = 300
-_ROUNDS = (30, 50, 70, *[100] * 9)  # replicates at each of three sizes
-_ENOUGH, _PLENTY = 700, 1800  # replicates near the crossing
-_SHARE_ERROR = 0.0165  # so that an assurance 0.05 from the goal is three SEs away
-_LARGEST_TEST = 2**19
-_NOISE_SHARE = 0.1  # of a target's variance, at most, from the test data
-_TIGHT = math.log(1.1)
+VERIFICATION = 300  # fresh studies
+
+_RUNG = 12  # studies at each size of the bracket
+_LONG_CLIMB = 32  # a size so many times the first suggests that none is enough
+_MOST_ROUNDS = 14
+_FIRST_ROUND = 60  # studies, over three sizes
+_LARGEST_ROUND = 450
+_FEWEST = 240  # studies near the crossing, before any verification
+_PLENTY = 1800  # the same with the verification, beyond which no narrower interval is sought
+_SHARE_ERROR = 0.019  # the SE of the assurance at the size that goes to be verified
+_TIGHT = math.log(1.11)  # half the width of the interval that is sought
+_WIDEST_STEP = 0.45  # between the log sizes of a round
+_STEP_RISE = 0.28  # SDs of a study's margin, from one of a round's sizes to the next
 
 
 class Request(NamedTuple):
     size: int
     replicates: range
-    test_ratio: int = 4
-
-    @property
-    def test_rows(self) -> int:
-        """A power of two, as quasi-random test data need to be at their most even."""
-        return min(2 ** math.ceil(math.log2(self.test_ratio * max(self.size, 1024))), _LARGEST_TEST)
 
 
 class SearchResult(NamedTuple):
@@ -44,7 +44,6 @@ class SearchResult(NamedTuple):
     interval: tuple[int | None, int | None] | None = None  # None: beyond the sizes searched
     verification: NDArray | None = None  # the values of fresh studies of that size
     ceiling: tuple[tuple[Bound, float], ...] = ()  # the targets that a very large fit misses
-    noisy: bool = False  # even the largest test data add noise, so `n` may be too large
 
 
 T = TypeVar("T")
@@ -57,159 +56,166 @@ class Search:
     start: int
     limit: int
     very_large: int | None = None  # for a model with a fixed number of parameters
-    used: int = field(default=0, init=False)
-    test_ratio: int = field(default=4, init=False)
+    studies: dict[int, NDArray] = field(default_factory=dict, init=False)  # their values, by size
+    _replicates: int = field(default=0, init=False)
+    _sought_ceiling: bool = field(default=False, init=False)
 
     def run(self) -> Steps[SearchResult]:
-        if self.very_large and (finding := (yield from self._ceiling(self.very_large))):
-            return finding
         guess = yield from self._bracket()
         if isinstance(guess, SearchResult):
-            return guess
-        quiet = yield from self.enlarge_test_data(round(math.exp(guess)))
-        return (yield from self._refine(guess))._replace(noisy=not quiet)
+            result = guess
+        else:
+            result = yield from self._refine(guess)
+        if result.status in ("beyond_limit", "unverified"):
+            return (yield from self._ceiling()) or result
+        return result
 
-    def simulate(self, sizes: list[int], count: int) -> Steps[list[NDArray]]:
+    def _simulate(self, sizes: list[int], count: int) -> Steps[list[NDArray]]:
         """Every request has replicates of its own, so that all the studies are independent."""
-        starts = range(self.used + 1, self.used + 1 + count * len(sizes), count)
-        self.used += count * len(sizes)
-        return (
-            yield [
-                Request(size, range(first, first + count), self.test_ratio)
-                for size, first in zip(sizes, starts, strict=True)
-            ]
-        )
-
-    def _ceiling(self, size: int) -> Steps[SearchResult | None]:
-        """A miss must recur in three very large fits, lest it be chance.
-
-        It is no ceiling if it is under half of the miss at a quarter of the size. Power has none,
-        and a fit with no value shows none, as it may be too large to compute.
-        """
-        bounds = self.aim.bounds
-        values, missed = np.empty((0, len(bounds) + 1)), []
-        for count in (1, 2):
-            values = np.vstack([values, *(yield from self.simulate([size], count))])
-            missed = [
-                at
-                for at, (bound, column) in enumerate(zip(bounds, values.T, strict=False))
-                if not (bound.power or bound.holds(column).any() or np.isnan(column).all())
-            ]
-            if not missed:
-                return None
-        (smaller,) = yield from self.simulate([size // 4], 3)
-        ceiling = tuple(
-            (bounds[at], float(np.nanmean(values[:, at])))
-            for at in missed
-            if not bounds[at].shortfall(smaller[:, at]) > 2 * bounds[at].shortfall(values[:, at])
-        )
-        return SearchResult("unreachable", ceiling=ceiling) if ceiling else None
+        requests = []
+        for size in sizes:
+            first = self._replicates + 1
+            self._replicates += count
+            requests.append(Request(size, range(first, first + count)))
+        replies = yield requests
+        for size, values in zip(sizes, replies, strict=True):
+            self.studies[size] = np.vstack([self.studies.get(size, values[:0]), values])
+        return replies
 
     def _bracket(self) -> Steps[float | SearchResult]:
-        """A first guess at the log size: double until the aim are met, or halve until not."""
-        size, verdicts, undefined = min(max(self.start, SMALLEST), self.limit), {}, 0
+        """A first guess at the log size: double until the aim is reached, or halve until not."""
+        first = self._allowed(self.start)
+        rungs = [first, self._allowed(2 * first)]
         while True:
-            (values,) = yield from self.simulate([size], 6)
-            if not self._short(values):
-                values = np.vstack([values, *(yield from self.simulate([size], 24))])
-            undefined = undefined + 1 if np.isnan(values[:, :-1]).all(axis=0).any() else 0
-            if undefined == 5 or (undefined and size == self.limit):
+            yield from self._simulate(sorted(set(rungs)), _RUNG)
+            sizes = sorted(size for size, values in self.studies.items() if len(values) >= _RUNG)
+            smallest, largest = sizes[0], sizes[-1]
+            enough = [size for size in sizes if self.aim.reached(self.studies[size])]
+            if enough == sizes and smallest > SMALLEST:
+                rungs = [self._allowed(smallest / 2), self._allowed(smallest / 4)]
+            elif enough:
+                return self._first_guess(enough[0])
+            elif self._is_undefined(sizes):
                 return SearchResult("undefined")
-            if size == self.limit and self._short(values):
-                return SearchResult("beyond_limit")
-            met = verdicts[size] = self.aim.reached(values)
-            following = max(size // 2, SMALLEST) if met else min(2 * size, self.limit)
-            if following == size or len(set(verdicts.values())) == 2:
-                return float(
-                    np.log(list(verdicts)[-2:]).mean() if following != size else np.log(size)
-                )
-            size = following
+            elif largest == self.limit:
+                is_short = self._is_short(self.studies[largest])
+                return SearchResult("beyond_limit") if is_short else math.log(largest)
+            else:
+                if largest >= _LONG_CLIMB * first and (ceiling := (yield from self._ceiling())):
+                    return ceiling
+                rungs = [self._allowed(2 * largest), self._allowed(4 * largest)]
 
-    def enlarge_test_data(self, size: int) -> Steps[bool]:
-        """Score the same fits on larger test data, until that changes next to nothing."""
-        replicates, self.used = range(self.used + 1, self.used + 25), self.used + 24
-        noise = 0.0
-        while True:
-            requests = [Request(size, replicates, self.test_ratio * each) for each in (1, 4)]
-            if requests[0].test_rows == requests[1].test_rows:
-                return noise < 4 * _NOISE_SHARE
-            smaller, larger = yield requests
-            pairs = zip(self.aim.bounds, smaller.T, larger.T, strict=False)
-            shares = [
-                _noise(one, other, spread_matters=self.aim.assurance is not None)
-                for bound, one, other in pairs
-                if bound.is_near(other) and np.isfinite(one - other).any()
-            ]
-            if (noise := max(shares, default=0)) <= _NOISE_SHARE:
-                return True
-            self.test_ratio *= 4
+    def _first_guess(self, enough: int) -> float:
+        around = math.log(enough / math.sqrt(2))
+        fit, _ = self._fit(around, reach=1.1)
+        return float(np.clip(fit.at, around - 0.35, around + 1))
+
+    def _is_undefined(self, sizes: list[int]) -> bool:
+        """Whether some target has no value at five sizes in a row, or at the limit."""
+        lacking = [np.isnan(self.studies[size][:, :-1]).all(axis=0).any() for size in sizes]
+        return lacking[-1] if sizes[-1] == self.limit else sum(lacking[-5:]) == 5
+
+    def _ceiling(self) -> Steps[SearchResult | None]:
+        """The targets that three very large fits all miss, if there are any.
+
+        A miss is no ceiling if it is under half of that at a quarter of the size. Power has none,
+        and a fit with no value shows none, as it may be too large to compute.
+        """
+        if not self.very_large or self._sought_ceiling:
+            return None
+        self._sought_ceiling = True
+        for count in (1, 2):
+            yield from self._simulate([self.very_large], count)
+            large = self.aim.by_bound(self.studies[self.very_large])
+            is_missed = [_always_misses(bound, values) for bound, values in large]
+            if not any(is_missed):
+                return None
+        (smaller,) = yield from self._simulate([self.very_large // 4], 3)
+        ceiling = []
+        for (bound, values), before, missed in zip(large, smaller.T[:-1], is_missed, strict=True):
+            if missed and not bound.shortfall(before) > 2 * bound.shortfall(values):
+                ceiling.append((bound, float(np.nanmean(values))))
+        return SearchResult("unreachable", ceiling=tuple(ceiling)) if ceiling else None
 
     def _refine(self, guess: float) -> Steps[SearchResult]:
-        lowest, highest, step = math.log(SMALLEST), math.log(self.limit), 0.35
-        sizes, values = np.empty(0), np.empty((0, len(self.aim.bounds) + 1))
-        for count in _ROUNDS:
+        lowest = math.log(SMALLEST)
+        highest = math.log(self.limit)
+        step = 0.35
+        count = _FIRST_ROUND
+        for _ in range(_MOST_ROUNDS):
             centre = min(max(guess, lowest + step), highest - step)
-            trio = [min(round(math.exp(centre + side * step)), self.limit) for side in (-1, 0, 1)]
-            simulated = yield from self.simulate(trio, count)
-            sizes, values = (
-                np.append(sizes, np.repeat(np.log(trio), count)),
-                np.vstack([values, *simulated]),
-            )
-            near = np.abs(sizes - centre) <= 2 * step + 0.06
-            fit = crossing(sizes[near], self.aim.criteria(values[near]))
-            if fit.at > highest and self._short(values[sizes >= highest - 0.01]):
+            sizes = [self._allowed(math.exp(centre + side * step)) for side in (-1, 0, 1)]
+            yield from self._simulate(sizes, math.ceil(count / 3))
+            reach = 1.6 * step + 0.06
+            fit, near = self._fit(centre, reach)
+            if fit.at > highest and self._is_short(self.studies.get(self.limit)):
                 return SearchResult("beyond_limit")
-            at_floor = bool(fit.at <= lowest and sizes.min() <= lowest + 0.01)
-            inside = sizes[near].min() <= fit.at <= sizes[near].max()
-            if (at_floor and near.sum() >= _ENOUGH / 3) or (
-                inside and _precise(fit, int(near.sum()))
-            ):
-                n = SMALLEST if at_floor else min(math.ceil(math.exp(fit.at)), self.limit)
-                (fresh,) = yield from self.simulate([n], VERIFICATION)
-                if self._confirms(fresh, one_sided=at_floor):
-                    ends = (
-                        (None, n)
-                        if at_floor
-                        else (self._size(fit.lower, math.floor), self._size(fit.upper, math.ceil))
-                    )
-                    return SearchResult("ok", n, ends, fresh)
-                sizes, values = (
-                    np.append(sizes, [math.log(n)] * VERIFICATION),
-                    np.vstack([values, fresh]),
-                )
+
+            lacking = _studies_wanted(fit, len(near)) - len(near)
+            result = None
+            if fit.at <= lowest and sizes[0] == SMALLEST and len(near) >= _FEWEST:
+                result = yield from self._verify_smallest()
+            elif near.min() <= fit.at <= near.max() and lacking <= 0.03 * len(near):
+                result = yield from self._verify(math.ceil(math.exp(fit.at)), centre, reach)
+            if result:
+                return result
+
             guess = float(np.clip(fit.at, centre - 2 * step, centre + 2 * step))
-            step = float(
-                np.clip(0.7 / max(fit.steepness, 1e-9), step / 2, min(2 * step, 0.45)).clip(0.03)
-            )
+            step = _next_step(step, fit.steepness, guess)
+            most = min(2 * len(near), _LARGEST_ROUND) if guess == fit.at else len(near) / 2
+            count = round(max(_FIRST_ROUND, min(1.1 * lacking, most)))
         return SearchResult("beyond_limit" if guess > highest - step else "unverified")
 
-    def _short(self, values: NDArray) -> bool:
-        """Whether these studies clearly miss a goal."""
-        return len(values) > 0 and self.aim.excess(values) < -2.5
-
-    def _confirms(self, fresh: NDArray, one_sided: bool) -> bool:
-        """Whether the hardest goal lies in the fresh studies' 95% interval, or just below."""
-        excess = self.aim.excess(fresh)
-        return excess > -Z_95 and (one_sided or excess < 3)
-
-    def _size(self, log_size: float, whole: Callable[[float], int]) -> int | None:
-        return (
-            whole(math.exp(log_size))
-            if math.log(SMALLEST) <= log_size <= math.log(self.limit)
-            else None
+    def _verify(self, n: int, centre: float, reach: float) -> Steps[SearchResult | None]:
+        """The fresh studies must not be clearly off the aim. They then help to set the interval."""
+        n = self._allowed(n)
+        (fresh,) = yield from self._simulate([n], VERIFICATION)
+        fit, _ = self._fit(centre, reach)
+        with np.errstate(over="ignore"):
+            lower, upper = np.floor(np.exp(fit.lower)), np.ceil(np.exp(fit.upper))
+        if not (-Z_95 < self.aim.excess(fresh) < 3 and lower <= n <= upper):
+            return None
+        interval = (
+            int(lower) if lower >= SMALLEST else None,
+            int(upper) if upper <= self.limit else None,
         )
+        return SearchResult("ok", n, interval, fresh)
+
+    def _verify_smallest(self) -> Steps[SearchResult | None]:
+        (fresh,) = yield from self._simulate([SMALLEST], VERIFICATION)
+        if self.aim.excess(fresh) <= -Z_95:
+            return None
+        return SearchResult("ok", SMALLEST, (None, SMALLEST), fresh)
+
+    def _fit(self, centre: float, reach: float) -> tuple[Crossing, NDArray]:
+        """The crossing, from the studies around a log size; and those studies' log sizes."""
+        sizes = [size for size in self.studies if abs(math.log(size) - centre) <= reach]
+        log_sizes = np.repeat(np.log(sizes), [len(self.studies[size]) for size in sizes])
+        values = np.vstack([self.studies[size] for size in sizes])
+        return crossing(log_sizes, self.aim.criteria(values)), log_sizes
+
+    def _is_short(self, values: NDArray | None) -> bool:
+        """Whether these studies clearly miss the aim."""
+        return values is not None and self.aim.excess(values) < -2.5
+
+    def _allowed(self, size: float) -> int:
+        return min(max(round(size), SMALLEST), self.limit)
 
 
-def _precise(fit: Crossing, replicates: int) -> bool:
-    tight = fit.upper - fit.lower <= 2 * _TIGHT and replicates >= _ENOUGH
-    return fit.error <= _SHARE_ERROR and (tight or replicates >= _PLENTY)
+def _always_misses(bound: Bound, values: NDArray) -> bool:
+    return not (bound.power or bound.holds(values).any() or np.isnan(values).all())
 
 
-def _noise(smaller: NDArray, larger: NDArray, spread_matters: bool) -> float:
-    """What the smaller test data add to a target, as a share of its variance.
+def _studies_wanted(fit: Crossing, used: int) -> float:
+    """Near the crossing, for a precise size and, once it is verified, a narrow interval."""
+    for_size = used * (fit.error / _SHARE_ERROR) ** 2
+    half_width = (fit.upper - fit.lower) / 2 if fit.lower < fit.upper else 0.0
+    for_interval = min(used * (half_width / _TIGHT) ** 2, _PLENTY) - VERIFICATION
+    return max(_FEWEST, for_size, for_interval)
 
-    An absolute error is also shifted by noise. A shift of a tenth of an SD counts as a tenth.
-    """
-    change = (smaller - larger)[np.isfinite(smaller - larger)]
-    clear = change.mean() ** 2 > 9 * change.var() / len(change)
-    return max(change.var() * spread_matters, 10 * change.mean() ** 2 * clear) / np.nanvar(larger)
+
+def _next_step(step: float, steepness: float, log_size: float) -> float:
+    """Narrow where the curve is surely steep: close sizes could not correct a wrong slope."""
+    wanted = _STEP_RISE / max(steepness, 1e-9)
+    narrowest = max(0.02, math.exp(-log_size))
+    return max(float(np.clip(wanted, step / 3, min(2 * step, _WIDEST_STEP))), narrowest)

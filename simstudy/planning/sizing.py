@@ -13,28 +13,24 @@ from simstudy.planning.summary import Ceiling, Performance, SampleSize
 
 SHARED = 100_001  # the first replicate of sizes that every model tries, so that they are paired
 _RULE_REPLICATES = 200
-_CURVE_REPLICATES = 40
+_CURVE_REPLICATES = 30
 
 
 def find_sample_size(candidate: Candidate) -> Steps[SampleSize]:
     """Search for the size. Then try the rules' sizes, the given one and a learning curve's."""
-    search = _search_for(candidate)
+    events = max(30, 3 * (candidate.parameters or 0))
+    start = math.ceil(events / candidate.event_share)
+    search = Search(candidate.aim, start, candidate.limit, candidate.very_large)
     found = yield from search.run()
 
     rule_sizes = {name: rule.n or 0 for name, rule in candidate.rules.items()}
-    centre = found.n or min(4 * search.start, candidate.limit)
-    factors = (0.25, 0.5, 2) if found.n else (0.25, 0.5, 2, 4, 8)
-    curve = [round(centre * factor) for factor in factors]
     counts = {n: _RULE_REPLICATES for n in rule_sizes.values() if 2 <= n <= candidate.limit}
     if candidate.given:
         counts[candidate.given] = VERIFICATION
-    for n in curve:
-        if SMALLEST <= n <= candidate.limit:
-            counts.setdefault(n, _CURVE_REPLICATES)
-    values = yield from _shared_studies(search, counts)
+    values = yield from _shared_studies(_for_the_curve(search, found) | counts)
 
     rules = {
-        name: Performance(**{**candidate.rules[name], **performance(candidate, n, values.get(n))})
+        name: candidate.rules[name].with_fields(**performance(candidate, n, values.get(n)))
         for name, n in rule_sizes.items()
     }
     size = _sample_size(candidate, found).with_fields(rules=rules)
@@ -46,28 +42,24 @@ def find_sample_size(candidate: Candidate) -> Steps[SampleSize]:
 def assess_given_size(candidate: Candidate) -> Steps[SampleSize]:
     """Only what the given size gives."""
     assert candidate.given
-    search = _search_for(candidate)
-    yield from search.enlarge_test_data(candidate.given)
-    values = yield from _shared_studies(search, {candidate.given: VERIFICATION})
+    values = yield from _shared_studies({candidate.given: VERIFICATION})
     given = performance(candidate, candidate.given, values[candidate.given])
     return SampleSize(parameters=candidate.parameters, rules={}, given=given)
 
 
-def _search_for(candidate: Candidate) -> Search:
-    events = max(30, 3 * (candidate.parameters or 0))
-    start = math.ceil(events / candidate.event_share)
-    return Search(candidate.aim, start, candidate.limit, candidate.very_large)
+def _for_the_curve(search: Search, found: SearchResult) -> dict[int, int]:
+    """How many studies a learning curve wants, by size."""
+    centre = found.n or min(4 * search.start, search.limit)
+    factors = (0.25, 0.5, 2) if found.n else (0.25, 0.5, 1, 2, 4, 8)
+    sizes = [round(centre * factor) for factor in factors]
+    return {size: _CURVE_REPLICATES for size in sizes if SMALLEST <= size <= search.limit}
 
 
-def _shared_studies(search: Search, counts: dict[int, int]) -> Steps[dict[int, NDArray]]:
+def _shared_studies(counts: dict[int, int]) -> Steps[dict[int, NDArray]]:
     """So many studies of each size, on the replicates that all models share."""
-    requests = [
-        Request(size, range(SHARED, SHARED + count), search.test_ratio)
-        for size, count in counts.items()
-    ]
-    if not requests:
+    if not counts:
         return {}
-    values = yield requests
+    values = yield [Request(size, range(SHARED, SHARED + count)) for size, count in counts.items()]
     return dict(zip(counts, values, strict=True))
 
 
@@ -80,7 +72,7 @@ def _sample_size(candidate: Candidate, found: SearchResult) -> SampleSize:
         events_per_parameter=None,
         interval=list(found.interval) if found.interval else None,
         limit=candidate.limit,
-        noisy_test_data=found.noisy,
+        noisy_test_data=candidate.scoring.is_noisy(found.n or 0),
     )
     if found.n:
         return size.with_fields(**performance(candidate, found.n, found.verification))
@@ -110,7 +102,7 @@ def performance(candidate: Candidate, n: int, values: NDArray | None) -> Perform
         return known
 
     aim = candidate.aim
-    targets = list(zip(aim.bounds, values.T, strict=False))
+    targets = aim.by_bound(values)
     return known.with_fields(
         replicates=len(values),
         reaches_aim=aim.reached(values),

@@ -8,6 +8,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 Status = Literal["ok", "unreachable", "beyond_limit", "undefined", "unverified"]
+PILOT_SIGNAL = "pilot.signal"
+PILOT_TERMS = "pilot.terms"
 
 
 class _Fields(BaseModel, Mapping[str, Any], frozen=True):
@@ -46,6 +48,8 @@ class Performance(_Fields, frozen=True):
         The patients, and their expected events.
     events_per_parameter : float or None
         None for a model with no fixed number of parameters.
+    r2 : float or None
+        For Riley's size: the Cox-Snell R² on which it rests, which is the true model's.
     probability_of_success : float or None
         For a trial with a prior.
     replicates : int
@@ -73,6 +77,7 @@ class Performance(_Fields, frozen=True):
     n: int | None = None
     events: int | None = None
     events_per_parameter: float | None = None
+    r2: float | None = None
     probability_of_success: float | None = None
     replicates: int = 0
     reaches_aim: bool | None = None
@@ -109,7 +114,7 @@ class SampleSize(Performance, frozen=True):
     limit : int
         The largest size that could be searched.
     noisy_test_data : bool
-        Whether noise in the test data may have made `n` too large.
+        Whether drawn test outcomes, which a user's own measure needs, may have made `n` too large.
     ceiling : list
         For an unreachable aim: each target that a very large fit misses, with its value there.
     rules : dict of str to Performance
@@ -120,6 +125,8 @@ class SampleSize(Performance, frozen=True):
         With varied assumptions, those under which the model needs most.
     signal_limits : dict of str to SampleSize
         For a pilot: at the "lower" and "upper" 95% limits of its signal.
+    selected_terms : SampleSize or None
+        For a pilot: if the curves and interactions that it suggests were real.
 
     Examples
     --------
@@ -138,6 +145,7 @@ class SampleSize(Performance, frozen=True):
     given: Performance | None = None
     cell: str | None = None
     signal_limits: dict[str, "SampleSize"] = {}
+    selected_terms: "SampleSize | None" = None
 
 
 class TargetSummary(_Fields, frozen=True):
@@ -167,6 +175,14 @@ class CellSummary(_Fields, frozen=True):
     effects: dict[str, TrueEffect]
     models: dict[str, SampleSize]
     choice: str | None  # the model to choose at the given size
+
+    @property
+    def sensitivity(self) -> str | None:
+        """If it tries another reading of a pilot: "lower", "upper" or "selected" terms."""
+        if self.settings.get(PILOT_TERMS) == "selected":
+            return "selected"
+        signal = self.settings.get(PILOT_SIGNAL)
+        return None if signal == "estimate" else signal
 
 
 class PlanSummary(_Fields, frozen=True):

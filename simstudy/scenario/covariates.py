@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,6 @@ class Covariates:
     names: tuple[str, ...]
     marginals: tuple[Marginal, ...]
     correlation: float | Correlations = 0.0  # of the latent normal variables
-    has_real_rows: ClassVar[bool] = False
 
     @cached_property
     def matrix(self) -> NDArray:
@@ -61,10 +60,6 @@ class Covariates:
             name: marginal.from_normal(z)
             for name, marginal, z in zip(self.names, self.marginals, latent, strict=True)
         }
-
-    def fictitious(self, normal: Callable[[str], NDArray]) -> CovariateValues:
-        """Patients of whom none is a real person, so that their predictions may be stored."""
-        return self.patients(normal)
 
     def bearing_on(self, names: Collection[str]) -> "Covariates":
         """The named covariates and those correlated with them: the rest can explain nothing."""

@@ -13,7 +13,10 @@ def fitted_fields(scenario: "Scenario", cells: Sequence["Scenario"]) -> dict[str
     """Those fields fitted to the pilot that the cells use, as a study file would hold them."""
     if not scenario.pilot:
         return {}
-    alike = (cell for cell in cells if cell.pilot and cell.pilot.signal == scenario.pilot.signal)
+    reading = (scenario.pilot.signal, scenario.pilot.terms)
+    alike = (
+        cell for cell in cells if cell.pilot and (cell.pilot.signal, cell.pilot.terms) == reading
+    )
     used = [_fitted(cell) for cell in alike]
     return {
         name: value if all(each.get(name) == value for each in used) else "varies by cell"

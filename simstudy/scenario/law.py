@@ -61,6 +61,11 @@ class Law(ABC):
         """The latest time at which models can be scored."""
         return np.inf
 
+    @property
+    def cox_snell_r2(self) -> float:
+        """1 - exp(-L), for one patient's expected likelihood ratio statistic of the truth."""
+        return np.nan
+
     def typical_time(self) -> float:
         """The time by which half of the observed events have happened, if events have times."""
         return np.nan

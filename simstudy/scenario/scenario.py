@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Self, TypeVar, cast
 
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
@@ -108,6 +109,10 @@ class Scenario(Population):
         """The time by which it states the risk of an event, if it does."""
         return None
 
+    def horizon_matters(self, measure: str) -> bool:
+        """Whether a plan's size for this measure depends much on its horizon."""
+        return True
+
     def caveats(self) -> Iterator[Caveat]:
         return iter(())
 
@@ -121,12 +126,12 @@ class Scenario(Population):
         return False
 
     @staticmethod
-    def fields_like(cohort: Cohort, risk: NDArray, risk_is_fitted: bool) -> dict[str, Any]:
-        """Its own fields, such that rows with these risks get a pilot's outcomes."""
+    def fields_like(cohort: Cohort, risk: NDArray) -> dict[str, Any]:
+        """Its own fields, such that a population with these risks has a pilot's outcomes."""
         raise InputError("this outcome cannot be fitted to a pilot")
 
     @staticmethod
-    def nonlinear_terms(cohort: Cohort) -> list[str]:
+    def nonlinear_terms(cohort: Cohort, completed: pd.DataFrame) -> list[str]:
         """Expressions for the curves and products that a pilot suggests."""
         return []
 

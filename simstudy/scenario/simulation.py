@@ -1,6 +1,6 @@
 """A scenario made ready to draw from. It is a source of replicates, and it is the truth."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal
@@ -59,7 +59,6 @@ class Simulation(Source):
             train=self._sample(self.n_train, stream_of("train"), training=True),
             test=self._sample(self.n_test, test_stream, training=False),
             truth=self,
-            has_real_rows=self.covariates.has_real_rows,
         )
 
     @property
@@ -82,7 +81,7 @@ class Simulation(Source):
         } | self.law.implied()
 
     def _sample(self, rows: int, stream: Stream, training: bool) -> Sample:
-        patients, X = self._covariates(rows, stream, self.covariates.patients)
+        patients, X = self._covariates(rows, stream)
         y, enrolled, observations = self.law.draw(patients, stream, training)
         if enrolled is not None:
             X = X[enrolled].reset_index(drop=True)
@@ -91,13 +90,11 @@ class Simulation(Source):
             observations = self.law.expect(patients)
         return Sample(X, y, self.outcome, observations=observations)
 
-    def _covariates(
-        self, rows: int, stream: Stream, draw: Callable[..., CovariateValues]
-    ) -> tuple[CovariateValues, pd.DataFrame]:
+    def _covariates(self, rows: int, stream: Stream) -> tuple[CovariateValues, pd.DataFrame]:
         def normal(name: str) -> NDArray:
             return stream(f"covariate/{name}").standard_normal(rows)
 
-        patients = draw(normal)
+        patients = self.covariates.patients(normal)
         columns = patients | {name: normal(name) for name in self.noise}
         if self.covariates.has_factors:
             return patients, pd.DataFrame(columns)
@@ -121,7 +118,7 @@ class Simulation(Source):
         def stream(role: str) -> np.random.Generator:
             return np.random.default_rng(list(role.encode()))
 
-        return self._covariates(PANEL_SIZE, stream, self.covariates.fictitious)[1]
+        return self._covariates(PANEL_SIZE, stream)[1]
 
     @property
     def ranking_periods(self) -> NDArray:

@@ -141,7 +141,7 @@ def test_nothing_of_one_patients_row_is_in_any_output(planted, command):
         runs += [cli("check", command[1]), cli("status", "out"), cli("report", "out")]
     Path("out/printed.log").write_text("".join(each.stdout + each.stderr for each in runs))
     assert not list(leaks("out"))
-    if command[0] == "run":  # the models did try to quote the row
+    if command == ("run", "data.toml"):  # the models did try to quote the row
         assert "cannot fit {'age': [#]" in "".join(
             xr.load_dataset("out/results.nc")["reason"].values.flat
         )
@@ -149,8 +149,15 @@ def test_nothing_of_one_patients_row_is_in_any_output(planted, command):
 
 def test_rows_that_are_asked_for_by_name_are_written_and_the_search_finds_them(planted):
     Path("out").mkdir()
-    cli("data", "pilot.toml", "--out", "out/rows.csv")
+    cli("data", "data.toml", "--out", "out/rows.csv")
     assert MARKER in {found for _, found in leaks("out")}
+
+
+def test_a_pilots_simulated_rows_hold_nothing_of_one_patient(planted):
+    drawn = simstudy.draw("pilot.toml")
+    assert NOTE not in set(drawn["stage"])
+    assert drawn["marker"].max() < 10 < MARKER
+    assert not np.isin(drawn["age"], curved_cohort()["age"]).any()
 
 
 def test_a_message_keeps_names_and_loses_values():
@@ -236,7 +243,12 @@ def test_a_few_events_are_neither_explored_nor_a_pilot():
 
 def test_a_pilots_fitted_fields_hold_no_patients_value():
     table = curved_cohort().assign(rare=lambda rows: 1.0 * (rows.index < 2))
-    pilot = {"table": table, "covariates": ["age", "marker", "rare"], **OUTCOME}
+    pilot = {
+        "table": table,
+        "covariates": ["age", "marker", "rare"],
+        "terms": "selected",
+        **OUTCOME,
+    }
     fitted = Scenario(pilot=pilot).filled
     assert "rare" not in fitted.linear.names
     knots = [float(each) for each in re.findall(r"marker - ([\d.]+)", fitted.nonlinear.text)]

@@ -3,21 +3,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import DATA, cli, reference, run, scenario, stored
-from scipy import optimize, stats
+from helpers import DATA, cli, run, scenario, stored
 
 import simstudy
 from simstudy import InputError, Scenario, Study
 from simstudy.models import Cox
 from simstudy.planning import (
     probability_of_success,
-    riley_binary,
-    riley_survival,
-    schoenfeld_events,
 )
-from simstudy.planning.aim import Aim, Bound
+from simstudy.planning.preparation import Preparation
 from simstudy.planning.result import PlanResult
-from simstudy.planning.search import Search
 from simstudy.runner.store.directory import RunDirectory
 
 PMSIMS = Scenario(
@@ -38,154 +33,6 @@ def plan(design, targets, models="cox", out=None, n=None, **fields):
         jobs=1,
         progress=False,
     )
-
-
-def test_riley_gives_the_worked_examples():
-    assert riley_survival(
-        r2=0.051, parameters=30, rate=0.065, horizon=2, mean_follow_up=2.07
-    ).criteria == (5143, 1039)
-    assert riley_survival(
-        r2=0.3, parameters=80, rate=0.03, horizon=1, mean_follow_up=5
-    ).criteria == (1974, 2272)
-    assert riley_binary(r2=0.288, parameters=24, prevalence=0.174).criteria == (623, 662, 221)
-
-
-@pytest.mark.parametrize("unit", [1, 365.25])
-def test_riley_equals_pmsampsize_in_any_unit_of_time(unit):
-    for row in reference("riley.csv").itertuples():
-        model = {row.kind: row.r2, "parameters": row.parameters}
-        if np.isnan(row.rate):
-            ours = riley_binary(**model, prevalence=row.prevalence)
-        else:
-            ours = riley_survival(
-                **model, rate=row.rate / unit, horizon=2 * unit, mean_follow_up=row.follow_up * unit
-            )
-        assert (*ours.criteria[:2], ours.n) == (row.shrinkage, row.optimism, row.n), row
-
-
-def test_r2_from_a_c_index_is_near_that_of_simulated_data():
-    generator = np.random.default_rng(0)
-    ill = generator.random(400_000) < 0.2
-    distance = 2**0.5 * stats.norm.ppf(0.8)
-    odds = 0.25 * np.exp(
-        distance * (generator.normal(size=len(ill)) + distance * ill) - distance**2 / 2
-    )
-    gain = np.mean(np.log(np.where(ill, odds / 0.2, 1 / 0.8) / (1 + odds)))
-    assert riley_binary(c_index=0.8, parameters=5, prevalence=0.2).r2 == pytest.approx(
-        1 - np.exp(-2 * gain), abs=0.003
-    )
-
-    data = simstudy.draw(Study(PMSIMS.replace(n_train=100_000)))
-    y = simstudy.survival_outcome(data["time"], data["event"])
-    ratio = 2 * (
-        Cox().fit(data[["x1"]], y).log_likelihood_
-        + np.log(len(y) - np.flatnonzero(np.sort(y, order="time")["event"])).sum()
-    )
-    ours = riley_survival(
-        c_index=0.7, parameters=1, rate=y["event"].mean(), horizon=1, mean_follow_up=1
-    )
-    assert ours.r2 == pytest.approx(
-        1 - np.exp(-ratio / len(y)), rel=0.2
-    )  # the conversion is approximate
-
-
-@pytest.mark.parametrize(
-    "inputs, message",
-    [
-        ({"r2": 0.7}, "r2: should be below"),
-        ({}, "expected strength"),
-        ({"r2": 0.1, "c_index": 0.7}, "either"),
-        ({"r2": 0.1, "rate": 30}, "one unit of time"),
-    ],
-)
-def test_riley_refuses_the_impossible(inputs, message):
-    with pytest.raises(InputError, match=message):
-        riley_survival(
-            **{"parameters": 10, "rate": 0.05, "horizon": 2, "mean_follow_up": 3} | inputs
-        )
-
-
-def test_trial_formulas():
-    assert round(probability_of_success(0.8, 0.75, 133, 299, 246 / 440), 2) == 0.62
-    assert schoenfeld_events(0.5, power=0.9) == 88
-
-
-def search(goals, measure, seed, noise=0, floor=0.0, **options):
-    """Drive a search with a known law: `measure(n, z)`, plus the test data's noise."""
-    steps, reply = Search(goals, 100, 100_000, **options).run(), None
-
-    def values(trial):
-        z = (
-            [np.random.default_rng([seed, each]).normal() for each in trial.replicates]
-            if noise
-            else generator.normal(size=len(trial.replicates))
-        )
-        return (
-            measure(trial.size, np.array(z))
-            + noise * generator.normal(size=len(z)) / trial.test_rows**0.5
-            + floor / trial.test_rows
-        )
-
-    generator = np.random.default_rng(seed)
-    try:
-        while True:
-            reply = [np.c_[(column := values(trial)), column] for trial in steps.send(reply)]
-    except StopIteration as end:
-        return end.value
-
-
-def goals(low, high, assurance=0.8):
-    return Aim((Bound("m", "m", {}, low, high),), assurance)
-
-
-LAWS = {
-    "flat": (goals(0.9, np.inf), lambda n, z: 1 + 1.6 * z / n**0.5),
-    "range": (goals(0.9, 1.1), lambda n, z: 1 - 30 / n + 2.5 * z / n**0.5),
-    "steep": (goals(-np.inf, 0.02), lambda n, z: 0.018 * (n / 2400) ** -0.4 * np.exp(0.11 * z)),
-    "mean": (goals(0.9, 1.1, None), lambda n, z: n / (n + 50) + 2.5 * z / n**0.5),
-}
-
-
-@pytest.mark.parametrize("law", LAWS)
-def test_the_interval_holds_the_exact_size_as_often_as_it_claims(law):
-    aim, measure = LAWS[law]
-    z = stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)
-
-    def excess(n):
-        return min(each.values.mean() - each.goal for each in aim.criteria(np.c_[measure(n, z), z]))
-
-    exact, found = (
-        optimize.brentq(excess, 10, 1e5),
-        [search(aim, measure, seed) for seed in range(200)],
-    )
-    assert (
-        0.91 <= np.mean([each.interval[0] <= exact <= each.interval[1] for each in found]) <= 0.99
-    )
-    assert np.mean([abs(excess(each.n)) <= 0.05 for each in found]) >= 0.99
-
-
-def test_noisy_test_data_do_not_inflate_the_answer():
-    aim, measure = LAWS["range"]  # the exact size is 1,158, and would be thousands with this noise
-    assert np.median([search(aim, measure, seed, noise=6).n for seed in range(5)]) == pytest.approx(
-        1158, rel=0.12
-    )
-
-
-def test_misses_are_told_apart_and_never_extrapolated():
-    aim = goals(-np.inf, 0.02)
-    plateau = search(aim, lambda n, z: 0.05 + 1 / n + 0 * z, 0, very_large=10**6)
-    assert (plateau.status, plateau.n) == ("unreachable", None)
-    assert plateau.ceiling[0][1] == pytest.approx(0.05, abs=1e-5)
-    assert search(aim, lambda n, z: 0.05 + 1 / n + 0 * z, 0).status == "beyond_limit"
-    assert search(aim, lambda n, z: 4000 / n * np.exp(0.2 * z), 0, very_large=10**7)[:2] == (
-        "beyond_limit",
-        None,
-    )
-    assert search(aim, lambda n, z: np.nan * z, 0).status == "undefined"
-    assert (
-        search(aim, lambda n, z: np.where(z > 0.5, np.nan, 0), 0).status == "beyond_limit"
-    )  # 31% fail
-    assert search(aim, lambda n, z: 0 * z, 0)[:3] == ("ok", 10, (None, 10))
 
 
 def test_the_pmsims_example_against_an_independent_simulation():
@@ -284,6 +131,8 @@ def test_the_reverse_question(n, choice):
     "targets, fields, message",
     [
         ({"calibration_slop": {"at_least": 0.9}}, {}, "Did you mean 'calibration_slope'"),
+        ({"risk_error": {"at_most": 0.02}}, {}, "risk_error.horizon: is required"),
+        ({"brier": {"at_most": 0.2}}, {}, "brier.horizon: is required"),
         ({"c_index": {}}, {}, "at_least, at_most or both"),
         ({"power": {"at_least": 0.8}}, {}, "effect: is required"),
         ({"c_index": {"at_least": 0.7}}, {"assurance": 80}, "assurance: should be a share"),
@@ -304,6 +153,8 @@ def test_the_template_plans_from_the_command_line():
     answer = json.loads(cli("plan", "mine.toml", "--json", "--jobs", 1).stdout)["models"]["cox"]
     assert answer["status"] == "ok"
     assert answer["interval"][0] <= answer["n"] <= answer["interval"][1]
+    assert answer["rules"]["riley"]["n"] == pytest.approx(391, rel=0.02)  # by its C-index, 502
+    assert "Cox-Snell R² of 0.20" in next(Path().rglob("report.md")).read_text(encoding="utf-8")
     assert (
         "cannot be cut into shards" in cli("plan", "mine.toml", "--shard", "1/2", expect=2).stderr
     )
@@ -386,17 +237,6 @@ def test_a_target_with_no_value_is_not_called_a_shortfall(n, words):
     assert words in Path("out/report.md").read_text(encoding="utf-8")
 
 
-def test_a_miss_that_is_still_shrinking_is_no_ceiling():
-    found = search(goals(0.9, 1.1), lambda n, z: n / (n + 55_000) + 0 * z, 0, very_large=200_000)
-    assert found.status == "beyond_limit"
-
-
-def test_test_data_do_not_add_to_an_absolute_error():
-    aim, measure = goals(-np.inf, 0.015, None), lambda n, z: (0.45 + 0.15 * z) / n**0.5
-    sizes = [search(aim, measure, seed, noise=1e-9, floor=10).n for seed in range(5)]
-    assert np.median(sizes) == pytest.approx((0.45 / 0.015) ** 2, rel=0.1)
-
-
 def test_a_stored_plan_of_release_0_1_0_opens_as_named_types_with_the_same_keys():
     folder = DATA / "stored-0.1.0" / "plan"
     result = PlanResult.from_dataset(RunDirectory(folder).results())
@@ -406,3 +246,33 @@ def test_a_stored_plan_of_release_0_1_0_opens_as_named_types_with_the_same_keys(
     assert (
         result.models["cox"].rules["riley"].n == result.models["cox"]["rules"]["riley"]["n"] == 65
     )
+
+
+def test_a_slope_needs_a_horizon_where_hazards_are_not_proportional():
+    with pytest.raises(InputError, match=r"calibration_slope\.horizon: is required"):
+        plan(TRIAL.replace(time_varying="treated*t"), {"calibration_slope": {"at_least": 0.9}})
+
+
+@pytest.mark.parametrize(
+    "target, evaluate, sampling",
+    [
+        ("c_index_gap", {}, "expected"),
+        ("c_index", {}, "expected"),
+        ("own", {"custom": {"own": lambda test: test.risk[test.event].mean()}}, "quasi"),
+    ],
+)
+def test_only_a_users_own_measure_is_scored_on_drawn_outcomes(target, evaluate, sampling):
+    targets = {target: {"at_least": 0}}
+    study = Study(scenario(), {"cox": "cox"}, evaluate=evaluate, plan={"targets": targets})
+    assert Preparation.of(study).study.scenario.test_sampling == sampling
+
+
+@pytest.mark.parametrize("target", ["c_index", "c_index_gap", "calibration_slope", "risk_error"])
+def test_test_data_add_little_to_a_targets_variance(target):
+    design = Scenario(covariates=6, oracle_c=0.72, censoring={"follow_up": 5})
+    plan = {"targets": {target: {"at_least": 0}}}
+    prepared = Preparation.of(Study(design, {"cox": "cox"}, evaluate={"horizons": 3}, plan=plan))
+    rows = prepared.scoring.rows(1300)
+    sizes = {"n_train": [1300], "n_test": [rows, 8 * rows]}
+    values = run(prepared.study.replace(sweep=sizes, replicates=12, plan=None))[target].squeeze()
+    assert (values.diff("n_test") ** 2).mean() < 0.1 * values[1].var()

@@ -117,14 +117,24 @@ def _rule_blocks(plan: PlanResult) -> list[Block]:
     rows = []
     for keys, answer in _answers(plan):
         rows += [keys | answer | {"rule": "Simulation"}] if answer["n"] else []
-        rows += [keys | facts | {"rule": _RULES[rule]} for rule, facts in answer["rules"].items()]
+        rows += [
+            keys | facts | {"rule": _rule(rule, facts)} for rule, facts in answer["rules"].items()
+        ]
     columns: Columns = {"Size from": lambda row: row["rule"], **_SIZE}
     return [
         _table(plan, "What each size really gives (95% interval)", rows, columns),
-        "Riley's criteria use the oracle's C-index. For a model with no fixed number of "
-        "parameters, the rules count those of its main effects. A size past the search limit is "
-        "not simulated.",
+        "For a model with no fixed number of parameters, the rules count those of its main "
+        "effects. A size past the search limit is not simulated.",
     ]
+
+
+def _rule(name: str, facts: Answer) -> str:
+    """Plans of 0.1.0 stored no R², as they converted it from a C-index."""
+    if name != "riley":
+        return _RULES[name]
+    if "r2" not in facts:
+        return f"{_RULES[name]}, from the true C-index"
+    return f"{_RULES[name]}, from the true Cox-Snell R² of {facts['r2']:.3f}"
 
 
 def _figures(plan: PlanResult) -> Iterator[Block]:

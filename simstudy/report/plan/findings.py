@@ -86,6 +86,8 @@ def _apart(value: float | None, target: Target) -> str:
 
 def case(cell: str) -> str:
     text = cell.replace("pilot.signal=estimate", "the pilot's signal as estimated")
+    selected = "the terms selected in the pilot (a sensitivity analysis)"
+    text = text.replace("pilot.terms=selected", selected)
     return re.sub(r"pilot\.signal=(\w+)", r"the pilot's signal at its \1 95% limit", text)
 
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from simstudy.analysis.facts import facts_in
 from simstudy.core.wording import capitalised, count, listed, percent
-from simstudy.planning.preparation import PILOT_SIGNAL
 from simstudy.planning.result import PlanResult
+from simstudy.planning.summary import PILOT_SIGNAL, PILOT_TERMS
 from simstudy.report.design import settings
 from simstudy.report.plan.findings import Answer, aim, case, performance, verdict
 
@@ -20,11 +20,14 @@ def protocol(plan: PlanResult) -> str:
     results = [
         sentence
         for name, answer in plan.models.items()
-        for each in (answer, *answer.get("signal_limits", {}).values())
+        for each in (answer, *answer.signal_limits.values(), answer.selected_terms)
+        if each
         for sentence in _results(plan, name, dict(each))
     ]
     varied = " We varied the assumptions, and give each model's most demanding case."
-    swept = len(cells) > 1 and any(set(cell["settings"]) - {PILOT_SIGNAL} for cell in cells)
+    swept = len(cells) > 1 and any(
+        set(cell["settings"]) - {PILOT_SIGNAL, PILOT_TERMS} for cell in cells
+    )
     return (
         f"The sample size was assessed by simulation (simstudy {version}, seed "
         f"{plan.attrs['seed']}). We assumed {listed(_assumptions(plan))}."
@@ -51,10 +54,10 @@ def _assumptions(plan: PlanResult) -> Iterator[str]:
         shrunk = " and effects shrunk for optimism" * ("signal" in facts.fitted)
         yield f"patients like those of a pilot of {rows:,}, with {events:,} events{shrunk}"
     taken = defaultdict(list)
-    for cell in plan.summary["cells"]:
-        if cell["settings"].get(PILOT_SIGNAL, "estimate") != "estimate":
-            continue  # a confidence limit is no assumption
-        for phrase, value in _assumed(cell, dict(plan.summary)):
+    for cell in plan.summary.cells:
+        if cell.sensitivity:
+            continue  # it is no assumption
+        for phrase, value in _assumed(dict(cell), dict(plan.summary)):
             taken[phrase].append(value)
     for phrase, values in taken.items():
         if set(values) != {"0"}:  # such as no accrual, or no dropout

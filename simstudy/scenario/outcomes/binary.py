@@ -1,12 +1,13 @@
 """A scenario with a binary outcome: the risk is its log odds."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Annotated, Any
 
 from numpy.typing import NDArray
 from pydantic import Field
-from scipy.special import expit
+from scipy.special import expit, rel_entr
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.spec import Number
@@ -44,7 +45,7 @@ class BinaryScenario(Scenario):
         return replace(law, risk=risk.shifted(shift))
 
     @staticmethod
-    def fields_like(cohort: Cohort, risk: NDArray, risk_is_fitted: bool) -> dict[str, Any]:
+    def fields_like(cohort: Cohort, risk: NDArray) -> dict[str, Any]:
         return {"prevalence": float(cohort.y["event"].mean())}
 
 
@@ -82,6 +83,13 @@ class BinaryLaw(Law):
         """Each reference patient is both a positive and a negative, weighted by their chance."""
         risk = self.reference_risks()
         return Classes(expit(risk)).concordance(risk)
+
+    @cached_property
+    def cox_snell_r2(self) -> float:
+        risk = self.reference_risks()
+        share = self.event_share
+        gain = rel_entr(expit(risk), share) + rel_entr(expit(-risk), 1 - share)
+        return -math.expm1(-2 * gain.mean())
 
     def implied(self) -> dict[str, float]:
         return {"Prevalence": self.event_share}

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from pydantic import PlainValidator
 
@@ -26,7 +27,7 @@ from simstudy.scenario.outcomes.survival_targets import (
     with_stopping_rule,
 )
 from simstudy.scenario.pilot.terms import guided_terms
-from simstudy.scenario.pilot.times import fit_baseline, fit_censoring, matching_baseline
+from simstudy.scenario.pilot.times import fit_baseline, fit_censoring
 from simstudy.scenario.risk import Risk
 from simstudy.scenario.scenario import SCENARIOS, Scenario
 from simstudy.scenario.targets import OutOfReach
@@ -71,6 +72,11 @@ class SurvivalScenario(Scenario):
     @property
     def has_risk_beyond_signal(self) -> bool:
         return bool(self.time_varying)
+
+    def horizon_matters(self, measure: str) -> bool:
+        """Under proportional hazards, one calibration slope serves every horizon."""
+        is_proportional = not (self.time_varying or self.baseline.accelerated)
+        return not (is_proportional and measure == "calibration_slope")
 
     def check_outcome(self) -> None:
         with within("censoring"):
@@ -136,11 +142,10 @@ class SurvivalScenario(Scenario):
         return SurvivalLaw(self.joint.bearing_on(used), hazard, censoring)
 
     @staticmethod
-    def fields_like(cohort: Cohort, risk: NDArray, risk_is_fitted: bool) -> dict[str, Any]:
+    def fields_like(cohort: Cohort, risk: NDArray) -> dict[str, Any]:
         seen = FollowUp(cohort.y["time"], cohort.y["event"])
-        baseline = fit_baseline if risk_is_fitted else matching_baseline
-        return {"baseline": baseline(seen, risk), "censoring": fit_censoring(seen)}
+        return {"baseline": fit_baseline(seen, risk), "censoring": fit_censoring(seen)}
 
     @staticmethod
-    def nonlinear_terms(cohort: Cohort) -> list[str]:
-        return guided_terms(cohort)
+    def nonlinear_terms(cohort: Cohort, completed: pd.DataFrame) -> list[str]:
+        return guided_terms(cohort, completed)

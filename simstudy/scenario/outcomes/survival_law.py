@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import rel_entr
 
 from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
@@ -202,6 +203,15 @@ class SurvivalLaw(Law):
     def event_share(self) -> float:
         """The probability that a patient's event is observed."""
         return float(self.cases().observed(self.censoring).mean())
+
+    @cached_property
+    def cox_snell_r2(self) -> float:
+        """In each period: who has the events, against who would if all at risk were alike."""
+        chances = self.chances(self._rough_reference()[0])
+        events = chances.event.sum(axis=1, keepdims=True)
+        at_risk = chances.at_risk.sum(axis=1, keepdims=True).clip(1e-300)
+        gain = rel_entr(chances.event, chances.at_risk * events / at_risk).sum(axis=0)
+        return float(-np.expm1(-2 * gain.mean()))
 
     @cached_property
     def oracle_c(self) -> float:

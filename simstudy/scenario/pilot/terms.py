@@ -19,9 +19,10 @@ def plain_terms(cohort: Cohort, name: str) -> list[str]:
     ]
 
 
-def guided_terms(cohort: Cohort) -> list[str]:
+def guided_terms(cohort: Cohort, completed: pd.DataFrame) -> list[str]:
+    """The curves and products that `guided_cox` finds."""
     with warnings.catch_warnings(action="ignore"):
-        suggestions = GuidedCox(random_state=0).fit(cohort.complete, cohort.y).suggestions_
+        suggestions = GuidedCox(random_state=0).fit(completed, cohort.y).suggestions_
     terms = []
     for first, *second in (each.covariates for each in suggestions):
         if second:
@@ -31,7 +32,7 @@ def guided_terms(cohort: Cohort) -> list[str]:
                 for other in plain_terms(cohort, second[0])
             ]
         else:
-            terms += _curves(quote(first), cohort.complete[first])
+            terms += _curves(quote(first), cohort.X[first].dropna())
     return terms
 
 

@@ -43,7 +43,7 @@ DESIGNS = {
             covariates={"a": "normal", "b": "lognormal", "c": "bernoulli", "d": "uniform"},
             correlation=0.3,
             oracle_c=0.74,
-            baseline={"kind": "weibull", "shape": 1.5, "scale": 5},
+            baseline={"kind": "weibull", "shape": 1.5, "rate": 0.09},
             censoring={"dropout_rate": 0.1, "follow_up": 6},
         ),
         {"model": "cox"},

@@ -32,7 +32,7 @@ class NetworkEnsemble(TabularEstimator):
     def _train(self, values: NDArray, event: NDArray, targets: Targets) -> None:
         """`event` marks the rows that precision rests on, which each fold must share."""
         hidden = self._hidden()
-        rules = self._rules(np.count_nonzero(event))
+        rules = self._rules(int(event.sum()))
         self._require_whole("n_networks", 1)
         self._learn_inputs(values)
         X = self._inputs(values)

@@ -7,9 +7,9 @@ import jobs
 import measures
 import regressions
 import speed
+import trees
 from threadpoolctl import threadpool_limits
 
-from simstudy.kernels.warm import warm_up
 from simstudy.runner.provenance import provenance
 
 PARTS = {
@@ -21,7 +21,8 @@ PARTS = {
         regressions.penalised,
         regressions.parametric,
         regressions.regression_shapes,
-        speed.vectors,
+        trees.tree_peers,
+        trees.tree_shapes,
         speed.scaling,
         measures.measures,
         jobs.commands,
@@ -34,7 +35,6 @@ PARTS = {
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):
         sys.exit(f"There is no part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
-    warm_up(lambda: print("Compiling the kernels."))
     print(json.dumps(provenance(("scikit-survival",))))
     for name in sys.argv[1:] or PARTS:
         print(f"\n{name}: {PARTS[name].__doc__}", flush=True)

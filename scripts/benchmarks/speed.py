@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 from tools import Timed, data, published, python, r, show, show_peer, split, timed
 
-from simstudy.kernels.compile import kernel
-from simstudy.kernels.trees import growth, lanes, logrank
 from simstudy.metrics import harrell_c
 from simstudy.models import Cox, RandomSurvivalForest
 from simstudy.runner.replicate import Batch, Task
@@ -67,6 +65,7 @@ def _forests(rows: int, repeats: int) -> None:
         seconds, risk = timed(work, repeats)
         return Timed(seconds * scale, harrell_c(seen["time"], seen["event"], risk))
 
+    RandomSurvivalForest(1).fit(X, y).predict(new)  # which compiles it
     ours = scored(
         lambda: RandomSurvivalForest(300, **FOREST).fit(X, y).predictions(new, [3]).risk,
         10 * repeats,
@@ -150,50 +149,3 @@ def scaling() -> None:
         f"{two[0]:.1f} s, {two[2]:.0f} MB: {one[0] / two[0]:.2f} times as fast, identical: "
         f"{one[3] == two[3]}",
     )
-
-
-@kernel
-def _sweep(training, rows, scores, candidates, repeats):
-    logrank.score_rows(training.time, training.event, False, rows, 0, scores)
-    for _ in range(repeats):
-        logrank.score_candidates(training.codes, rows, 0, 0.0, scores, candidates, 2)
-
-
-@kernel
-def _only_add(out, repeats):
-    step = lanes.load(out, 8)
-    a, b, c, d = lanes.load(out, 0), lanes.load(out, 1), lanes.load(out, 2), lanes.load(out, 3)
-    e, f, g, h = lanes.load(out, 4), lanes.load(out, 5), lanes.load(out, 6), lanes.load(out, 7)
-    for _ in range(repeats):
-        a, b, c, d, e, f, g, h = (
-            a + step,
-            b + step,
-            c + step,
-            d + step,
-            e + step,
-            f + step,
-            g + step,
-            h + step,
-        )
-    lanes.store(out, 0, a + b + c + d + e + f + g + h)
-
-
-def vectors() -> None:
-    """The split sweep beside the processor's limit. It makes nine vector additions for each row."""
-    X, y = split(data(1_000)[0])
-    training = growth.Training.of(
-        X.T.argsort().argsort(), np.zeros(8, np.int8), y["time"], y["event"]
-    )
-    arguments = (
-        training,
-        np.arange(1_000, dtype=np.int32),
-        logrank.empty_scores(1_000),
-        logrank.empty_candidates(2),
-    )
-    per_row = timed(lambda: _sweep(*arguments, 2_000), 20).seconds / 2e6
-    per_addition = (
-        timed(lambda: _only_add(np.ones(9 * lanes.WIDTH, np.float32), 2_000_000), 20).seconds / 16e6
-    )
-    show("One row against 32 cuts", f"{per_row * 1e9:.2f} ns")
-    show("One 16-lane addition, at the peak rate", f"{per_addition * 1e9:.3f} ns")
-    show("The sweep's share of that rate", f"{9 * per_addition / per_row:.0%}")

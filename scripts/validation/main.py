@@ -3,6 +3,7 @@
 import sys
 
 import doubts
+import instability
 import missing_values
 import pilots
 import plans
@@ -14,6 +15,7 @@ PARTS = {
     "missing_values": missing_values.main,
     "pilots": pilots.main,
     "plans": plans.main,
+    "instability": instability.main,
 }
 
 if __name__ == "__main__":

@@ -108,14 +108,14 @@ def explore(
     'pnodes'
     """
     from simstudy.exploration import explore as exploration
-    from simstudy.kernels.warm import warm_up
+    from simstudy.kernels.waiting import around_compiling
 
     audience = Audience.of(progress)
     if out is not None:
         RunDirectory(Path(out)).check_for_exploration()
     cohort = TableSpec.read({"table": table, **reading}).cohort
-    warm_up(audience.progress().compiling)
-    found = exploration.explore(cohort, seed, tree)
+    with around_compiling(audience.progress().compiling):
+        found = exploration.explore(cohort, seed, tree)
     if out is not None:
         audience.finished(publish_exploration(Path(out), found))
     return found

@@ -111,14 +111,14 @@ def reproduction(folder: Path, replicates: int | None) -> dict[Path, Study]:
 
 def check(study: Study | Place, progress: bool | Audience = True) -> Check:
     """Validate a study, and find what its cells imply and what it will cost."""
-    from simstudy.kernels.warm import warm_up
+    from simstudy.kernels.waiting import around_compiling
     from simstudy.planning.preparation import evaluating_targets
 
     study = prepared(study)
     if study.plan:
         return Check.of(evaluating_targets(study), timed=False)
-    warm_up(Audience.of(progress).progress().compiling)
-    return Check.of(study, timed=True)
+    with around_compiling(Audience.of(progress).progress().compiling):
+        return Check.of(study, timed=True)
 
 
 def draw(

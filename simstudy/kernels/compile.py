@@ -2,18 +2,29 @@
 
 import ast
 import hashlib
+import inspect
 from collections.abc import Callable
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
-from typing import Any
+from types import FunctionType
+from typing import Any, TypeVar
 
 import numba
+import numpy as np
+from numba.extending import overload_method, register_jitable
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 _ROOT = Path(__file__).parents[2]  # the folder that holds the package
 
 # Kernels are serial, release the GIL, and never allocate: their callers hand them work space.
 # Without numba's runtime, passing an array to a helper costs no reference count.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_INLINED = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
+_METHODS: set[str] = set()
+
+# In a kernel, int() leaves a narrow or unsigned integer as it is. This widens it.
+integer: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 def _imported_kernels(source: Path) -> list[Path]:
@@ -47,9 +58,41 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
         return numba.njit(**_OPTIONS)(function)
 
 
+def generic_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that calls `method`s. It is compiled and cached apart for each mix of classes."""
+
+    @cache
+    def compiled(*classes: type) -> Callable[..., Any]:
+        copy = FunctionType(function.__code__, function.__globals__)
+        sources = [each.__name__ + source_digest(Path(inspect.getfile(each))) for each in classes]
+        copy.__qualname__ += "_" + hashlib.sha256(str(sources).encode()).hexdigest()[:10]
+        return kernel(copy)
+
+    @wraps(function)
+    def call(*arguments: Any) -> Any:
+        return compiled(*(type(each) for each in arguments if isinstance(each, tuple)))(*arguments)
+
+    return call
+
+
+def method(function: Method) -> Method:
+    """Let kernels call this method of a NamedTuple, and inline it there."""
+    name = function.__name__
+
+    @wraps(function)
+    def find(self: Any, *arguments: Any) -> Any:
+        return getattr(self.instance_class, name, None)
+
+    if name not in _METHODS:  # numba knows a method by its name alone
+        _METHODS.add(name)
+        overload_method(numba.types.BaseNamedTuple, name, jit_options=_INLINED, strict=False)(find)
+    return function
+
+
 def step(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a named step of a kernel, to be inlined there."""
-    return numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function)
+    # Unlike njit, this does not compile the step again for each constant that is passed to it.
+    return register_jitable(**_INLINED)(function)
 
 
 @step

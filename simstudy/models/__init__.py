@@ -19,11 +19,15 @@ from simstudy.models.neural.survival import SurvivalNetwork
 from simstudy.models.null import KaplanMeier
 from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.models.svm import SupportVectorMachine
-from simstudy.models.trees.binary import ClassificationTree
-from simstudy.models.trees.forest import RandomSurvivalForest
+from simstudy.models.trees.boosting import BoostedCox, BoostedLogistic
+from simstudy.models.trees.forest import ClassificationForest, RandomSurvivalForest
+from simstudy.models.trees.single import ClassificationTree
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 
 __all__ = [
+    "BoostedCox",
+    "BoostedLogistic",
+    "ClassificationForest",
     "ClassificationNetwork",
     "ClassificationTree",
     "Cox",

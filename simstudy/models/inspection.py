@@ -1,7 +1,7 @@
 """What a fitted survival forest has learnt, and how well: out of bag, and by partial dependence."""
 
-from collections.abc import Iterable, Sequence
-from itertools import combinations, islice
+from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -11,24 +11,30 @@ from sklearn.base import clone
 
 from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
+from simstudy.kernels.trees.leaves import add_values, empty_table
+from simstudy.kernels.trees.nodes import LEAF, Trees
+from simstudy.kernels.trees.routing import find_out_of_bag_leaves
 from simstudy.metrics import harrell_c
 from simstudy.metrics.accuracy import brier_curve
-from simstudy.models.trees.forest import RandomSurvivalForest
+from simstudy.models.interface import check_times
+from simstudy.models.trees.forest import BLOCK_OF_TREES, RandomSurvivalForest
 from simstudy.outcomes import NO_TIMES, Predictions
 
-_BLOCK = 10  # trees, as in randomForestSRC
 _BACKGROUND = 200  # rows over which partial dependence is averaged
 
 
 def oob_predictions(forest: RandomSurvivalForest, times: ArrayLike = ()) -> Predictions:
     """For each training row, from the trees that did not see it; NaN if all did."""
-    times = np.atleast_1d(np.asarray(times, dtype=float))
-    sums, counts = np.zeros((1 + len(times), len(forest.time_))), np.zeros(len(forest.time_))
-    for tree, rows in forest.trees():
-        sums[:, rows] += forest.sum_trees(tree, forest.codes_[:, rows], times)
-        counts[rows] += 1
-    means = sums / np.where(counts > 0, counts, np.nan)
-    return Predictions(means[0], means[1:].T)
+
+    def mean(leaf_values: Callable[[Trees], NDArray], columns: int) -> NDArray:
+        sums, counts = empty_table(len(forest.time_), columns), np.zeros(len(forest.time_))
+        for trees in forest.batches_:
+            leaves = find_out_of_bag_leaves(trees, forest.covariates_.codes)
+            add_values(leaves, leaf_values(trees), sums)
+            counts += (leaves < trees.n_leaves).sum(axis=0)
+        return _means(sums[:, :columns], counts[:, None])[np.argsort(forest.order_)]
+
+    return forest.average_leaves(mean, check_times(times))
 
 
 def oob_error(forest: RandomSurvivalForest) -> float:
@@ -38,13 +44,18 @@ def oob_error(forest: RandomSurvivalForest) -> float:
 
 def error_by_trees(forest: RandomSurvivalForest, points: int = 30) -> pd.Series:
     """The out-of-bag error of the first so many trees."""
-    wanted, errors = set(np.geomspace(1, forest.n_estimators, points).round()), {}
+    wanted = set(np.geomspace(1, forest.n_estimators, points).round())
+    risks_of = forest.leaf_values(NO_TIMES)
     sums, counts = np.zeros((2, len(forest.time_)))
-    for number, (tree, rows) in enumerate(forest.trees(), 1):
-        sums[rows] += forest.sum_trees(tree, forest.codes_[:, rows], NO_TIMES)[0]
-        counts[rows] += 1
-        if number in wanted:
-            errors[number] = _error(forest, sums / np.where(counts > 0, counts, np.nan))
+    errors, number = {}, 0
+    for trees in forest.batches_:
+        risks = risks_of(trees)[:, 0]
+        for leaves in find_out_of_bag_leaves(trees, forest.covariates_.codes):
+            sums += risks[leaves]
+            counts += leaves < trees.n_leaves
+            number += 1
+            if number in wanted:
+                errors[number] = _error(forest, _means(sums, counts), forest.order_)
     return pd.Series(errors, name="error").rename_axis("trees")
 
 
@@ -65,32 +76,31 @@ def oob_crps(forest: RandomSurvivalForest, until: float | None = None) -> float:
 
 def permutation_importance(forest: RandomSurvivalForest, seed: int = 0) -> pd.Series:
     """The rise in out-of-bag error when a covariate is shuffled, over blocks of ten trees."""
-    generator, trees, rises = np.random.default_rng(seed), forest.trees(), []
-    features, size = forest.codes_.shape
-    while block := list(islice(trees, _BLOCK)):
-        sums, counts = np.zeros((1 + features, size)), np.zeros(size)
-        for tree, rows in block:
-            codes, used = (
-                forest.codes_[:, rows],
-                np.unique(tree.nodes["feature"][slice(*tree.starts)]),
-            )
-            sums[:, rows] += (intact := forest.sum_trees(tree, codes, NO_TIMES)[0])
-            for chunk in np.array_split(
-                used := used[used >= 0], 1 + len(used) * codes.size // 2**22
-            ):
-                shuffled = np.repeat(codes[:, None], len(chunk), axis=1)
-                shuffled[chunk, np.arange(len(chunk))] = generator.permuted(codes[chunk], axis=1)
-                if shuffled.size:
-                    risks = forest.sum_trees(tree, shuffled.reshape(features, -1), NO_TIMES)[0]
-                    sums[1 + chunk[:, None], rows] += risks.reshape(len(chunk), -1) - intact
-            counts[rows] += 1
-        errors = np.array(
-            [_error(forest, each / np.where(counts > 0, counts, np.nan)) for each in sums]
-        )
-        rises.append(errors[1:] - errors[0])
-    return pd.Series(
-        np.nanmean(rises, axis=0), forest.columns_.names, name="importance"
-    ).sort_values(ascending=False)
+    generator = np.random.default_rng(seed)
+    codes = forest.covariates_.codes.copy()
+    risks_of = forest.leaf_values(NO_TIMES)
+    rises = []
+    for trees in forest.batches_:
+        risks = risks_of(trees)[:, 0].copy()
+        intact = _errors_by_block(forest, risks, find_out_of_bag_leaves(trees, codes))
+        rise = np.zeros((len(intact), len(codes)))
+        for feature in np.setdiff1d(trees.nodes["feature"], LEAF):
+            leaves = find_out_of_bag_leaves(trees, codes, feature, int(generator.integers(2**63)))
+            rise[:, feature] = _errors_by_block(forest, risks, leaves) - intact
+        rises.append(rise)
+    importance = np.nanmean(np.concatenate(rises), axis=0)
+    by_name = pd.Series(importance, forest.columns_.names, name="importance")
+    return by_name.sort_values(ascending=False)
+
+
+def _errors_by_block(forest: RandomSurvivalForest, risks: NDArray, leaves: NDArray) -> NDArray:
+    """`risks` are by leaf, and the last is the zero of rows that are in the bag."""
+    errors = []
+    for start in range(0, len(leaves), BLOCK_OF_TREES):
+        block = leaves[start : start + BLOCK_OF_TREES]
+        risk = _means(risks[block].sum(axis=0), (block < len(risks) - 1).sum(axis=0))
+        errors.append(_error(forest, risk, forest.order_))
+    return np.array(errors)
 
 
 def nested_errors(
@@ -148,9 +158,15 @@ def interaction_strength(
     return pd.Series(strengths, name="strength", dtype=float).sort_values(ascending=False)
 
 
-def _error(forest: RandomSurvivalForest, risk: NDArray) -> float:
+def _means(sums: NDArray, counts: NDArray) -> NDArray:
+    return sums / np.where(counts > 0, counts, np.nan)
+
+
+def _error(forest: RandomSurvivalForest, risk: NDArray, rows: NDArray | None = None) -> float:
+    """`risk` is of these training rows, or of all in their own order. NaN is left out."""
     seen = ~np.isnan(risk)
-    return 1 - harrell_c(forest.time_[seen], forest.event_[seen], risk[seen])
+    chosen = seen if rows is None else rows[seen]
+    return 1 - harrell_c(forest.time_[chosen], forest.event_[chosen], risk[seen])
 
 
 def _position(columns: Columns, name: str) -> int:
@@ -161,11 +177,12 @@ def _position(columns: Columns, name: str) -> int:
 
 def _grid(forest: RandomSurvivalForest, feature: int, points: int) -> NDArray:
     """All of a covariate's values if they are few, and otherwise evenly spaced quantiles."""
-    distinct = forest.distinct_[feature]
+    distinct = forest.coding_.edges[feature]
     if len(distinct) <= points or forest.columns_.names[feature] in forest.columns_.factors:
         return distinct
     shares = (np.arange(points) + 0.5) / points
-    return distinct[np.unique(np.quantile(forest.codes_[feature], shares, method="nearest"))]
+    codes = forest.covariates_.codes[feature]
+    return distinct[np.unique(np.quantile(codes, shares, method="nearest"))]
 
 
 def _with_values(
@@ -173,11 +190,11 @@ def _with_values(
 ) -> tuple[NDArray, NDArray]:
     """Predictions for some training rows, under each setting: settings by rows, and by times."""
     size, count = len(forest.time_), len(next(iter(settings.values())))
-    chosen = np.random.default_rng(0).permutation(size)[:rows]
-    codes = np.tile(forest.codes_[:, chosen], count)
+    chosen = np.argsort(forest.order_)[np.random.default_rng(0).permutation(size)[:rows]]
+    covariates = forest.covariates_.among(np.tile(chosen, count))
     for feature, values in settings.items():
-        codes[feature] = np.repeat(forest.encode(feature, values), len(chosen))
-    risk, survival = forest.predict_codes(codes, times)[:2]
-    return risk.reshape(count, -1), np.reshape(
-        np.asarray(survival), (count, len(chosen), len(times))
-    )
+        codes = forest.coding_.encode_one(feature, values)
+        covariates.codes[feature] = np.repeat(codes, len(chosen))
+    risk, survival = forest.predict_coded(covariates, times)
+    shape = (count, len(chosen))
+    return risk.reshape(shape), np.reshape(np.asarray(survival), (*shape, len(times)))

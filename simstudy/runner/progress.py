@@ -22,6 +22,7 @@ def duration(seconds: float) -> str:
 class Progress:
     def __init__(self, visible: bool = True, terse: bool = False) -> None:
         self.terse = terse
+        self._said_compiling = False
         self.console = Console(
             stderr=True, quiet=not visible, markup=False, highlight=False, emoji=False
         )
@@ -35,7 +36,9 @@ class Progress:
             self.say(message)
 
     def compiling(self) -> None:
-        self.say("Compiling the kernels. This takes some seconds, once only.")
+        if not self._said_compiling:
+            self.say("Compiling the kernels that this job uses. This takes seconds, once only.")
+        self._said_compiling = True
 
     def bar(self, title: str, total: int) -> "Bar":
         return Bar(self, title, total)

@@ -6,7 +6,6 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from math import prod
-from time import perf_counter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from simstudy.core.threads import one_thread
 from simstudy.core.usercode import UserCode
 from simstudy.data.replicate import Replicate
 from simstudy.data.source import Source
+from simstudy.kernels.waiting import working_time
 from simstudy.outcomes import Predictor
 from simstudy.runner import sandbox
 from simstudy.runner.provenance import require_same
@@ -69,7 +69,7 @@ class Procedure:
         stated = model.spec.time_limit
         seconds = stated and min(stated, self.longest_fit)
         limits = sandbox.Limits(seconds, model.spec.memory_limit)
-        start = perf_counter()
+        start = working_time()
         try:
             return sandbox.call(self._load, task.source, task.replicate, model, limits=limits)
         except sandbox.Lost as error:
@@ -77,7 +77,7 @@ class Procedure:
             if isinstance(error, sandbox.OutOfTime) and seconds != stated:
                 reason += ", half of a task's time"
             lost = self.unscored(model, task.replicate, None, Status.LOST, reason)
-            return lost._replace(seconds=perf_counter() - start)
+            return lost._replace(seconds=working_time() - start)
 
     def _load(self, source: Source, replicate: int, model: CellModel) -> Callable[[], Record]:
         """In the child process: do the imports now, and the fit once the clock has started."""
@@ -95,21 +95,21 @@ class Procedure:
     ) -> Iterator[Record]:
         """Each record's seconds include its share of drawing the data."""
         require_same(self.versions)  # a library may be upgraded before a worker starts
-        start = perf_counter()
+        start = working_time()
         try:
             data = source.draw(replicate, self.seeds)
         except Exception as error:
             yield from [self.unscored(each, replicate, None, *_verdict(error)) for each in models]
             return
-        drawing = (perf_counter() - start) / len(models)
+        drawing = (working_time() - start) / len(models)
         for model in models:
-            start = perf_counter()
+            start = working_time()
             record = self.attempt(model, replicate, data)
-            yield record._replace(seconds=drawing + perf_counter() - start)
+            yield record._replace(seconds=drawing + working_time() - start)
 
     def attempt(self, model: CellModel, replicate: int, data: Replicate) -> Record:
         """Fit and score one model. Whatever goes wrong becomes its status and reason."""
-        start = perf_counter()
+        start = working_time()
         with warnings.catch_warnings(record=True, action="always") as caught, ExitStack() as stack:
             for code in model.code:
                 stack.enter_context(code.as_it_was())
@@ -120,7 +120,7 @@ class Procedure:
             scores = [self._score(name, test) for name in self.measures]
         values = np.concatenate([(len(data.train.y), data.train.events), *scores])
         return Record(
-            model.key, replicate, *_remarks(caught or [], data), perf_counter() - start, values
+            model.key, replicate, *_remarks(caught or [], data), working_time() - start, values
         )
 
     def assess(self, model: CellModel, replicate: int, data: Replicate) -> Assessment:

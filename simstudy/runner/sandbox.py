@@ -11,14 +11,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cloudpickle
 
 from simstudy.core.errors import InputError
+from simstudy.kernels.waiting import around_compiling
 
-_START_LIMIT = 600  # seconds for imports
+_START_LIMIT = 600  # seconds for imports, or for compiling a kernel
 _of_this_thread = threading.local()
 
 
@@ -32,6 +34,10 @@ class OutOfTime(Lost):
 
 class Closed(Exception):
     """The sandbox was closed, which says nothing about the call that it was running."""
+
+
+class _Compiling:
+    """A child's word that the clock should stop, until its next answer."""
 
 
 class Limits(NamedTuple):
@@ -67,8 +73,8 @@ class Sandbox:
             if self._closed:
                 raise Closed
             _send(self._child, cloudpickle.dumps((prepare, arguments, limits.gigabytes)))
-            _receive(self._child, _START_LIMIT)
-            return _receive(self._child, limits.seconds)
+            _receive(self._child, _START_LIMIT, time.monotonic())
+            return _result(self._child, limits.seconds)
         except BaseException:
             _kill(self._child)
             if self._closed:
@@ -104,9 +110,18 @@ def _send(child: Any, request: bytes) -> None:
         child.stdin.flush()
 
 
-def _receive(child: Any, seconds: float | None) -> Any:
-    timer = threading.Timer(seconds or 0, _kill, [child])
+def _result(child: Any, seconds: float | None) -> Any:
+    """The time that our kernels take to compile is not the call's."""
     start = time.monotonic()
+    while isinstance(value := _receive(child, seconds, start), _Compiling):
+        paused = time.monotonic()
+        _receive(child, _START_LIMIT, paused)
+        start += time.monotonic() - paused
+    return value
+
+
+def _receive(child: Any, seconds: float | None, start: float) -> Any:
+    timer = threading.Timer(start + (seconds or 0) - time.monotonic(), _kill, [child])
     if seconds:
         timer.start()
     try:
@@ -164,13 +179,16 @@ def _serve(parent: int) -> None:
         answers.write(cloudpickle.dumps((failed, value)))
         answers.flush()
 
+    pause, resume = partial(answer, False, _Compiling()), partial(answer, False, None)
     with suppress(EOFError):
         while request := pickle.load(requests):
             try:
                 prepare, arguments, gigabytes = pickle.loads(request)
                 compute = prepare(*arguments)
                 answer(False, None)
-                answer(False, _within_memory(compute, gigabytes) if gigabytes else compute())
+                with around_compiling(pause, resume):
+                    value = _within_memory(compute, gigabytes) if gigabytes else compute()
+                answer(False, value)
             except Exception as error:
                 answer(True, error)
 
@@ -199,11 +217,14 @@ def _data_limit(size: int) -> Iterator[None]:
     soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
     if soft != resource.RLIM_INFINITY:
         size = min(size, soft)
-    resource.setrlimit(resource.RLIMIT_DATA, (size, hard))
+    impose = partial(resource.setrlimit, resource.RLIMIT_DATA, (size, hard))
+    lift = partial(resource.setrlimit, resource.RLIMIT_DATA, (soft, hard))
+    impose()
     try:
-        yield
+        with around_compiling(lift, impose):
+            yield
     finally:
-        resource.setrlimit(resource.RLIMIT_DATA, (soft, hard))
+        lift()
 
 
 def _can_map(size: int) -> bool:

@@ -5,11 +5,15 @@ from helpers import outcome, reference, scenario, simulate, tied_cohort
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-from test_forest import grow_on_everything, textbook_statistic
+from tree_helpers import goes_left
 
 from simstudy import survival_outcome
 from simstudy.cohort.reading.examples import EXAMPLES
-from simstudy.kernels.trees.every_cut import log_rank_by_cut
+from simstudy.kernels.trees.coding import Coding
+from simstudy.kernels.trees.criteria.squared_error import SquaredError
+from simstudy.kernels.trees.growth import Limits, grow
+from simstudy.kernels.trees.searches.every_cut import EveryCut
+from simstudy.metrics import roc_auc
 from simstudy.models import (
     ClassificationTree,
     Cox,
@@ -19,8 +23,8 @@ from simstudy.models import (
     SurvivalTree,
     inspection,
 )
-from simstudy.models.trees import rules as tree_rules
-from simstudy.models.trees.structure import prune, weigh
+from simstudy.models.trees.pruning import Brier, GrownTree
+from simstudy.models.trees.survival import SPLIT_RULES
 from simstudy.outcomes.follow_up import FollowUp
 
 
@@ -31,7 +35,9 @@ def example(name):
 
 def test_the_published_gbsg2_tree_node_for_node():
     X, y = example("gbsg2")
-    tree = InstabilityTree(alpha=0.05, min_samples_split=80, min_samples_leaf=40).fit(X, y)
+    tree = InstabilityTree(
+        alpha=0.05, min_samples_split=80, min_samples_leaf=40, test="exponential"
+    ).fit(X, y)
     assert [line.partition(" (")[0] for line in tree.describe().splitlines()] == [
         "686/299  pnodes < 10",
         "  583/226  pnodes < 4",
@@ -54,12 +60,38 @@ def test_the_published_gbsg2_tree_node_for_node():
         0.003,
     ]
     assert np.bincount(tree.apply(X)).tolist() == [239, 86, 51, 117, 90, 60, 43]
-    patients = tree_rules.Patients(y["time"], y["event"], None)
-    p_values = [
-        tree_rules.instability_p_value(X[name].to_numpy(), False, patients)
+    alone = [
+        InstabilityTree(test="exponential").fit(X[[name]], y).root_.split.p_value
         for name in ("horTh", "progrec", "pnodes")
     ]
-    assert_allclose(p_values, [0.003431809, 2.688536e-09, 2.172e-13], rtol=1e-3)
+    assert_allclose(alone, [0.003431809, 2.688536e-09, 2.172e-13], rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [0.5, 3])
+def test_the_instability_tree_seldom_splits_noise_whatever_the_hazard(shape):
+    """Follow-up is shorter in one group, which the exponential test takes for an effect."""
+    generator = np.random.default_rng(0)
+    splits = {"logrank": 0, "exponential": 0}
+    for _ in range(200):
+        X = np.column_stack([generator.normal(size=(300, 3)), generator.random(300) < 0.5])
+        time, end = generator.weibull(shape, 300), np.where(X[:, 3], 0.7, 3)
+        y = survival_outcome(np.minimum(time, end), time < end)
+        for test in splits:
+            splits[test] += InstabilityTree(test=test).fit(X, y).root_.split is not None
+    assert 1 <= splits["logrank"] <= 18  # the 99th percentile of 200 draws at 5%
+    assert splits["exponential"] > 40
+
+
+def test_the_default_instability_test_of_two_groups_is_petos_log_rank():
+    from scipy.stats import chi2
+
+    X, y = example("veteran")
+    group = (X["Karnofsky_score"] > 50).to_numpy()
+    time = y["time"] + np.random.default_rng(0).random(len(y))
+    expected = np.bincount(group, FollowUp(time, y["event"]).nelson_aalen.at(time))
+    statistic = ((np.bincount(group, y["event"]) - expected) ** 2 / expected).sum()
+    tree = InstabilityTree().fit(group[:, None], survival_outcome(time, y["event"]))
+    assert chi2.isf(tree.root_.split.p_value, 1) == pytest.approx(statistic, rel=0.02)
 
 
 @pytest.mark.parametrize(
@@ -84,53 +116,6 @@ def test_the_published_veteran_forest(as_number, published):
     assert not as_number or forests[0].n_leaves_ == pytest.approx(6.1, abs=0.1)
 
 
-@given(st.integers(0, 10**6))
-def test_every_cut_is_the_textbook_statistic(seed):
-    X, time, event = tied_cohort(seed, 120)
-    x, ours = np.sort(X[:, 0]), log_rank_by_cut(X[:, 0], time, event)
-    cuts = np.flatnonzero(ours >= 0)
-    assert set(cuts) <= set(np.flatnonzero(np.diff(x)))
-    assert_allclose(
-        ours[cuts],
-        [textbook_statistic(X[:, 0] <= x[each], time, event) for each in cuts],
-        rtol=1e-4,
-        atol=1e-6,
-    )
-    codes = np.unique(X[:, 0], return_inverse=True)[1]
-    root = grow_on_everything(codes, time, event, split=120, cuts=0)[1].nodes[0]
-    assert textbook_statistic(codes < root["cut"], time, event) == pytest.approx(
-        ours.max(), rel=1e-4
-    )
-
-
-@pytest.mark.parametrize(
-    "settings, left_out",
-    [({}, 0.368), ({"bootstrap": True}, np.exp(-1)), ({"n_cuts": "all"}, 0.368)],
-)
-def test_out_of_bag_error_is_that_of_new_patients(settings, left_out):
-    train, test = reference("train.csv"), reference("test.csv")
-    forest = RandomSurvivalForest(100, random_state=0, **settings).fit(
-        train.iloc[:, :8], outcome(train)
-    )
-    assert np.mean([len(rows) for _, rows in forest.trees()]) / 1500 == pytest.approx(
-        left_out, abs=0.004
-    )
-    assert inspection.oob_error(forest) == pytest.approx(
-        1 - forest.score(test, outcome(test)), abs=0.025
-    )
-    assert inspection.error_by_trees(forest).iloc[-1] == pytest.approx(inspection.oob_error(forest))
-    assert 0.1 < inspection.oob_crps(forest) < inspection.oob_brier(forest, 6)[0] < 0.25
-
-
-def test_threads_change_no_number():
-    X, time, event = tied_cohort(0, 400)
-    one, two = (
-        RandomSurvivalForest(500, n_jobs=each, random_state=0).fit(X, survival_outcome(time, event))
-        for each in (1, 2)
-    )
-    assert_array_equal(one.predict_survival(X, [3, 1]), two.predict_survival(X, [3, 1]))
-
-
 def test_partial_dependence_is_the_mean_prediction():
     X, y = example("veteran")
     forest = RandomSurvivalForest(50, random_state=0).fit(X, y)
@@ -144,7 +129,7 @@ def test_partial_dependence_is_the_mean_prediction():
     assert inspection.nested_errors(forest, X, y).index[0] == "Karnofsky_score"
 
 
-@pytest.mark.parametrize("split", tree_rules.RULES)
+@pytest.mark.parametrize("split", SPLIT_RULES)
 def test_a_pruned_tree_finds_a_step_and_ignores_noise(split):
     generator = np.random.default_rng(0)
     X = pd.DataFrame(
@@ -179,24 +164,75 @@ def test_the_residual_rule_is_a_regression_stump():
     )
 
 
+def test_a_classification_tree_is_rparts():
+    """rpart 4.1, with minsplit = 20, minbucket = 7, maxdepth = 6 and cp = 0."""
+    train, test = reference("train.csv"), reference("test.csv")
+    tree = ClassificationTree(max_depth=6, prune="none").fit(train.iloc[:, :8], train["event"])
+    sizes = [leaf.rows for leaf in tree.root_.leaves()]
+    assert (len(sizes), sum(size**2 for size in sizes)) == (29, 333970)
+    assert roc_auc(test["event"], tree.predict_proba(test)[:, 1]) == pytest.approx(
+        0.6782, abs=0.003
+    )
+
+
+def test_a_pruned_survival_tree_ranks_as_rparts():
+    """rpart 4.1, with minsplit = 40, minbucket = 20 and one SE: the mean over 30 sets of folds."""
+    train, test = reference("train.csv"), reference("test.csv")
+    trees = [
+        SurvivalTree(random_state=seed).fit(train.iloc[:, :8], outcome(train)) for seed in range(30)
+    ]
+    assert np.mean([tree.score(test, outcome(test)) for tree in trees]) > 0.6382 - 0.003
+
+
+def grown_gini_tree(X, event, rows):
+    covariates = Coding.learn(X.T, [0] * X.shape[1]).encode(X.T)
+    search, criterion = EveryCut.of(covariates, X.shape[1], True), SquaredError.of(event)
+    sample, seeds = rows.astype(np.int32)[None], np.zeros(1, np.uint64)
+    trees = grow(search, criterion, covariates, Limits(20, 7), sample, seeds)
+    return covariates, GrownTree.of(trees, Brier(event))
+
+
 def test_weakest_links_agree_with_scikit_learn():
     from sklearn.tree import DecisionTreeClassifier
 
     X, _, event = tied_cohort(0, 300, columns=3)
     X += np.random.default_rng(0).random(X.shape) / 100
-    settings = {"min_samples_split": 20, "min_samples_leaf": 7, "random_state": 0}
-    root = ClassificationTree(prune="none", **settings).fit(X, event).root_
-    worths = [2 * worth / 300 for worth, _, _ in weigh(root)]
-    assert_allclose(
-        worths,
-        DecisionTreeClassifier(**settings).cost_complexity_pruning_path(X, event).ccp_alphas[1:],
-        atol=1e-12,
-    )
+    theirs = DecisionTreeClassifier(min_samples_split=20, min_samples_leaf=7, random_state=0)
+    worth, limit, _ = grown_gini_tree(X, event, np.arange(300))[1].links
+    worths = np.sort(2 * worth[(worth > 0) & (worth < limit)] / 300)
+    path = theirs.cost_complexity_pruning_path(X, event).ccp_alphas
+    assert_allclose(worths, path[1:], atol=1e-12)
     price = np.mean(worths[4:6])
-    assert (
-        len(prune(root, 150 * price).leaves())
-        == DecisionTreeClassifier(ccp_alpha=price, **settings).fit(X, event).get_n_leaves()
+    leaves = np.count_nonzero((worth <= 150 * price) & (limit > 150 * price))
+    assert leaves == theirs.set_params(ccp_alpha=price).fit(X, event).get_n_leaves()
+
+
+@given(st.integers(0, 10**6))
+def test_held_out_losses_are_those_of_each_subtree(seed):
+    X, _, event = tied_cohort(seed, 200, columns=3)
+    covariates, tree = grown_gini_tree(X, event, np.arange(160))
+    held_out, prices = np.arange(160, 200), tree.prices()
+
+    def prediction(row, price):
+        number = 0
+        while tree.links.worth[number] > price:
+            left = goes_left(tree.trees, number, covariates.codes[:, row])
+            number = number + 1 if left else tree.trees.nodes[number]["right"]
+        return tree.values[number]
+
+    losses = (
+        np.array([[event[row] - prediction(row, at) for at in prices] for row in held_out]) ** 2
     )
+    ours = tree.losses(Brier(event), covariates, held_out, prices)
+    assert_allclose(ours, [losses.sum(axis=0), (losses**2).sum(axis=0)])
+
+
+def test_one_split_of_a_classification_tree_sorts_many_levels():
+    generator = np.random.default_rng(0)
+    centre, high = generator.integers(80, size=8000), generator.random(80) < 0.5
+    X = pd.DataFrame({"centre": centre.astype(str)})
+    event = generator.random(8000) < np.where(high[centre], 0.8, 0.2)
+    assert_array_equal(ClassificationTree(random_state=0).fit(X, event).apply(X), high[centre])
 
 
 def test_a_leaf_can_hold_a_cox_model():

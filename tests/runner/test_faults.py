@@ -14,6 +14,7 @@ from helpers import COMMAND, ROOT, assert_same, cli, run, stored, study, write_s
 
 import simstudy
 from simstudy import InputError, api, load_study
+from simstudy.runner import sandbox
 from simstudy.runner.backends.local import Local
 from simstudy.runner.shards import Shard, merge
 from simstudy.runner.store.directory import RunDirectory
@@ -177,3 +178,45 @@ def test_a_read_only_installation_and_home(tmp_path):
         subprocess.run(["chmod", "-R", "u+w", "site"], check=True)
     assert not list(Path("site").rglob("*.nbi"))
     assert_same(xr.load_dataset("out/results.nc"), run(load_study("study.toml")))
+
+
+def test_the_time_that_kernels_take_to_compile_counts_against_no_limit(tmp_path, monkeypatch):
+    """The kernel's step sleeps while it is compiled, for longer than the limit."""
+    (tmp_path / "slow_kernel.py").write_text(_SLOW_KERNEL)
+    monkeypatch.syspath_prepend(tmp_path)
+    import slow_kernel
+
+    box = sandbox.Sandbox()
+    try:
+        answer, seconds = box.call(slow_kernel.prepare, (), sandbox.Limits(seconds=2))
+    finally:
+        box.close()
+    assert answer == 1
+    assert seconds < 2
+
+
+_SLOW_KERNEL = """
+import time
+from numba import njit
+from numba.extending import overload
+from simstudy.kernels.waiting import working_time
+
+def one(): ...
+
+@overload(one)
+def _one():
+    time.sleep(2.5)
+    return lambda: 1
+
+def slow():
+    return one()
+
+slow.__module__ = "simstudy.kernels.waiting"
+
+def compute():
+    start = working_time()
+    return njit(slow)(), working_time() - start
+
+def prepare():
+    return compute
+"""

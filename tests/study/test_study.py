@@ -57,7 +57,7 @@ from simstudy.study.files import bundled_studies
             '{ kind = "cox", tune = { df = [2] } }',
             "models.cox.tune.df: unknown key",
         ),
-        ('{ kind = "cox" }', '{ kind = "boosting", rate = 2 }', "models.cox.rate: unknown setting"),
+        ('{ kind = "cox" }', '{ kind = "boosting", rate = 2 }', "models.cox.rate: unknown key"),
         ('{ kind = "cox" }', '{ kind = "weibull", penaliser = 2 }', "'penalizer'"),
         ("dropout_rate = 0.05", 'dropout_risk = "x1"', "dropout_risk: needs a dropout_rate"),
         ("[0.0, 0.8]", "[0.0]\nscenario.nonlinearity = [1]", "one field twice"),

@@ -19,8 +19,8 @@ from simstudy.cohort.roles.patients import Rows, is_label
 from simstudy.cohort.roles.placeholders import placeholder_numbers
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.data.account import Remark
-from simstudy.kernels.trees.cuts import MAX_LEVELS
 
+MAX_LEVELS = 31  # text with more values is more likely notes or names than a factor
 _IDENTIFIER = "it is an identifier"
 
 

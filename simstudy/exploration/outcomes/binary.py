@@ -15,9 +15,10 @@ from simstudy.exploration.regression import binned_residuals, ratios
 from simstudy.exploration.result import Fits, ForestScores, Labels
 from simstudy.exploration.validation import folds_of
 from simstudy.metrics import roc_auc
-from simstudy.models import ClassificationTree, Logistic
+from simstudy.models import ClassificationForest, ClassificationTree, Logistic
 from simstudy.outcomes import BINARY
 
+_TREES = 200
 _SHUFFLES = 3
 _BACKGROUND = 200  # rows over which partial dependence is averaged
 _LABELS = Labels(
@@ -36,7 +37,7 @@ class BinaryExplorer(Explorer):
         logistic = Logistic().fit(X, event)
         held_out, importance = _importance(Sample(X, cohort.y, BINARY), seed, generator)
         leading = list(importance.index[:SHOWN])
-        forest = _forest(seed).fit(X, event)
+        forest = ClassificationForest(_TREES, random_state=seed).fit(X, event)
         background = X.sample(min(len(X), _BACKGROUND), random_state=generator)
         residuals = event - logistic.predict_proba(X)[:, 1]
         tree = ClassificationTree(random_state=seed).fit(X, event)
@@ -63,7 +64,7 @@ def _importance(
     event = sample.y["event"]
 
     def score(kept: NDArray, held_out: NDArray) -> list[float]:
-        forest = _forest(seed).fit(X.iloc[kept], event[kept])
+        forest = ClassificationForest(_TREES, random_state=seed).fit(X.iloc[kept], event[kept])
         test = X.iloc[held_out]
         shuffled = [
             _with(test, name, test[name].values[generator.permutation(len(test))])
@@ -76,22 +77,6 @@ def _importance(
     intact, *others = np.mean(list(cross_validate(folds_of(sample, seed), score)), axis=0)
     fall = intact - np.reshape(others, (-1, _SHUFFLES)).mean(axis=1)
     return intact, pd.Series(fall, X.columns, name="importance").sort_values(ascending=False)
-
-
-def _forest(seed: int) -> Any:
-    from sklearn.compose import make_column_selector, make_column_transformer
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-    factors = (
-        OneHotEncoder(handle_unknown="ignore", sparse_output=False),
-        make_column_selector(dtype_include="category"),
-    )
-    return make_pipeline(
-        make_column_transformer(factors, remainder=StandardScaler()),
-        RandomForestClassifier(200, random_state=seed % 2**32),
-    )
 
 
 def _with(X: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:

@@ -1,129 +1,157 @@
-"""Send rows down trees, and add up what their leaves predict."""
+"""Find the leaf that each row falls in.
+
+The answer is a table of trees by rows, whose leaves are numbered through all of the trees.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.compile import index, kernel, step
-from simstudy.kernels.trees.grove import LEAF, Grove, Walk, descend, empty_walk, pending, push
+from simstudy.kernels.compile import index, integer, kernel, step
+from simstudy.kernels.trees import lanes
+from simstudy.kernels.trees.draws import shuffle_step
+from simstudy.kernels.trees.nodes import LEAF, SUBSET, Covariates, Trees
+from simstudy.kernels.trees.partition import Partition, pending, push, split_rows
 
-_SMALL_TREE = 500  # nodes: up to here, testing every split on all rows beats following the paths
+_SMALL_TREE = 700  # nodes: up to here, testing every split on all rows beats following the paths
 _SHORT = np.iinfo(np.int16).max
+_SHORT_LEVELS = 15  # that have a bit each in a positive int16
+_UNROLLED = 128  # rows that the compiler's widest loop over int16 takes at a time
 
 
-class _Router(NamedTuple):
-    """Work space for finding each row's leaf. The short arrays serve small trees."""
+class Router(NamedTuple):
+    """Some rows, with work space. The short arrays serve small trees."""
 
-    leaf: NDArray[np.int32]
-    walk: Walk
-    short_codes: NDArray[np.int16]  # empty if the codes do not fit
-    short_leaf: NDArray[np.int16]
-    leftmost: NDArray[np.int16]  # of each node, the leaf that it leads to by going left
+    codes: NDArray[np.int32]
+    partition: Partition
+    short_codes: NDArray[np.int16]  # a level is one bit. Empty if the codes do not fit
+    short_leaves: NDArray[np.int16]
 
-
-def _router(codes: NDArray) -> _Router:
-    rows = codes.shape[1]
-    fitting = codes if codes.max() < _SHORT else codes[:0]
-    short = _aligned(len(fitting) + 1, rows)
-    short[1:, :rows] = fitting
-    leftmost = np.empty(_SMALL_TREE, np.int16)
-    return _Router(np.empty(rows, np.int32), empty_walk(rows), short[1:], short[0], leftmost)
-
-
-def _aligned(count: int, rows: int) -> NDArray[np.int16]:
-    """Padded columns that start on cache lines, so that no vector straddles two."""
-    length = -(-rows // 128) * 128
-    room = np.zeros(count * length + 32, np.int16)
-    return room[-room.ctypes.data % 64 // 2 :][: count * length].reshape(count, length)
+    @classmethod
+    def of(cls, covariates: Covariates) -> "Router":
+        codes, is_factor = covariates.codes, covariates.is_factor
+        features, rows = codes.shape
+        fits = covariates.sizes.max() < _SHORT and covariates.most_levels <= _SHORT_LEVELS
+        shape = (features + 1 if fits else 1, -(-rows // _UNROLLED) * _UNROLLED)
+        short = lanes.aligned_zeros(shape, np.int16)
+        if fits:
+            short[1:, :rows] = codes
+            short[1:][is_factor] = 1 << short[1:][is_factor]
+        return cls(codes, Partition.empty(rows), short[1:], short[0])
 
 
-def sum_predictions(
-    grove: Grove, codes: NDArray, risk_weights: NDArray, passed: NDArray
-) -> NDArray:
-    """Sum over the trees the rows' risks, and then their Kaplan-Meier survival at each asked time.
+def find_leaves(trees: Trees, router: Router) -> NDArray[np.int32]:
+    leaves = np.empty((trees.n_trees, router.codes.shape[1]), np.int32)
+    _find_leaves(trees, router, leaves)
+    return leaves
 
-    Risk is the sum of a leaf's hazard increments, each times `risk_weights` at its time. `passed`
-    rises, and holds for each asked time the number of distinct training times at or before it.
+
+def find_out_of_bag_leaves(
+    trees: Trees, codes: NDArray, shuffled: int | None = None, seed: int = 0
+) -> NDArray[np.int32]:
+    """For the training rows. One that a tree grew on gets the number after the last leaf's.
+
+    A covariate can be `shuffled` among each tree's out-of-bag rows. `codes` is then changed while
+    this runs, and put back.
     """
-    sums = np.zeros((1 + len(passed), codes.shape[1]))
-    by_node = np.empty((len(sums), np.diff(grove.starts).max()))
-    _sum_predictions(grove, codes, _router(codes), risk_weights, passed, by_node, sums)
-    return sums
+    rows = codes.shape[1]
+    leaves = np.full((trees.n_trees, rows), trees.n_leaves, np.int32)
+    column = np.zeros(rows, np.int32) if shuffled is None else codes[shuffled]
+    generator = np.array([seed], np.uint64)
+    _find_out_of_bag(trees, codes, column, column.copy(), generator, Partition.empty(rows), leaves)
+    return leaves
 
 
 @kernel
-def _sum_predictions(
-    grove: Grove,
+def _find_leaves(trees: Trees, router: Router, leaves: NDArray) -> None:
+    for tree in range(len(leaves)):
+        size = trees.first_node[tree + 1] - trees.first_node[tree]
+        if size <= _SMALL_TREE and len(router.short_codes):
+            _test_every_split(trees, tree, router, leaves[tree])
+        else:
+            rows = leaves.shape[1]
+            for row in range(rows):
+                router.partition.rows[row] = row
+            _follow_paths(trees, tree, router.codes, router.partition, rows, leaves[tree])
+
+
+@kernel
+def _find_out_of_bag(
+    trees: Trees,
     codes: NDArray,
-    router: _Router,
-    risk_weights: NDArray,
-    passed: NDArray,
-    by_node: NDArray,
-    sums: NDArray,
+    column: NDArray,
+    intact: NDArray,
+    generator: NDArray,
+    partition: Partition,
+    leaves: NDArray,
 ) -> None:
-    for tree in range(len(grove.starts) - 1):
-        nodes = grove.nodes[grove.starts[tree] : grove.starts[tree + 1]]
-        if len(nodes) <= _SMALL_TREE and len(router.short_codes):
-            _route_by_sweeps(nodes, router)
-        else:
-            _route_by_partition(nodes, codes, router)
-        for number in range(len(nodes)):
-            jumps = grove.jumps[nodes[number].first : nodes[number].last]
-            _summarise_leaf(jumps, risk_weights, passed, by_node[:, number])
-        for quantity in range(len(sums)):
-            totals, values = sums[quantity], by_node[quantity]
-            for row in range(len(totals)):
-                totals[row] += values[index(router.leaf[row])]
+    for tree in range(len(leaves)):
+        rows = partition.rows[: _list_out_of_bag(trees.rows[tree], partition, len(column))]
+        donors = partition.side[: len(rows)]
+        for position in range(len(rows)):
+            donors[position] = intact[index(rows[position])]
+        for position in range(len(rows)):
+            shuffle_step(generator, donors, position)
+            column[index(rows[position])] = donors[position]
+        _follow_paths(trees, tree, codes, partition, len(rows), leaves[tree])
+    for row in range(len(column)):
+        column[row] = intact[row]
 
 
 @step
-def _route_by_partition(nodes: NDArray, codes: NDArray, router: _Router) -> None:
-    walk = router.walk
-    for row in range(len(walk.rows)):
-        walk.rows[row] = row
-    depth = push(walk, 0, 0, 0, len(walk.rows))
-    while depth:
-        depth -= 1
-        number, start, stop = pending(walk, depth)
-        if nodes[number].feature == LEAF:
-            for row in walk.rows[start:stop]:
-                router.leaf[index(row)] = number
-        else:
-            depth = descend(walk, depth, nodes[number], codes, start, stop)
+def _list_out_of_bag(in_bag: NDArray, partition: Partition, size: int) -> int:
+    """Put the other rows first in the partition, and return how many they are."""
+    left_out = partition.side[:size]
+    for row in range(size):
+        left_out[row] = 1
+    for position in range(len(in_bag)):
+        left_out[index(in_bag[position])] = 0
+    count = 0
+    for row in range(size):
+        partition.rows[index(count)] = row
+        count += left_out[row]
+    return count
 
 
 @step
-def _route_by_sweeps(nodes: NDArray, router: _Router) -> None:
+def _follow_paths(
+    trees: Trees, tree: int, codes: NDArray, partition: Partition, size: int, leaves: NDArray
+) -> None:
+    """For the partition's first `size` rows."""
+    root = integer(trees.first_node[tree])
+    height = push(partition, 0, root, 0, size, 0)
+    while height:
+        height -= 1
+        number, start, stop, depth = pending(partition, height)
+        node = trees.nodes[index(number)]
+        if node.feature == LEAF:
+            leaf = trees.first_leaf[tree] + node.leaf
+            for position in range(start, stop):
+                leaves[index(partition.rows[index(position)])] = leaf
+        else:
+            middle = split_rows(partition, start, stop, node, trees.subsets[index(number)], codes)
+            height = push(partition, height, root + node.right, middle, stop, depth + 1)
+            height = push(partition, height, number + 1, start, middle, depth + 1)
+
+
+@step
+def _test_every_split(trees: Trees, tree: int, router: Router, leaves: NDArray) -> None:
     """Start all rows in the leftmost leaf. From the root down, each split moves some right."""
-    leftmost, leaf = router.leftmost, router.short_leaf
-    for number in range(len(nodes) - 1, -1, -1):
-        leftmost[number] = number if nodes[number].feature == LEAF else leftmost[nodes[number].left]
+    root, leaf = trees.first_node[tree], router.short_leaves
     for row in range(len(leaf)):
-        leaf[row] = leftmost[0]
-    for node in nodes:
-        if node.feature != LEAF:
-            column, here, there = (
-                router.short_codes[node.feature],
-                leftmost[node.left],
-                leftmost[node.left + 1],
-            )
-            mask, cut = np.int16(node.mask), np.int16(min(node.cut, _SHORT))
-            for row in range(len(leaf)):
-                moves = (leaf[row] == here) & (np.int16(column[row] & mask) >= cut)
-                leaf[row] += np.int16(there - here) * moves
-    for row in range(len(router.leaf)):
-        router.leaf[row] = leaf[row]
-
-
-@step
-def _summarise_leaf(jumps: NDArray, risk_weights: NDArray, passed: NDArray, leaf: NDArray) -> None:
-    risk = 0.0
-    for jump in jumps:
-        risk += jump.deaths / jump.at_risk * risk_weights[index(jump.time)]
-    leaf[0] = risk
-    for asked in range(len(passed)):
-        survival = 1.0
-        for jump in jumps:
-            survival *= 1 - (jump.time < passed[asked]) * jump.deaths / jump.at_risk
-        leaf[index(asked + 1)] = survival
+        leaf[row] = 0
+    for number in range(root, trees.first_node[tree + 1]):
+        node = trees.nodes[number]
+        if node.feature == LEAF:
+            continue
+        here, there = np.int16(node.leaf), np.int16(trees.nodes[root + node.right].leaf)
+        column, mask, cut = router.short_codes[node.feature], np.int16(-1), np.int16(node.cut)
+        if cut == SUBSET:
+            mask, cut = np.int16(~trees.subsets[number, 0]), np.int16(1)
+        for row in range(len(leaf)):
+            moves = (leaf[row] == here) & (np.int16(column[row] & mask) >= cut)
+            leaf[row] += np.int16(there - here) * moves
+    first = trees.first_leaf[tree]
+    for row in range(len(leaves)):
+        leaves[row] = first + leaf[row]

@@ -1,1 +1,1 @@
-"""Single trees, and the forest."""
+"""Single trees, forests and boosting, all on the engine in `simstudy.kernels.trees`."""

@@ -1,53 +1,129 @@
-"""The random survival forest (docs/methods.md, "The forest")."""
+"""Random forests for both outcomes (docs/methods.md, "The forest")."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
 from numpy.typing import NDArray
 
-from simstudy.core.errors import InputError
 from simstudy.kernels.ranks.ties import aligned
-from simstudy.kernels.trees import cuts, growth, routing
-from simstudy.kernels.trees.grove import LEAF, Grove
-from simstudy.models.base import SurvivalEstimator
+from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, rank_times
+from simstudy.kernels.trees.criteria.squared_error import SquaredError
+from simstudy.kernels.trees.draws import draw_samples
+from simstudy.kernels.trees.growth import Limits, grow
+from simstudy.kernels.trees.leaves import SurvivalRows, mean_values, survival_values
+from simstudy.kernels.trees.nodes import Covariates, Trees
+from simstudy.kernels.trees.searches.every_cut import EveryCut
+from simstudy.kernels.trees.searches.random_cuts import RandomCuts
+from simstudy.models.base import Classifier, SurvivalEstimator
+from simstudy.models.trees.base import MaxFeatures, TreeModel, features_per_node, tree_seeds
+from simstudy.models.trees.ensemble import in_threads, sum_over_trees
 from simstudy.outcomes import Predictions
 
+_IN_BAG = 0.632
 _RISK_TIMES = 150
-_MAX_ROWS = 2**24  # that single precision counts exactly
-# Trees are grown a grove at a time, which bounds their spare room and gives threads their work.
-# A grove's trees share work space, which is slow to fetch for many rows, so it has at least ten.
-_ROWS_PER_GROVE, _TREES_PER_GROVE = 2**19, (10, 150)
+_LARGE_LEAF = 20  # rows, from which a share of events is steady enough
+_TIMES_AT_ONCE = 127  # which bounds the table of the leaves' curves
+# Trees are grown in batches, which bounds their spare room and gives threads their work.
+BLOCK_OF_TREES = 10  # over which importance is taken, as in randomForestSRC. No batch splits one
+_ROWS_PER_BATCH = 100_000
+_LARGEST_BATCH = 100
 
 
-class RandomSurvivalForest(SurvivalEstimator):
-    """A forest of log-rank trees that behaves as R's randomForestSRC.
+class Forest(TreeModel):
+    """A subclass gives the criterion, and says what the leaves predict."""
 
-    Each tree grows on 63.2% of the rows, drawn without replacement. Risk is the mean Nelson-Aalen
-    hazard, summed over 150 event times; survival is the mean of the leaves' Kaplan-Meier curves.
+    n_estimators: int
+    max_features: MaxFeatures
+    n_cuts: int | str
+    bootstrap: bool
+    n_jobs: int
+    random_state: int | None
+
+    @abstractmethod
+    def _criterion(self) -> Any:
+        """With work space of its own."""
+
+    def _grow(self, covariates: Covariates, limits: Limits) -> None:
+        self._require_whole("n_estimators", 1)
+        if self.n_cuts != "all":
+            self._require_whole("n_cuts", 1)
+        features, rows = covariates.codes.shape
+        per_node = features_per_node(self.max_features, features, math.ceil(math.sqrt(features)))
+        sample_size = rows if self.bootstrap else round(_IN_BAG * rows)
+
+        def grow_batch(seeds: NDArray) -> Trees:
+            search: EveryCut | RandomCuts
+            if self.n_cuts == "all":
+                search = EveryCut.of(covariates, per_node, halfway=True)
+            else:
+                search = RandomCuts.of(covariates, per_node, min(int(self.n_cuts), rows))
+            samples = draw_samples(seeds, rows, sample_size, self.bootstrap)
+            return grow(search, self._criterion(), covariates, limits, samples, seeds)
+
+        steps = max(min(_ROWS_PER_BATCH // rows, _LARGEST_BATCH) // BLOCK_OF_TREES, 1)
+        starts = range(steps * BLOCK_OF_TREES, self.n_estimators, steps * BLOCK_OF_TREES)
+        seeds = np.split(tree_seeds(self.random_state, self.n_estimators), starts)
+        self.batches_ = in_threads(grow_batch, seeds, self.n_jobs)
+
+    def _mean(
+        self, leaf_values: Callable[[Trees], NDArray], columns: int, covariates: Covariates
+    ) -> NDArray:
+        sums = sum_over_trees(self.batches_, leaf_values, columns, covariates, self.n_jobs)
+        return sums / sum(trees.n_trees for trees in self.batches_)
+
+    @property
+    def n_leaves_(self) -> float:
+        """The mean number of leaves of a tree."""
+        leaves = sum(trees.n_leaves for trees in self.batches_)
+        return leaves / sum(trees.n_trees for trees in self.batches_)
+
+
+class RandomSurvivalForest(Forest, SurvivalEstimator):
+    """Random survival forest of log-rank trees, which behaves as R's randomForestSRC.
+
+    Risk is the mean Nelson-Aalen hazard, summed over 150 event times. Survival is the mean of the
+    leaves' Kaplan-Meier curves. See docs/methods.md, "The forest". `simstudy.models.inspection`
+    has its out-of-bag errors, importances and partial dependence.
 
     Parameters
     ----------
-    n_estimators : int
-        The number of trees: R's `ntree`.
-    min_samples_split : int
-        The rows that a node needs to split: twice R's `nodesize`.
-    min_samples_leaf : int
+    n_estimators : int, default 300
+        The number of trees: randomForestSRC's `ntree`.
+    min_samples_split : int, default 30
+        The rows that a node needs to split: twice randomForestSRC's `nodesize`.
+    min_samples_leaf : int, default 1
         The rows that each side of a split needs.
-    max_features : int, optional
-        The covariates drawn at each node: R's `mtry`. By default, the root of their number,
-        rounded up.
-    n_cuts : int or "all"
-        The cuts drawn for each of them: R's `nsplit`.
-    bootstrap : bool
-        Grow each tree on n rows drawn with replacement.
-    n_jobs : int
+    max_features : int, float, "sqrt" or "log2", optional
+        The covariates drawn at each node (`mtry`), as a count or a share. By default, the root of
+        their number, rounded up.
+    n_cuts : int or "all", default 10
+        The cuts drawn for each of those covariates: randomForestSRC's `nsplit`.
+    bootstrap : bool, default False
+        Grow each tree on n rows drawn with replacement, and not on 63.2% drawn without.
+    n_jobs : int, default 1
         Threads. The results do not depend on them.
     random_state : int, optional
+        The seed of the samples and the cuts.
+    max_depth : int, optional
+        The most splits from the root to a leaf. By default there is no limit.
 
-    `simstudy.models.inspection` has its out-of-bag errors, importances and partial dependence.
+    Attributes
+    ----------
+    n_leaves_ : float
+        The mean number of leaves of a tree.
+
+    Examples
+    --------
+    >>> from simstudy import survival_outcome
+    >>> x = np.linspace(0, 1, 200)[:, None]
+    >>> y = survival_outcome(10 - 9 * x[:, 0], np.ones(200))
+    >>> forest = RandomSurvivalForest(50, random_state=0).fit(x, y)
+    >>> forest.predict_survival([[0.1], [0.9]], times=[5]).round(1).tolist()
+    [[1.0], [0.0]]
     """
 
     def __init__(
@@ -55,11 +131,12 @@ class RandomSurvivalForest(SurvivalEstimator):
         n_estimators: int = 300,
         min_samples_split: int = 30,
         min_samples_leaf: int = 1,
-        max_features: int | None = None,
+        max_features: MaxFeatures = None,
         n_cuts: int | str = 10,
         bootstrap: bool = False,
         n_jobs: int = 1,
         random_state: int | None = None,
+        max_depth: int | None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.min_samples_split = min_samples_split
@@ -69,109 +146,132 @@ class RandomSurvivalForest(SurvivalEstimator):
         self.bootstrap = bootstrap
         self.n_jobs = n_jobs
         self.random_state = random_state
+        self.max_depth = max_depth
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
-        self.rules_, self.time_, self.event_ = self._rules(*values.shape), time, event
-        self.times_, self.distinct_ = np.unique(time), list(self._map(np.unique, values))
-        self.codes_ = self._encode(values)
-        training = growth.Training.of(self.codes_, self._kinds(len(time)), time, event)
-        training = training._replace(tied=training.tied or bool(self.bootstrap))
-        generator = np.random.default_rng(self.random_state)
-        size = int(np.clip(_ROWS_PER_GROVE // len(time), *_TREES_PER_GROVE))
-        self.seeds_, self.order_ = (
-            generator.integers(2**63, size=self.n_estimators, dtype=np.uint64),
-            training.order,
-        )
-        batches = np.split(self.seeds_, range(size, self.n_estimators, size))
-        self.groves_ = list(
-            self._map(lambda seeds: growth.grow(training, self.rules_, seeds), batches)
-        )
+        self.time_ = time
+        self.event_ = event
+        self.order_, self.times_, self.outcomes_ = rank_times(time, event)
         self.risk_weights_ = _risk_weights(self.times_, np.unique(time[event]))
+        self.covariates_ = self._learn_codes(values).among(self.order_)
+        self._grow(self.covariates_, self._limits())
+
+    def _criterion(self) -> LogRank | LogRankScan:
+        outcomes = self.outcomes_.with_repeats() if self.bootstrap else self.outcomes_
+        return LogRankScan.of(outcomes) if self.n_cuts == "all" else LogRank.of(outcomes)
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
-        return self.predict_codes(self._encode(values), times)
+        return self.predict_coded(self.coding_.encode(values), times)
 
-    def predict_codes(self, codes: NDArray, times: NDArray) -> Predictions:
-        sums = sum(self._map(lambda grove: self.sum_trees(grove, codes, times), self.groves_))
-        means = np.asarray(sums) / len(self.seeds_)
-        return Predictions(means[0], means[1:].T)
+    def predict_coded(self, covariates: Covariates, times: NDArray) -> Predictions:
+        """Predictions for covariates that `coding_` has encoded."""
+        return self.average_leaves(partial(self._mean, covariates=covariates), times)
 
-    def sum_trees(self, grove: Grove, codes: NDArray, times: NDArray) -> NDArray:
-        """Over some trees, the sum of the rows' risks, and then of their survival at each time."""
+    def average_leaves(
+        self, mean: Callable[[Callable[[Trees], NDArray], int], NDArray], times: NDArray
+    ) -> Predictions:
+        """Predictions, from a way to average some columns of the leaves' values for some rows."""
         order = np.argsort(times)
-        passed = np.searchsorted(self.times_, aligned(times[order], self.times_), side="right")
-        sums = routing.sum_predictions(
-            grove, np.ascontiguousarray(codes), self.risk_weights_, passed
-        )
-        return sums[np.append(0, 1 + np.argsort(order))] if len(times) > 1 else sums
+        rising = aligned(times[order], self.times_)
+        curves = []
+        for start in range(0, max(len(times), 1), _TIMES_AT_ONCE):
+            asked = rising[start : start + _TIMES_AT_ONCE]
+            means = mean(self.leaf_values(asked), 1 + len(asked))
+            curves.append(means[:, 1:])
+        survival = np.hstack(curves) if len(curves) > 1 else curves[0]
+        return Predictions(means[:, 0].copy(), survival.take(np.argsort(order), axis=1))
 
-    def trees(self) -> Iterator[tuple[Grove, NDArray]]:
-        """Each tree, with the training rows that it did not see."""
-        alone = (
-            grove._replace(starts=grove.starts[at : at + 2])
-            for grove in self.groves_
-            for at in range(len(grove.starts) - 1)
-        )
-        for tree, seed in zip(alone, self.seeds_, strict=True):
-            yield tree, self.order_[growth.out_of_bag(seed, self.rules_, len(self.order_))]
-
-    @property
-    def n_leaves_(self) -> float:
-        """The mean number of leaves of a tree."""
-        return sum(
-            np.count_nonzero(grove.nodes["feature"] == LEAF) for grove in self.groves_
-        ) / len(self.seeds_)
-
-    def _map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        if self.n_jobs == 1:
-            return map(function, items)
-        return Parallel(self.n_jobs, "threading", return_as="generator", batch_size=1)(
-            map(delayed(function), items)
-        )
-
-    def _rules(self, features: int, rows: int) -> growth.Rules:
-        for name in ("n_estimators", "min_samples_leaf", *["n_cuts"] * (self.n_cuts != "all")):
-            self._require_whole(name, 1)
-        self._require_whole("min_samples_split", 2)
-        self._require_whole("max_features", 1, optional=True)
-        if rows > _MAX_ROWS:
-            raise InputError(f"the forest takes at most {_MAX_ROWS:,} rows")
-        drawn = min(self.max_features or math.ceil(math.sqrt(features)), features)
-        n_cuts = 0 if self.n_cuts == "all" else min(int(self.n_cuts), rows)
-        size = rows if self.bootstrap else round(0.632 * rows)
-        return growth.Rules(
-            size,
-            int(self.min_samples_split),
-            int(self.min_samples_leaf),
-            int(drawn),
-            n_cuts,
-            bool(self.bootstrap),
-        )
-
-    def _kinds(self, rows: int) -> NDArray[np.int8]:
-        untied = np.array([len(each) == rows and not self.bootstrap for each in self.distinct_])
-        factor = [name in self.columns_.factors for name in self.columns_.names]
-        return np.select([factor, untied], [cuts.FACTOR, cuts.UNTIED], cuts.TIED).astype(np.int8)
-
-    def _encode(self, values: NDArray) -> NDArray[np.int32]:
-        return np.array(list(self._map(lambda each: self.encode(*each), enumerate(values))))
-
-    def encode(self, feature: int, column: NDArray) -> NDArray[np.int32]:
-        """A number becomes its rank among the training values, and a level becomes one bit."""
-        name, distinct = self.columns_.names[feature], self.distinct_[feature]
-        if name not in self.columns_.factors:
-            order, codes = np.argsort(column), np.empty(len(column), np.int32)
-            codes[order] = np.searchsorted(distinct, column[order])  # sorted keys are found faster
-            return codes
-        if len(distinct) > cuts.MAX_LEVELS:
-            raise InputError(
-                f"{name} has {len(distinct)} levels, and the forest takes at most "
-                f"{cuts.MAX_LEVELS}. Merge some, or leave it out."
-            )
-        return 1 << column.astype(np.int32)
+    def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
+        """What gives each leaf's risk, and then its survival at these rising times."""
+        rank, event = self.outcomes_.rank, self.event_[self.order_].astype(float)
+        first_asked = np.searchsorted(times, self.times_).astype(np.int32)[rank]
+        rows = SurvivalRows(rank, event, event * self.risk_weights_[rank], first_asked, len(times))
+        return partial(survival_values, rows=rows)
 
 
 def _risk_weights(times: NDArray, event_times: NDArray) -> NDArray:
     """For each time, how many of 150 evenly ranked event times lie at or after it."""
     ranks = np.unique(np.round(np.linspace(0, len(event_times) - 1, _RISK_TIMES))).astype(int)
     return (len(ranks) - np.searchsorted(event_times[ranks], times)).astype(float)
+
+
+def leaf_for_probabilities(rows: int) -> int:
+    """The default least size of a binary forest's leaf."""
+    return min(round(2 * math.cbrt(rows)), _LARGE_LEAF)
+
+
+class ClassificationForest(Forest, Classifier):
+    """Probability forest of Gini trees: the mean over trees of the share of events in a leaf.
+
+    See docs/methods.md, "The forest".
+
+    Parameters
+    ----------
+    n_estimators : int, default 300
+        The number of trees.
+    min_samples_split : int, default 2
+        The rows that a node needs to split.
+    min_samples_leaf : int, optional
+        The rows that each side of a split needs. Smaller leaves give probabilities that are too
+        extreme. By default, twice the cube root of the rows: 9 for 100, and 20 from 1,000 on.
+    max_features : int, float, "sqrt" or "log2", optional
+        The covariates drawn at each node (`mtry`), as a count or a share. By default, the root of
+        their number, rounded up.
+    n_cuts : int or "all", default 10
+        The cuts drawn for each of those covariates: randomForestSRC's `nsplit`.
+    bootstrap : bool, default False
+        Grow each tree on n rows drawn with replacement, and not on 63.2% drawn without.
+    n_jobs : int, default 1
+        Threads. The results do not depend on them.
+    random_state : int, optional
+        The seed of the samples and the cuts.
+    max_depth : int, optional
+        The most splits from the root to a leaf. By default there is no limit.
+
+    Attributes
+    ----------
+    n_leaves_ : float
+        The mean number of leaves of a tree.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 200)[:, None]
+    >>> forest = ClassificationForest(50, random_state=0).fit(x, x[:, 0] > 0.5)
+    >>> forest.predict_proba([[0.1], [0.9]])[:, 1].round(1).tolist()
+    [0.0, 1.0]
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 300,
+        min_samples_split: int = 2,
+        min_samples_leaf: int | None = None,
+        max_features: MaxFeatures = None,
+        n_cuts: int | str = 10,
+        bootstrap: bool = False,
+        n_jobs: int = 1,
+        random_state: int | None = None,
+        max_depth: int | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.n_cuts = n_cuts
+        self.bootstrap = bootstrap
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.max_depth = max_depth
+
+    def _fit(self, values: NDArray, event: NDArray) -> None:
+        self.event_ = event.astype(float)
+        limits = self._limits(default_leaf=leaf_for_probabilities(len(event)))
+        self._grow(self._learn_codes(values), limits)
+
+    def _criterion(self) -> SquaredError:
+        return SquaredError.of(self.event_)
+
+    def _predict(self, values: NDArray) -> Predictions:
+        shares = partial(mean_values, response=self.event_)
+        probability = self._mean(shares, 1, self.coding_.encode(values))[:, 0]
+        return Predictions(probability, probability)

@@ -1,42 +1,62 @@
-"""Single survival trees, whose leaves hold curves."""
+"""Single survival trees, whose leaves hold curves (docs/methods.md, "Single trees")."""
 
 from abc import abstractmethod
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import xlogy
 
 from simstudy.core.errors import InputError
 from simstudy.data.design import Design
-from simstudy.kernels.ranks.steps import StepCurve
+from simstudy.data.folds import Fold
+from simstudy.kernels.trees.criteria.impurity import Impurity
+from simstudy.kernels.trees.criteria.logrank import LogRankScan, RankedTimes, rank_times
+from simstudy.kernels.trees.criteria.squared_error import SquaredError
+from simstudy.kernels.trees.nodes import Covariates
+from simstudy.kernels.trees.searches.tested_cut import TestedCut
 from simstudy.models.base import SurvivalEstimator
 from simstudy.models.linear.cox import Cox
-from simstudy.models.trees import rules as tree_rules
-from simstudy.models.trees.rules import RULES, Patients
-from simstudy.models.trees.structure import Node, Split, grow_and_prune
+from simstudy.models.trees.pruning import PoissonDeviance
+from simstudy.models.trees.single import KEEP_ALL, PRUNING, SingleTree
+from simstudy.models.trees.structure import Node
 from simstudy.outcomes import Predictions
 from simstudy.outcomes.arrays import survival_outcome
 from simstudy.outcomes.follow_up import FollowUp
 
-MAX_DEPTH = 30
 _EVENTS_PER_TERM = 5  # that a leaf needs for a Cox model of its own
 
 
-class Leaf:
-    """A leaf's Kaplan-Meier and Nelson-Aalen curves, and its Cox model if it has one."""
+class SortedRows(NamedTuple):
+    """The training rows in order of falling time."""
 
-    def __init__(self, patients: Patients, terms: pd.DataFrame | None) -> None:
-        seen = FollowUp(patients.time, patients.event)
-        self.kaplan_meier, self.nelson_aalen = seen.kaplan_meier, seen.nelson_aalen
+    order: NDArray  # where each was in the data as given
+    covariates: Covariates
+    time: NDArray
+    ranked: RankedTimes
+    deviance: PoissonDeviance
+
+
+SPLIT_RULES: dict[str, Callable[[SortedRows], Any]] = {
+    "logrank": lambda rows: LogRankScan.of(rows.ranked),
+    "impurity": lambda rows: Impurity.of(rows.time, rows.deviance.event),
+    "residual": lambda rows: SquaredError.of(rows.deviance.event - rows.deviance.expected),
+}
+
+
+class Leaf:
+    """A leaf's follow-up, with its curves, and its Cox model if it has one."""
+
+    def __init__(self, seen: FollowUp, terms: pd.DataFrame | None) -> None:
+        self.kaplan_meier = seen.kaplan_meier
+        self.nelson_aalen = seen.nelson_aalen
         self.cox = None
         if terms is not None:
             self.varying = np.ptp(terms.to_numpy(), axis=0) > 0
-            if 0 < _EVENTS_PER_TERM * self.varying.sum() <= patients.event.sum():
-                self.cox = Cox().fit(
-                    terms.loc[:, self.varying], survival_outcome(seen.time, seen.event)
-                )
+            if 0 < _EVENTS_PER_TERM * self.varying.sum() <= seen.event.sum():
+                y = survival_outcome(seen.time, seen.event)
+                self.cox = Cox().fit(terms.loc[:, self.varying], y)
 
     def survival(self, terms: NDArray, times: NDArray) -> NDArray:
         if self.cox and len(terms):
@@ -44,96 +64,82 @@ class Leaf:
         return self.kaplan_meier.at(times)
 
 
-class _Tree(SurvivalEstimator):
-    min_samples_split: int
-    min_samples_leaf: int
+class _SurvivalTree(SingleTree, SurvivalEstimator):
     leaf_model: str
 
     @abstractmethod
-    def _choose(self, values: NDArray, patients: Patients, depth: int) -> Split | None: ...
-
-    def _build(self, values: NDArray, patients: Patients) -> Node:
-        return self._grow(values, patients)
+    def _build(self, rows: SortedRows, event: NDArray) -> Node: ...
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
-        self._require_whole("min_samples_split", 2)
-        self._require_whole("min_samples_leaf", 1)
         self._require_choice("leaf_model", ("kaplan_meier", "cox"))
-        patients = Patients(time, event, FollowUp(time, event).nelson_aalen.at(time))
-        self.root_, self.design_ = (
-            self._build(values, patients),
-            Design.learn(self.columns_, values),
+        order, _, ranked = rank_times(time, event)
+        expected = FollowUp(time, event).nelson_aalen.at(time[order])
+        covariates = self._learn_codes(values).among(order)
+        deviance = PoissonDeviance(event[order], expected)
+        self.root_ = self._build(
+            SortedRows(order, covariates, time[order], ranked, deviance), event
         )
-        self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
-        names, matrix = self.design_.matrix(values)
-        terms = pd.DataFrame(matrix, columns=names)
+        terms = None
+        if self.leaf_model == "cox":
+            self.design_ = Design.learn(self.columns_, values)
+            self.grid_ = np.quantile(time, np.linspace(0, 1, 51))
+            names, matrix = self.design_.matrix(values)
+            terms = pd.DataFrame(matrix, columns=names)
         for leaf, rows in self.root_.reach(values):
-            leaf.model = Leaf(
-                patients.among(rows), terms.iloc[rows] if self.leaf_model == "cox" else None
-            )
-
-    def _grow(self, values: NDArray, patients: Patients, depth: int = 0) -> Node:
-        events, expected = int(patients.event.sum()), patients.expected.sum()
-        cost = deviance(events / expected if events else 0, patients).sum()
-        node = Node(len(patients.time), events, (events + 1) / (expected + 1), cost)
-        if events and node.rows >= self.min_samples_split and depth < MAX_DEPTH:
-            node.split = self._choose(values, patients, depth)
-        if node.split:
-            left = node.split.goes_left(values)
-            node.children = tuple(
-                self._grow(values[:, side], patients.among(side), depth + 1)
-                for side in (left, ~left)
-            )
-        return node
+            seen = FollowUp(time[rows], event[rows])
+            leaf.model = Leaf(seen, None if terms is None else terms.iloc[rows])
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
-        terms = self.design_.matrix(values)[1]
-        risk, survival = np.empty(len(terms)), np.empty((len(terms), len(times)))
+        count = values.shape[1]
+        has_cox = self.leaf_model == "cox"
+        terms = self.design_.matrix(values)[1] if has_cox else np.empty((count, 0))
+        risk, survival = np.empty(count), np.empty((count, len(times)))
         for leaf, rows in self.root_.reach(values):
             survival[rows] = leaf.model.survival(terms[rows], times)
-            if self.leaf_model == "cox":  # leaves' linear predictors cannot be compared
+            if has_cox:  # leaves' linear predictors cannot be compared
                 risk[rows] = -leaf.model.survival(terms[rows], self.grid_).mean(axis=-1)
             else:
                 risk[rows] = leaf.value
         return Predictions(risk, survival)
 
-    def apply(self, X: Any) -> NDArray[np.int64]:
-        """The leaf of each row, numbered from the left."""
-        return self.root_.apply(self._values(X))
-
     def predict_cumulative_hazard(self, X: Any, times: ArrayLike) -> NDArray:
         """The Nelson-Aalen estimate of each row's leaf: rows by times."""
-        curves: list[StepCurve] = [leaf.model.nelson_aalen for leaf in self.root_.leaves()]
+        curves = [leaf.model.nelson_aalen for leaf in self.root_.leaves()]
         return np.array([curve.at(np.atleast_1d(times)) for curve in curves])[self.apply(X)]
 
-    def describe(self) -> str:
-        """The tree as text."""
-        return self.root_.describe(self.columns_)
 
-    def _levels(self, feature: int) -> int:
-        factor = self.columns_.factors.get(self.columns_.names[feature])
-        return len(factor.levels) if factor else 0
+class SurvivalTree(_SurvivalTree):
+    """Survival tree that is grown large, and pruned by cost-complexity on its Poisson deviance.
 
-
-def deviance(rate: float, patients: Patients) -> NDArray:
-    """Each patient's, where the hazard is `rate` times the cohort's (LeBlanc and Crowley 1992)."""
-    expected = rate * patients.expected
-    return 2 * (expected - patients.event - xlogy(patients.event, expected))
-
-
-class SurvivalTree(_Tree):
-    """A tree that is grown large, and pruned by cost-complexity on its Poisson deviance.
+    Risk is a leaf's hazard relative to the cohort's. See docs/methods.md, "Single trees".
 
     Parameters
     ----------
-    split : {"logrank", "impurity", "residual"}
-    min_samples_split, min_samples_leaf, max_depth : int
-    prune : {"one_se", "best", "none"}
+    split : {"logrank", "impurity", "residual"}, default "logrank"
+        The log-rank statistic, Zhang's impurity, or the squared martingale residuals.
+    min_samples_split : int, default 40
+        The rows that a node needs to split: rpart's `minsplit`.
+    min_samples_leaf : int, default 20
+        The rows that each side of a split needs: rpart's `minbucket`.
+    max_depth : int, default 10
+        The most splits from the root to a leaf, up to 30.
+    prune : {"one_se", "best", "none"}, default "one_se"
         The smallest tree within one SE of the best in cross-validation, the best, or all of it.
-    folds : int
-    leaf_model : {"kaplan_meier", "cox"}
-        A leaf gets a Cox model only if it has five events for each term.
+    folds : int, default 10
+        Of that cross-validation.
+    leaf_model : {"kaplan_meier", "cox"}, default "kaplan_meier"
+        What a leaf predicts. It gets a Cox model only if it has five events for each term.
     random_state : int, optional
+        The seed of the folds.
+
+    Examples
+    --------
+    >>> x = np.repeat([0, 1], 50)[:, None]
+    >>> y = survival_outcome(np.arange(100.0, 0, -1), np.ones(100))
+    >>> print(SurvivalTree(random_state=0).fit(x, y).describe())
+    100/100  x1 < 1
+      50/50
+      50/50
     """
 
     def __init__(
@@ -156,48 +162,54 @@ class SurvivalTree(_Tree):
         self.leaf_model = leaf_model
         self.random_state = random_state
 
-    def _build(self, values: NDArray, patients: Patients) -> Node:
-        self._require_choice("split", RULES)
-        self._require_choice("prune", ("one_se", "best", "none"))
-        if self.prune == "none":
-            return self._grow(values, patients)
-        return grow_and_prune(
-            lambda rows: self._grow(values[:, rows], patients.among(rows)),
-            lambda rate, rows: deviance(rate, patients.among(rows)),
-            values,
-            self._folds(patients.event, self.folds, self.random_state),
+    def _build(self, rows: SortedRows, event: NDArray) -> Node:
+        self._require_choice("split", SPLIT_RULES)
+        self._require_choice("prune", PRUNING)
+        folds = [] if self.prune == "none" else self._folds(event, self.folds, self.random_state)
+        return self._grow_and_prune(
+            SPLIT_RULES[self.split](rows),
+            rows.deviance,
+            rows.covariates,
+            [_in_order(fold, rows.order) for fold in folds],
             one_se=self.prune == "one_se",
         )
 
-    def _choose(self, values: NDArray, patients: Patients, depth: int) -> Split | None:
-        candidates = []
-        for feature, x in enumerate(values if depth < self.max_depth else ()):
-            order = None
-            if levels := self._levels(feature):  # from the lowest hazard to the highest
-                events, expected = (
-                    np.bincount(x.astype(int), each, levels) for each in patients[1:]
-                )
-                order = np.argsort(events / np.maximum(expected, 1e-12), kind="stable")
-            candidates.append(
-                tree_rules.best_split(
-                    feature, x, order, patients, RULES[self.split], self.min_samples_leaf
-                )
-            )
-        return max(filter(None, candidates), key=lambda each: each[0], default=(0, None))[1]
+
+def _in_order(fold: Fold, order: NDArray) -> Fold:
+    """The same patients, by their positions in this order."""
+    held_out = np.zeros(len(order), bool)
+    held_out[fold.held_out] = True
+    held_out = held_out[order]
+    return Fold(np.flatnonzero(~held_out), np.flatnonzero(held_out))
 
 
-class InstabilityTree(_Tree):
-    """SurvCART: split while a test shows that the exponential rate depends on some covariate.
+class InstabilityTree(_SurvivalTree):
+    """Survival tree that splits while a test shows that the hazard depends on some covariate.
 
-    It needs no pruning, and does not favour covariates with many values. Levels of a factor are
-    cut in their order.
+    This is SurvCART (Kundu and Ghosh 2021), by default with a test that suits any shape of hazard.
+    It needs no pruning, and does not favour covariates with many values. Levels of a factor are cut
+    in their order. See docs/methods.md, "Single trees".
 
     Parameters
     ----------
-    alpha : float
+    alpha : float, default 0.05
         For the smallest p-value, after Hochberg's adjustment over the covariates.
-    min_samples_split, min_samples_leaf : int
-    leaf_model : {"kaplan_meier", "cox"}
+    min_samples_split : int, default 80
+        The rows that a node needs to split.
+    min_samples_leaf : int, default 40
+        The rows that each side of a split needs.
+    leaf_model : {"kaplan_meier", "cox"}, default "kaplan_meier"
+        What a leaf predicts. It gets a Cox model only if it has five events for each term.
+    test : {"logrank", "exponential"}, default "logrank"
+        "exponential" is the published test. It assumes a constant hazard, and can split on noise
+        far more often than `alpha` if the hazard is not constant.
+
+    Examples
+    --------
+    >>> x = np.repeat([0, 1], 50)[:, None]
+    >>> y = survival_outcome(np.arange(100.0, 0, -1), np.ones(100))
+    >>> InstabilityTree().fit(x, y).apply([[0], [1]]).tolist()
+    [0, 1]
     """
 
     def __init__(
@@ -206,26 +218,20 @@ class InstabilityTree(_Tree):
         min_samples_split: int = 80,
         min_samples_leaf: int = 40,
         leaf_model: str = "kaplan_meier",
+        test: str = "logrank",
     ) -> None:
         self.alpha = alpha
         self.min_samples_split = min_samples_split
         self.min_samples_leaf = min_samples_leaf
         self.leaf_model = leaf_model
+        self.test = test
 
-    def _choose(self, values: NDArray, patients: Patients, depth: int) -> Split | None:
+    def _build(self, rows: SortedRows, event: NDArray) -> Node:
+        self._require_choice("test", ("logrank", "exponential"))
         if not 0 < self.alpha <= 1:
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha!r}")
-        tests = sorted(
-            (tree_rules.instability_p_value(x, bool(self._levels(feature)), patients), feature)
-            for feature, x in enumerate(values)
-            if np.ptp(x) > 0 and patients.time.any()
-        )
-        adjusted = min(((len(tests) - rank) * p for rank, (p, _) in enumerate(tests)), default=1)
-        if adjusted >= self.alpha:
-            return None
-        feature = tests[0][1]
-        order = np.arange(levels) if (levels := self._levels(feature)) else None
-        found = tree_rules.best_split(
-            feature, values[feature], order, patients, tree_rules.log_rank, self.min_samples_leaf
-        )
-        return found and found[1]._replace(p_value=adjusted)
+        exponential = self.test == "exponential"
+        search = TestedCut.of(rows.covariates, rows.time, float(self.alpha), exponential)
+        criterion, everyone = LogRankScan.of(rows.ranked), np.arange(len(event))
+        tree = self._grow(search, criterion, rows.deviance, rows.covariates, everyone)
+        return self._subtree(tree, KEEP_ALL, search.p_values)

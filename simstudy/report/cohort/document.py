@@ -123,8 +123,7 @@ def _findings(found: Exploration) -> Iterator[str]:
     )
     if isinstance(found.tree, InstabilityTree):
         yield (
-            "The instability tree assumes a constant hazard, and can otherwise split by the "
-            "length of follow-up. Its p-values test a covariate, and not the cut. It cuts a "
+            "The instability tree's p-values test a covariate, and not the cut. It cuts a "
             "factor's levels in their order, and leaves at least "
             f"{found.tree.min_samples_leaf} rows."
         )

@@ -10,7 +10,7 @@ from time import perf_counter
 import joblib
 
 from simstudy.core.errors import InputError
-from simstudy.kernels.warm import warm_up
+from simstudy.kernels.waiting import around_compiling
 from simstudy.runner.backends.base import Keep, Streaming
 from simstudy.runner.backends.journal import Journal, journals
 from simstudy.runner.backends.workers import Answers, Forks, Interpreters, Sandboxes, Workers
@@ -33,8 +33,7 @@ class Local(Streaming):
         self._seconds_alone = 0.0
 
     def stream(self, procedure: Procedure, batches: Iterator[Batch], keep: Keep, bar: Bar) -> None:
-        warm_up(bar.progress.compiling)
-        with journals(keep) as blank:
+        with around_compiling(bar.progress.compiling), journals(keep) as blank:
             try:
                 with closing(self._finish(batches, blank, self._workers(procedure))) as finished:
                     for journal, records in finished:

@@ -22,7 +22,6 @@ from typing import Any, ClassVar
 
 import joblib
 
-from simstudy.kernels.warm import warm_up
 from simstudy.runner.sandbox import Sandbox, serve_parent
 
 Calls = Iterator[Callable[[], Any]]
@@ -126,9 +125,8 @@ def _as_completed(pool: Executor, calls: Calls, most_at_once: int) -> Answers:
 
 
 def _start_interpreter(driver: int) -> None:
-    """Every worker gets ready at once, and the collector then passes over the libraries."""
+    """The collector passes over the libraries, which are loaded by now."""
     serve_parent(driver)
-    warm_up(lambda: None)
     gc.freeze()
 
 

@@ -11,12 +11,16 @@ from simstudy.data.sample import Schema
 from simstudy.models.adapters.choice import adapt_classifier, is_classifier
 from simstudy.models.linear.logistic import Logistic
 from simstudy.models.svm import SupportVectorMachine
-from simstudy.models.trees.binary import ClassificationTree
+from simstudy.models.trees.boosting import BoostedLogistic
+from simstudy.models.trees.forest import ClassificationForest, leaf_for_probabilities
+from simstudy.models.trees.single import ClassificationTree
+from simstudy.study.kinds import grids
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec
 from simstudy.study.kinds.neural import ClassificationNetworkSpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.regression import RegressionSpec
-from simstudy.study.kinds.spec import FoldCount, ModelSpec, Pruning, Size, TreeCount
+from simstudy.study.kinds.spec import FoldCount, Grid, ModelSpec, Pruning, Size
+from simstudy.study.kinds.trees import AnyBoostingSpec, AnyForestSpec, SplitSize
 
 MODELS: Registry[ModelSpec] = Registry("model of a binary outcome")
 
@@ -83,7 +87,7 @@ class SupportVectorSpec(ModelSpec):
 @MODELS.register
 class TreeSpec(ModelSpec):
     kind: Literal["tree"] = "tree"
-    min_samples_split: Annotated[Size, Field(ge=2)] = 20
+    min_samples_split: SplitSize = 20
     min_samples_leaf: Size = 7
     max_depth: Annotated[Whole, Field(ge=1, le=30)] = 30
     prune: Pruning = "one_se"
@@ -94,15 +98,28 @@ class TreeSpec(ModelSpec):
 
 
 @MODELS.register
-class ForestSpec(LibraryClassifierSpec):
-    kind: Literal["forest"] = "forest"
-    n_estimators: TreeCount = 300
-    scaled = True
+class ForestSpec(AnyForestSpec):
+    min_samples_split: SplitSize = 2
+    min_samples_leaf: Size | None = None
+    counterpart = "sklearn.ensemble:RandomForestClassifier"
 
-    def template(self) -> Any:
-        from sklearn.ensemble import RandomForestClassifier
+    def auto_grid(self, rows: int, covariates: int) -> Grid:
+        leaf = leaf_for_probabilities(rows)
+        return {
+            "min_samples_leaf": (max(leaf // 4, 1), leaf, 3 * leaf),
+            "max_features": grids.feature_counts(covariates),
+        }
 
-        return RandomForestClassifier(self.n_estimators)
+    def estimator(self, seed: int) -> ClassificationForest:
+        return ClassificationForest(**self.settings(), random_state=seed)
+
+
+@MODELS.register
+class BoostingSpec(AnyBoostingSpec):
+    counterpart = "sklearn.ensemble:GradientBoostingClassifier"
+
+    def estimator(self, seed: int) -> BoostedLogistic:
+        return BoostedLogistic(**self.settings(), random_state=seed)
 
 
 MODELS.register(ClassificationNetworkSpec)

@@ -2,11 +2,9 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import Positive, Registry
@@ -21,7 +19,6 @@ class LibrarySpec(ModelSpec):
     """Every key that is not a field is passed on to the model, once its name is checked."""
 
     model_config = ConfigDict(extra="allow")
-    scaled: ClassVar[bool] = False  # scikit-learn's trees cannot split a covariate of tiny values
 
     def template(self) -> Any:
         """The model's class, or a model to copy."""
@@ -42,10 +39,7 @@ class LibrarySpec(ModelSpec):
         return fresh(template).set_params(**settings) if settings else template
 
     def estimator(self, seed: int) -> Any:
-        model = fresh(self.build(), seed)
-        if self.scaled:
-            model = make_pipeline(StandardScaler(), model)
-        return self.adapt(model)
+        return self.adapt(fresh(self.build(), seed))
 
     def adapt(self, model: Any) -> Any:
         """The model, with the interface of our own."""

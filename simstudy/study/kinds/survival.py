@@ -1,37 +1,32 @@
 """The kinds of survival model that a study can name."""
 
 from collections.abc import Collection
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import Field, PlainValidator
+from pydantic import Field
 
-from simstudy.core.errors import InputError, refuse
 from simstudy.core.spec import Positive, Probability, Registry, Share, Whole
 from simstudy.data.sample import Schema
 from simstudy.models.linear.cox import Cox
 from simstudy.models.linear.guided import GuidedCox
 from simstudy.models.linear.penalised import PenalisedCox
 from simstudy.models.null import KaplanMeier
+from simstudy.models.trees.boosting import BoostedCox
 from simstudy.models.trees.forest import RandomSurvivalForest
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 from simstudy.study.kinds import grids
-from simstudy.study.kinds.library import CustomSpec, LibrarySpec
+from simstudy.study.kinds.library import CustomSpec
 from simstudy.study.kinds.neural import SurvivalNetworkSpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.parametric import LogLogisticSpec, LogNormalSpec, WeibullSpec
 from simstudy.study.kinds.regression import RegressionSpec
-from simstudy.study.kinds.spec import FoldCount, Grid, ModelSpec, Names, Pruning, Size, TreeCount
+from simstudy.study.kinds.spec import FoldCount, Grid, ModelSpec, Names, Pruning, Size
+from simstudy.study.kinds.trees import AnyBoostingSpec, AnyForestSpec, SplitSize
 
 MODELS: Registry[ModelSpec] = Registry("model of survival")
 
 
 LeafModel = Literal["kaplan_meier", "cox"]
-
-
-def _cuts(value: Any) -> int | str:
-    if value != "all" and not (type(value) is int and 1 <= value <= 1_000):
-        raise InputError('should be a number from 1 to 1,000, or "all"')
-    return value
 
 
 @MODELS.register
@@ -52,28 +47,16 @@ class CoxSpec(RegressionSpec):
 
 
 @MODELS.register
-class ForestSpec(ModelSpec):
-    kind: Literal["forest"] = "forest"
-    n_estimators: TreeCount = 300
-    min_samples_split: Annotated[Size, Field(ge=2)] = 30
+class ForestSpec(AnyForestSpec):
+    min_samples_split: SplitSize = 30
     min_samples_leaf: Size = 1
-    max_features: Annotated[Whole, Field(ge=1)] | None = None
-    n_cuts: Annotated[int | str, PlainValidator(_cuts)] = 10
-    bootstrap: bool = False
-
-    def check(self, schema: Schema) -> None:
-        super().check(schema)
-        if (self.max_features or 0) > (count := len(self.sees(schema))):
-            raise refuse("max_features", f"should be at most {count}, the number of covariates")
+    counterpart = "sksurv.ensemble:RandomSurvivalForest"
 
     def auto_grid(self, rows: int, covariates: int) -> Grid:
         return {
             "min_samples_split": grids.node_sizes(self.min_samples_split, rows),
             "max_features": grids.feature_counts(covariates),
         }
-
-    def stand_in(self) -> Self:
-        return self.replace(n_estimators=min(self.n_estimators, grids.SEARCH_TREES))
 
     def estimator(self, seed: int) -> RandomSurvivalForest:
         return RandomSurvivalForest(**self.settings(), random_state=seed)
@@ -135,7 +118,7 @@ class GuidedCoxSpec(ModelSpec):
 class TreeSpec(ModelSpec):
     kind: Literal["tree"] = "tree"
     split: Literal["logrank", "impurity", "residual"] = "logrank"
-    min_samples_split: Annotated[Size, Field(ge=2)] = 40
+    min_samples_split: SplitSize = 40
     min_samples_leaf: Size = 20
     max_depth: Annotated[Whole, Field(ge=1, le=30)] = 10
     prune: Pruning = "one_se"
@@ -150,24 +133,21 @@ class TreeSpec(ModelSpec):
 class InstabilityTreeSpec(ModelSpec):
     kind: Literal["instability_tree"] = "instability_tree"
     alpha: Probability = 0.05
-    min_samples_split: Annotated[Size, Field(ge=2)] = 80
+    min_samples_split: SplitSize = 80
     min_samples_leaf: Size = 40
     leaf_model: LeafModel = "kaplan_meier"
+    test: Literal["logrank", "exponential"] = "logrank"
 
     def estimator(self, seed: int) -> InstabilityTree:
         return InstabilityTree(**self.settings())
 
 
 @MODELS.register
-class BoostingSpec(LibrarySpec):
-    kind: Literal["boosting"] = "boosting"
-    libraries = ("scikit-survival",)
-    scaled = True
+class BoostingSpec(AnyBoostingSpec):
+    counterpart = "sksurv.ensemble:GradientBoostingSurvivalAnalysis"
 
-    def template(self) -> Any:
-        from sksurv.ensemble import GradientBoostingSurvivalAnalysis
-
-        return GradientBoostingSurvivalAnalysis
+    def estimator(self, seed: int) -> BoostedCox:
+        return BoostedCox(**self.settings(), random_state=seed)
 
 
 MODELS.register(WeibullSpec)

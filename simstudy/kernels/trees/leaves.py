@@ -1,0 +1,112 @@
+"""What leaves predict, and the sum of that over trees.
+
+A table of values has a row for each leaf, and then a row of zeros. Its width is padded.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.kernels.compile import index, kernel, step
+from simstudy.kernels.trees import lanes
+from simstudy.kernels.trees.nodes import LEAF, Trees
+
+_WIDTH = 8  # values that are added at a time
+_GROUP = 10  # trees whose values stay in the processor's cache together
+
+
+def empty_table(rows: int, columns: int) -> NDArray:
+    return lanes.aligned_zeros((rows, -(-columns // _WIDTH) * _WIDTH), np.float64)
+
+
+@kernel
+def add_values(leaves: NDArray, values: NDArray, sums: NDArray) -> None:
+    """Add to each row's sums the values of its leaves, tree after tree."""
+    width = values.shape[1]
+    for first in range(0, len(leaves), _GROUP):
+        group = leaves[first : first + _GROUP]
+        for row in range(len(sums)):
+            for column in range(0, width, _WIDTH):
+                total = lanes.load(sums, row * width + column, _WIDTH)
+                for tree in range(len(group)):
+                    total += lanes.load(values, group[tree, row] * width + column, _WIDTH)
+                lanes.store(sums, row * width + column, total)
+
+
+def stored_values(trees: Trees) -> NDArray:
+    """A table of the steps that boosting gave the leaves."""
+    values = empty_table(trees.n_leaves + 1, 1)
+    values[:-1, 0] = trees.steps
+    return values
+
+
+def mean_values(trees: Trees, response: NDArray) -> NDArray:
+    """A table of each leaf's mean response."""
+    values = empty_table(trees.n_leaves + 1, 1)
+    _fill_means(trees, response, values)
+    return values
+
+
+@kernel
+def _fill_means(trees: Trees, response: NDArray, values: NDArray) -> None:
+    for tree in range(len(trees.rows)):
+        for node in trees.nodes[trees.first_node[tree] : trees.first_node[tree + 1]]:
+            if node.feature == LEAF:
+                total = 0.0
+                for row in trees.rows[tree][node.start : node.stop]:
+                    total += response[index(row)]
+                values[trees.first_leaf[tree] + node.leaf, 0] = total / (node.stop - node.start)
+
+
+class SurvivalRows(NamedTuple):
+    """What leaves' curves need of each training row. The rows are in order of falling time."""
+
+    rank: NDArray[np.int32]  # of its time
+    event: NDArray[np.float64]
+    weight: NDArray[np.float64]  # in the risk, of a unit of hazard at its event; else 0
+    first_asked: NDArray[np.int32]  # how many of the asked times, which rise, come before its own
+    asked: int
+
+
+def survival_values(trees: Trees, rows: SurvivalRows) -> NDArray:
+    """A table of each leaf's risk, and then of its Kaplan-Meier survival at the asked times.
+
+    Risk is the weighted sum of the increments of the leaf's Nelson-Aalen estimate.
+    """
+    values = empty_table(trees.n_leaves + 1, 1 + rows.asked)
+    reciprocals = 1 / np.arange(1.0, trees.rows.shape[1] + 1)
+    _fill_survival(trees, rows, reciprocals, np.ones(rows.asked + 1), values)
+    return values
+
+
+@kernel
+def _fill_survival(
+    trees: Trees, rows: SurvivalRows, reciprocals: NDArray, curve: NDArray, values: NDArray
+) -> None:
+    for tree in range(len(trees.rows)):
+        for node in trees.nodes[trees.first_node[tree] : trees.first_node[tree + 1]]:
+            if node.feature != LEAF:
+                continue
+            members = trees.rows[tree][node.start : node.stop]
+            leaf = values[index(trees.first_leaf[tree] + node.leaf)]
+            leaf[0] = _follow_up(members, rows, reciprocals, curve)
+            survival = 1.0
+            for asked in range(rows.asked):
+                survival = leaf[index(asked + 1)] = min(survival, curve[asked])
+                curve[asked] = 1
+
+
+@step
+def _follow_up(members: NDArray, rows: SurvivalRows, reciprocals: NDArray, curve: NDArray) -> float:
+    """Return a leaf's risk, and lower `curve` at the asked times that follow a fall in survival."""
+    risk, survival = 0.0, 1.0
+    previous, first_tied = np.int32(-1), 0
+    for position in range(len(members) - 1, -1, -1):
+        row = index(members[index(position)])
+        first_tied = first_tied if rows.rank[row] == previous else position
+        previous = rows.rank[row]
+        risk += rows.weight[row] * reciprocals[index(first_tied)]
+        survival *= 1 - rows.event[row] * reciprocals[index(position)]
+        curve[index(rows.first_asked[row])] = survival
+    return risk

@@ -1,0 +1,51 @@
+"""What boosting minimises. Each loss fills in its terms from exp(score), the `ratio` of a row."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.kernels.compile import index, method
+from simstudy.kernels.trees.criteria.newton_step import RESIDUAL, WEIGHT
+
+
+class LogLoss(NamedTuple):
+    """Logistic regression's. A ratio is the odds."""
+
+    event: NDArray[np.float64]
+
+    @method
+    def fill_terms(self, ratios: NDArray, terms: NDArray) -> None:
+        for row in range(len(ratios)):
+            against = 1 / (1 + ratios[row])
+            probability = ratios[row] * against
+            terms[row, RESIDUAL] = self.event[row] - probability
+            terms[row, WEIGHT] = probability * against
+
+
+class CoxLoss(NamedTuple):
+    """The partial likelihood with Breslow's ties, for rows in order of falling time.
+
+    A row's residual is its event less its expected events, and its weight is the latter.
+    """
+
+    event: NDArray[np.float64]
+    deaths: NDArray  # events at this time on the last of its rows, otherwise 0
+
+    @classmethod
+    def of(cls, time: NDArray, event: NDArray) -> "CoxLoss":
+        last = np.searchsorted(-time, -time, side="right") - 1
+        return cls(event.astype(float), np.bincount(last, event, len(time)))
+
+    @method
+    def fill_terms(self, ratios: NDArray, terms: NDArray) -> None:
+        at_risk = hazard = 0.0
+        for row in range(len(ratios)):
+            at_risk += ratios[row]
+            terms[row, WEIGHT] = self.deaths[row] / at_risk
+        for earlier in range(len(ratios)):
+            row = index(len(ratios) - 1 - earlier)
+            hazard += terms[row, WEIGHT]
+            expected = hazard * ratios[row]
+            terms[row, RESIDUAL] = self.event[row] - expected
+            terms[row, WEIGHT] = expected

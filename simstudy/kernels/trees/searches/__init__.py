@@ -1,0 +1,1 @@
+"""Which splits a node tries. `growth` has the methods of a search."""

@@ -1,31 +1,18 @@
-"""Where the ranking of models flips (docs/methods.md, "Crossover")."""
+"""Which model leads, and where that changes (docs/methods.md, "Clear leads" and "Crossover")."""
 
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import xarray as xr
-from numpy.typing import NDArray
-from scipy.interpolate import CubicSpline
-from scipy.special import ndtr, stdtrit
 
 from simstudy.analysis import results as about
 from simstudy.analysis import variables
+from simstudy.analysis.curves import Curve, Zero, for_each_curve, require_swept_number
+from simstudy.analysis.significance import ALPHA, holm, p_values
 from simstudy.analysis.summaries import describe, difference
 from simstudy.analysis.variables import Better
-from simstudy.core.errors import InputError, suggest
-
-RESAMPLES = 2_000
-
-
-class _Flip(NamedTuple):
-    verdict: str
-    ahead: str = ""
-    flips: int = 0
-    value: float = np.nan
-    lower: float = np.nan
-    upper: float = np.nan
-    left: float = np.nan
-    right: float = np.nan
+from simstudy.core.errors import InputError
 
 
 def crossover(
@@ -39,114 +26,75 @@ def crossover(
 ) -> xr.Dataset:
     """The value of a swept field at which one model overtakes the other.
 
-    There is one answer for each combination of the other dimensions.
+    The interval allows for Monte Carlo error, and for the curve's unknown shape between the
+    levels, so a coarse grid gives a wide one. See "Crossover" in docs/methods.md.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        Of a study that sweeps `field`.
+    model, versus : str
+        The two models.
+    field : str
+        A swept number, or another numeric dimension such as "horizon".
+    measure : str, default "c_index"
+        Any numeric variable with the dimensions `model` and `replicate`.
+    better : {"higher", "lower"} or float, optional
+        Which values win. It is required for a variable that is not one of a study's measures.
 
     Returns
     -------
-    verdict
-        "flips" if each model is clearly ahead at some level; "unclear" if the means change order
-        but that much is not shown; "no flip" if they keep their order; "no data".
-    ahead
-        The model ahead after the flip, or throughout if there is none; "" if no lead is clear.
-    value, lower, upper
-        The first flip, by interpolation, and its 95% interval from resampling whole replicates,
-        stretched for the error of interpolation. An infinite limit lies outside the swept range.
-    left, right
-        The levels between which the value is interpolated.
-    flips
-        How often a clear lead passes from one model to the other.
+    xarray.Dataset
+        One answer for each combination of the other dimensions. `verdict` is "flips" if each
+        model is clearly ahead at some level, "unclear" if only their means change order, "no flip"
+        if those keep their order, or "no data". `ahead` is the model ahead after the flip, or
+        throughout; it is "" if no lead is clear. `flips` counts how often a clear lead changes
+        hands. `value` is the first flip, interpolated between the levels `left` and `right`, and
+        `lower` and `upper` are its 95% limits. An infinite limit lies outside the swept range.
+        With only two levels, `value` is NaN, and the limits are those levels.
+
+    Examples
+    --------
+    >>> noise = np.array([-0.001, 0, 0.001])
+    >>> scores = [[0.7 + 0 * noise, 0.69 + 0.04 * level + noise] for level in (0, 0.5, 1)]
+    >>> coords = {"x": [0, 0.5, 1], "model": ["cox", "rsf"]}
+    >>> results = xr.Dataset({"score": (("x", "model", "replicate"), scores)}, coords)
+    >>> flip = crossover(results, "rsf", "cox", "x", "score", better="higher")
+    >>> flip["ahead"].item(), [round(flip[each].item(), 2) for each in ("lower", "value", "upper")]
+    ('rsf', [0.19, 0.25, 0.31])
     """
-    if about.is_resampled(results):
-        raise InputError("splits of one table overlap, so they give no interval for a crossover")
-    fields = [dim for dim in about.varied(results) if about.is_numeric(results, dim)]
-    if field not in fields:
-        raise InputError(f"{field!r} is not a swept number. {suggest(field, fields)}")
-    for name in (model, versus):
-        if name not in about.models(results):
-            raise InputError(f"unknown model {name!r}. {suggest(name, about.models(results))}")
-    lead = difference(variables.merit(variables.measure(results, measure, better)), model, versus)
-    lead = lead.sortby(field).transpose(..., field, "replicate")
-    summary, levels = describe(lead), lead[field].values.astype(float)
-    clear = np.sign(summary["mean"].values) * (summary["lower"] * summary["upper"] > 0).values
-    flips = [
-        _find(levels, lead.values[position], clear[position], {1: model, -1: versus})
-        for position in np.ndindex(lead.shape[:-2])
-    ]
-    columns = zip(_Flip._fields, zip(*flips, strict=True), strict=True)
-    return xr.Dataset(
-        {name: (lead.dims[:-2], np.reshape(values, lead.shape[:-2])) for name, values in columns},
-        {dim: lead[dim].values for dim in lead.dims[:-2]},
-    )
+    values = variables.measure(results, measure, better)
+    require_swept_number(results, values, field)
+    lead = difference(variables.merit(values), model, versus)
+    judge = partial(_first_flip, model=model, versus=versus)
+    return for_each_curve(lead, field, about.is_geometric(lead[field].values), judge)
 
 
-def _find(levels: NDArray, lead: NDArray, clear: NDArray, names: dict[int, str]) -> _Flip:
-    """`lead` is levels by replicates. `clear` is the mean's sign where its interval excludes 0."""
-    scored = np.isfinite(lead).any(axis=1)
-    if scored.sum() < 2:
-        return _Flip("no data")
-    geometric = about.is_geometric(levels)
-    x, lead, clear = (np.log(levels) if geometric else levels)[scored], lead[scored], clear[scored]
-    mean, leads = np.nanmean(lead, axis=1), np.flatnonzero(np.nan_to_num(clear))
-    if not ((mean > 0).any() and (mean < 0).any()):
-        return _Flip("no flip", names[int(clear[leads[0]])] if len(leads) else "")
+def _first_flip(curve: Curve, model: str, versus: str) -> dict[str, object]:
+    """`curve` is the lead of `model`."""
 
-    changes = np.flatnonzero(np.diff(clear[leads]))
-    if len(changes):
-        after = int(clear[leads[changes[0] + 1]])
-        span = slice(0, leads[changes[1]] + 1 if len(changes) > 1 else None)  # up to the next flip
-    else:
-        first = np.sign(mean[np.flatnonzero(mean)[0]])
-        overtaken = np.flatnonzero(mean * first < 0)[0]
-        back = np.flatnonzero(mean[overtaken:] * first > 0)
-        after, span = -int(first), slice(0, overtaken + back[0] if len(back) else None)
-    x, lead = x[span], after * lead[span]
-    mean = after * mean[span]
-    value = _zero(x, mean[None])[0]
-    right = np.clip(np.searchsorted(x, value), 1, len(x) - 1)
-    (lower, upper), bend = _interval(x, lead), _bend(x, mean, value)
-    places = np.array([value, lower + min(bend, 0), upper + max(bend, 0)])
-    if geometric:
-        places = np.where(np.isfinite(places), np.exp(places), places)
-    verdict = "flips" if len(changes) else "unclear"
-    return _Flip(
-        verdict, names[after], len(changes), *places, *levels[scored][right - 1 : right + 1]
-    )
+    def answer(verdict: str, ahead: str, zero: Zero, flips: int = 0) -> dict[str, object]:
+        return {"verdict": verdict, "ahead": ahead, "flips": flips} | zero._asdict()
+
+    if len(curve.levels) < 2:
+        return answer("no data", "", Zero())
+    clear = curve.clear[curve.clear != 0]
+    if not (curve.mean.min() < 0 < curve.mean.max()):
+        leader = model if curve.mean.max() > 0 else versus
+        return answer("no flip", leader if len(clear) else "", Zero())
+    flips = int(np.count_nonzero(np.diff(clear)))
+    leads = clear if flips else curve.mean[curve.mean != 0]
+    ahead, rising = (model, curve) if leads[0] < 0 else (versus, curve.reversed())
+    zero = rising.zero(*_around_the_first_rise(rising))
+    return answer("flips" if flips else "unclear", ahead, zero, flips)
 
 
-def _zero(x: NDArray, curves: NDArray) -> NDArray:
-    """Where each curve, taken as straight between levels, rises through zero; ±inf if outside.
-
-    A noisy curve may cross several times. The crossing chosen is the one that leaves the most of
-    the curve below zero before it, and above zero after it.
-    """
-    totals = np.cumsum(np.column_stack([np.zeros(len(curves)), np.nan_to_num(curves)]), axis=1)
-    first_above = totals.argmin(axis=1)
-    right, rows = np.clip(first_above, 1, len(x) - 1), np.arange(len(curves))
-    below, above = np.nan_to_num(curves[rows, right - 1]), np.nan_to_num(curves[rows, right])
-    with np.errstate(all="ignore"):
-        inside = x[right - 1] + (x[right] - x[right - 1]) * below / (below - above)
-    return np.select([first_above == 0, first_above == len(x)], [-np.inf, np.inf], inside)
-
-
-def _bend(x: NDArray, mean: NDArray, value: float) -> float:
-    """How far the flip moves if the curve is smooth between the levels, and not straight."""
-    fine = np.union1d(x, np.linspace(x[0], x[-1], 2_000))
-    smooth = _zero(fine, CubicSpline(x, mean)(fine)[None])[0]
-    return float(smooth - value) if np.isfinite([smooth, value]).all() else 0.0
-
-
-def _interval(x: NDArray, lead: NDArray) -> Any:
-    """Percentiles of the flip over resampled replicates, widened as t is beside the normal."""
-    lead = lead[:, np.isfinite(lead).any(axis=0)]
-    count, generator = lead.shape[1], np.random.default_rng(0)
-    if count < 5:
-        return -np.inf, np.inf
-    values, scored, flips = np.nan_to_num(lead).T, 1.0 * np.isfinite(lead).T, []
-    for _ in range(RESAMPLES // 100):
-        weights = generator.multinomial(count, np.full(count, 1 / count), size=100)
-        flips.append(_zero(x, (weights @ values) / np.maximum(weights @ scored, 1)))
-    tail = ndtr(np.sqrt(count / (count - 1)) * stdtrit(count - 1, 0.025))
-    return np.sort(np.concatenate(flips))[[int(tail * RESAMPLES), -1 - int(tail * RESAMPLES)]]
+def _around_the_first_rise(curve: Curve) -> tuple[int, int]:
+    """The first clear lead, or else the largest; and the last clear deficit before it, if any."""
+    ahead = np.flatnonzero(curve.clear > 0)
+    stop = ahead[0] if len(ahead) else curve.mean.argmax()
+    behind = np.flatnonzero(curve.clear[:stop] < 0)
+    return int(behind[-1]) if len(behind) else 0, int(stop)
 
 
 def plateau(
@@ -157,69 +105,131 @@ def plateau(
     *,
     better: Better = None,
 ) -> xr.Dataset:
-    """The size from which each model's mean is within a margin of its own `best`.
+    """The size from which each model is within a margin of its own best: a learning curve's end.
 
-    Its best is its mean at the largest size. That is a plateau only if the model has `levelled`:
-    if it is already within the margin at the size before. `value`, `lower` and `upper` are as for
-    `crossover`.
+    A model's best is its mean at the largest size. The estimate and its interval are found as for
+    `crossover`, on the log scale.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        Of a study that sweeps `field`.
+    field : str
+        A swept size, such as "n_train" or "events".
+    margin : float, default 0.01
+        How near to the best is near enough, on the measure's scale.
+    measure : str, default "c_index"
+        Any numeric variable with a dimension `replicate`.
+    better : {"higher", "lower"} or float, optional
+        Which values are better. It is required for a variable that is not one of a study's
+        measures.
+
+    Returns
+    -------
+    xarray.Dataset
+        `best`, and the size `value` with its 95% limits `lower` and `upper`. One that is -inf lies
+        below the smallest size. The size is a plateau only if the model has `levelled`: if it is
+        clearly within the margin at the size before the largest. It is `improving` if it is
+        clearly outside the margin there. If neither holds, more replicates are needed to tell.
+
+    Examples
+    --------
+    >>> sizes = np.array([100, 200, 400, 800, 1600])
+    >>> scores = (0.7 - 5 / sizes)[:, None] + [-0.001, 0, 0.001]
+    >>> results = xr.Dataset({"score": (("n_train", "replicate"), scores)}, {"n_train": sizes})
+    >>> found = plateau(results, "n_train", measure="score", better="higher")
+    >>> found["levelled"].item(), round(found["value"].item())
+    (True, 386)
     """
-    merit = (
-        variables.merit(variables.measure(results, measure, better))
-        .sortby(field)
-        .transpose(..., field, "replicate")
+    if not 0 < margin < np.inf:
+        raise InputError(f"margin: should be a positive number, but is {margin}")
+    values = variables.measure(results, measure, better)
+    require_swept_number(results, values, field)
+    values = values.sortby(field)
+    merit = variables.merit(values)
+    lead = merit - merit.isel({field: -1}, drop=True) + margin
+    found = for_each_curve(lead, field, bool(values[field].min() > 0), _last_rise)
+    before = describe(lead.isel({field: -2}, drop=True))
+    return found.assign(
+        best=describe(values.isel({field: -1}, drop=True))["mean"],
+        levelled=(before["lower"] > 0) & ~np.isnan(found["upper"]),
+        improving=before["upper"] < 0,
     )
-    lead, levels = (
-        merit - merit.isel({field: -1}, drop=True) + margin,
-        merit[field].values.astype(float),
-    )
-    x, rows = np.log(levels), []
-    for position in np.ndindex(lead.shape[:-2]):
-        scored = np.isfinite(curve := lead.values[position]).any(axis=1)
-        places = np.full(3, np.nan)
-        if scored.sum() > 1:
-            places = np.array(
-                [
-                    _zero(x[scored], np.nanmean(curve[scored], axis=1)[None])[0],
-                    *_interval(x[scored], curve[scored]),
-                ]
-            )
-        rows.append(np.where(np.isfinite(places), np.exp(places), places))
-    dims, table = lead.dims[:-2], np.reshape(rows, (*lead.shape[:-2], 3))
-    found = xr.Dataset(
-        {
-            name: (dims, table[..., column])
-            for column, name in enumerate(("value", "lower", "upper"))
-        },
-        {dim: lead[dim].values for dim in dims},
-    )
-    best = results[measure].sortby(field).isel({field: -1}, drop=True).mean("replicate")
-    return found.assign(best=best, levelled=found["value"] <= levels[max(len(levels) - 2, 0)])
+
+
+def _last_rise(curve: Curve) -> dict[str, object]:
+    behind = np.flatnonzero(curve.clear < 0)
+    start = int(behind[-1]) if len(behind) else 0
+    ahead = start + np.flatnonzero(curve.clear[start:] > 0)
+    stop = int(ahead[0]) if len(ahead) else len(curve.levels) - 1
+    if len(curve.levels) < 2:
+        zero = Zero()
+    elif stop == 0:
+        zero = Zero(-np.inf, -np.inf, -np.inf)
+    else:
+        zero = curve.zero(start, stop)
+    return {"value": zero.value, "lower": zero.lower, "upper": zero.upper}
 
 
 def winners(
     results: xr.Dataset,
     measure: str = "c_index",
-    among: list[str] | None = None,
+    among: Sequence[str] | None = None,
     *,
     better: Better = None,
 ) -> xr.Dataset:
-    """The best of the fitted models in each cell.
+    """The best model in each cell, and whether it is clearly the best.
 
-    `winner` has the best mean, and is "" where no model was scored. `tied` is true unless its
-    paired 95% interval against every other scored model excludes zero. `merit` is each model's
-    mean, turned so that more is better.
+    A winner is clear if it leads every other model in a paired t test, with Holm's adjustment for
+    the number of cells. So if the models are equal, at most 5% of maps have any clear winner.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        From `run` or `compare`, or opened from results.nc.
+    measure : str, default "c_index"
+        Any numeric variable with the dimensions `model` and `replicate`.
+    among : list of str, optional
+        The models in the contest. By default, all but the oracle.
+    better : {"higher", "lower"} or float, optional
+        Which values win: the higher, the lower, or those nearer to this number. A study's own
+        measures know it. It is required for any other variable.
+
+    Returns
+    -------
+    xarray.Dataset
+        `winner` has the best mean, and is "" where no model was scored. `p_value` is that of its
+        least certain lead, adjusted, and `tied` is true unless that is below 0.05. `merit` is each
+        model's mean, turned so that more is better.
+
+    Examples
+    --------
+    >>> errors = [[0.20, 0.22, 0.21, 0.19], [0.21, 0.24, 0.20, 0.21]]
+    >>> results = xr.Dataset({"error": (("model", "replicate"), errors)}, {"model": ["a", "b"]})
+    >>> best = winners(results, "error", better="lower")
+    >>> best["winner"].item(), best["tied"].item()
+    ('a', True)
     """
-    names = among or about.contenders(results)
-    merit = variables.merit(variables.measure(results, measure, better)).sel(model=names)
+    values = variables.measure(results, measure, better)
+    variables.require_models(values, *among or ())
+    merit = variables.merit(values).sel(model=list(among or about.contenders(results)))
+    if not merit.sizes["model"]:
+        raise InputError("the results have no fitted model")
     mean = describe(merit)["mean"]
-    ranked = mean.fillna(-np.inf)
-    best, scored = ranked.argmax("model"), mean.notnull()
+    scored = mean.notnull()
+    best = mean.fillna(-np.inf).argmax("model")
     winner = mean["model"].isel(model=best).drop_vars("model")
-    beaten = describe(merit.isel(model=best).drop_vars("model") - merit)["lower"] > 0
+    lead = describe(merit.isel(model=best, drop=True) - merit)
+    rivals = scored & (mean["model"] != winner)
+    # Where fits failed, the best mean can trail on the replicates that two models share.
+    by_rival = p_values(lead).where(lead["mean"] > 0, 1)
+    weakest = by_rival.where(rivals, 0).max("model")
+    p_value = weakest.copy(data=holm(weakest.values.ravel()).reshape(weakest.shape))
     return xr.Dataset(
         {
             "winner": winner.where(scored.any("model"), ""),
-            "tied": (scored & ~beaten & (mean["model"] != winner)).any("model"),
+            "tied": p_value >= ALPHA,
+            "p_value": p_value.where(rivals.any("model")),
             "merit": mean,
         }
     )

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from simstudy.cohort import resampling
 from simstudy.cohort.splitting import LeaveEachOut
 from simstudy.data.facts import Caveat, SourceFacts
 from simstudy.outcomes import BINARY, SURVIVAL
@@ -30,6 +29,16 @@ CHANGING_SLOPE = Caveat(
     about="calibration_slope",
 )
 
+_SPLITS = (
+    "The data were split by {}. Imputation, coding, knots, screening and tuning were learnt from "
+    "each split's training rows alone. Splits overlap, so standard errors have Nadeau and Bengio's "
+    "correction, and more repeats do not shrink them to zero."
+)
+_NARROW_INTERVALS = Caveat(
+    text="These results keep the standard errors of release 0.1.0, which can be a quarter too "
+    "small where the signal is weak. Run the comparison again before you quote a narrow win."
+)
+
 
 def facts(study: dict[str, Any], source: dict[str, Any]) -> SourceFacts:
     cohort = source.get("cohort")
@@ -42,12 +51,14 @@ def facts(study: dict[str, Any], source: dict[str, Any]) -> SourceFacts:
 
 def _of_table(study: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
     caveats = list(LeaveEachOut.caveats) if study["data"]["resampling"] == "loo" else []
+    if study["data"]["resampling"] in ("kfold", "holdout"):
+        caveats.append(_NARROW_INTERVALS)
     if source["censoring_p"] < 0.01:
         caveats.append(DEPENDENT_CENSORING)
     return {
         "section": "data",
         "knows_truth": False,
-        "method": resampling.METHOD.format(source["resampling"]),
+        "method": _SPLITS.format(source["resampling"]),
         "resampling": source["resampling"],
         "independent_rows": not source["cohort"]["group"],
         "caveats": caveats,

@@ -1,28 +1,51 @@
-"""Set a study's published figures beside its own results."""
+"""Set a study's published figures beside its own results (docs/methods.md, "Published figures")."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from simstudy.analysis.precision import values_of
-from simstudy.analysis.results import ideal_of, overlap, study_of
+from simstudy.analysis.results import ideal_of, is_resampled, study_of
 from simstudy.analysis.summaries import describe, describe_rate, difference, wins
-from simstudy.analysis.truth import effect_performance
+from simstudy.analysis.truth import effect_performance, mcse_of_sd
 from simstudy.analysis.variables import Better, measure, merit
 from simstudy.study.quantities import Published, PublishedFigure
 
 LEVEL = 0.99  # for each figure, so that a table of some dozens is not expected to flag several
+_AGREES = {"agrees": True, "differs": False, "inconclusive": None}
+_FEWEST_REPLICATES = 5  # whose spread can show that a tolerance is narrow
+_RATES = ("win_rate", "coverage")
+
+
+class Estimate(NamedTuple):
+    """A statistic of our own replicates."""
+
+    mean: float
+    mcse: float
+    n: float
+
+
+class Agreement(NamedTuple):
+    """Ours against a published figure."""
+
+    difference: float  # from the figure, or from the nearer end of its range
+    se: float  # of that difference
+    tolerance: float
+    verdict: str
 
 
 def compare_published(results: xr.Dataset) -> pd.DataFrame:
     """One row for each figure and each cell that it applies to.
 
     `se` is the Monte Carlo SE of the difference: ours and theirs together, with theirs taken from
-    our spread and their number of replicates. `agrees` allows for the figure's rounding.
+    our spread and their number of replicates. `tolerance` is the half-width of its 99% interval,
+    plus the figure's rounding. `verdict` is "differs" beyond that. Within it, it is "agrees", or
+    "inconclusive" if we have too few replicates for a narrow tolerance. `agrees` is True, False or
+    None for those three.
     """
     stated = study_of(results).get("published")
     if not stated:
@@ -35,17 +58,16 @@ def compare_published(results: xr.Dataset) -> pd.DataFrame:
 
 
 def _rows(results: xr.Dataset, figure: PublishedFigure, theirs: int) -> Iterator[dict[str, Any]]:
-    ours = _ours(results, figure)
-    for position in np.ndindex(ours["mean"].shape):
-        here = ours.isel(dict(zip(ours["mean"].dims, position, strict=True)))
-        value, mcse, count = (float(here[name]) for name in ("mean", "mcse", "n"))
-        nearest = float(np.clip(value, min(figure.value), max(figure.value)))
-        se = mcse * np.sqrt(1 + count / theirs) if not overlap(ours) else mcse * np.sqrt(2)
-        if figure.statistic in ("win_rate", "coverage") and count:
-            pooled = (value * count + nearest * theirs) / (count + theirs)
-            se = np.sqrt(pooled * (1 - pooled) * (1 / count + 1 / theirs))
-        margin = stdtrit(count - 1, (1 + LEVEL) / 2) * se + _rounding(figure.value)
-        levels = {str(dim): here[dim].item() for dim in ours["mean"].dims}
+    summary = _ours(results, figure)
+    dims = summary["mean"].dims
+    columns = [summary[name].transpose(*dims).values for name in Estimate._fields]
+    coordinates = [summary[dim].values.tolist() for dim in dims]
+    shares_rows = is_resampled(results)
+    for position in np.ndindex(summary["mean"].shape):
+        ours = Estimate(*(float(column[position]) for column in columns))
+        agreement = _agreement(ours, figure, theirs, shares_rows)
+        place = zip(dims, coordinates, position, strict=True)
+        levels = {str(dim): each[at] for dim, each, at in place}
         yield {
             "measure": figure.measure,
             "statistic": figure.statistic,
@@ -54,27 +76,51 @@ def _rows(results: xr.Dataset, figure: PublishedFigure, theirs: int) -> Iterator
             "at": figure.at | levels,
             "published": figure.value,
             "their_replicates": theirs,
-            "ours": value,
-            "mcse": mcse,
-            "difference": value - nearest,
-            "se": se,
-            "agrees": bool(abs(value - nearest) <= margin) if np.isfinite(margin) else None,
+            "ours": ours.mean,
+            "mcse": ours.mcse,
+            **agreement._asdict(),
+            "agrees": _AGREES[agreement.verdict],
         }
 
 
+def _agreement(
+    ours: Estimate, figure: PublishedFigure, theirs: int, shares_rows: bool
+) -> Agreement:
+    nearest = float(np.clip(ours.mean, min(figure.value), max(figure.value)))
+    gap = ours.mean - nearest
+    if ours.n < 2:
+        return Agreement(gap, np.nan, np.nan, "inconclusive")
+    sd = ours.mcse * np.sqrt(ours.n)  # of one replicate
+    if figure.statistic in _RATES:
+        # With two more hits and two more misses, a rate of 0 or 1 is not taken for exact.
+        pooled = (ours.mean * ours.n + nearest * theirs + 2) / (ours.n + theirs + 4)
+        sd = np.sqrt(pooled * (1 - pooled))
+    our_se = sd / np.sqrt(ours.n)
+    their_se = our_se if shares_rows else sd / np.sqrt(theirs)
+    se = np.hypot(our_se, their_se)
+    margin = stdtrit(ours.n - 1, (1 + LEVEL) / 2) * se
+    tolerance = margin + _rounding(figure.value)
+    unavoidable = ndtri((1 + LEVEL) / 2) * their_se  # however many replicates we had
+    is_narrow = margin <= max(2 * unavoidable, sd / 2, 0.05 * abs(nearest))
+    if abs(gap) > tolerance:
+        return Agreement(gap, se, tolerance, "differs")
+    is_shown = is_narrow and ours.n >= _FEWEST_REPLICATES
+    return Agreement(gap, se, tolerance, "agrees" if is_shown else "inconclusive")
+
+
 def _ours(results: xr.Dataset, figure: PublishedFigure) -> xr.Dataset:
+    """The `mean`, `mcse` and `n` of the figure's statistic."""
     if figure.statistic == "win_rate":
         better: Better = "higher" if ideal_of(results, figure.measure) is None else None
         merits = merit(measure(results, figure.measure, better)).sel(figure.at)
         return describe_rate(wins(difference(merits, str(figure.model), str(figure.minus))))
-    if figure.statistic in ("mean", "sd"):
+    if figure.statistic == "mean":
+        return describe(values_of(results, figure))
+    if figure.statistic == "sd":
         summary = describe(values_of(results, figure))
-        freedom = (summary["n"] - 1).where(summary["n"] > 1)
-        spread = summary.assign(mean=summary["sd"], mcse=summary["sd"] / np.sqrt(2 * freedom))
-        return summary if figure.statistic == "mean" else spread
-    table = effect_performance(results).sel(
-        figure.at | ({"model": figure.model} if figure.model else {})
-    )
+        return summary.assign(mean=summary["sd"], mcse=mcse_of_sd(summary))
+    place = figure.at | ({"model": figure.model} if figure.model else {})
+    table = effect_performance(results).sel(place)
     return xr.Dataset(
         {
             "n": table["n"],

@@ -2,6 +2,7 @@
 
 import numpy as np
 import xarray as xr
+from scipy.special import stdtrit
 
 from simstudy.analysis.summaries import describe, describe_rate
 from simstudy.analysis.variables import measure
@@ -23,9 +24,9 @@ def effect_performance(results: xr.Dataset) -> xr.Dataset:
     -------
     xarray.Dataset
         `n`, `true_effect`, `estimate`, `bias`, `empirical_se`, `model_se`, `mse`, `coverage` and
-        `power`. Each estimate has its Monte Carlo SE, such as `bias_mcse`, and the two rates have
-        Wilson's 95% limits, such as `power_lower`. Bias, MSE and coverage are NaN where the true
-        effect is not one constant.
+        `power`. Each estimate has its Monte Carlo SE, such as `bias_mcse`, and its 95% limits,
+        such as `bias_lower`. Bias, MSE and coverage are NaN where the true effect is not one
+        constant.
 
     Examples
     --------
@@ -54,11 +55,25 @@ def effect_performance(results: xr.Dataset) -> xr.Dataset:
         "model_se": model_se,
         "model_se_mcse": variance["mcse"] / (2 * model_se),
     }
-    for name, summary in ({"bias": describe(error), "mse": describe(error**2)} | rates).items():
+    means = {"bias": describe(error), "mse": _on_the_log_scale(describe(error**2))} | rates
+    for name, summary in means.items():
         table |= {name: summary["mean"], f"{name}_mcse": summary["mcse"]}
-    for name, rate in rates.items():
-        table |= {f"{name}_lower": rate["lower"], f"{name}_upper": rate["upper"]}
+    deviations = describe((estimate - estimates["mean"]) ** 2).assign(mean=estimates["sd"] ** 2)
+    limits = means | {
+        "estimate": estimates,
+        "empirical_se": _on_the_log_scale(deviations)[["lower", "upper"]] ** 0.5,
+        "model_se": _on_the_log_scale(variance)[["lower", "upper"]] ** 0.5,
+    }
+    for name, summary in limits.items():
+        table |= {f"{name}_lower": summary["lower"], f"{name}_upper": summary["upper"]}
     return xr.Dataset(table)
+
+
+def _on_the_log_scale(summary: xr.Dataset) -> xr.Dataset:
+    """With the t interval of a positive mean's logarithm, which allows for the skew of squares."""
+    relative = (summary["mcse"] / summary["mean"]).where(summary["mcse"] != 0, 0)
+    factor = np.exp(stdtrit(summary["n"] - 1, 0.975) * relative)
+    return summary.assign(lower=summary["mean"] / factor, upper=summary["mean"] * factor)
 
 
 def mcse_of_sd(summary: xr.Dataset) -> xr.DataArray:
@@ -81,8 +96,9 @@ def instability(results: xr.Dataset) -> xr.Dataset:
     -------
     xarray.Dataset
         `instability` is the mean over the panel of each patient's SD over the `n` replicates, and
-        `mcse` is its jackknife standard error. `patient_sd`, `patient_bias` and `patient_error`,
-        the mean absolute error, are by patient.
+        `mcse` is its jackknife standard error. `lower` and `upper` are its 95% limits, by Student's
+        t on the log scale. `patient_sd`, `patient_bias` and `patient_error`, the mean absolute
+        error, are by patient.
 
     Examples
     --------
@@ -94,11 +110,16 @@ def instability(results: xr.Dataset) -> xr.Dataset:
     predicted = measure(results, "panel_predicted")
     by_patient = describe(predicted)
     count = by_patient["n"].max("patient")
+    mean_sd = by_patient["sd"].mean("patient", skipna=False)
+    mcse = _jackknife_mcse(predicted, by_patient, count.where(count > 2))
+    limits = _on_the_log_scale(xr.Dataset({"n": count, "mean": mean_sd, "mcse": mcse}))
     return xr.Dataset(
         {
             "n": count,
-            "instability": by_patient["sd"].mean("patient", skipna=False),
-            "mcse": _jackknife_mcse(predicted, by_patient, count.where(count > 2)),
+            "instability": mean_sd,
+            "mcse": mcse,
+            "lower": limits["lower"],
+            "upper": limits["upper"],
             "patient_sd": by_patient["sd"],
             "patient_bias": by_patient["mean"] - results["panel_true"],
             "patient_error": describe(abs(predicted - results["panel_true"]))["mean"],

@@ -26,7 +26,8 @@ MAX_LEFT_OUT = 2_000
 METHOD = (
     "The data were split by {}. Imputation, coding, knots, screening and tuning were learnt from "
     "each split's training rows alone. Splits overlap, so standard errors have Nadeau and Bengio's "
-    "correction, and more repeats do not shrink them to zero."
+    "correction, enlarged for chance patterns that training and test rows share. More repeats do "
+    "not shrink them to zero."
 )
 _FEWEST_EVENTS = 6
 _SCHEMES_OF_FIELD = {
@@ -49,7 +50,7 @@ class Splits(Source):
 
     @property
     def overlap(self) -> float:
-        return self.scheme.test_share / (1 - self.scheme.test_share)
+        return self.scheme.overlap
 
     def draw(self, replicate: int, streams: Streams) -> Replicate:
         repeat, fold = divmod(replicate - 1, self.scheme.folds)

@@ -23,6 +23,18 @@ class Scheme(ABC):
     folds: int = 1
     test_share: float = math.exp(-1)  # of the patients, on average
 
+    @property
+    def overlap(self) -> float:
+        """The variance that no number of splits removes, over the variance between splits.
+
+        It is the larger of two ratios (docs/methods.md, "Splits of a table"): Nadeau and Bengio's,
+        for the luck of the test rows, and that for chance patterns which test and training rows
+        share. The second is what remains when there is no signal, or when two models are equal.
+        """
+        share = self.test_share
+        apart = 2 * share * (1 - share)  # the chance that a split separates two patients
+        return max(share / (1 - share), apart / (1 - apart))
+
     @abstractmethod
     def draw(self, cohort: Sample, fold: int, generator: np.random.Generator) -> Replicate:
         """`generator` is the same for all the folds of a repeat."""
@@ -85,6 +97,11 @@ class HoldOut(_Stratified):
 @dataclass(frozen=True)
 class Bootstrap(_Stratified):
     default_repeats = 50
+
+    @property
+    def overlap(self) -> float:
+        """Copies in the training rows make the two ratios equal."""
+        return self.test_share / (1 - self.test_share)
 
     def _copies(self, size: int, generator: np.random.Generator) -> NDArray:
         return generator.multinomial(size, np.full(size, 1 / size))

@@ -35,7 +35,7 @@ class Source(ABC):
 
     @property
     def overlap(self) -> float:
-        """Nadeau and Bengio's (2003) ratio of test to training rows, if replicates share rows.
+        """If replicates share rows: the variance that they share, over that between them.
 
         Such replicates are worth fewer independent ones.
         """

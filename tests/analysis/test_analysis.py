@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import xarray as xr
 from helpers import run
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import stats
 
@@ -33,6 +35,20 @@ def with_lead(lead, levels, seed=0, sd=0.1, replicates=20):
         generator.normal(size=replicates) + 0.5 * generator.normal(size=(len(lead), replicates))
     )
     return results_of(np.stack([np.c_[lead] + noise, 0 * noise], axis=1), x=levels)
+
+
+def many_studies(lead, levels, count=400, sd=0.1):
+    """Independent results, along a dimension `study`."""
+    generator = np.random.default_rng(0)
+    shape = (count, len(levels), 20)
+    errors = generator.normal(size=(count, 1, shape[-1])) + 0.5 * generator.normal(size=shape)
+    own = np.c_[lead] + sd * errors
+    return results_of(np.stack([own, 0 * own], axis=2), study=range(count), x=levels)
+
+
+def with_figures(results, *figures):
+    stated = {"published": {"replicates": 1, "figures": list(figures)}}
+    return results.assign_attrs(study=json.dumps(json.loads(results.attrs["study"]) | stated))
 
 
 def test_summaries_agree_with_scipy():
@@ -106,12 +122,10 @@ def test_instability_and_its_jackknife():
 
 def test_a_crossovers_interval_covers_as_often_as_it_claims():
     levels = np.linspace(0, 1, 6)
-    flips = [
-        analysis.crossover(with_lead(levels - 0.37, levels, seed), "a", "b", "x")
-        for seed in range(150)
-    ]
-    assert {(each["verdict"].item(), each["ahead"].item()) for each in flips} == {("flips", "a")}
-    assert 0.9 <= np.mean([each["lower"] <= 0.37 <= each["upper"] for each in flips]) <= 0.99
+    flips = analysis.crossover(many_studies(levels - 0.37, levels), "a", "b", "x")
+    assert (flips["verdict"] == "flips").all()
+    assert (flips["ahead"] == "a").all()
+    assert 0.94 <= ((flips["lower"] <= 0.37) & (flips["upper"] >= 0.37)).mean() <= 0.99
 
 
 @pytest.mark.parametrize(
@@ -121,7 +135,8 @@ def test_a_crossovers_interval_covers_as_often_as_it_claims():
         ([-3, -1, 1], [2, 1, 0], "flips", "b", 0.5, 1),
         ([-1, 1, 2, 3], [100, 400, 1600, 6400], "flips", "a", 200, 1),
         ([-1, 1, -5, -5], [0, 1, 2, 3], "flips", "a", 0.5, 2),
-        ([np.nan, -1, np.nan, 1], [0, 1, 2, 3], "flips", "a", 2, 1),
+        ([np.nan, -1, np.nan, 1], [0, 1, 2, 3], "flips", "a", np.nan, 1),
+        ([-3, -1, np.nan, 1], [0, 1, 2, 3], "flips", "a", 2, 1),
         ([np.nan, np.nan, 1], [0, 1, 2], "no data", "", np.nan, 0),
     ],
 )
@@ -156,13 +171,86 @@ def test_winners_mark_ties_and_pass_over_the_unscored():
 def test_a_published_figure_is_judged_by_the_error_of_both_sides():
     results = with_lead([0.5], [1], sd=0.01, replicates=100)
     figures = [{"model": "a", "value": 0.52, "replicates": count} for count in (1, 100)]
-    study = json.loads(results.attrs["study"]) | {
-        "published": {"replicates": 1, "figures": figures}
-    }
-    table = compare_published(results.assign_attrs(study=json.dumps(study)))
+    table = compare_published(with_figures(results, *figures))
     assert table["agrees"].tolist() == [True, False]
     assert_allclose(
         table["se"], results["c_index"][0, 0].std(ddof=1).item() * np.sqrt([1.01, 0.02])
+    )
+
+
+@pytest.mark.parametrize("replicates, verdict", [(2, "inconclusive"), (20, "agrees")])
+def test_a_wide_tolerance_is_shown_and_is_no_agreement(replicates, verdict):
+    results = with_lead([0.7], [1], sd=0.01, replicates=replicates)
+    figure = {"model": "a", "value": 0.7, "replicates": 20}
+    (row,) = compare_published(with_figures(results, figure)).to_dict("records")
+    assert row["verdict"] == verdict
+    assert row["tolerance"] == pytest.approx(stats.t.ppf(0.995, replicates - 1) * row["se"] + 5e-4)
+    far = figure | {"value": 0.7 + 2 * row["tolerance"]}
+    assert compare_published(with_figures(results, far))["verdict"].item() == "differs"
+
+
+def test_five_wins_do_not_confirm_a_published_win_rate():
+    figure = {"model": "a", "minus": "b", "statistic": "win_rate", "value": 1, "replicates": 1000}
+    verdicts = [
+        compare_published(with_figures(with_lead([1], [1], replicates=count), figure))["verdict"]
+        for count in (5, 100)
+    ]
+    assert [each.item() for each in verdicts] == ["inconclusive", "agrees"]
+
+
+@pytest.mark.parametrize("levels", [[100, 1000, 5000], [100, 2500, 5000], [50, 100, 1000, 5000]])
+def test_a_coarse_grids_interval_holds_the_flip_of_a_learning_curve(levels):
+    lead = 0.01 * (1 - 347 / np.array(levels))
+    flip = analysis.crossover(with_lead(lead, levels, sd=5e-4), "a", "b", "x")
+    assert 100 <= flip["lower"] < 347 < flip["upper"] <= min(each for each in levels if each > 347)
+
+
+def test_two_levels_give_only_the_bracket():
+    flip = analysis.crossover(with_lead([-0.025, 0.009], [100, 5000], sd=5e-4), "a", "b", "x")
+    assert flip["verdict"] == "flips"
+    assert np.isnan(flip["value"])
+    assert [flip[each] for each in ("lower", "upper", "left", "right")] == [100, 5000] * 2
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(st.floats(1.05, 3.95), st.floats(-4, 4).filter(lambda bend: abs(bend) > 0.01))
+def test_the_interval_holds_the_zero_of_any_curve_that_bends_one_way(zero, bend):
+    levels = np.arange(5.0) + 0.5
+    lead = np.expm1(bend * (levels - zero)) / bend
+    flip = analysis.crossover(with_lead(lead, levels, sd=1e-9), "a", "b", "x")
+    assert flip["lower"] <= zero <= flip["upper"]
+
+
+def test_a_straight_lead_gets_fiellers_interval():
+    noise = np.random.default_rng(0).normal(size=(3, 30))
+    lead = np.c_[[-0.4, 0.6, 1.6]] + 0.3 * (noise - noise.mean(axis=1, keepdims=True))
+    flip = analysis.crossover(results_of(np.stack([lead, 0 * lead], 1), x=[0, 1, 2]), "a", "b", "x")
+    for limit in (flip["lower"].item(), flip["upper"].item()):
+        between = (1 - limit) * lead[0] + limit * lead[1]
+        assert stats.ttest_1samp(between, 0).pvalue == pytest.approx(0.05, abs=0.007)
+
+
+def test_one_map_of_equal_models_in_twenty_has_a_clear_winner():
+    maps = np.random.default_rng(0).normal(size=(200, 3, 3, 2, 20))
+    clear = [
+        not analysis.winners(results_of(each, x=range(3), z=range(3)))["tied"].all()
+        for each in maps
+    ]
+    assert 0.01 <= np.mean(clear) <= 0.09  # cell by cell, it would be 37%
+
+
+def test_levels_where_two_models_are_equal_make_no_flip():
+    lead = [0] * 8 + [1, 2]
+    flips = analysis.crossover(many_studies(lead, np.arange(10)), "a", "b", "x")
+    assert (flips["verdict"] == "flips").mean() < 0.04
+
+
+@pytest.mark.parametrize("gain, levelled, improving", [(0, 1, 0), (0.01, 0, 0), (0.02, 0, 1)])
+def test_a_plateau_is_claimed_or_denied_only_when_it_is_clear(gain, levelled, improving):
+    studies = many_studies([0.6, 0.7 - gain, 0.7], [100, 200, 400], sd=0.005).sel(model="a")
+    found = analysis.plateau(studies, "x")
+    assert_allclose(
+        [found["levelled"].mean(), found["improving"].mean()], [levelled, improving], atol=0.05
     )
 
 

@@ -11,7 +11,10 @@ from numpy.testing import assert_allclose
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, api
 from simstudy.cohort.resampling import Resampling
+from simstudy.cohort.splitting import Bootstrap, HoldOut, KFold
+from simstudy.data.sample import Sample
 from simstudy.models import Cox
+from simstudy.outcomes import BINARY
 from simstudy.study.kinds.survival import CoxSpec
 from simstudy.study.seeds import Seeds
 
@@ -59,7 +62,7 @@ def test_intervals_allow_for_overlap_and_repeats_add_on():
     results = run(api.comparison_of(TIED, repeats=3, **options), "out")
     assert stored("out") == 30
     assert (results["repeat"][10], results["fold"][10]) == (2, 1)
-    expected = results["c_index"].std(ddof=1) * np.sqrt(1 / 30 + 1 / 9)
+    expected = results["c_index"].std(ddof=1) * np.sqrt(1 / 30 + 0.18 / 0.82)
     assert analysis.summarise(results)["mcse"].item() == pytest.approx(expected.item())
 
 
@@ -241,3 +244,19 @@ def test_large_folds_stay_calibrated_when_follow_up_depends_on_a_covariate_and_t
     gap = results["calibration_observed"] - results["calibration_predicted"]
     assert abs(gap.mean()) < 0.02
     assert "Censoring depends on" in Path("out/report.md").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("scheme", [KFold(5), KFold(10), HoldOut(0.3), Bootstrap()], ids=repr)
+def test_the_overlap_is_exact_for_a_pattern_that_is_pure_chance(scheme):
+    """The score is the product of the training and the test means, over 20 columns of noise."""
+    rows = 60
+    sample = Sample(pd.DataFrame({"row": range(rows)}), BINARY.of(event=np.ones(rows)), BINARY)
+    drawn = [scheme.draw(sample, 0, np.random.default_rng(each)) for each in range(150)]
+    train, test = (
+        np.array([np.bincount(each.X["row"], minlength=rows) / len(each.y) for each in samples])
+        for samples in ([each.train for each in drawn], [each.test for each in drawn])
+    )
+    noise = np.random.default_rng(0).normal(size=(1500, rows, 20))
+    scores = ((train @ noise) * (test @ noise)).sum(axis=2)
+    shared = scores.mean(axis=1).var() / scores.var(axis=1, ddof=1).mean() - 1 / len(drawn)
+    assert shared == pytest.approx(scheme.overlap, rel=0.15)

@@ -9,8 +9,11 @@ from numpy.typing import NDArray
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.privacy import FEWEST_PATIENTS, inner_range
+from simstudy.outcomes.follow_up import FollowUp
 
 WITHHELD = "*"
+_NONE = "–"
+_NOT_REACHED = "not reached"
 Row = list[str]  # a name, and then a cell for each group of patients
 _COLUMNS = ["covariate", "All", "With the event", "Without"]
 
@@ -26,11 +29,34 @@ def describe(cohort: Cohort, outcome_rows: list[Row]) -> pd.DataFrame:
         elif name in cohort.indicators:
             rows += list(_level_rows(column, event, [0, 1]))[1:]
         else:
-            rows.append(number_row(column, event))
+            rows.append(_number_row(column, event))
     return pd.DataFrame(rows + outcome_rows, columns=_COLUMNS)
 
 
-def number_row(column: pd.Series, event: NDArray) -> Row:
+def duration_row(name: str, seen: FollowUp) -> Row:
+    """The Kaplan-Meier quartiles of a time, for everyone. They mean nothing by outcome."""
+    low, high = inner_range(seen.time)
+
+    def shown(share: float) -> str:
+        time = _kaplan_meier_quantile(seen, share)
+        if np.isnan(time):
+            return _NOT_REACHED
+        return f"{time:.4g}" if low <= time <= high else WITHHELD
+
+    return [name, _with_quartiles(*map(shown, (0.5, 0.25, 0.75))), _NONE, _NONE]
+
+
+def _kaplan_meier_quantile(seen: FollowUp, share: float) -> float:
+    """If the curve rests at just that level, it is the middle of that stretch, as in R."""
+    times = np.unique(seen.time[seen.event])
+    passed = np.round(1 - seen.kaplan_meier.at(times) - share, 10)
+    if not (passed >= 0).any():
+        return np.nan
+    end = times[passed > 0].min(initial=seen.time.max())
+    return (times[passed >= 0][0] + end) / 2
+
+
+def _number_row(column: pd.Series, event: NDArray) -> Row:
     groups = (column, column[event], column[~event])
     return [str(column.name), *(_quartiles(each.dropna()) for each in groups)]
 
@@ -38,7 +64,7 @@ def number_row(column: pd.Series, event: NDArray) -> Row:
 def _quartiles(values: pd.Series) -> str:
     """Each is shown only if five patients lie at or beyond it, on both sides."""
     if values.empty:
-        return "–"
+        return _NONE
     if len(values) < FEWEST_PATIENTS:
         return WITHHELD
     low, high = inner_range(values)
@@ -46,7 +72,11 @@ def _quartiles(values: pd.Series) -> str:
         f"{each:.4g}" if low <= each <= high else WITHHELD
         for each in values.quantile([0.5, 0.25, 0.75])
     )
-    if lower == upper == WITHHELD:
+    return _with_quartiles(median, lower, upper)
+
+
+def _with_quartiles(median: str, lower: str, upper: str) -> str:
+    if lower == upper and lower in (WITHHELD, _NOT_REACHED):
         return median
     return f"{median} ({lower} to {upper})"
 
@@ -71,7 +101,7 @@ def _withheld(counts: NDArray) -> NDArray[np.bool_]:
 
 def _count(count: int, known: int) -> str:
     if not known:
-        return "–"
+        return _NONE
     if 0 < count < FEWEST_PATIENTS:
         return WITHHELD
     return f"{count:,} ({count / known:.0%})"

@@ -5,43 +5,78 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtr
+from sklearn.base import clone
 
-from simstudy.core.privacy import joined_groups, publishable, singles_out
+from simstudy.core.privacy import FEWEST_PATIENTS, joined_groups, publishable, singles_out
+from simstudy.data.sample import Sample
 from simstudy.kernels.ranks.calibration import quantile_groups
-from simstudy.metrics.rates import Z_95
 from simstudy.models import Cox, Logistic
+from simstudy.models.imputation import impute_multiply, rubins_rules
 
 _ROWS_PER_BIN = 20
+_SD_FOR_A_UNIT_OF_ONE = (0.2, 20)
 
 
-def ratios(model: Cox | Logistic, X: pd.DataFrame) -> pd.DataFrame:
-    """A row for each term. One with no finite estimate, or that rests on a few rows, is blank."""
-    terms = model.design_.terms(model.columns_.values(X))
-    rare = [name for name, column in terms.items() if singles_out(column)]
-    blank = np.isin(model.terms_, [*model.dropped_, *model.infinite_, *rare])
-    estimate = np.where(blank, np.nan, model.coef_)
-    error = np.where(blank, np.nan, model.standard_errors_)
+def ratios(model: Cox | Logistic, sample: Sample, seed: int) -> pd.DataFrame:
+    """A row for each term of a regression, which is given unfitted.
+
+    If the sample has gaps, it is fitted to several completed tables, and pooled by Rubin's rules.
+    A term that has no finite estimate in some table, or that rests on a few rows, is blank.
+    """
+    tables = impute_multiply(sample.X, sample.y, sample.outcome, seed)
+    fits = [clone(model).fit(X, sample.y) for X in tables]
+    columns = fits[0].design_.terms(fits[0].columns_.values(tables[0]))
+    terms = fits[0].terms_
+    rare = [name for name, column in columns.items() if singles_out(column)]
+    by_table = np.array([_estimates(fit, rare).reindex(terms) for fit in fits])
+    pooled = rubins_rules(by_table[..., 0], by_table[..., 1])
+    lower, upper = pooled.interval()
+    logs = {"ratio": pooled.estimate, "lower": lower, "upper": upper}
+    unit = np.array([useful_unit(columns[term]) for term in terms])
     with np.errstate(over="ignore"):
         return pd.DataFrame(
             {
-                "term": model.terms_,
-                "coefficient": estimate,
-                "std_error": error,
-                "ratio": np.exp(estimate),
-                "lower": np.exp(estimate - Z_95 * error),
-                "upper": np.exp(estimate + Z_95 * error),
-                "p_value": 2 * ndtr(-abs(estimate / error)),
+                "term": terms,
+                "coefficient": pooled.estimate,
+                "std_error": pooled.standard_error,
+                **{name: np.exp(each) for name, each in logs.items()},
+                "p_value": pooled.p_value,
+                "unit": unit,
+                **{f"unit_{name}": np.exp(unit * each) for name, each in logs.items()},
             }
         )
+
+
+def _estimates(fit: Cox | Logistic, rare: list[str]) -> pd.DataFrame:
+    table = pd.DataFrame({"estimate": fit.coef_, "error": fit.standard_errors_}, fit.terms_)
+    return table[~table.index.isin([*fit.dropped_, *fit.infinite_, *rare])]
+
+
+def useful_unit(values: NDArray) -> float:
+    """The step to quote a ratio for: 1, unless that is far from the SD, and then a power of ten.
+
+    >>> useful_unit(np.array([50, 60, 70])), useful_unit(np.array([600, 1000, 1400]))
+    (1.0, 100.0)
+    """
+    sd = np.std(values)
+    low, high = _SD_FOR_A_UNIT_OF_ONE
+    is_count = (values == np.round(values)).all()
+    if sd == 0 or (sd < high and (sd >= low or is_count)):
+        return 1.0
+    return float(10 ** np.floor(np.log10(sd)))
 
 
 def binned_residuals(
     X: pd.DataFrame, residuals: NDArray, names: Iterable[str]
 ) -> dict[str, pd.DataFrame]:
-    """The mean residual and its SE in up to ten bins of each covariate that is continuous."""
-    continuous = (name for name in names if X[name].dtype.kind == "f" and X[name].nunique() > 2)
-    return {name: _bins(X[name].to_numpy(copy=True), residuals) for name in continuous}
+    """The mean residual and its SE in up to ten bins of each continuous covariate, where known."""
+    binned = {}
+    for name in names:
+        known = X[name].notna().to_numpy()
+        is_continuous = X[name].dtype.kind == "f" and X[name].nunique() > 2
+        if is_continuous and known.sum() >= 2 * FEWEST_PATIENTS:
+            binned[name] = _bins(X[name].to_numpy()[known], residuals[known])
+    return binned
 
 
 def _bins(x: NDArray, residuals: NDArray) -> pd.DataFrame:

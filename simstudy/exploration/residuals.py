@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import chdtrc
 
+from simstudy.analysis.significance import holm
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.regression.newton import standardise
 from simstudy.models import Cox
@@ -20,7 +21,10 @@ def martingale_residuals(cox: Cox, X: pd.DataFrame, y: NDArray) -> NDArray:
 
 
 def schoenfeld_test(cox: Cox, X: pd.DataFrame, y: NDArray) -> pd.DataFrame:
-    """The score test that each effect is constant in Kaplan-Meier time, as R's `cox.zph`."""
+    """The score test that each effect is constant in Kaplan-Meier time, as R's `cox.zph`.
+
+    The last row tests all together. `adjusted_p` is Holm's, for the number of covariates.
+    """
     estimated = np.isfinite(cox.standard_errors_)
     score, variance = _score_of_trends(cox, X, y, estimated)
     owners = np.array([_covariate_of(term, cox) for term in cox.terms_])[estimated]
@@ -31,7 +35,8 @@ def schoenfeld_test(cox: Cox, X: pd.DataFrame, y: NDArray) -> pd.DataFrame:
         for name, own in groups
     ]
     table = pd.DataFrame(rows, columns=["covariate", "chi_squared", "df"])
-    return table.assign(p_value=chdtrc(table["df"], table["chi_squared"]))
+    p_value = chdtrc(table["df"].to_numpy(), table["chi_squared"].to_numpy())
+    return table.assign(p_value=p_value, adjusted_p=[*holm(p_value[:-1]), p_value[-1]])
 
 
 def _covariate_of(term: str, cox: Cox) -> str:

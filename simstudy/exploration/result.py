@@ -24,10 +24,10 @@ class ForestScores(BaseModel, frozen=True):
     """How well a forest predicts. An outcome leaves out the scores that it does not have."""
 
     held_out: float  # the cross-validated concordance
-    error: float | None = None  # 1 - C
-    brier: float | None = None
+    beats_chance: bool  # whether that is above a half, in a one-sided test at 5%
+    brier: float | None = None  # out of bag
     time: float | None = None  # of that Brier score
-    crps: float | None = None  # the mean Brier score from time 0
+    crps: float | None = None  # the mean Brier score from time 0, out of bag
     until: float | None = None  # the end of that mean
 
 
@@ -63,10 +63,13 @@ class Exploration(Fits):
         Spearman's, of the numeric covariates.
     regression : DataFrame
         By term, the coefficient and the hazard or odds ratio, with its 95% interval and p-value.
+        They are for one unit; `unit_ratio`, `unit_lower` and `unit_upper` are for a step of `unit`,
+        which suits the covariate's spread. Missing values are multiply imputed.
     residuals : dict of DataFrame
         By covariate, the regression's mean residual in bins.
     proportionality : DataFrame or None
-        The Schoenfeld test of each covariate, and then of all together.
+        The Schoenfeld test of each covariate, and then of all together. `adjusted_p` allows for the
+        number of covariates.
     tree : estimator
         The fitted tree. `curves` has the survival in each of its nodes, in the order of its rules.
     forest : ForestScores
@@ -76,7 +79,7 @@ class Exploration(Fits):
     dependence : dict of DataFrame
         By covariate, the forest's partial dependence.
     error_by_trees, nested_errors : Series or None
-        The forest's error as trees, and as covariates, are added.
+        The forest's cross-validated error, 1 - C, as trees, and as covariates, are added.
     interactions : Series or None
         The strength of each pair in the forest.
     suggestions : list of Suggestion or None

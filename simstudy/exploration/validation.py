@@ -3,10 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+import xarray as xr
+from numpy.typing import ArrayLike, NDArray
 
+from simstudy.analysis.significance import ALPHA, p_values
+from simstudy.analysis.summaries import describe
+from simstudy.cohort.splitting import KFold
 from simstudy.data.folds import Folds, cross_validate, stratified_folds
 from simstudy.data.sample import Sample
+from simstudy.exploration.result import ForestScores
 from simstudy.outcomes import NO_TIMES
 from simstudy.study.kinds.spec import ModelSpec
 
@@ -38,5 +43,19 @@ def fit_by_fold(spec: ModelSpec, sample: Sample, seed: int) -> list[HeldOut]:
     return list(cross_validate(folds_of(sample, seed), fit))
 
 
-def mean_concordance(fits: list[HeldOut]) -> float:
-    return float(np.nanmean([each.concordance() for each in fits]))
+def concordance_scores(by_fold: ArrayLike) -> ForestScores:
+    """Not out of bag, since leaving one patient out moves the prediction against that patient."""
+    excess = np.subtract(by_fold, 0.5)
+    summary = describe(xr.DataArray(excess, {"overlap": KFold(len(excess)).overlap}, ["replicate"]))
+    beats_chance = summary["mean"] > 0 and p_values(summary) / 2 < ALPHA
+    return ForestScores(held_out=0.5 + summary["mean"].item(), beats_chance=bool(beats_chance))
+
+
+def concordances(spec: ModelSpec, sample: Sample, seed: int) -> list[float]:
+    """On each held-out fold."""
+    return [each.concordance() for each in fit_by_fold(spec, sample, seed)]
+
+
+def held_out_error(spec: ModelSpec, sample: Sample, seed: int) -> float:
+    """One minus the cross-validated concordance."""
+    return 1 - float(np.nanmean(concordances(spec, sample, seed)))

@@ -2,16 +2,25 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import outcome, reference, simulate
+from lifelines import CoxPHFitter, KaplanMeierFitter
 from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy import Scenario
 from simstudy.cohort.resampling import Resampling
+from simstudy.data.sample import Sample
+from simstudy.exploration.description import duration_row
 from simstudy.exploration.explore import explore
+from simstudy.exploration.regression import ratios
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
+from simstudy.exploration.validation import concordance_scores, concordances
 from simstudy.models import Cox, GuidedCox
+from simstudy.outcomes import SURVIVAL
+from simstudy.outcomes.follow_up import FollowUp
+from simstudy.study.kinds.survival import ForestSpec
 
 OUTCOME = {"time": "time", "event": "event"}
 TIED = reference("tied.csv").drop(columns="risk")
@@ -66,3 +75,79 @@ def test_filled_values_suggest_no_curve_and_a_small_group_gets_its_own_leaf():
     found = explore(cohort)
     assert found.suggestions == []
     assert "mets" in found.tree.describe()
+
+
+@pytest.fixture(scope="module")
+def like_lung():
+    """Heavy censoring, a 0/1 covariate, and one that is measured in hundreds."""
+    generator = np.random.default_rng(0)
+    sex = generator.integers(0, 2, 228)
+    calories = generator.normal(900, 400, 228).round()
+    failure = np.ceil(generator.exponential(350 * np.exp(0.55 * sex)))
+    leaving = np.ceil(generator.uniform(100, 1100, 228))
+    outcomes = {"time": np.minimum(failure, leaving), "event": 1 * (failure <= leaving)}
+    return pd.DataFrame({"sex": sex, "calories": calories} | outcomes)
+
+
+@pytest.mark.filterwarnings("ignore:Approximating using")
+def test_follow_up_is_by_reverse_kaplan_meier(like_lung):
+    rows = simstudy.explore(like_lung, **OUTCOME).description.set_index("covariate")["All"]
+    for name, event in (("Follow-up", 1 - like_lung["event"]), ("Time to", like_lung["event"])):
+        curve = KaplanMeierFitter().fit(like_lung["time"], event)
+        median, lower, upper = (curve.percentile(each) for each in (0.5, 0.75, 0.25))
+        assert rows.filter(like=name).item() == f"{median:g} ({lower:g} to {upper:g})"
+
+
+def test_a_quartile_of_time_may_be_a_midpoint_withheld_or_not_reached():
+    time = np.arange(1.0, 21)
+    assert duration_row("", FollowUp(time, time > 0))[1] == "10.5 (5.5 to 15.5)"
+    assert duration_row("", FollowUp(time, time < 12))[1] == "10.5 (5.5 to not reached)"
+    assert duration_row("", FollowUp(time, time > 17))[1] == "*"
+
+
+def test_the_error_of_one_binary_covariate_is_that_of_its_own_ranking(like_lung):
+    found = simstudy.explore(like_lung, covariates=["sex"], **OUTCOME)
+    own = 1 - simstudy.metrics.harrell_c(like_lung["time"], like_lung["event"], -like_lung["sex"])
+    assert own < 0.45
+    errors = [found.nested_errors["sex"], found.error_by_trees.iloc[-1], 1 - found.forest.held_out]
+    assert_allclose(errors, own, atol=0.015)
+
+
+def test_a_ratio_is_also_given_for_a_useful_unit(like_lung):
+    table = ratios(Cox(), Resampling(table=like_lung, **OUTCOME).cohort.sample(), 1)
+    hundreds = like_lung.assign(calories=like_lung["calories"] / 100)
+    theirs = CoxPHFitter().fit(hundreds, "time", "event").summary.filter(like="exp(coef)")
+    assert table["unit"].tolist() == [1, 100]
+    assert_allclose(table[["unit_ratio", "unit_lower", "unit_upper"]], theirs, rtol=1e-4)
+
+
+def test_a_confounder_with_gaps_leaves_no_false_effect():
+    generator = np.random.default_rng(0)
+    severity = generator.normal(size=3000)
+    treated = 1 * (severity + generator.normal(size=3000) > 0)
+    time = generator.exponential(np.exp(-0.8 * severity))
+    severity[generator.random(3000) < 0.3] = np.nan
+    outcomes = {"time": time.clip(max=2), "event": 1 * (time < 2)}
+    table = pd.DataFrame({"treated": treated, "severity": severity} | outcomes)
+    found = simstudy.explore(table, **OUTCOME).regression.set_index("term")
+    assert found.loc["treated", "lower"] < 1 < found.loc["treated", "upper"] < 1.2
+    assert found.loc["severity", "coefficient"] == pytest.approx(0.8, abs=0.08)
+
+
+def test_tests_of_proportional_hazards_allow_for_their_number():
+    X, y = TIED.iloc[:, :4], outcome(TIED)
+    tests = schoenfeld_test(Cox().fit(X, y), X, y)
+    least = tests[:-1].sort_values("p_value").iloc[0]
+    assert least["adjusted_p"] == pytest.approx(min(4 * least["p_value"], 1))
+    assert tests["adjusted_p"].iloc[-1] == tests["p_value"].iloc[-1]
+
+
+def test_a_forest_beats_chance_only_with_a_signal():
+    def beats_chance(y, seed):
+        sample = Sample(TIED.iloc[: len(y), :3], y, SURVIVAL)
+        fits = concordances(ForestSpec(n_estimators=10), sample, seed)
+        return concordance_scores(fits).beats_chance
+
+    assert beats_chance(outcome(TIED), 0)
+    shuffled = (np.random.default_rng(seed).permutation(outcome(TIED))[:60] for seed in range(40))
+    assert sum(beats_chance(y, 0) for y in shuffled) <= 4

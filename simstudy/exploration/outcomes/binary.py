@@ -12,8 +12,8 @@ from simstudy.data.sample import Sample
 from simstudy.exploration.disclosure import dependence_grid, round_cuts
 from simstudy.exploration.explorer import EXPLORERS, SHOWN, Explorer
 from simstudy.exploration.regression import binned_residuals, ratios
-from simstudy.exploration.result import Fits, ForestScores, Labels
-from simstudy.exploration.validation import folds_of
+from simstudy.exploration.result import Fits, Labels
+from simstudy.exploration.validation import concordance_scores, folds_of
 from simstudy.metrics import roc_auc
 from simstudy.models import ClassificationForest, ClassificationTree, Logistic
 from simstudy.outcomes import BINARY
@@ -44,10 +44,10 @@ class BinaryExplorer(Explorer):
         round_cuts(tree, X)
         return Fits(
             labels=_LABELS,
-            regression=ratios(logistic, X),
-            residuals=binned_residuals(X, residuals, leading) if logistic.sound_ else {},
+            regression=ratios(Logistic(), cohort.sample(), seed),
+            residuals=binned_residuals(cohort.X, residuals, leading) if logistic.sound_ else {},
             tree=tree,
-            forest=ForestScores(held_out=held_out),
+            forest=concordance_scores(held_out),
             importance=importance,
             dependence={name: _dependence(forest, background, X[name]) for name in leading},
         )
@@ -58,7 +58,7 @@ EXPLORERS[BINARY] = BinaryExplorer()
 
 def _importance(
     sample: Sample, seed: int, generator: np.random.Generator
-) -> tuple[float, pd.Series]:
+) -> tuple[NDArray, pd.Series]:
     """The AUC on held-out folds, and its fall when each covariate is shuffled."""
     X = sample.X
     event = sample.y["event"]
@@ -74,9 +74,10 @@ def _importance(
         risks = forest.predict_proba(pd.concat([test, *shuffled]))[:, 1].reshape(-1, len(test))
         return [roc_auc(event[held_out], risk) for risk in risks]
 
-    intact, *others = np.mean(list(cross_validate(folds_of(sample, seed), score)), axis=0)
+    by_fold = np.array(list(cross_validate(folds_of(sample, seed), score)))
+    intact, *others = by_fold.mean(axis=0)
     fall = intact - np.reshape(others, (-1, _SHUFFLES)).mean(axis=1)
-    return intact, pd.Series(fall, X.columns, name="importance").sort_values(ascending=False)
+    return by_fold[:, 0], pd.Series(fall, X.columns, name="importance").sort_values(ascending=False)
 
 
 def _with(X: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Explore a time to an event: Cox regression, a survival tree and a random survival forest."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,13 +11,13 @@ from scipy.special import chdtrc
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.privacy import publishable_quantiles
 from simstudy.data.sample import Sample
-from simstudy.exploration.description import Row, number_row
+from simstudy.exploration.description import Row, duration_row
 from simstudy.exploration.disclosure import dependence_grid, node_curves, round_cuts
 from simstudy.exploration.explorer import EXPLORERS, SHOWN, Explorer
 from simstudy.exploration.regression import binned_residuals, ratios
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.exploration.result import Fits, ForestScores, Labels
-from simstudy.exploration.validation import fit_by_fold, mean_concordance
+from simstudy.exploration.validation import concordance_scores, concordances, held_out_error
 from simstudy.models import (
     Cox,
     GuidedCox,
@@ -27,10 +28,12 @@ from simstudy.models import (
 )
 from simstudy.models.linear.guided import Suggestion, with_terms
 from simstudy.outcomes import SURVIVAL
+from simstudy.outcomes.follow_up import FollowUp
 from simstudy.study.kinds.survival import ForestSpec
 
 _TREES = 500
-_TREES_OF_A_REFIT = 200
+_TREES_OF_A_FOLD = (1, 3, 10, 30, 100, 200)  # the last is that of the cross-validated C-index
+_TREES_OF_A_NESTED_FOREST = 50
 _LABELS = Labels(
     regression="Cox regression",
     residual="Martingale residual",
@@ -49,30 +52,36 @@ class SurvivalExplorer(Explorer):
         guided = GuidedCox(n_estimators=_TREES, random_state=seed).fit(X, y)
         forest = guided.forest_
         leading = list(guided.importance_.index[:SHOWN])
-        terms = [each for each in guided.suggestions_ if _holds_where_known(each, guided, cohort)]
+        terms = confirmed_terms(guided, cohort.sample(), X)
         times = np.unique(publishable_quantiles(y["time"], [0.25, 0.5, 0.75]))
         tree = _tree(split_rule, len(y), seed).fit(X, y)
         round_cuts(tree, X)
-        refit = RandomSurvivalForest(_TREES_OF_A_REFIT, random_state=seed)
+        filled = Sample(X, y, SURVIVAL)
+        scores = _scores(forest, filled, times, seed)
         return Fits(
             labels=_LABELS,
-            regression=ratios(cox, X),
-            residuals=binned_residuals(X, martingale_residuals(cox, X, y), leading),
+            regression=ratios(Cox(), cohort.sample(), seed),
+            residuals=binned_residuals(cohort.X, martingale_residuals(cox, X, y), leading),
             proportionality=schoenfeld_test(cox, X, y),
             tree=tree,
             curves=node_curves(tree, X, y),
-            forest=_scores(forest, Sample(X, y, SURVIVAL), times, seed),
+            forest=scores,
             importance=guided.importance_,
             dependence={name: _dependence(forest, X[name], times) for name in leading},
-            error_by_trees=inspection.error_by_trees(forest),
-            nested_errors=inspection.nested_errors(refit, X, y, leading),
+            error_by_trees=_error_by_trees(filled, scores, seed),
+            nested_errors=_nested_errors(filled, leading, seed),
             interactions=guided.strength_,
             suggestions=terms,
-            guided=ratios(Cox(**with_terms(terms)).fit(X, y), X) if terms else None,
+            guided=ratios(Cox(**with_terms(terms)), cohort.sample(), seed) if terms else None,
         )
 
     def describe_outcome(self, cohort: Cohort) -> list[Row]:
-        return [number_row(pd.Series(cohort.y["time"], name="Follow-up time"), cohort.y["event"])]
+        time = cohort.y["time"]
+        event = cohort.y["event"]
+        return [
+            duration_row("Follow-up time (reverse Kaplan-Meier)", FollowUp(time, ~event)),
+            duration_row("Time to the event (Kaplan-Meier)", FollowUp(time, event)),
+        ]
 
 
 EXPLORERS[SURVIVAL] = SurvivalExplorer()
@@ -89,10 +98,9 @@ def _scores(
     forest: RandomSurvivalForest, sample: Sample, times: NDArray, seed: int
 ) -> ForestScores:
     middle = times[len(times) // 2]
-    fits = fit_by_fold(ForestSpec(n_estimators=_TREES_OF_A_REFIT), sample, seed)
+    by_fold = concordances(ForestSpec(n_estimators=_TREES_OF_A_FOLD[-1]), sample, seed)
     return ForestScores(
-        held_out=mean_concordance(fits),
-        error=inspection.oob_error(forest),
+        **concordance_scores(by_fold).model_dump(exclude_none=True),
         brier=inspection.oob_brier(forest, middle)[0],
         time=middle,
         crps=inspection.oob_crps(forest, times[-1]),
@@ -100,24 +108,45 @@ def _scores(
     )
 
 
+def _error_by_trees(sample: Sample, scores: ForestScores, seed: int) -> pd.Series:
+    *fewer, most = _TREES_OF_A_FOLD
+    errors = {each: held_out_error(ForestSpec(n_estimators=each), sample, seed) for each in fewer}
+    return pd.Series(errors | {most: 1 - scores.held_out}, name="error").rename_axis("trees")
+
+
+def _nested_errors(sample: Sample, order: list[str], seed: int) -> pd.Series:
+    """By the last covariate that was added."""
+    spec = ForestSpec(n_estimators=_TREES_OF_A_NESTED_FOREST)
+    errors = {
+        name: held_out_error(spec, replace(sample, X=sample.X[order[:count]]), seed)
+        for count, name in enumerate(order, 1)
+    }
+    return pd.Series(errors, name="error")
+
+
 def _dependence(forest: RandomSurvivalForest, column: pd.Series, times: NDArray) -> pd.DataFrame:
     grid = dependence_grid(column)
     return inspection.partial_dependence(forest, str(column.name), times, values=grid)
 
 
-def _holds_where_known(term: Suggestion, guided: GuidedCox, cohort: Cohort) -> bool:
-    """Filled values pile up at the median, which alone can bend a straight effect."""
-    known = cohort.X[list(term.covariates)].notna().all(axis=1).to_numpy()
-    if known.all():
-        return True
-    if not cohort.y["event"][known].any():
-        return False
+def confirmed_terms(guided: GuidedCox, sample: Sample, filled: pd.DataFrame) -> list[Suggestion]:
+    """The suggestions that also hold in the rows where their covariates are known.
 
-    def log_likelihood(terms: list[Suggestion]) -> float:
-        cox = Cox(**with_terms(terms)).fit(cohort.complete[known], cohort.y[known])
-        return cox.log_likelihood_
+    Filled values pile up at the median, which alone can bend a straight effect.
+    """
 
-    others = [each for each in guided.suggestions_ if each != term]
-    with warnings.catch_warnings(action="ignore"):
-        gain = 2 * (log_likelihood(guided.suggestions_) - log_likelihood(others))
-    return chdtrc(term.df, max(gain, 0)) < 0.01
+    def holds(term: Suggestion) -> bool:
+        known = sample.X[list(term.covariates)].notna().all(axis=1).to_numpy()
+        if known.all():
+            return True
+        if not sample.y["event"][known].any():
+            return False
+        others = [each for each in guided.suggestions_ if each != term]
+        with warnings.catch_warnings(action="ignore"):
+            smaller, larger = (
+                Cox(**with_terms(terms)).fit(filled[known], sample.y[known]).log_likelihood_
+                for terms in (others, guided.suggestions_)
+            )
+        return chdtrc(term.df, max(2 * (larger - smaller), 0)) < 0.01
+
+    return [term for term in guided.suggestions_ if holds(term)]

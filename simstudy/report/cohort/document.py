@@ -92,7 +92,7 @@ def _term(suggestion: Suggestion) -> str:
 
 def _findings(found: Exploration) -> Iterator[str]:
     score = "C-index" if found.suggestions is not None else "AUC"
-    notable = max(0.01, found.importance.max() / 10) if found.forest.held_out > 0.55 else 1
+    notable = max(0.01, found.importance.max() / 10) if found.forest.beats_chance else 1
     leading = [name for name, value in found.importance.iloc[:3].items() if value > notable]
     relies = f" It relies most on {wording.listed(leading)}." if leading else ""
     yield f"A forest's cross-validated {score} is {found.forest.held_out:.3f}.{relies}"
@@ -108,7 +108,7 @@ def _findings(found: Exploration) -> Iterator[str]:
             "chance."
         )
     if found.proportionality is not None:
-        doubtful = found.proportionality.iloc[:-1].query("p_value < 0.05")["covariate"]
+        doubtful = found.proportionality.iloc[:-1].query("adjusted_p < 0.05")["covariate"]
         naming = f"; it is below 0.05 for {wording.listed(doubtful)}" if len(doubtful) else ""
         yield (
             "For proportional hazards, the overall p-value is "
@@ -128,10 +128,7 @@ def _findings(found: Exploration) -> Iterator[str]:
             f"{found.tree.min_samples_leaf} rows."
         )
     if found.account.has_missing:
-        yield (
-            "Missing values were filled with a median or commonest level. That can bias the "
-            "ratios and tests, and narrows the intervals."
-        )
+        yield ("The ratios come from multiple imputation, with Rubin's rules.")
     yield from (f"Note: {note}." for note in found.notes)
 
 
@@ -191,10 +188,9 @@ def _forest(found: Exploration) -> Iterator[Block]:
         return
     errors, times = found.forest, list(next(iter(found.dependence.values())).columns[1:])
     yield (
-        f"Out of bag, its error is {errors.error:.3f}, its Brier score at time "
+        f"Out of bag, its Brier score at time "
         f"{errors.time:g} is {errors.brier:.3f}, and its mean Brier score up to time "
-        f"{errors.until:g}, the CRPS, is {errors.crps:.3f}. The out-of-bag error is too "
-        "high in a small table, or one with few distinct rows, and can then pass 0.5."
+        f"{errors.until:g}, the CRPS, is {errors.crps:.3f}."
     )
     yield figures.ranked_bars(
         "importance", found.importance, "Rise in out-of-bag error when shuffled", caption

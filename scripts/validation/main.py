@@ -3,11 +3,14 @@
 import sys
 
 import doubts
+import exploring
 import instability
+import intervals
 import missing_values
 import pilots
 import plans
 import scoring
+import splits
 
 PARTS = {
     "doubts": doubts.main,
@@ -16,6 +19,9 @@ PARTS = {
     "pilots": pilots.main,
     "plans": plans.main,
     "instability": instability.main,
+    "intervals": intervals.main,
+    "splits": splits.main,
+    "exploring": exploring.main,
 }
 
 if __name__ == "__main__":

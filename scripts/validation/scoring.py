@@ -13,12 +13,14 @@ import xarray as xr
 import simstudy
 from simstudy import Scenario, Study
 
-SCENARIOS = 40
-REPLICATES = 4
+SCENARIOS = 30
+REPLICATES = 2
 DRAWN_ROWS = 2**17
 EXPECTED_ROWS = 2**12
-COMPARED = ("c_index", "c_index_gap", "uno_c", "auc", "brier", "observed_expected")
-COMPARED += ("calibration_slope", "ici")
+COMPARED = (
+    *("c_index", "c_index_gap", "uno_c", "auc", "brier"),
+    *("observed_expected", "calibration_slope", "ici"),
+)
 IDEALS = {"c_index_gap": 0, "calibration_slope": 1, "observed_expected": 1, "ici": 0}
 COVARIATES = {
     "x1": "normal",

@@ -24,7 +24,12 @@ def survival_outcome(time: ArrayLike, event: ArrayLike) -> NDArray:
 
 
 def time_and_event(y: Any) -> tuple[NDArray, NDArray[np.bool_]]:
-    """The two fields of a structured outcome, whatever their names and order."""
+    """The two fields of a structured outcome, checked."""
+    return check_survival(*survival_fields(y))
+
+
+def survival_fields(y: Any) -> tuple[NDArray, NDArray]:
+    """The times and the events, whatever the fields' names and order."""
     names = getattr(getattr(y, "dtype", None), "names", None) or ()
     flags = [name for name in names if y.dtype[name].kind == "b"]
     if len(names) != 2 or len(flags) != 1:
@@ -32,7 +37,7 @@ def time_and_event(y: Any) -> tuple[NDArray, NDArray[np.bool_]]:
             "y must be a structured array of a boolean event and a time. "
             "Build one with simstudy.survival_outcome(time, event)."
         )
-    return check_survival(y[names[1 - names.index(flags[0])]], y[flags[0]])
+    return y[names[1 - names.index(flags[0])]], y[flags[0]]
 
 
 def check_survival(time: ArrayLike, event: ArrayLike) -> tuple[NDArray, NDArray[np.bool_]]:

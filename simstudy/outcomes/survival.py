@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simstudy.kernels.ranks.ties import ROUNDING
 from simstudy.kernels.regression.cox import RiskSets
-from simstudy.outcomes.arrays import survival_outcome, time_and_event
+from simstudy.outcomes.arrays import survival_fields, survival_outcome, time_and_event
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.outcome import OUTCOMES, Outcome, Words
 from simstudy.outcomes.status import Status
@@ -42,14 +42,14 @@ class Survival(Outcome):
 
     def imputation_predictors(self, y: NDArray) -> NDArray:
         """The event, and the Nelson-Aalen hazard at each row's time (White and Royston, 2009)."""
-        follow_up = FollowUp(*time_and_event(y))
+        follow_up = FollowUp(*survival_fields(y))
         return np.column_stack([follow_up.event, follow_up.nelson_aalen.at(follow_up.time)])
 
     def observe(self, y: NDArray) -> FollowUp:
-        return FollowUp(*time_and_event(y))
+        return FollowUp(*survival_fields(y))
 
     def observe_censored_by(self, y: NDArray, terms: NDArray) -> FollowUp:
-        return FollowUp(*time_and_event(y), censored_by=terms)
+        return FollowUp(*survival_fields(y), censored_by=terms)
 
     def likelihood(self, y: NDArray) -> RiskSets:
         return RiskSets(y["time"], y["event"])

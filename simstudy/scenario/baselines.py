@@ -1,6 +1,7 @@
 """Baseline hazards. Each is a cumulative hazard H0 and its inverse."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +27,19 @@ class Baseline(Spec):
 
     def hazard_by(self, time: NDArray, risk: NDArray) -> NDArray:
         """A patient's cumulative hazard."""
-        with np.errstate(over="ignore", divide="ignore"):
-            if self.accelerated:
-                return self.cumulative(time * _ratio(risk))
-            return self.cumulative(time) * _ratio(risk)
+        return self.hazard_of(risk)(time)
+
+    def hazard_of(self, risk: NDArray) -> Callable[[Any], NDArray]:
+        """The same as a function of time, for patients who are asked about again and again."""
+        ratio = _ratio(risk)
+
+        def hazard_by(time: Any) -> NDArray:
+            with np.errstate(over="ignore", divide="ignore"):
+                if self.accelerated:
+                    return self.cumulative(time * ratio)
+                return self.cumulative(time) * ratio
+
+        return hazard_by
 
     def time_to(self, hazard: NDArray, risk: NDArray) -> NDArray:
         """When a patient's cumulative hazard reaches a value."""

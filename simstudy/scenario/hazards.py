@@ -85,12 +85,28 @@ class ChangingHazard(Hazard):
         return tuple(self.change.numbers) if isinstance(self.change, Expression) else ()
 
     def _periods(self, patients: CovariateValues, risk: NDArray) -> Iterator[_Period]:
-        smooth = self.end * np.linspace(0, 1, _PERIODS + 1) ** 3  # dense early, for log(t)
+        hazard_by = self.baseline.hazard_of(risk)
         plain = before = np.zeros(len(risk))
-        for start, stop in pairwise(np.union1d(smooth, np.clip(self.steps, 0, self.end))):
-            moment = patients | {TIME: np.full(len(risk), (start + stop) / 2)}
-            ratio = np.exp(np.minimum(evaluate(self.change, moment, "time_varying"), 100))
-            plain_after = self.baseline.hazard_by(stop, risk)
+        for start, stop, change in self._changes(patients, len(risk)):
+            ratio = np.exp(np.minimum(change, 100))
+            plain_after = hazard_by(stop)
             after = before + ratio * (plain_after - plain)
             yield _Period(start, stop, ratio, plain, before, after)
-            plain, before = plain_after, after
+            plain = plain_after
+            before = after
+
+    def _changes(
+        self, patients: CovariateValues, rows: int
+    ) -> Iterator[tuple[float, float, NDArray]]:
+        """Each period's start, stop and change. Neighbours with the same change are one period."""
+        smooth = self.end * np.linspace(0, 1, _PERIODS + 1) ** 3  # dense early, for log(t)
+        since = 0.0
+        held = None
+        for start, stop in pairwise(np.union1d(smooth, np.clip(self.steps, 0, self.end))):
+            moment = patients | {TIME: np.full(rows, (start + stop) / 2)}
+            change = evaluate(self.change, moment, "time_varying")
+            if held is not None and not np.array_equal(change, held):
+                yield since, start, held
+                since = start
+            held = change
+        yield since, self.end, change

@@ -50,23 +50,25 @@ class SurvivalLaw(Law):
     censoring: CensoringLaw
 
     def predictions(self, patients: CovariateValues, times: NDArray) -> Predictions:
-        survival = self.survival(patients, times) if len(times) else None
-        return Predictions(self.ranking(patients), survival)
+        """The risk; or where hazards cross, the hazard ratio as Harrell's C averages it."""
+        if self._hazards_cross:
+            ends = self.periods.ends
+            by_all = self.hazard.cumulative(patients, np.append(ends, times))  # in one slow pass
+            uncensored = self.periods.chances(by_all[:, : len(ends)], 1.0)
+            risk = self._opponents.log_odds_of_failing_first(uncensored)
+            cumulative = by_all[:, len(ends) :]
+        else:
+            risk = self.hazard.risk(patients)
+            cumulative = self.hazard.baseline.hazard_by(np.asarray(times), risk[:, None])
+        return Predictions(risk, np.exp(-cumulative) if len(times) else None)
 
     def survival(self, patients: CovariateValues, times: NDArray) -> NDArray:
         """Patients by times."""
         return np.exp(-self.hazard.cumulative(patients, times))
 
-    def ranking(self, patients: CovariateValues) -> NDArray:
-        """The risk; or where hazards cross, the hazard ratio as Harrell's C averages it."""
-        if not self._hazards_cross:
-            return self.hazard.risk(patients)
-        cumulative = self.hazard.cumulative(patients, self.periods.ends)
-        return self._opponents.log_odds_of_failing_first(self.periods.chances(cumulative, 1.0))
-
     def ranking_until(self, patients: CovariateValues, horizon: float) -> NDArray:
         law = self._followed_until(horizon) if self._hazards_cross else self
-        return law.ranking(patients)
+        return law.predictions(patients, NO_TIMES).risk
 
     def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn:
         scheme = self.censoring.scheme
@@ -224,7 +226,7 @@ class SurvivalLaw(Law):
             self.censoring.cutoff - entry,
         )
         followed = np.minimum(self.hazard.time_to(patients, -np.log(uniform[3])), censored_at)
-        risk = self.ranking(patients)
+        risk = self.predictions(patients, NO_TIMES).risk
         none = np.zeros(len(followed))
         return concordance(
             time=np.append(cases.time, followed),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,11 +25,15 @@ _CENSORED_PER_TERM = 10  # with fewer, a test would alarm falsely and a model wo
 @lru_cache(maxsize=2)
 def weighted_sample(cohort: Cohort) -> Sample:
     """All the rows, with censoring weights that are estimated once for every split."""
+    return replace(cohort.sample(), observations=observe(cohort))
+
+
+def observe(cohort: Cohort) -> Any:
+    """The cohort's outcomes, weighted by the covariates if censoring depends on them."""
     terms = censoring_terms(cohort)
     if terms is None:
-        return cohort.sample()
-    observations = cohort.outcome.observe_censored_by(cohort.y, terms)
-    return replace(cohort.sample(), observations=observations)
+        return cohort.outcome.observe(cohort.y)
+    return cohort.outcome.observe_censored_by(cohort.y, terms)
 
 
 def censoring_terms(cohort: Cohort) -> NDArray | None:

@@ -4,12 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.cohort import censoring
 from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.resampling import Resampling
 from simstudy.core.privacy import publishable
 from simstudy.data.design import count_terms
 
 _MOST_TERMS = 120  # beyond which the default spline model leaves out interactions
+_SHORT_OF_REACH = 0.95  # since the last few to be followed carry the largest weights
 
 
 class CohortDefaults(NamedTuple):
@@ -56,8 +58,14 @@ def _penalised_splines(cohort: Cohort) -> dict[str, Any]:
 
 
 def _default_times(cohort: Cohort) -> list[float]:
-    """The median and the 85th percentile of follow-up, neither of them one patient's own time."""
+    """The median and the 85th percentile of follow-up, neither of them one patient's own time.
+
+    Neither lies beyond what the censoring weights support.
+    """
     time = cohort.y["time"]
     quantiles = np.quantile(time[time > 0] if time.any() else [1], [0.5, 0.85], method="lower")
+    reach = censoring.observe(cohort).reach
+    if reach > 0:
+        quantiles = np.where(quantiles > reach, float(f"{_SHORT_OF_REACH * reach:.3g}"), quantiles)
     by_patient = np.unique(np.column_stack([cohort.owners, time]), axis=0)[:, 1]
     return [publishable(each, by_patient) or each for each in quantiles.tolist()]

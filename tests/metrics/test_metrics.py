@@ -8,6 +8,8 @@ from numpy.testing import assert_allclose
 from simstudy import InputError, metrics
 from simstudy.core.errors import Note
 from simstudy.kernels.ranks.ranking import Ranker
+from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD
+from simstudy.metrics import weighted
 from simstudy.models import Cox
 from simstudy.outcomes.follow_up import FollowUp
 
@@ -172,3 +174,13 @@ def test_ranks_do_not_depend_on_what_was_ranked_before(seed):
     ranker = Ranker()
     for each in (values[0], np.exp(values[0]), -values[0], 0 * values[0], values[1], values[1, :9]):
         assert ranker(each).tolist() == np.unique(each, return_inverse=True)[1].tolist()
+
+
+@pytest.mark.parametrize("shift, scale", [(-30, 1e-3), (-12, 1), (3, 0.1), (-8, -5)])
+def test_the_slope_is_found_from_predictions_that_are_far_off(shift, scale):
+    X, time, event = tied_cohort(0, 300)
+    status = FollowUp(time, event).at_horizon(3)
+    link = LOG_CUMULATIVE_HAZARD
+    near, far = (link.risk(each) for each in (X[:, 0] / 3, shift + scale * X[:, 0] / 3))
+    slope = weighted.calibration_slope(status, near, link)
+    assert weighted.calibration_slope(status, far, link) * scale == pytest.approx(slope, rel=1e-3)

@@ -103,3 +103,12 @@ def test_among_many_covariates_only_those_that_censoring_depends_on_are_taken():
     dependent = cohort(500, DROPOUT | {"follow_up": 8}, noise=96)
     terms = censoring_terms(Resampling(table=dependent, **OUTCOME).cohort)
     assert_allclose(terms, dependent[["x1"]])
+
+
+def test_a_comparisons_default_horizon_is_one_that_late_entrants_reach():
+    arms = {"by": "late", "ends": {"0": 8, "1": 1}}
+    covariates = {"late": {"kind": "bernoulli", "p": 0.2}, "x1": "normal"}
+    table = cohort(1000, {"follow_up": arms, "accrual": 1}, covariates=covariates, linear="x1")
+    results = simstudy.compare(table, models=["cox"], folds=2, repeats=1, jobs=1, **OUTCOME)
+    assert 1.5 < results["horizon"].item() < 2
+    assert results["prediction_error"].notnull().all()

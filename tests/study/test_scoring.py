@@ -32,7 +32,7 @@ def means(design, models, horizons, measures, replicates=2):
     return results[["c_index", *measures]].mean("replicate", skipna=False).squeeze()
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 5])  # 4 is slow, and is left to scripts/validate
 def test_in_a_random_scenario_the_oracle_is_ideal_and_expected_scores_are_those_of_draws(seed):
     design = random_design(seed)
     expected = score(design, 2, test_sampling="expected", n_test=2**12).mean("replicate")

@@ -1,14 +1,17 @@
-"""Binomial regression on a few columns, in which each row has a weight for either outcome."""
+"""Binomial regression on a few terms, in which each row has a weight for either outcome."""
 
+import math
 from abc import ABC, abstractmethod
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
+from scipy.special import expit, logit, xlogy
 
-_MOST_STEPS = 60
-_SETTLED = 1e-5  # a Newton step after which the error is about its square
+from simstudy.kernels.regression import ascent, newton
+from simstudy.kernels.regression.ascent import Point
+
 _LOG_HAZARDS = (-700.0, 100.0)  # beyond which the arithmetic would fail
 
 
@@ -21,7 +24,7 @@ class Contributions(NamedTuple):
 
 
 class Link(ABC):
-    """The scale on which a risk is linear in the columns."""
+    """The scale on which a risk is linear in the terms."""
 
     @abstractmethod
     def linear(self, risk: NDArray) -> NDArray: ...
@@ -72,21 +75,39 @@ LOG_ODDS = LogOdds()
 LOG_CUMULATIVE_HAZARD = LogCumulativeHazard()
 
 
-def fit(columns: NDArray, case: NDArray, control: NDArray, link: Link, start: NDArray) -> NDArray:
-    """The coefficients of `columns`, which are terms by rows, by Newton's method from `start`."""
-    coefficients = start
-    at = link.contributions(coefficients @ columns, case, control)
-    for _ in range(_MOST_STEPS):
-        information = (columns * at.curvature) @ columns.T
-        change = np.linalg.lstsq(information, columns @ at.score)[0]
-        change /= max(1, np.abs(change).max() / (5 + np.abs(coefficients).max()))
-        while np.abs(change).max() > _SETTLED:
-            trial = link.contributions((coefficients + change) @ columns, case, control)
-            if trial.value >= at.value:
-                break
-            change /= 2
-        else:
-            return coefficients + change
-        coefficients = coefficients + change
-        at = trial
+def fit(terms: NDArray, case: NDArray, control: NDArray, link: Link, guess: NDArray) -> NDArray:
+    """The coefficients of `terms`: a constant, and then standardised terms, each by rows.
+
+    A good `guess` saves steps. One that is worse than no effects is not used.
+    """
+    cases = case.sum()
+    controls = control.sum()
+    share = cases / (cases + controls)
+    of_no_effects = xlogy(cases, share) + xlogy(controls, 1 - share)
+    scarce = math.ceil(min(cases, controls))
+
+    objective = partial(_point, terms, case, control, link)
+    start = objective(guess)
+    if start.value > of_no_effects and newton.independent(start.information, scarce).all():
+        return ascent.maximise(objective, start).parameters
+
+    coefficients = np.zeros(len(terms))
+    coefficients[0] = link.linear(share)
+    start = objective(coefficients)
+    kept = newton.independent(start.information, scarce)
+    objective = partial(_point, terms[kept], case, control, link)
+    coefficients[kept] = ascent.maximise(objective, newton.restricted(start, kept)).parameters
     return coefficients
+
+
+def _point(
+    terms: NDArray,
+    case: NDArray,
+    control: NDArray,
+    link: Link,
+    coefficients: NDArray,
+    with_information: bool = True,
+) -> Point:
+    """With so few terms, the information costs little, and is always given."""
+    at = link.contributions(coefficients @ terms, case, control)
+    return Point(coefficients, at.value, terms @ at.score, (terms * at.curvature) @ terms.T)

@@ -135,7 +135,8 @@ def check_horizons(horizons: Iterable[float], reach: float) -> None:
     if (latest := max(horizons, default=0)) > reach:
         raise refuse(
             "evaluate.horizons",
-            f"{latest:g} lies past the end of follow-up. Choose a time before {reach:.4g}.",
+            f"{latest:g} lies past the end of follow-up, or too near it. "
+            f"Choose a time before {reach:.4g}.",
         )
 
 

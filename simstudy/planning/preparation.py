@@ -81,14 +81,14 @@ def _simulation_of(cell: Cell) -> Simulation:
 
 
 def _check(study: Study) -> None:
-    plan = _plan_of(study)
+    _plan_of(study)
     _scenario_of(study)
     if sized := _CHOSEN & {path.removeprefix("scenario.") for path in study.sweep.paths}:
         raise refuse(
             f"sweep.{min(sized)}", "a plan chooses the sizes itself, so sweep only assumptions"
         )
     for cell in study.cells:
-        cell.source.check_plan(plan.targets)
+        cell.source.check_plan()
     if not any(spec.is_fitted for spec in study.models.values()):
         raise refuse("models", "a plan needs a model that is fitted")
 

@@ -1,6 +1,6 @@
 """A scenario: what a study file's [scenario] says. docs/study-file.md describes each field."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Self, TypeVar, cast
 
@@ -101,7 +101,7 @@ class Scenario(Population):
     def check_outcome(self) -> None:
         """Refuse what its own fields get wrong."""
 
-    def check_plan(self, targets: Collection[str]) -> None:
+    def check_plan(self) -> None:
         """Refuse a plan that cannot be made for this scenario."""
 
     @property

@@ -1,6 +1,6 @@
 """A scenario with a time to an event: its baseline hazard, changing effects and censoring."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any
 
@@ -96,7 +96,7 @@ class SurvivalScenario(Scenario):
         if self.event_risk and self.event_risk.by > longest:
             raise refuse("event_risk.by", "should lie within follow-up, given time_varying")
 
-    def check_plan(self, targets: Collection[str]) -> None:
+    def check_plan(self) -> None:
         if self.censoring.stop_at_events:
             raise refuse(
                 "scenario.censoring.stop_at_events",

@@ -9,13 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 from simstudy.analysis.significance import ALPHA, p_values
 from simstudy.analysis.summaries import describe
 from simstudy.cohort.splitting import KFold
-from simstudy.data.folds import Folds, cross_validate, stratified_folds
+from simstudy.data.folds import cross_validate, stratified_folds
 from simstudy.data.sample import Sample
 from simstudy.exploration.result import ForestScores
 from simstudy.outcomes import NO_TIMES
 from simstudy.study.kinds.spec import ModelSpec
 
-_FOLDS = 5
+_FOLDS = 5  # a cohort with fewer patients of the rarer outcome is not explored
 
 
 class HeldOut(NamedTuple):
@@ -28,19 +28,13 @@ class HeldOut(NamedTuple):
         return self.test.observed.concordance(self.model.predictions(self.test.X, NO_TIMES).risk)
 
 
-def folds_of(sample: Sample, seed: int) -> Folds:
-    """Five, or as many as can each have a patient with the rarer outcome."""
-    event = sample.y["event"]
-    return stratified_folds(event, min(_FOLDS, sample.outcome.count_scarce(event)), seed)
-
-
 def fit_by_fold(spec: ModelSpec, sample: Sample, seed: int) -> list[HeldOut]:
     """Every model that is given the same seed gets the same folds."""
 
     def fit(kept: NDArray, held_out: NDArray) -> HeldOut:
         return HeldOut(spec.fit_sample(sample.among(kept), seed), sample.among(held_out))
 
-    return list(cross_validate(folds_of(sample, seed), fit))
+    return list(cross_validate(stratified_folds(sample.y["event"], _FOLDS, seed), fit))
 
 
 def concordance_scores(by_fold: ArrayLike) -> ForestScores:

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import run
+from helpers import run, scenario
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -265,3 +265,15 @@ def test_an_effect_is_not_estimated_without_its_reference_level():
     )
     assert 0 < absent.sum() < 10
     assert run(rare)["estimate"].squeeze()[absent].isnull().all()
+
+
+def test_a_coarse_grid_holds_the_size_at_which_spline_cox_passes_cox():
+    """A fine grid puts the flip near 347 rows. Interpolation alone gives about 660."""
+    models = {"cox": "cox", "spline_cox": {"kind": "cox", "spline_df": 3, "interactions": True}}
+    design = scenario(nonlinearity=0.1, n_test=2000)
+    results = run(
+        simstudy.Study(design, models, sweep={"n_train": [100, 1000, 5000]}, replicates=20)
+    )
+    for levels in ([100, 1000, 5000], [100, 5000]):
+        flip = analysis.crossover(results.sel(n_train=levels), "spline_cox", "cox", "n_train")
+        assert flip["lower"] <= 347 <= flip["upper"] <= levels[1]

@@ -14,6 +14,7 @@ from simstudy.cohort.resampling import Resampling
 from simstudy.data.sample import Sample
 from simstudy.exploration.description import duration_row
 from simstudy.exploration.explore import explore
+from simstudy.exploration.explorer import EXPLORERS
 from simstudy.exploration.regression import ratios
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.exploration.validation import concordance_scores, concordances
@@ -151,3 +152,21 @@ def test_a_forest_beats_chance_only_with_a_signal():
     assert beats_chance(outcome(TIED), 0)
     shuffled = (np.random.default_rng(seed).permutation(outcome(TIED))[:60] for seed in range(40))
     assert sum(beats_chance(y, 0) for y in shuffled) <= 4
+
+
+def test_a_binary_outcomes_forest_finds_the_factor_and_the_step_that_matter():
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.normal(size=(900, 2)), columns=["dose", "noise"])
+    table["site"] = generator.choice(["arm", "head", "leg"], 900)
+    risk = 0.1 + 0.5 * (table["site"] == "head") + 0.25 * (table["dose"] > 0)
+    found = simstudy.explore(table.assign(ill=1 * (generator.random(900) < risk)), outcome="ill")
+    assert found.importance.index.tolist() == ["site", "dose", "noise"]
+    assert_allclose(found.dependence["site"]["risk"], [0.225, 0.725, 0.225], atol=0.07)
+    assert found.forest.beats_chance
+    assert found.forest.held_out == pytest.approx(0.806, abs=0.04)  # the truth's AUC
+
+
+def test_an_outcome_needs_an_explorer_of_its_own(monkeypatch):
+    monkeypatch.delitem(EXPLORERS, SURVIVAL)
+    with pytest.raises(simstudy.InputError, match="a survival outcome cannot be explored"):
+        simstudy.explore(TIED, **OUTCOME)

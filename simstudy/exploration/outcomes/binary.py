@@ -7,16 +7,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.cohort.cohort import Cohort
-from simstudy.data.folds import cross_validate
 from simstudy.data.sample import Sample
 from simstudy.exploration.disclosure import dependence_grid, round_cuts
 from simstudy.exploration.explorer import EXPLORERS, SHOWN, Explorer
 from simstudy.exploration.regression import binned_residuals, ratios
 from simstudy.exploration.result import Fits, Labels
-from simstudy.exploration.validation import concordance_scores, folds_of
-from simstudy.metrics import roc_auc
-from simstudy.models import ClassificationForest, ClassificationTree, Logistic
+from simstudy.exploration.validation import HeldOut, concordance_scores, fit_by_fold
+from simstudy.models import ClassificationTree, Logistic
 from simstudy.outcomes import BINARY
+from simstudy.study.kinds.binary import ForestSpec
 
 _TREES = 200
 _SHUFFLES = 3
@@ -33,12 +32,16 @@ class BinaryExplorer(Explorer):
     def fit(self, cohort: Cohort, seed: int, split_rule: str | None) -> Fits:
         X = cohort.complete
         event = cohort.y["event"]
+        filled = Sample(X, cohort.y, BINARY)
         generator = np.random.default_rng(seed)
-        logistic = Logistic().fit(X, event)
-        held_out, importance = _importance(Sample(X, cohort.y, BINARY), seed, generator)
+        spec = ForestSpec(n_estimators=_TREES)
+        by_fold = fit_by_fold(spec, filled, seed)
+        falls = pd.DataFrame([_fall_when_shuffled(each, generator) for each in by_fold])
+        importance = falls.mean().rename("importance").sort_values(ascending=False)
         leading = list(importance.index[:SHOWN])
-        forest = ClassificationForest(_TREES, random_state=seed).fit(X, event)
+        forest = spec.fit_sample(filled, seed)
         background = X.sample(min(len(X), _BACKGROUND), random_state=generator)
+        logistic = Logistic().fit(X, event)
         residuals = event - logistic.predict_proba(X)[:, 1]
         tree = ClassificationTree(random_state=seed).fit(X, event)
         round_cuts(tree, X)
@@ -47,7 +50,7 @@ class BinaryExplorer(Explorer):
             regression=ratios(Logistic(), cohort.sample(), seed),
             residuals=binned_residuals(cohort.X, residuals, leading) if logistic.sound_ else {},
             tree=tree,
-            forest=concordance_scores(held_out),
+            forest=concordance_scores([each.concordance() for each in by_fold]),
             importance=importance,
             dependence={name: _dependence(forest, background, X[name]) for name in leading},
         )
@@ -56,38 +59,25 @@ class BinaryExplorer(Explorer):
 EXPLORERS[BINARY] = BinaryExplorer()
 
 
-def _importance(
-    sample: Sample, seed: int, generator: np.random.Generator
-) -> tuple[NDArray, pd.Series]:
-    """The AUC on held-out folds, and its fall when each covariate is shuffled."""
-    X = sample.X
-    event = sample.y["event"]
-
-    def score(kept: NDArray, held_out: NDArray) -> list[float]:
-        forest = ClassificationForest(_TREES, random_state=seed).fit(X.iloc[kept], event[kept])
-        test = X.iloc[held_out]
-        shuffled = [
-            _with(test, name, test[name].values[generator.permutation(len(test))])
-            for name in X
-            for _ in range(_SHUFFLES)
-        ]
-        risks = forest.predict_proba(pd.concat([test, *shuffled]))[:, 1].reshape(-1, len(test))
-        return [roc_auc(event[held_out], risk) for risk in risks]
-
-    by_fold = np.array(list(cross_validate(folds_of(sample, seed), score)))
-    intact, *others = by_fold.mean(axis=0)
-    fall = intact - np.reshape(others, (-1, _SHUFFLES)).mean(axis=1)
-    return by_fold[:, 0], pd.Series(fall, X.columns, name="importance").sort_values(ascending=False)
-
-
-def _with(X: pd.DataFrame, name: str, values: Any) -> pd.DataFrame:
-    changed = X.copy()
-    changed[name] = pd.Series(values, X.index, X[name].dtype)
-    return changed
+def _fall_when_shuffled(fold: HeldOut, generator: np.random.Generator) -> dict[str, float]:
+    """By covariate, the mean fall in the held-out AUC."""
+    intact = fold.concordance()
+    falls = {}
+    for name, column in fold.test.X.items():
+        shuffles = [generator.permutation(column.to_numpy()) for _ in range(_SHUFFLES)]
+        risks = _risks_with(fold.model, fold.test.X, name, np.concatenate(shuffles))
+        falls[name] = intact - np.mean([fold.test.observed.concordance(each) for each in risks])
+    return falls
 
 
 def _dependence(forest: Any, background: pd.DataFrame, column: pd.Series) -> pd.DataFrame:
     grid = dependence_grid(column)
-    rows = pd.concat([_with(background, str(column.name), value) for value in grid])
-    risk = forest.predict_proba(rows)[:, 1].reshape(len(grid), -1).mean(axis=1)
-    return pd.DataFrame({"risk": risk}, pd.Index(grid, name=column.name))
+    risks = _risks_with(forest, background, str(column.name), np.repeat(grid, len(background)))
+    return pd.DataFrame({"risk": risks.mean(axis=1)}, pd.Index(grid, name=column.name))
+
+
+def _risks_with(forest: Any, X: pd.DataFrame, name: str, values: NDArray) -> NDArray:
+    """Predictions for copies of the rows, in which a covariate takes these values: by copy."""
+    copies = X.iloc[np.arange(len(values)) % len(X)].reset_index(drop=True)
+    copies[name] = pd.Series(values, dtype=X[name].dtype)
+    return forest.predict_proba(copies)[:, 1].reshape(-1, len(X))

@@ -7,6 +7,7 @@ score, so each fold reaches its own maximum. Its curvature only has to be near, 
 the information matrix of all rows, and keep it from one penalty to the next until it is stale.
 """
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -62,7 +63,7 @@ class _Subsets:
 
 
 class _Fits(NamedTuple):
-    """Each array has a row for each subset."""
+    """Each array has a row for each subset. Values and scores are as if it had all the rows."""
 
     coefficients: NDArray
     values: NDArray
@@ -101,14 +102,12 @@ class Path:
         self._l1_ratio = l1_ratio
         self._shares = members.mean(axis=1)
         self._subsets = _Subsets(risk_sets, terms, members)
-        self._all_rows = _Subsets(risk_sets, terms, np.ones_like(members))
-        self._fits = self._evaluate(start + np.zeros((len(members), len(terms))))
-        self.coefficients = self._fits.coefficients
-
-        self._stale = _STALE_FOR_FOLDS if len(members) > 1 else _STALE_FOR_ONE
+        self._stale_beyond = _STALE_FOR_FOLDS if len(members) > 1 else _STALE_FOR_ONE
         self._working = np.zeros(len(terms), bool)  # the terms that `_information` covers
         self._information = np.empty((0, 0))
         self._anchor = np.full(terms.shape[1], np.inf)  # the linear predictors that it was at
+        self.coefficients = start + np.zeros((len(members), len(terms)))
+        self._move_to(self._evaluate(self.coefficients))
 
     def solve(self, penalty: float, tolerance: float) -> bool:
         """Move `coefficients` to this penalty's, and say whether they converged.
@@ -129,12 +128,18 @@ class Path:
 
     def held_out_likelihood(self) -> float:
         """Verweij and van Houwelingen's (1993): what the other rows add to each subset's own."""
-        fits = self._fits
-        with np.errstate(all="ignore"):
-            totals = self._all_rows.totals(fits.ratios)
-            whole = self._all_rows.values(fits.coefficients, fits.reference, totals)
-            total = (whole - fits.values).sum()
-        return float(total) if np.isfinite(total) else -np.inf
+        if self._held_out is None:
+            fits = self._fits
+            with np.errstate(all="ignore"):
+                totals = self._all_rows.totals(fits.ratios)
+                whole = self._all_rows.values(fits.coefficients, fits.reference, totals)
+                total = (whole - fits.values * self._shares).sum()
+            self._held_out = float(total) if np.isfinite(total) else -np.inf
+        return self._held_out
+
+    @cached_property
+    def _all_rows(self) -> _Subsets:
+        return _Subsets(self._risk_sets, self._terms, np.ones(self._fits.ratios.shape))
 
     def _evaluate(self, coefficients: NDArray) -> _Fits:
         risk = coefficients @ self._terms
@@ -143,41 +148,44 @@ class Path:
         ratios = np.exp(risk, out=risk)
         with np.errstate(all="ignore"):  # a step that overflows is refused
             totals = self._subsets.totals(ratios)
-            values = self._subsets.values(coefficients, reference, totals)
-            scores = self._subsets.scores(ratios, totals)
+            values = self._subsets.values(coefficients, reference, totals) / self._shares
+            scores = self._subsets.scores(ratios, totals) / self._shares[:, None]
         return _Fits(coefficients, values, scores, ratios, reference)
+
+    def _move_to(self, fits: _Fits) -> None:
+        self._fits = fits
+        self._held_out: float | None = None
+        self._pull = np.abs(fits.scores).max(axis=0)  # on each term, in the subset where it is most
+        self._risk = fits.coefficients.mean(axis=0) @ self._terms
+        self._is_stale = np.abs(self._risk - self._anchor).max() > self._stale_beyond
 
     def _next_step(self, lasso: float, ridge: float, tolerance: float) -> tuple[NDArray, NDArray]:
         """The change to each quadratic's maximum, and its size: squared, and in standard errors."""
-        coefficients = self._fits.coefficients
-        scores = self._fits.scores / self._shares[:, None]  # as if each subset had all the rows
-        self._refresh(np.abs(scores).max(axis=0), lasso)
-        before = coefficients.compress(self._working, axis=1)
+        if self._is_stale or (self._pull[~self._working] > lasso).any():
+            self._refresh(lasso)
+        before = self._fits.coefficients.compress(self._working, axis=1)
         after = before.copy()
-        scores = scores.compress(self._working, axis=1)
+        scores = self._fits.scores.compress(self._working, axis=1)
         _descend(self._information, scores, after, lasso, ridge, _SWEEP_TOLERANCE * tolerance)
         moved = after - before
-        change = np.zeros(coefficients.shape)
+        change = np.zeros(self._fits.coefficients.shape)
         change[:, self._working] = moved
         return change, np.vecdot(moved @ self._information + ridge * moved, moved)
 
-    def _refresh(self, pull: NDArray, lasso: float) -> None:
-        """Compute the information again if it is stale, or lacks a term that has to move."""
-        coefficients = self._fits.coefficients
-        risk = coefficients.mean(axis=0) @ self._terms
-        lacking = (pull[~self._working] > lasso).any()
-        if lacking or np.abs(risk - self._anchor).max() > self._stale:
-            self._working = coefficients.any(axis=0) | (pull > _PROMISING * lasso)
-            terms = self._terms[self._working]
-            self._information = newton.information(terms, self._risk_sets.evaluate(risk, terms))
-            self._anchor = risk
+    def _refresh(self, lasso: float) -> None:
+        """Compute the information again, for the terms that are in some fit or may soon be."""
+        self._working = self._fits.coefficients.any(axis=0) | (self._pull > _PROMISING * lasso)
+        terms = self._terms[self._working]
+        self._information = newton.information(terms, self._risk_sets.evaluate(self._risk, terms))
+        self._anchor = self._risk
+        self._is_stale = False
 
     def _ascend(self, change: NDArray, sizes: NDArray, lasso: float, ridge: float) -> bool:
         """Take the steps, halving each until its objective rises enough."""
 
         def objective(fits: _Fits) -> NDArray:
             absolute = np.abs(fits.coefficients)
-            return fits.values / self._shares - np.vecdot(absolute, lasso + ridge / 2 * absolute)
+            return fits.values - np.vecdot(absolute, lasso + ridge / 2 * absolute)
 
         floor = objective(self._fits)
         floor -= ROUNDING * np.abs(floor)
@@ -186,7 +194,7 @@ class Path:
             risen = objective(trial) >= floor + _SUFFICIENT * sizes
             risen &= np.isfinite(trial.scores).all(axis=1)
             if risen.all():
-                self._fits = trial
+                self._move_to(trial)
                 return True
             change[~risen] /= 2
             sizes[~risen] /= 2

@@ -20,7 +20,7 @@ _PATH_LENGTH = 50
 _STRIDE = 5  # penalties at a time, on the way to a stated one
 _CLEARLY_WORSE = 10  # a fall in cross-validated log likelihood that ends the search
 # A fit is done once its next step, squared and in standard errors, is below these.
-_SEARCH_TOLERANCE = 1e-3
+_SEARCH_TOLERANCES = {100: 1e-4, 700: 5e-3}  # by events: with few, a fold is less like all rows
 _FINAL_TOLERANCE = 1e-10
 
 
@@ -117,17 +117,18 @@ class PenalisedCox(SurvivalEstimator):
             return np.inf, np.zeros(len(terms))
         largest = slope / max(self.l1_ratio, 0.01)  # for a lasso, the least that leaves no term
         penalties = np.geomspace(largest, slope / 1000, _PATH_LENGTH)
+        tolerance = _search_tolerance(event.sum())
 
         if self.penalty is None:
             members = self._members(event).take(risk_sets.order, axis=1)
             folds = Path(terms, risk_sets, self.l1_ratio, members)
-            penalty, start = _best_penalty(folds, penalties)
+            penalty, start = _best_penalty(folds, penalties, tolerance)
             path = Path(terms, risk_sets, self.l1_ratio, start=start)
         else:
             penalty = self.penalty
             path = Path(terms, risk_sets, self.l1_ratio)
             for larger in penalties[penalties > penalty][_STRIDE::_STRIDE]:
-                path.solve(larger, _SEARCH_TOLERANCE)
+                path.solve(larger, tolerance)
         if not path.solve(penalty, _FINAL_TOLERANCE):
             warnings.warn("the fit did not converge", ConvergenceWarning, stacklevel=4)
         return float(penalty), path.coefficients[0]
@@ -146,12 +147,18 @@ class PenalisedCox(SurvivalEstimator):
         return members
 
 
-def _best_penalty(folds: Path, penalties: NDArray) -> tuple[float, NDArray]:
+def _search_tolerance(events: int) -> float:
+    """Interpolated on the log scale."""
+    counts, tolerances = np.log(list(_SEARCH_TOLERANCES.items())).T
+    return float(np.exp(np.interp(np.log(events), counts, tolerances)))
+
+
+def _best_penalty(folds: Path, penalties: NDArray, tolerance: float) -> tuple[float, NDArray]:
     """By the cross-validated likelihood; and the folds' mean coefficients there."""
     best = penalties[0], folds.coefficients.mean(axis=0)
     highest = -np.inf
     for penalty in penalties:
-        folds.solve(penalty, _SEARCH_TOLERANCE)
+        folds.solve(penalty, tolerance)
         likelihood = folds.held_out_likelihood()
         if likelihood > highest:
             highest = likelihood

@@ -3,6 +3,7 @@
 import json
 import sys
 
+import analyses
 import jobs
 import measures
 import regressions
@@ -25,6 +26,8 @@ PARTS = {
         trees.tree_shapes,
         speed.scaling,
         measures.measures,
+        analyses.analyses,
+        analyses.exploration,
         jobs.commands,
         jobs.plans,
         jobs.workers,

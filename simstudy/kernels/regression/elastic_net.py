@@ -7,8 +7,6 @@ score, so each fold reaches its own maximum. Its curvature only has to be near, 
 the information matrix of all rows, and keep it from one penalty to the next until it is stale.
 """
 
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +15,7 @@ from simstudy.kernels.compile import kernel
 from simstudy.kernels.regression import newton
 from simstudy.kernels.regression.ascent import MAX_HALVINGS, ROUNDING
 from simstudy.kernels.regression.cox import RiskSets
-from simstudy.kernels.regression.risk_sets import EventTable
+from simstudy.kernels.regression.subsets import SubsetFits, Subsets
 
 _MOST_STEPS = 200
 _MOST_SWEEPS = 2_000
@@ -28,48 +26,6 @@ _STALE_FOR_FOLDS = 0.7
 _STALE_FOR_ONE = 0.2
 _SUFFICIENT = 0.2  # a good step raises the objective by about half of its size
 _PROMISING = 0.7  # a score of this share of the lasso's threshold may soon pass it
-
-
-class _Subsets:
-    """The log partial likelihoods of subsets of the same rows, laid end to end as strata."""
-
-    def __init__(self, risk_sets: RiskSets, terms: NDArray, members: NDArray) -> None:
-        count, rows = members.shape
-        observed = members * risk_sets.event
-        self._members = members.ravel()
-        self._events = observed.sum(axis=1)
-        self._event_sums = observed @ terms.T
-        self._terms = terms
-        self._table = EventTable.of(
-            np.tile(risk_sets.time, count),
-            observed.ravel(),
-            np.tile(risk_sets.event, count),
-            rows * np.arange(count + 1),
-            risk_sets.efron,
-        )
-
-    def totals(self, ratios: NDArray) -> NDArray:
-        """Of the hazard ratios, which are subsets by rows, over each risk set."""
-        return self._table.sum_at_risk(self._members, ratios.reshape(1, -1))[0]
-
-    def values(self, coefficients: NDArray, reference: float, totals: NDArray) -> NDArray:
-        at_risk = np.add.reduceat(np.log(totals), self._table.first_event[:-1])
-        return np.vecdot(coefficients, self._event_sums) - reference * self._events - at_risk
-
-    def scores(self, ratios: NDArray, totals: NDArray) -> NDArray:
-        expected = self._table.sum_while_at_risk(self._members, 1 / totals).reshape(ratios.shape)
-        expected *= ratios
-        return self._event_sums - expected @ self._terms.T
-
-
-class _Fits(NamedTuple):
-    """Each array has a row for each subset. Values and scores are as if it had all the rows."""
-
-    coefficients: NDArray
-    values: NDArray
-    scores: NDArray
-    ratios: NDArray  # of each row's hazard to that at the reference
-    reference: float
 
 
 class Path:
@@ -100,14 +56,13 @@ class Path:
         self._terms = terms
         self._risk_sets = risk_sets
         self._l1_ratio = l1_ratio
-        self._shares = members.mean(axis=1)
-        self._subsets = _Subsets(risk_sets, terms, members)
+        self._subsets = Subsets(terms, risk_sets, members)
         self._stale_beyond = _STALE_FOR_FOLDS if len(members) > 1 else _STALE_FOR_ONE
         self._working = np.zeros(len(terms), bool)  # the terms that `_information` covers
         self._information = np.empty((0, 0))
         self._anchor = np.full(terms.shape[1], np.inf)  # the linear predictors that it was at
         self.coefficients = start + np.zeros((len(members), len(terms)))
-        self._move_to(self._evaluate(self.coefficients))
+        self._move_to(self._subsets.at(self.coefficients))
 
     def solve(self, penalty: float, tolerance: float) -> bool:
         """Move `coefficients` to this penalty's, and say whether they converged.
@@ -128,33 +83,10 @@ class Path:
 
     def held_out_likelihood(self) -> float:
         """Verweij and van Houwelingen's (1993): what the other rows add to each subset's own."""
-        if self._held_out is None:
-            fits = self._fits
-            with np.errstate(all="ignore"):
-                totals = self._all_rows.totals(fits.ratios)
-                whole = self._all_rows.values(fits.coefficients, fits.reference, totals)
-                total = (whole - fits.values * self._shares).sum()
-            self._held_out = float(total) if np.isfinite(total) else -np.inf
-        return self._held_out
+        return self._fits.held_out
 
-    @cached_property
-    def _all_rows(self) -> _Subsets:
-        return _Subsets(self._risk_sets, self._terms, np.ones(self._fits.ratios.shape))
-
-    def _evaluate(self, coefficients: NDArray) -> _Fits:
-        risk = coefficients @ self._terms
-        reference = risk.max()
-        risk -= reference
-        ratios = np.exp(risk, out=risk)
-        with np.errstate(all="ignore"):  # a step that overflows is refused
-            totals = self._subsets.totals(ratios)
-            values = self._subsets.values(coefficients, reference, totals) / self._shares
-            scores = self._subsets.scores(ratios, totals) / self._shares[:, None]
-        return _Fits(coefficients, values, scores, ratios, reference)
-
-    def _move_to(self, fits: _Fits) -> None:
+    def _move_to(self, fits: SubsetFits) -> None:
         self._fits = fits
-        self._held_out: float | None = None
         self._pull = np.abs(fits.scores).max(axis=0)  # on each term, in the subset where it is most
         self._risk = fits.coefficients.mean(axis=0) @ self._terms
         self._is_stale = np.abs(self._risk - self._anchor).max() > self._stale_beyond
@@ -183,14 +115,14 @@ class Path:
     def _ascend(self, change: NDArray, sizes: NDArray, lasso: float, ridge: float) -> bool:
         """Take the steps, halving each until its objective rises enough."""
 
-        def objective(fits: _Fits) -> NDArray:
+        def objective(fits: SubsetFits) -> NDArray:
             absolute = np.abs(fits.coefficients)
             return fits.values - np.vecdot(absolute, lasso + ridge / 2 * absolute)
 
         floor = objective(self._fits)
         floor -= ROUNDING * np.abs(floor)
         for _ in range(MAX_HALVINGS):
-            trial = self._evaluate(self._fits.coefficients + change)
+            trial = self._subsets.at(self._fits.coefficients + change)
             risen = objective(trial) >= floor + _SUFFICIENT * sizes
             risen &= np.isfinite(trial.scores).all(axis=1)
             if risen.all():

@@ -1,0 +1,106 @@
+"""Cox's partial likelihood for several subsets of the same rows, each at its own coefficients."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from simstudy.kernels.regression.cox import RiskSets
+from simstudy.kernels.regression.risk_sets import EventTable
+
+_ROWS_AT_ONCE = 2**15  # in all: enough to spread Python's cost, and few enough for the cache
+
+
+class SubsetFits(NamedTuple):
+    """Each array has a row for each subset. Values and scores are scaled up to all the rows."""
+
+    coefficients: NDArray
+    values: NDArray
+    scores: NDArray
+    held_out: float  # what the rows outside each subset add to its log likelihood, in all
+
+
+class _Stack(NamedTuple):
+    """Some subsets laid end to end, as strata whose case weights are 0 and 1."""
+
+    members: NDArray
+    table: EventTable
+
+    @classmethod
+    def of(cls, risk_sets: RiskSets, members: NDArray) -> "_Stack":
+        count, rows = members.shape
+        time = np.tile(risk_sets.time, count)
+        event = np.tile(risk_sets.event, count)
+        weights = members.ravel()
+        first_row = rows * np.arange(count + 1)
+        return cls(weights, EventTable.of(time, weights * event, event, first_row, risk_sets.efron))
+
+    def totals(self, ratios: NDArray) -> NDArray:
+        """Of the hazard ratios, which are subsets by rows, over each risk set."""
+        return self.table.sum_at_risk(self.members, ratios.reshape(1, -1))[0]
+
+    def sum_of_logs(self, totals: NDArray) -> NDArray:
+        """By subset."""
+        return np.add.reduceat(np.log(totals), self.table.first_event[:-1])
+
+    def hazards(self, totals: NDArray) -> NDArray:
+        """The cumulative baseline hazard that each member meets."""
+        return self.table.sum_while_at_risk(self.members, 1 / totals)
+
+
+class Subsets:
+    """The log partial likelihoods of some subsets.
+
+    Parameters
+    ----------
+    terms : ndarray
+        Terms by rows, with the rows in the order of `risk_sets`.
+    risk_sets : RiskSets
+        With no strata or weights.
+    members : ndarray
+        Subsets by rows, as 0.0 and 1.0. Each holds an event.
+    """
+
+    def __init__(self, terms: NDArray, risk_sets: RiskSets, members: NDArray) -> None:
+        observed = members * risk_sets.observed
+        self._terms = terms
+        self._shares = members.mean(axis=1)
+        self._events = observed.sum(axis=1)
+        self._event_sums = observed @ terms.T
+        self._held_out_events = (risk_sets.observed.sum() - self._events).sum()
+        self._held_out_event_sums = terms @ risk_sets.observed - self._event_sums
+
+        count, rows = members.shape
+        size = max(each for each in range(1, count + 1) if _stackable(each, count, rows))
+        self._whole = _Stack.of(risk_sets, np.ones((size, rows)))
+        self._stacks = [_Stack.of(risk_sets, each) for each in members.reshape(-1, size, rows)]
+
+    def at(self, coefficients: NDArray) -> SubsetFits:
+        """At coefficients that are subsets by terms."""
+        work = coefficients @ self._terms  # risks, then hazard ratios, then expected events
+        reference = work.max()
+        own = []
+        whole = 0.0
+        with np.errstate(all="ignore"):  # a step that overflows is refused by the solver
+            for stack, part in zip(self._stacks, work.reshape(len(self._stacks), -1), strict=True):
+                part -= reference
+                np.exp(part, out=part)
+                totals = stack.totals(part)
+                own.append(stack.sum_of_logs(totals))
+                whole += np.log(self._whole.totals(part)).sum()
+                part *= stack.hazards(totals)
+            logs = np.concatenate(own)
+            values = np.vecdot(coefficients, self._event_sums) - reference * self._events - logs
+            scores = self._event_sums - work @ self._terms.T
+            held_out = np.vdot(coefficients, self._held_out_event_sums)
+            held_out -= reference * self._held_out_events + whole - logs.sum()
+        return SubsetFits(
+            coefficients,
+            values / self._shares,
+            scores / self._shares[:, None],
+            float(held_out) if np.isfinite(held_out) else -np.inf,
+        )
+
+
+def _stackable(size: int, count: int, rows: int) -> bool:
+    return size == 1 or (count % size == 0 and size * rows <= _ROWS_AT_ONCE)

@@ -1,7 +1,7 @@
 """What a fitted survival forest has learnt, and how well: out of bag, and by partial dependence."""
 
 from collections.abc import Callable, Iterable, Sequence
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,11 @@ from simstudy.metrics.accuracy import brier_curve
 from simstudy.models.interface import check_times
 from simstudy.models.trees.forest import BLOCK_OF_TREES, RandomSurvivalForest
 from simstudy.outcomes import NO_TIMES, Predictions
+from simstudy.outcomes.follow_up import FollowUp
 
 _BACKGROUND = 200  # rows over which partial dependence is averaged
+_PAIRS_AT_ONCE = 32  # in one prediction, which has to work out every leaf's risk
+Settings = dict[int, NDArray]  # some covariates' positions, and their value in each setting
 
 
 def oob_predictions(forest: RandomSurvivalForest, times: ArrayLike = ()) -> Predictions:
@@ -82,25 +85,36 @@ def permutation_importance(forest: RandomSurvivalForest, seed: int = 0) -> pd.Se
     rises = []
     for trees in forest.batches_:
         risks = risks_of(trees)[:, 0].copy()
-        intact = _errors_by_block(forest, risks, find_out_of_bag_leaves(trees, codes))
+        leaves = find_out_of_bag_leaves(trees, codes)
+        out_of_bag = leaves < trees.n_leaves
+        starts = range(0, len(leaves), BLOCK_OF_TREES)
+        blocks = [_BlockOfTrees(forest, start, out_of_bag) for start in starts]
+        intact = np.array([block.error(risks, leaves) for block in blocks])
         rise = np.zeros((len(intact), len(codes)))
         for feature in np.setdiff1d(trees.nodes["feature"], LEAF):
             leaves = find_out_of_bag_leaves(trees, codes, feature, int(generator.integers(2**63)))
-            rise[:, feature] = _errors_by_block(forest, risks, leaves) - intact
+            rise[:, feature] = np.array([block.error(risks, leaves) for block in blocks]) - intact
         rises.append(rise)
     importance = np.nanmean(np.concatenate(rises), axis=0)
     by_name = pd.Series(importance, forest.columns_.names, name="importance")
     return by_name.sort_values(ascending=False)
 
 
-def _errors_by_block(forest: RandomSurvivalForest, risks: NDArray, leaves: NDArray) -> NDArray:
-    """`risks` are by leaf, and the last is the zero of rows that are in the bag."""
-    errors = []
-    for start in range(0, len(leaves), BLOCK_OF_TREES):
-        block = leaves[start : start + BLOCK_OF_TREES]
-        risk = _means(risks[block].sum(axis=0), (block < len(risks) - 1).sum(axis=0))
-        errors.append(_error(forest, risk, forest.order_))
-    return np.array(errors)
+class _BlockOfTrees:
+    """The rows that some trees did not see, sorted once for all the shuffles."""
+
+    def __init__(self, forest: RandomSurvivalForest, start: int, out_of_bag: NDArray) -> None:
+        self.trees = slice(start, start + BLOCK_OF_TREES)
+        counts = out_of_bag[self.trees].sum(axis=0)
+        self.rows = np.flatnonzero(counts)
+        self.counts = counts[self.rows]
+        chosen = forest.order_[self.rows]
+        self.seen = FollowUp(forest.time_[chosen], forest.event_[chosen])
+
+    def error(self, risks: NDArray, leaves: NDArray) -> float:
+        """`risks` are by leaf, and the last is the zero of rows that are in the bag."""
+        sums = risks.take(leaves[self.trees]).sum(axis=0)
+        return 1 - self.seen.concordance(sums[self.rows] / self.counts)
 
 
 def nested_errors(
@@ -133,7 +147,7 @@ def partial_dependence(
     feature, times = _position(forest.columns_, name), np.atleast_1d(np.asarray(times, dtype=float))
     factor = forest.columns_.factors.get(name)
     grid = _grid(forest, feature, points) if factor or values is None else np.array(values, float)
-    risk, survival = _with_values(forest, {feature: grid}, times, _BACKGROUND)
+    risk, survival = _with_values(forest, [{feature: grid}], times, _BACKGROUND)
     labels = factor.levels[grid.astype(int)] if factor else grid
     return pd.DataFrame(
         np.column_stack([risk.mean(axis=1), survival.mean(axis=1)]),
@@ -146,15 +160,25 @@ def interaction_strength(
     forest: RandomSurvivalForest, names: Sequence[str] | None = None
 ) -> pd.Series:
     """For each pair, the RMS of their joint effect on log risk, less their separate effects."""
+    names = forest.columns_.names if names is None else names
+    features = {name: _position(forest.columns_, name) for name in names}
+    grids = {name: _grid(forest, feature, 5) for name, feature in features.items()}
+
+    def crossed(pair: tuple[str, str]) -> Settings:
+        values = np.meshgrid(*(grids[name] for name in pair), indexing="ij")
+        return {features[name]: each.ravel() for name, each in zip(pair, values, strict=True)}
+
+    pairs = list(combinations(names, 2))
     strengths = {}
-    for pair in combinations(forest.columns_.names if names is None else names, 2):
-        features = [_position(forest.columns_, name) for name in pair]
-        grids = [_grid(forest, feature, 5) for feature in features]
-        crossed = [each.ravel() for each in np.meshgrid(*grids, indexing="ij")]
-        risk = _with_values(forest, dict(zip(features, crossed, strict=True)), NO_TIMES, 40)[0]
-        joint = np.log(np.maximum(risk, 1e-12)).mean(axis=1).reshape(len(grids[0]), -1)
-        left = joint - joint.mean(axis=0) - joint.mean(axis=1, keepdims=True) + joint.mean()
-        strengths[pair] = np.sqrt((left**2).mean())
+    for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+        some = pairs[start : start + _PAIRS_AT_ONCE]
+        risk = _with_values(forest, [crossed(pair) for pair in some], NO_TIMES, 40)[0]
+        log_risk = np.log(np.maximum(risk, 1e-12)).mean(axis=1)
+        ends = np.cumsum([len(grids[first]) * len(grids[second]) for first, second in some])
+        for pair, own in zip(some, np.split(log_risk, ends[:-1]), strict=True):
+            joint = own.reshape(len(grids[pair[0]]), -1)
+            left = joint - joint.mean(axis=0) - joint.mean(axis=1, keepdims=True) + joint.mean()
+            strengths[pair] = np.sqrt((left**2).mean())
     return pd.Series(strengths, name="strength", dtype=float).sort_values(ascending=False)
 
 
@@ -186,15 +210,19 @@ def _grid(forest: RandomSurvivalForest, feature: int, points: int) -> NDArray:
 
 
 def _with_values(
-    forest: RandomSurvivalForest, settings: dict[int, NDArray], times: NDArray, rows: int
+    forest: RandomSurvivalForest, groups: list[Settings], times: NDArray, rows: int
 ) -> tuple[NDArray, NDArray]:
     """Predictions for some training rows, under each setting: settings by rows, and by times."""
-    size, count = len(forest.time_), len(next(iter(settings.values())))
+    size = len(forest.time_)
+    counts = [len(next(iter(settings.values()))) for settings in groups]
+    count = sum(counts)
     chosen = np.argsort(forest.order_)[np.random.default_rng(0).permutation(size)[:rows]]
     covariates = forest.covariates_.among(np.tile(chosen, count))
-    for feature, values in settings.items():
-        codes = forest.coding_.encode_one(feature, values)
-        covariates.codes[feature] = np.repeat(codes, len(chosen))
+    edges = len(chosen) * np.cumsum([0, *counts])
+    for settings, (start, stop) in zip(groups, pairwise(edges), strict=True):
+        for feature, values in settings.items():
+            codes = forest.coding_.encode_one(feature, values)
+            covariates.codes[feature, start:stop] = np.repeat(codes, len(chosen))
     risk, survival = forest.predict_coded(covariates, times)
     shape = (count, len(chosen))
     return risk.reshape(shape), np.reshape(np.asarray(survival), (*shape, len(times)))

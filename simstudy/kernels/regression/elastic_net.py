@@ -7,7 +7,6 @@ score, so each fold reaches its own maximum. Its curvature only has to be near, 
 the information matrix of all rows, and keep it from one penalty to the next until it is stale.
 """
 
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -15,6 +15,7 @@ from simstudy.study.plan import POWER, Plan, Target
 Dimensions = Mapping[str, tuple[str, ...]]  # of each variable of the results
 _ALPHA = 0.05
 _TINY = 1e-12
+_FAR = 2.5  # SDs
 
 
 class Bound(NamedTuple):
@@ -109,6 +110,10 @@ class Aim:
         """By how many standard errors these studies exceed the hardest criterion."""
         return min(criterion.excess for criterion in self.criteria(values))
 
+    def is_beyond_doubt(self, values: NDArray) -> bool:
+        """Whether every study misses, or every one passes, by far more than they differ."""
+        return all(_lie_far_from_zero(criterion.margins) for criterion in self.criteria(values))
+
     def criteria(self, values: NDArray) -> list[Criterion]:
         criteria: list[Criterion] = []
         together = []
@@ -122,6 +127,12 @@ class Aim:
         if together:
             criteria.append(Share(_narrowest(together), self.assurance))
         return criteria
+
+
+def _lie_far_from_zero(margins: NDArray) -> bool:
+    finite = margins.clip(-1 / _TINY, 1 / _TINY)
+    is_one_sided = (finite < 0).all() or (finite >= 0).all()
+    return bool(is_one_sided and abs(finite.mean()) > _FAR * finite.std())
 
 
 def _narrowest(margins: list[NDArray]) -> NDArray:

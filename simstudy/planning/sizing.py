@@ -12,8 +12,9 @@ from simstudy.planning.search import SMALLEST, VERIFICATION, Request, Search, Se
 from simstudy.planning.summary import Ceiling, Performance, SampleSize
 
 SHARED = 100_001  # the first replicate of sizes that every model tries, so that they are paired
+_FIRST_LOOK = 40  # studies at a rule's size, which often leave no doubt
 _RULE_REPLICATES = 200
-_CURVE_REPLICATES = 30
+_CURVE_REPLICATES = 24
 
 
 def find_sample_size(candidate: Candidate) -> Steps[SampleSize]:
@@ -24,10 +25,11 @@ def find_sample_size(candidate: Candidate) -> Steps[SampleSize]:
     found = yield from search.run()
 
     rule_sizes = {name: rule.n or 0 for name, rule in candidate.rules.items()}
-    counts = {n: _RULE_REPLICATES for n in rule_sizes.values() if 2 <= n <= candidate.limit}
-    if candidate.given:
-        counts[candidate.given] = VERIFICATION
-    values = yield from _shared_studies(_for_the_curve(search, found) | counts)
+    counts = {n: _FIRST_LOOK for n in rule_sizes.values() if 2 <= n <= candidate.limit}
+    given = {candidate.given: VERIFICATION} if candidate.given else {}
+    values = yield from _shared_studies(_for_the_curve(search, found) | counts | given)
+    doubtful = [n for n in counts if not (n in given or candidate.aim.is_beyond_doubt(values[n]))]
+    values |= yield from _shared_studies(dict.fromkeys(doubtful, _RULE_REPLICATES))
 
     rules = {
         name: candidate.rules[name].with_fields(**performance(candidate, n, values.get(n)))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from scipy import optimize
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from simstudy.planning.aim import Aim, Bound, Share
 from simstudy.planning.learning_curve import line_of_share
@@ -128,3 +128,11 @@ def test_any_size_is_found_however_steep_the_curve(seed):
     found = search(aim((0, np.inf)), measure, seed)
     assert found.status == "ok"
     assert abs(np.log(found.n / exact)) < 0.25 / steepness + 1 / exact
+
+
+@pytest.mark.parametrize("share, stops", [(0.001, 0.95), (0.09, 0), (0.5, 0), (0.91, 0)])
+def test_forty_studies_leave_no_doubt_only_if_their_interval_would_hold_the_share(share, stops):
+    """Forty misses have a Wilson interval of 0 to 0.088."""
+    margins = ndtri(share) + np.random.default_rng(0).normal(size=(300, 40, 2))
+    stopped = np.mean([aim((0, np.inf)).is_beyond_doubt(each) for each in margins])
+    assert stopped == pytest.approx(stops, abs=0.05 if stops else 0.005)

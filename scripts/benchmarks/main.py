@@ -6,6 +6,7 @@ import sys
 import analyses
 import jobs
 import measures
+import pipelines
 import regressions
 import speed
 import trees
@@ -28,6 +29,7 @@ PARTS = {
         measures.measures,
         analyses.analyses,
         analyses.exploration,
+        pipelines.pipelines,
         jobs.commands,
         jobs.plans,
         jobs.workers,

@@ -11,6 +11,7 @@ import pilots
 import plans
 import scoring
 import splits
+import tuned_forest
 
 PARTS = {
     "doubts": doubts.main,
@@ -22,6 +23,7 @@ PARTS = {
     "intervals": intervals.main,
     "splits": splits.main,
     "exploring": exploring.main,
+    "tuned_forest": tuned_forest.main,
 }
 
 if __name__ == "__main__":

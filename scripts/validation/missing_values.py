@@ -1,7 +1,7 @@
 """The bias and coverage of coefficients that are pooled over multiple imputations."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -111,10 +111,11 @@ def analyse(design: Callable[[Generator], Table], seed: int) -> list[list[float]
     return rows
 
 
-def main(tables: int = TABLES, jobs: int = -1) -> None:
+def main(designs: Sequence[Callable[[Generator], Table]] = DESIGNS, jobs: int = -1) -> None:
     print("| Design | Coefficient | Truth | Mean (MCSE) | Coverage (MCSE) | With medians |")
     print("|---|---|--:|--:|--:|--:|")
-    for design in DESIGNS:
+    for design in designs:
+        tables = 3 * TABLES if design is indicators else TABLES
         found = np.array(Parallel(jobs)(delayed(analyse)(design, seed) for seed in range(tables)))
         means = found.mean(axis=0)
         errors = found.std(axis=0, ddof=1) / np.sqrt(tables)

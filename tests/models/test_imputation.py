@@ -72,6 +72,15 @@ def test_a_whole_category_does_not_share_five_donors():
     assert table["weight"][:1000].nunique() > 100
 
 
+def test_a_large_category_takes_no_donor_from_another():
+    """The two have one mean, so a draw of the coefficients would often swap them."""
+    wide = np.arange(400) % 2 == 1
+    X = pd.DataFrame({"wide": wide, "x": np.where(wide, 5, 1) * np.resize([1.0, 1, -1, -1], 400)})
+    X.loc[:200, "x"] = np.nan
+    for table in impute_multiply(X, np.arange(400) % 8 < 4, BINARY, count=10):
+        assert ((table["x"].abs() == 5) == wide).all()
+
+
 def gappy_cohort():
     table = reference("gaps.csv")
     return table.drop(columns=["time", "event"]), outcome(table)

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 DONORS = 5
+_LARGE_GROUP = 20  # donors who are just like a recipient, and so need no others
 _MOST_PREDICTORS = 50
 _ROWS_PER_PREDICTOR = 3
 _COLLINEAR = 1e-8  # a combination of standardised predictors with less variance is left out
@@ -14,8 +15,9 @@ class Matching:
     """Type 1 matching (docs/methods.md, "Missing values").
 
     Donors are placed by a least-squares fit, and recipients by a draw from its posterior, so that
-    imputations differ by as much as the fit is uncertain. Where many donors tie, as within a
-    category, a bootstrap sample of all of them serves, and not just the first five.
+    imputations differ by as much as the fit is uncertain. Where donors tie, a bootstrap
+    sample of all of them serves, and not just the first five. A recipient who is just like many
+    donors, as within a category, keeps to those.
 
     Parameters
     ----------
@@ -42,9 +44,11 @@ class Matching:
         self.centre = centre[self.used]
         self.scale = scale[self.used]
         standard = standard[:, self.used]
-        fitted, self.intercept, self.slopes = _regress(standard, targets, generator)
+        slopes, self.intercept, self.slopes = _regress(standard, targets, generator)
+        fitted = standard @ slopes
         self.donors = KDTree(fitted)
-        self.equals = _Equals((fitted @ generator.random(fitted.shape[1])).round(9))
+        self.key_weights = generator.random(len(self.used))
+        self.equals = _Equals(self._key(standard))
         self.resample = self.equals.draw(np.arange(len(fitted)), generator.random(len(fitted)))
 
     def choose(
@@ -60,16 +64,27 @@ class Matching:
         count = min(DONORS, self.donors.n)
         nearest = self.donors.query(predicted, range(1, count + 1))[1]
         donor = nearest[np.arange(len(nearest)), generator.integers(count, size=draws)]
+        donor = self.equals.prefer_own(self._key(standard), donor)
         return self.resample[self.equals.draw(donor, generator.random(draws))]
+
+    def _key(self, standard: NDArray) -> NDArray:
+        """One number for each row, which is the same only for rows with the same predictors."""
+        return (standard @ self.key_weights).round(9)
 
 
 class _Equals:
-    """The donors, in groups that have one fitted value."""
+    """The donors, in groups that have the same predictors."""
 
     def __init__(self, key: NDArray) -> None:
-        _, self.group, self.sizes = np.unique(key, return_inverse=True, return_counts=True)
+        self.keys, self.group, self.sizes = np.unique(key, return_inverse=True, return_counts=True)
         self.order = np.argsort(self.group, kind="stable")
         self.starts = np.cumsum(self.sizes) - self.sizes
+
+    def prefer_own(self, keys: NDArray, donors: NDArray) -> NDArray:
+        """A donor from each recipient's own group if that is large, and else the one given."""
+        own = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        is_large = (self.keys[own] == keys) & (self.sizes[own] >= _LARGE_GROUP)
+        return np.where(is_large, self.order[self.starts[own]], donors)
 
     def draw(self, donors: NDArray, uniform: NDArray) -> NDArray:
         """For each of these donors, any of its group."""
@@ -94,16 +109,15 @@ def _strongest(predictors: NDArray, targets: NDArray, required: int) -> NDArray:
 def _regress(
     predictors: NDArray, targets: NDArray, generator: np.random.Generator
 ) -> tuple[NDArray, NDArray, NDArray]:
-    """The fitted values, and a posterior draw of the intercepts and slopes. All are centred."""
+    """The slopes, and a posterior draw of the intercepts and slopes. All are centred."""
     rows = len(predictors)
     variances, axes = np.linalg.eigh(predictors.T @ predictors)
     spanned = variances > _COLLINEAR * rows
     root = axes[:, spanned] / np.sqrt(variances[spanned])  # of the inverse cross-product
     slopes = root @ (root.T @ (predictors.T @ targets))
-    fitted = predictors @ slopes
 
-    residuals = targets - fitted
+    residuals = targets - predictors @ slopes
     df = max(rows - int(spanned.sum()) - 1, 1)
     spread = np.linalg.qr(residuals, mode="r") / np.sqrt(generator.chisquare(df))
     noise = generator.standard_normal((root.shape[1] + 1, len(spread))) @ spread
-    return fitted, noise[0] / np.sqrt(rows), slopes + root @ noise[1:]
+    return slopes, noise[0] / np.sqrt(rows), slopes + root @ noise[1:]

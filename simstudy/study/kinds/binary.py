@@ -60,6 +60,9 @@ class QuadraticDiscriminantSpec(LibraryClassifierSpec):
 
         return QuadraticDiscriminantAnalysis(tol=1e-12)
 
+    def auto_grid(self, rows: int, covariates: int) -> Grid:
+        return {"reg_param": (0.0, 0.1, 0.5)}
+
     def adapt(self, model: Any) -> Any:
         """Standardised, since its test of rank depends on the units."""
         from sklearn.pipeline import make_pipeline

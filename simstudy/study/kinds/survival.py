@@ -102,6 +102,9 @@ class ElasticNetSpec(PenalisedSpec):
     kind: Literal["elastic_net"] = "elastic_net"
     l1_ratio: Share = 0.5
 
+    def auto_grid(self, rows: int, covariates: int) -> Grid:
+        return {"l1_ratio": (0.5, 0.1, 0.9)}
+
 
 @MODELS.register
 class GuidedCoxSpec(ModelSpec):

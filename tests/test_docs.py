@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -36,6 +37,17 @@ def test_python_examples_run_as_in_a_notebook(page):
     )
     assert done.returncode == 0, done.stderr
     assert done.stdout
+
+
+@pages_with("python torch")
+def test_examples_that_need_pytorch_run_where_it_is_installed(page):
+    if not find_spec("torch"):
+        pytest.skip("PyTorch is not installed")
+    code = "\n".join(blocks(page, "python torch"))
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout
+    assert "nan" not in done.stdout
 
 
 @pages_with("toml")

@@ -19,6 +19,7 @@ from simstudy.core.modules import SourceFile, importing_from
 from simstudy.core.objects import object_name
 
 _IMPORT_PATH = re.compile(r"[^\W\d_]\w*(\.[^\W\d_]\w*)*[.:][^\W\d_]\w*")
+_OPTIONAL = ("lightgbm", "torch", "xgboost")  # libraries of models that the docs name
 _folder: ContextVar[Path | None] = ContextVar("folder", default=None)
 
 
@@ -129,6 +130,9 @@ def _import(path: str) -> Any:
         importlib.invalidate_caches()
         return getattr(importlib.import_module(module), name)
     except (Exception, SystemExit) as error:
+        if isinstance(error, ModuleNotFoundError) and error.name in _OPTIONAL:
+            advice = f"It is not installed. Run: pip install {error.name}"
+            raise InputError(f"{path} needs {error.name}. {advice}") from None
         raise InputError(f"cannot import {path}: {type(error).__name__}: {error}") from None
 
 

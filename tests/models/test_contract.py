@@ -9,6 +9,8 @@ from numpy.testing import assert_allclose
 
 from simstudy import Scenario, Study
 from simstudy.metrics import harrell_c, roc_auc
+from simstudy.outcomes import SURVIVAL
+from simstudy.study.catalogue import model_spec
 from simstudy.study.kinds.binary import MODELS as CLASSIFIERS
 from simstudy.study.kinds.survival import MODELS
 from simstudy.study.measures.binary import MEASURES as BINARY_MEASURES
@@ -34,9 +36,22 @@ SETTINGS = {
 }
 
 
-@pytest.mark.parametrize("kind", MODELS.kinds)
+XGBOOST = {"kind": "xgboost:XGBRegressor", "max_depth": 2}
+SURVIVAL_MODELS = {kind: {"kind": kind, **SETTINGS.get(kind, {})} for kind in MODELS.kinds} | {
+    "xgboost_cox": XGBOOST | {"objective": "survival:cox"},
+    "xgboost_aft": XGBOOST | {"objective": "survival:aft"},
+    "xgboost_classifier": {"kind": "xgboost:XGBClassifier", "max_depth": 2, "n_estimators": 20},
+    "lightgbm": {"kind": "lightgbm:LGBMClassifier", "num_leaves": 4, "n_estimators": 30},
+    "mlp": {"kind": "sklearn.neural_network:MLPClassifier", "hidden_layer_sizes": [8]},
+    "our_classifier": {"kind": "simstudy.models:Logistic"},
+    "breslow": {"kind": "sksurv.linear_model:CoxnetSurvivalAnalysis", "baseline": "breslow"},
+}
+
+
+@pytest.mark.parametrize("kind", SURVIVAL_MODELS)
 def test_a_model_kind(kind):
-    spec, (_, data) = MODELS.parse({"kind": kind, **SETTINGS.get(kind, {})}), simulate(SCENARIO)
+    spec = model_spec(SURVIVAL, SURVIVAL_MODELS[kind])
+    data = simulate(SCENARIO)[1]
     before, X, times = data.train.X.copy(), data.test.X, np.array([5.0, 0.0, 1.0, 500.0])
     risk, survival = spec.fit(data, seed=1).predictions(X, times)
     assert data.train.X.equals(before)

@@ -68,6 +68,9 @@ SURVIVAL_MODELS = estimators(SurvivalEstimator) | pipelines(
     imputed={"kind": "cox", "impute": "multiple", "tune": {"ties": ["efron"]}, "folds": 2},
     scikit_survival="sksurv.linear_model:CoxPHSurvivalAnalysis",
     lifelines="lifelines:CoxPHFitter",
+    xgboost_cox={"kind": "xgboost:XGBRegressor", "objective": "survival:cox", "n_estimators": 5},
+    xgboost_aft={"kind": "xgboost:XGBRegressor", "objective": "survival:aft", "n_estimators": 5},
+    periods="sklearn.linear_model:LogisticRegression",
 )
 CLASSIFIERS = estimators(Classifier) | pipelines(
     BINARY,

@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, clone
 
 from simstudy.data.columns import as_frame, take_columns
+from simstudy.models.adapters.boosters import accepted_names, confine
 from simstudy.models.interface import Effects, Model, require_fitted
 
 
@@ -36,12 +37,16 @@ class Adapter(Model, BaseEstimator):
         X = as_frame(X)
         self.names_ = list(X.columns)
         self.model_ = fresh(self.model)
+        confine(self.model_)
+        self._given_names = accepted_names(self.model_, self.names_)
         return self._rows(X)
 
     def _rows(self, X: Any) -> pd.DataFrame:
         """The training columns in their order, copied since a model may work in place."""
         require_fitted(self, "model_")
-        return take_columns(as_frame(X, self.names_), self.names_).copy()
+        rows = take_columns(as_frame(X, self.names_), self.names_).copy()
+        rows.columns = self._given_names
+        return rows
 
 
 def fresh(model: Any, seed: int | None = None) -> Any:

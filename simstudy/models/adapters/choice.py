@@ -2,9 +2,12 @@
 
 from typing import Any
 
+from sklearn.pipeline import Pipeline
+
 from simstudy.models.adapters.lifelines import LifelinesAdapter, is_from_lifelines
 from simstudy.models.adapters.scikit_learn import ClassifierAdapter
 from simstudy.models.adapters.scikit_survival import SurvivalAdapter, is_from_scikit_survival
+from simstudy.models.adapters.xgboost import OBJECTIVES, survival_objective
 from simstudy.models.base import TabularEstimator
 from simstudy.models.pipeline.pipeline import ModelPipeline
 
@@ -34,12 +37,23 @@ def adapt(model: Any) -> Any:
     """A survival model, with the interface of our own."""
     if is_native(model):
         return model
+    objective = survival_objective(last_step(model))
+    if objective and isinstance(model, Pipeline):
+        *preparation, (name, last) = model.steps
+        return SurvivalAdapter(Pipeline([*preparation, (name, adapt(last))]))
+    if objective:
+        return OBJECTIVES[objective](model)
     return LifelinesAdapter(model) if is_from_lifelines(type(model)) else SurvivalAdapter(model)
 
 
 def adapt_classifier(model: Any) -> Any:
     """A classifier, with the interface of our own."""
     return model if is_native(model) else ClassifierAdapter(model)
+
+
+def last_step(model: Any) -> Any:
+    """The estimator that ends a pipeline; or any other model itself."""
+    return last_step(model.steps[-1][1]) if isinstance(model, Pipeline) else model
 
 
 def _class_of(candidate: Any) -> type:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
@@ -10,7 +10,8 @@ from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import Positive, Registry
 from simstudy.core.usercode import UserCode
 from simstudy.models.adapters.adapter import fresh
-from simstudy.models.adapters.choice import adapt, is_native, is_survival_model
+from simstudy.models.adapters.boosters import check_booster, is_booster
+from simstudy.models.adapters.choice import adapt, is_native
 from simstudy.models.adapters.lifelines import strata_of
 from simstudy.study.kinds.spec import ModelSpec
 
@@ -19,6 +20,7 @@ class LibrarySpec(ModelSpec):
     """Every key that is not a field is passed on to the model, once its name is checked."""
 
     model_config = ConfigDict(extra="allow")
+    adapter_keys: ClassVar[tuple[str, ...]] = ()  # settings of ours, unless the model has them
 
     def template(self) -> Any:
         """The model's class, or a model to copy."""
@@ -30,10 +32,22 @@ class LibrarySpec(ModelSpec):
     def strata_columns(self) -> list[str]:
         return strata_of(self.build())
 
+    def adapter_settings(self) -> dict[str, Any]:
+        """Those that are for the adapter, and not for the model."""
+        extra = self.model_extra or {}
+        stated = [name for name in self.adapter_keys if name in extra]
+        claimed = _parameters(self.template()) if stated else None
+        return {name: extra[name] for name in stated if name not in (claimed or ())}
+
+    def model_settings(self) -> dict[str, Any]:
+        """Those that are passed on to the model."""
+        ours = self.adapter_settings()
+        return {name: each for name, each in (self.model_extra or {}).items() if name not in ours}
+
     def build(self) -> Any:
         """The model with the study's settings."""
         template = self.template()
-        settings = self.model_extra or {}
+        settings = self.model_settings()
         if isinstance(template, type):
             return template(**settings)
         return fresh(template).set_params(**settings) if settings else template
@@ -48,22 +62,25 @@ class LibrarySpec(ModelSpec):
     @model_validator(mode="after")
     def _check_settings(self) -> Self:
         known = _parameters(self.template())
-        for name in self.model_extra or {}:
+        for name in self.model_settings():
             if known is not None and name not in known:
-                raise refuse(
-                    name, f"unknown setting. {suggest(name, [*known, *ModelSpec.model_fields])}"
-                )
+                choices = [*known, *self.adapter_keys, *ModelSpec.model_fields]
+                raise refuse(name, f"unknown setting. {suggest(name, choices)}")
         try:
             model = self.build()
             if hasattr(model, "_parameter_constraints"):
                 model._validate_params()
         except Exception as error:
             raise InputError(f"cannot make the model: {error}") from None
+        if is_booster(model):
+            check_booster(model)
         return self
 
 
 def _parameters(template: Any) -> list[str] | None:
     """The names of a model's settings, or None if it takes any."""
+    if is_booster(template):  # `check_booster` asks its library
+        return None
     if not isinstance(template, type):
         return list(template.get_params()) if hasattr(template, "get_params") else []
     parameters = inspect.signature(template).parameters.values()
@@ -95,9 +112,7 @@ class CustomSpec(LibrarySpec):
     @staticmethod
     def complaint(candidate: Any) -> str:
         """Why this is no model for the outcome, or nothing."""
-        if is_survival_model(candidate):
-            return ""
-        return "is not a model of survival, with fit and predict"
+        raise NotImplementedError
 
     @model_validator(mode="after")
     def _check_auto(self) -> Self:

@@ -15,7 +15,7 @@ from simstudy.models.trees.boosting import BoostedCox
 from simstudy.models.trees.forest import RandomSurvivalForest
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 from simstudy.study.kinds import grids
-from simstudy.study.kinds.library import CustomSpec
+from simstudy.study.kinds.custom_survival import CustomSurvivalSpec
 from simstudy.study.kinds.neural import SurvivalNetworkSpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.parametric import LogLogisticSpec, LogNormalSpec, WeibullSpec
@@ -156,4 +156,4 @@ class BoostingSpec(AnyBoostingSpec):
 MODELS.register(WeibullSpec)
 MODELS.register(LogNormalSpec)
 MODELS.register(LogLogisticSpec)
-MODELS.register(CustomSpec)
+MODELS.register(CustomSurvivalSpec)

@@ -1,0 +1,137 @@
+"""Any classifier as a survival model (docs/methods.md, "Classifiers over periods")."""
+
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.pipeline import Pipeline
+
+from simstudy.core.errors import InputError
+from simstudy.models.adapters.adapter import Adapter
+from simstudy.models.adapters.boosters import library_of, parts_of
+from simstudy.models.interface import Effects, SurvivalModel, check_times
+from simstudy.models.periods import PeriodBaseline, period_ends, period_of
+from simstudy.outcomes import Predictions
+from simstudy.outcomes.follow_up import FollowUp
+
+PERIODS = 10
+_CHUNK = 10_000  # patients whose rows for every period are held at once
+_MARGIN = 1e-12  # keeps a probability off 0 and 1, so that its hazard is positive and finite
+
+
+class DiscreteTimeAdapter(SurvivalModel, Adapter):
+    """A classifier learns the chance of the event in a period, for those who enter it.
+
+    Parameters
+    ----------
+    model : classifier
+        With the interface of our own.
+    periods : int, default 10
+        They have about equal numbers of events.
+    """
+
+    def __init__(self, model: Any, periods: int = PERIODS) -> None:
+        self.model = model
+        self.periods = periods
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        follow_up = FollowUp(*self._learn_outcome(y))
+        rows = self._learn(X)
+        self._learn_scales(rows)
+        ends = _ends(follow_up, self.periods)
+        self.baseline_ = _kaplan_meier_baseline(follow_up, ends)
+
+        patient, period, event = person_periods(follow_up, ends)
+        whose = patient if groups is None else np.asarray(groups)[patient]
+        self.model_.fit(self._long(rows, patient, period), event, whose)
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        rows = self._rows(X)
+        chunks = (rows.iloc[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
+        chances = np.vstack([self._chances(chunk) for chunk in chunks]).clip(_MARGIN, 1 - _MARGIN)
+        overall = self.baseline_.accrued(self.baseline_.ends).diagonal()
+        return self.baseline_.predictions(-np.log1p(-chances) / overall, check_times(times))
+
+    def effects(self) -> Effects:
+        """None, since a classifier's would be odds ratios within a period."""
+        return {}
+
+    def _chances(self, rows: pd.DataFrame) -> NDArray:
+        """Of the event in each period, given survival to its start: rows by periods."""
+        shape = (len(rows), len(self.baseline_.ends))
+        patient, period = np.indices(shape).reshape(2, -1)
+        return self.model_.predict_proba(self._long(rows, patient, period))[:, 1].reshape(shape)
+
+    def _learn_scales(self, rows: pd.DataFrame) -> None:
+        """Only scikit-learn's own get standardised columns. Others may expect the real units."""
+        parts = list(parts_of(getattr(self.model, "model", self.model)))
+        is_plain = all(library_of(each) == "sklearn" for each in parts)
+        if not is_plain or any(isinstance(each, Pipeline) for each in parts):
+            rows = rows[[]]
+        numbers = rows.select_dtypes("number")
+        measured = numbers.loc[:, ~numbers.isin([0, 1]).all() & (numbers.nunique() > 1)]
+        self.centre_ = measured.mean()
+        self.scale_ = measured.std()
+
+    def _long(self, rows: pd.DataFrame, patient: NDArray, period: NDArray) -> pd.DataFrame:
+        """Indicators of having reached each period suit trees and linear models alike."""
+        long = rows.iloc[patient].reset_index(drop=True)
+        for name, scale in self.scale_.items():
+            long[name] = (long[name] - self.centre_[name]) / scale
+        reached = period[:, None] >= np.arange(1, len(self.baseline_.ends))
+        names = [f"_period_{number + 2}_" for number in range(reached.shape[1])]
+        return pd.concat([long, pd.DataFrame(reached, columns=names, dtype=float)], axis=1)
+
+
+def person_periods(follow_up: FollowUp, ends: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The classifier's rows: the patient, the period, and whether the event came in it.
+
+    A period cut short by censoring counts for a share of the patients, evenly spread over their
+    times. That needs no weights, which many classifiers lack.
+    """
+    last = period_of(ends, follow_up.time)
+    event = follow_up.event & (follow_up.time <= ends[-1])
+    share = np.where(event, 1, _share_seen(follow_up, ends, last))
+    order = np.argsort(follow_up.time, kind="stable")
+    counts_last = np.empty(len(last), bool)
+    whole = share[order] == 1
+    running = np.floor(np.cumsum(np.where(whole, 0, share[order])) + 0.5)
+    counts_last[order] = whole | (np.diff(running, prepend=0) > 0)
+
+    patient, period = np.nonzero(np.arange(len(ends)) < (last + counts_last)[:, None])
+    return patient, period, event[patient] & (period == last[patient])
+
+
+def _share_seen(follow_up: FollowUp, ends: NDArray, period: NDArray) -> NDArray:
+    """The odds of an event in a period by a patient's time, over the odds by its end.
+
+    With this weight, a classifier that ignores the covariates gives Kaplan-Meier's estimate.
+    """
+    survival = follow_up.kaplan_meier
+    at_start = np.append(1, survival.at(ends[:-1]))[period]
+    at_end = survival.at(ends)[period]
+    at_exit = np.maximum(survival.at(follow_up.time), at_end)
+    return (at_start / at_exit - 1) / (at_start / at_end - 1)
+
+
+def _ends(follow_up: FollowUp, count: int) -> NDArray:
+    """The last period stops while enough patients outlast it to give it two classes."""
+    times, at_risk, events, _ = follow_up.life_table
+    if not events.any():
+        raise InputError("the training data have no events")
+    outlasting = np.where(events > 0, at_risk - events, 0)
+    if not outlasting.any():
+        raise InputError("no training patient outlasts an event")
+    enough = min(events.sum() / count / 2, outlasting.max())
+    last = times[outlasting >= enough][-1]
+    return period_ends(follow_up.time[follow_up.event & (follow_up.time <= last)], count)
+
+
+def _kaplan_meier_baseline(follow_up: FollowUp, ends: NDArray) -> PeriodBaseline:
+    """Minus the log of Kaplan-Meier's curve gives every curve its shape within a period."""
+    times, at_risk, events, _ = follow_up.life_table
+    happened = events > 0
+    steps = -np.log1p(-np.minimum(events / at_risk, 1 - _MARGIN))
+    return PeriodBaseline(ends, times[happened], steps[happened])

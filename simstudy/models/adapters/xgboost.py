@@ -1,0 +1,151 @@
+"""XGBoost's two survival objectives (docs/methods.md, "XGBoost")."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simstudy.core.errors import InputError
+from simstudy.data.folds import Folds, stratified_folds
+from simstudy.kernels.regression import parametric
+from simstudy.models.adapters.adapter import Adapter
+from simstudy.models.adapters.boosters import library_of
+from simstudy.models.interface import SurvivalModel, check_times
+from simstudy.models.linear.parametric import above_zero
+from simstudy.outcomes import Predictions
+
+# How the rounds are chosen. XGBoost's own 100, at a learning rate of 0.3, overfit.
+_FOLDS = 3
+_LEARNING_RATE = 0.1
+_PATIENCE = 10
+_MOST_ROUNDS = 1_000
+_DISTRIBUTIONS = {
+    "normal": parametric.NORMAL,
+    "logistic": parametric.LOGISTIC,
+    "extreme": parametric.EXTREME_VALUE,
+}
+
+
+class _XGBoostAdapter(SurvivalModel, Adapter):
+    """It trains through `xgboost.train`, as the regressor's own `fit` takes no bounds of a time.
+
+    Inner folds choose the number of rounds if `n_estimators` is not stated, or if
+    `early_stopping_rounds` is.
+
+    Attributes
+    ----------
+    booster_ : xgboost.Booster
+    """
+
+    def _train(self, X: Any, event: NDArray, groups: ArrayLike | None, **labels: NDArray) -> None:
+        import xgboost
+
+        rows = self._matrix(self._learn(X), **labels)
+        model = self.model_
+        settings = model.get_xgb_params()
+        rounds = model.get_num_boosting_rounds()
+        is_open = model.n_estimators is None and rounds > 1  # its random forest has one round
+        if is_open:
+            rounds = _MOST_ROUNDS
+            if settings["learning_rate"] is None and "eta" not in settings:
+                settings["learning_rate"] = _LEARNING_RATE
+        if is_open or model.early_stopping_rounds:
+            patients = None if groups is None else np.asarray(groups)
+            folds = stratified_folds(event, _FOLDS, model.random_state, patients)
+            patience = model.early_stopping_rounds or _PATIENCE
+            rounds = _best_rounds(settings, rows, rounds, folds, patience)
+        self.booster_ = xgboost.train(settings, rows, rounds, callbacks=model.callbacks)
+
+    def _learn_outcome(self, y: Any) -> tuple[NDArray, NDArray]:
+        time, event = super()._learn_outcome(y)
+        if not event.any():
+            raise InputError("the training data have no events")
+        return time, event
+
+    def _matrix(self, rows: Any, **labels: NDArray) -> Any:
+        import xgboost
+
+        shared = ("missing", "feature_types", "feature_weights")
+        settings: dict[str, Any] = {name: getattr(self.model_, name, None) for name in shared}
+        return xgboost.DMatrix(rows, **labels | settings, enable_categorical=True, nthread=1)
+
+    def _margin(self, X: Any) -> NDArray:
+        """The sum of the trees."""
+        rows = self._matrix(self._rows(X))
+        return self.booster_.predict(rows, output_margin=True).astype(float)
+
+
+class XGBoostCox(_XGBoostAdapter):
+    """`survival:cox`. Its risk is the log hazard ratio, and it has no baseline of its own."""
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        time, event = self._learn_outcome(y)
+        # A censored label is negative. Ranks keep a time of 0, and stay distinct in 32 bits.
+        rank = np.unique(time, return_inverse=True)[1] + 1
+        self._train(X, event, groups, label=np.where(event, rank, -rank))
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        return Predictions(self._margin(X))
+
+
+class XGBoostAFT(_XGBoostAdapter):
+    """`survival:aft`: log T = intercept + m(x) + scale * Z, for the trees' m. Its risk is -m(x).
+
+    Attributes
+    ----------
+    intercept_, scale_ : float
+        Unless the scale is stated, they are the likeliest for the training rows' residuals.
+    """
+
+    @property
+    def extrapolates(self) -> bool:
+        return True
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        time, event = self._learn_outcome(y)
+        time = above_zero(time)
+        # XGBoost starts from a time of 0.5 in any unit. In this one, that is the mean time.
+        unit = 2 * time.sum() / event.sum() if self.model.base_score is None else 1.0
+        lower = time / unit
+        upper = np.where(event, lower, np.inf)
+        self._train(X, event, groups, label_lower_bound=lower, label_upper_bound=upper)
+
+        self.intercept_ = np.log(unit)
+        self.scale_ = self.model.get_params().get("aft_loss_distribution_scale")
+        if self.scale_ is None:
+            residuals = time / np.exp(self._margin(X))
+            fit = parametric.fit(np.empty((len(time), 0)), residuals, event, self._distribution())
+            self.intercept_ = fit.intercept
+            self.scale_ = fit.scale
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        risk = -self._margin(X)
+        with np.errstate(divide="ignore", over="ignore"):
+            z = (np.log(check_times(times)) - self.intercept_ + risk[:, None]) / float(self.scale_)
+            return Predictions(risk, self._distribution().survival(z))
+
+    def _distribution(self) -> parametric.Distribution:
+        return _DISTRIBUTIONS[self.model.get_params().get("aft_loss_distribution") or "normal"]
+
+
+def _best_rounds(
+    settings: dict[str, Any], rows: Any, most: int, folds: Folds, patience: int
+) -> int:
+    import xgboost
+
+    state = np.random.get_state()  # noqa: NPY002
+    try:
+        return len(xgboost.cv(settings, rows, most, folds=folds, early_stopping_rounds=patience))
+    finally:  # it seeds numpy's global generator, which is the user's
+        np.random.set_state(state)  # noqa: NPY002
+
+
+OBJECTIVES = {"survival:cox": XGBoostCox, "survival:aft": XGBoostAFT}
+
+
+def survival_objective(model: Any) -> str | None:
+    """Of one of XGBoost's regressors, if it has one."""
+    objective = getattr(model, "objective", None)
+    return objective if library_of(model) == "xgboost" and objective in OBJECTIVES else None

@@ -1,0 +1,90 @@
+"""A user's or another library's model in a survival study, and how it comes by its curves."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from simstudy.core.errors import InputError, refuse
+from simstudy.core.spec import Spec, Whole
+from simstudy.models.adapters.boosters import library_of, parts_of
+from simstudy.models.adapters.breslow import BreslowAdapter
+from simstudy.models.adapters.choice import (
+    adapt,
+    adapt_classifier,
+    is_classifier,
+    is_survival_model,
+    last_step,
+)
+from simstudy.models.adapters.discrete_time import PERIODS, DiscreteTimeAdapter
+from simstudy.models.adapters.xgboost import survival_objective
+from simstudy.study.kinds.library import CustomSpec
+
+_WITHOUT_SURVIVAL = {"sklearn", "xgboost", "lightgbm"}  # but for XGBoost's two objectives
+
+
+class Curves(Spec):
+    """The settings that say how a model's output becomes survival curves."""
+
+    baseline: Literal["breslow"] | None = None  # for a log hazard ratio
+    periods: Annotated[Whole, Field(ge=1, le=100)] = PERIODS  # for a classifier
+
+
+class CustomSurvivalSpec(CustomSpec):
+    adapter_keys = tuple(Curves.model_fields)
+
+    @staticmethod
+    def complaint(candidate: Any) -> str:
+        if is_survival_model(candidate) or is_classifier(candidate):
+            return ""
+        return "is not a model of survival, with fit and predict"
+
+    def adapt(self, model: Any) -> Any:
+        curves = Curves(**self.adapter_settings())
+        if not is_survival_model(model):
+            return DiscreteTimeAdapter(adapt_classifier(model), curves.periods)
+        if curves.baseline or survival_objective(last_step(model)) == "survival:cox":
+            return BreslowAdapter(adapt(model))
+        return adapt(model)
+
+    @model_validator(mode="after")
+    def _check_curves(self) -> Self:
+        stated = Curves(**self.adapter_settings()).stated()
+        model = self.build()
+        if is_survival_model(model):
+            _require_censoring(model)
+            if "periods" in stated:
+                raise refuse("periods", "is for a classifier, and this is a model of survival")
+        elif survival_objective(last_step(model)):
+            raise refuse("objective", "is for XGBRegressor, and this is a classifier")
+        elif not hasattr(model, "predict_proba"):
+            raise InputError("a classifier needs predict_proba to be a model of survival")
+        if stated.get("baseline") and not _may_give_log_hazard_ratio(model):
+            raise refuse("baseline", "is for a model that gives only a log hazard ratio")
+        return self
+
+
+def _require_censoring(model: Any) -> None:
+    """Refuse a regressor, which would take a censored time for an event's."""
+    predictors = [each for each in parts_of(model) if hasattr(each, "predict")]
+    libraries = {library_of(each) for each in predictors}
+    if not libraries or libraries - _WITHOUT_SURVIVAL or survival_objective(last_step(model)):
+        return
+    if any(survival_objective(each) for each in predictors):
+        raise InputError("XGBoost must stand alone or end a pipeline. For a search, use tune.")
+    if library_of(last_step(model)) == "xgboost":
+        raise refuse("objective", 'should be "survival:cox" or "survival:aft", to allow censoring')
+    raise InputError(
+        f"{type(last_step(model)).__name__} is not a model of survival: it knows nothing of "
+        "censoring. Name a classifier instead, which is fitted over periods of follow-up."
+    )
+
+
+def _may_give_log_hazard_ratio(model: Any) -> bool:
+    """A user's own model is taken at their word."""
+    last = last_step(model)
+    library = library_of(last)
+    if library == "xgboost":
+        return survival_objective(last) == "survival:cox"
+    if library == "sksurv":
+        return type(last).__name__.startswith("Cox") or getattr(last, "loss", "") == "coxph"
+    return is_survival_model(model) and library not in ("lifelines", "simstudy")

@@ -6,6 +6,7 @@ import sys
 import analyses
 import jobs
 import measures
+import networks
 import pipelines
 import regressions
 import speed
@@ -20,6 +21,7 @@ PARTS = {
         speed.replicate,
         speed.forest,
         speed.cox,
+        networks.networks,
         regressions.penalised,
         regressions.parametric,
         regressions.regression_shapes,

@@ -9,11 +9,13 @@ import intervals
 import missing_values
 import pilots
 import plans
+import rivals
 import scoring
 import splits
 import tuned_forest
 
 PARTS = {
+    "rivals": rivals.main,
     "doubts": doubts.main,
     "scoring": scoring.main,
     "missing_values": missing_values.main,

@@ -40,6 +40,11 @@ class Delegating(Model):
         """Of a survival model: the times at which whole curves are given."""
         return self._delegate().unique_times_
 
+    @property
+    def extrapolates(self) -> bool:
+        """Of a survival model: whether its curves go on after the last training time."""
+        return self._delegate().extrapolates
+
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         """Each row's risk, and its probabilities if the model gives any, in one pass."""
         return self._delegate().predictions(self._prepare(X), times)

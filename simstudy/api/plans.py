@@ -64,5 +64,5 @@ def plan(
         with closing(backend):
             result = planner.plan(study, runner, n)
         if out is not None:
-            audience.finished(publish(runner.directory, runner.stored(), result.to_dataset()))
+            audience.finished(publish(runner.directory, runner.stored(), result.to_dataset(), jobs))
     return result

@@ -43,9 +43,12 @@ def _report_of_plan(results: xr.Dataset) -> tuple["Document", Files]:
 _REPORTS = {"run": _report_of_run, "plan": _report_of_plan}
 
 
-def publish(directory: RunDirectory, stored: StoredRun, results: xr.Dataset) -> Published:
+def publish(
+    directory: RunDirectory, stored: StoredRun, results: xr.Dataset, jobs: int | None = None
+) -> Published:
+    """Up to `jobs` processes draw the figures."""
     document, beside = _REPORTS[stored.manifest.kind.name](results)
-    files = {**document.files(), **beside}
+    files = {**document.files(jobs), **beside}
     return Published(document, directory.publish(stored.manifest, results, files))
 
 
@@ -57,16 +60,16 @@ def publish_exploration(folder: Path, found: "Exploration") -> Published:
     return Published(document, place)
 
 
-def report_on(runs: dict[Path, StoredRun], folder: Path) -> Published:
+def report_on(runs: dict[Path, StoredRun], folder: Path, jobs: int | None = None) -> Published:
     """Publish the folder's own run; or each of the runs in it, and their overview."""
     from simstudy.report.study.document import overview
 
     if folder in runs:
-        return publish(RunDirectory(folder), runs[folder], runs[folder].results())
+        return publish(RunDirectory(folder), runs[folder], runs[folder].results(), jobs)
     reports = {}
     for path, stored in runs.items():
         results = stored.results()
-        document, place = publish(RunDirectory(path), stored, results)
+        document, place = publish(RunDirectory(path), stored, results, jobs)
         reports[place.relative_to(folder).as_posix()] = results, document
     if taken := [name for name in reports if name not in REPRODUCTION]:
         raise InputError(f"another study has taken {folder}. This one is in {', '.join(taken)}.")

@@ -6,6 +6,7 @@ import pandas as pd
 import xarray as xr
 
 from simstudy.api.jobs import Audience, Place, compute, folder_for, prepared
+from simstudy.api.notebook import show_findings_in_notebooks
 from simstudy.api.publishing import REPRODUCTION, publish, report_on
 from simstudy.core.errors import InputError
 from simstudy.runner.backends.base import Backend
@@ -76,7 +77,8 @@ def run(
             return stored.manifest.layout.frame
         results = stored.results()
         if out is not None:
-            audience.finished(publish(RunDirectory(folder), stored, results), [stored])
+            audience.finished(publish(RunDirectory(folder), stored, results, jobs), [stored])
+    show_findings_in_notebooks()
     return results
 
 
@@ -100,7 +102,7 @@ def reproduce(
     if part or not backend.waits:
         audience.left_unfinished(Path(out))
     else:
-        audience.finished(report_on(runs, Path(out)), runs.values())
+        audience.finished(report_on(runs, Path(out), jobs), runs.values())
 
 
 def reproduction(folder: Path, replicates: int | None) -> dict[Path, Study]:

@@ -1,43 +1,35 @@
-"""Numbers and names as a report prints them."""
+"""Numbers and lists as sentences and tables print them."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 NONE = "–"
-PLAN_STATUS = {
-    "ok": "ok",
-    "unreachable": "unreachable",
-    "beyond_limit": "beyond the search limit",
-    "unverified": "not verified",
-    "undefined": "target undefined",
-}
-_FIELDS = {
-    "n_train": "Training rows",
-    "events": "Expected training events",
-    "n_test": "Test rows",
-    "time": "Time",
-    "false_positive_rate": "False positive rate",
-    "nonlinearity": "Nonlinear share of the true risk's variance",
-    "signal": "SD of the true risk",
-    "oracle_c": "The oracle's C-index",
-    "noise": "Noise covariates",
-    "censoring.fraction": "Censored fraction",
-    "censoring.dropout_rate": "Dropout rate",
-    "censoring.follow_up": "End of follow-up",
-    "baseline.shape": "Shape of the baseline hazard",
-}
+_USUAL_DECIMALS = 3
+_SMALL_NUMBERS = (
+    *("no", "one", "two", "three", "four", "five", "six"),
+    *("seven", "eight", "nine", "ten", "eleven", "twelve"),
+)
+_PROPER = ("C-", "Cohen", "Cox", "DeLong", "Uno", "Brier", "McNemar", "Somers", "Antolini", "Monte")
 
 
-def axis_label(field: str) -> str:
-    return _FIELDS.get(field, field)
-
-
-def number(value: float | None, decimals: int = 3) -> str:
+def number(value: float | None, decimals: int = _USUAL_DECIMALS) -> str:
     if value is None or not np.isfinite(value):
         return NONE
     return f"{value:.1e}" if abs(value) >= 1e9 else f"{value:z,.{decimals}f}"
+
+
+def decimals_for(error: float) -> int:
+    """The place of a standard error's first digit, which is the last that its estimate supports.
+
+    >>> decimals_for(0.004), decimals_for(0.03), decimals_for(12)
+    (3, 2, 0)
+    """
+    if not 1e-12 < error < np.inf:
+        return _USUAL_DECIMALS
+    return max(0, -int(np.floor(np.log10(error))))
 
 
 def p_value(value: float) -> str:
@@ -48,23 +40,18 @@ def percent(value: float, decimals: int = 0) -> str:
     return f"{value:.{decimals}%}" if np.isfinite(value) else NONE
 
 
-def with_error(value: float, error: float, decimals: int = 3) -> str:
-    """An estimate, with its standard error in brackets to one more decimal."""
-    if 1e-12 < error < 10 ** -(decimals + 1) / 2:
-        decimals = int(-np.log10(error))
-    return number(value, decimals) + f" ({number(error, decimals + 1)})" * bool(np.isfinite(error))
-
-
-def interval(lower: float, upper: float, decimals: int = 3) -> str:
+def interval(lower: float, upper: float, decimals: int = _USUAL_DECIMALS) -> str:
     if np.isnan(lower) or np.isnan(upper):
         return NONE
     return f"{number(lower, decimals)} to {number(upper, decimals)}"
 
 
-def span(values: Any, decimals: int = 3) -> str:
+def span(values: Any, decimals: int = _USUAL_DECIMALS) -> str:
     """The range of some values, or the one value that they round to."""
     finite = np.asarray(values)[np.isfinite(values)]
-    ends = [number(each(finite), decimals) for each in (np.min, np.max)] if finite.size else [NONE]
+    if not finite.size:
+        return NONE
+    ends = number(finite.min(), decimals), number(finite.max(), decimals)
     return " to ".join(dict.fromkeys(ends))
 
 
@@ -72,20 +59,17 @@ def level(value: Any) -> str:
     """A level of a swept field, as it was given."""
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    return f"{value:,.10g}" if isinstance(value, int | float | np.number) else str(value)
 
 
 def rounded(value: float) -> str:
     """To three significant digits."""
-    return f"{float(f'{value:.3g}'):,.10g}" if np.isfinite(value) else NONE
+    return f"{float(f'{value:.3g}'):z,.10g}" if np.isfinite(value) else NONE
 
 
-def place(levels: Mapping[Any, Any]) -> str:
-    """Such as "n_train 200, horizon 3"."""
-    unnamed = ("cell", "model")
-    return ", ".join(
-        level(each) if dim in unnamed else f"{dim} {level(each)}" for dim, each in levels.items()
-    )
+def is_numeric(cell: str) -> bool:
+    """Whether a table's cell holds figures, such as "0.71 (0.02), n = 17" or "3 to 5"."""
+    return not re.search(r"[^-+–<=\d.,%()/e ]", re.sub(r"\b(to|of|n|below|above)\b", "", cell))
 
 
 def listed(words: Iterable[str], last_word: str = "and") -> str:
@@ -93,8 +77,26 @@ def listed(words: Iterable[str], last_word: str = "and") -> str:
     return f"{', '.join(first)} {last_word} {last}" if first else last
 
 
+def clauses(parts: Iterable[str]) -> str:
+    """As `listed`, for parts that are long enough to need a comma before the "and"."""
+    *first, last = parts
+    return f"{', '.join(first)}, and {last}" if first else last
+
+
+def in_words(amount: int) -> str:
+    return _SMALL_NUMBERS[amount] if amount < len(_SMALL_NUMBERS) else f"{amount:,}"
+
+
+def plural(amount: float, noun: str) -> str:
+    return noun if amount == 1 else f"{noun}s"
+
+
 def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'s' * (amount != 1)}"
+    return f"{amount:,} {plural(amount, noun)}"
+
+
+def count_in_words(amount: int, noun: str) -> str:
+    return f"{in_words(amount)} {plural(amount, noun)}"
 
 
 def capitalised(text: str) -> str:
@@ -102,12 +104,13 @@ def capitalised(text: str) -> str:
 
 
 def mid_sentence(label: str) -> str:
-    proper = label.startswith(("C-", "Cohen", "DeLong", "Uno", "Brier", "AUC", "McNemar"))
-    return label if proper or label[1:2].isupper() else label[:1].lower() + label[1:]
+    if label.startswith(_PROPER) or label[1:2].isupper():
+        return label
+    return label[:1].lower() + label[1:]
 
 
-def flip_interval(row: dict[str, Any]) -> str:
-    ends = {-np.inf: f"below {level(row['from'])}", np.inf: f"above {level(row['to'])}"}
-    return " to ".join(
-        dict.fromkeys(ends.get(row[end]) or rounded(row[end]) for end in ("lower", "upper"))
-    )
+def with_article(noun: str) -> str:
+    """Such as "a C-index", "an AUC" or "an RMS error"."""
+    is_spelt_out = noun[:2].isupper() and noun[1:2].isalpha()
+    vowels = "AEFHILMNORSX" if is_spelt_out else "AEIOaeio8"
+    return f"an {noun}" if noun[:1] in vowels else f"a {noun}"

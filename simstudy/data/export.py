@@ -6,12 +6,17 @@ import pandas as pd
 
 
 def as_csv(table: pd.DataFrame) -> bytes:
-    table = table.rename(columns=_inert)
+    text = inert(table).to_csv(index=False, lineterminator="\n")
+    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the sign
+
+
+def inert(table: pd.DataFrame) -> pd.DataFrame:
+    """A copy in which no text looks like a formula."""
+    table = table.rename(index=_inert, columns=_inert)
     for position, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
             table.isetitem(position, table.iloc[:, position].astype(object).map(_inert))
-    text = table.to_csv(index=False, lineterminator="\n")
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the sign
+    return table
 
 
 def _inert(value: Any) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
+from simstudy.core.display import Summarised, Summary
 from simstudy.core.spec import plain
 from simstudy.planning.aim import Bound
 from simstudy.planning.choice import best_model, most_demanding
@@ -22,11 +23,12 @@ from simstudy.planning.summary import (
 from simstudy.scenario.marginals import Bernoulli
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import Simulation
+from simstudy.study.labels import model_labels
 from simstudy.study.sweep import describe
 
 
-@dataclass(frozen=True)
-class PlanResult:
+@dataclass(frozen=True, repr=False)
+class PlanResult(Summarised):
     """What `simstudy.plan` returns.
 
     Attributes
@@ -81,6 +83,11 @@ class PlanResult:
         stated = json.dumps(plain(prepared.stated), ensure_ascii=False)
         return cls(summary, fits, prepared.work.layout.frame.attrs | {"study": stated})
 
+    def _summarise(self) -> Summary:
+        labels = model_labels(json.loads(self.attrs["study"])["models"])
+        lines = [f"{labels[name].title}: {_in_brief(size)}" for name, size in self.models.items()]
+        return Summary(self.summary.title, lines)
+
     def to_dataset(self) -> xr.Dataset:
         fits = xr.Dataset({name: ("fit", column.to_numpy()) for name, column in self.fits.items()})
         return fits.assign_attrs(self.attrs, plan=self.summary.to_json())
@@ -90,6 +97,19 @@ class PlanResult:
         attrs = dict(stored.attrs)
         summary = PlanSummary.model_validate(json.loads(attrs.pop("plan")))
         return cls(summary, stored.to_dataframe().reset_index(drop=True), attrs)
+
+
+def _in_brief(size: SampleSize) -> str:
+    parts = []
+    if size.n:
+        parts.append(f"needs {size.n:,} patients ({size.events:,} events)")
+    elif size.status:
+        parts.append(f"no size ({size.status.replace('_', ' ')})")
+    if given := size.given:
+        verdict = "reaches" if given.reaches_aim else "falls short of"
+        verdict = "is within simulation error of" if given.too_close_to_call else verdict
+        parts.append(f"{verdict} the aim with {given.n:,} patients")
+    return "; ".join(parts) + (f", where {size.cell}" if size.cell else "")
 
 
 def _cell(

@@ -1,184 +1,250 @@
-"""What all figures share: style, each model's colour, a grid of panels, and saving."""
+"""The page that a plot draws on: a grid of panels at a journal's width, or the user's own axes."""
 
 import io
 import textwrap
-import warnings
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache, wraps
-from itertools import cycle
-from typing import Any, ParamSpec
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+from unicodedata import east_asian_width
 
-import matplotlib as mpl
 import numpy as np
 import xarray as xr
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.figure import Figure as Drawing
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
-from simstudy.analysis.results import contenders, oracles
+from simstudy.core import wording
+from simstudy.core.errors import InputError
+from simstudy.plots.styles import FONT_SIZE, house_style
+from simstudy.tables.names import Names
 
+ONE_COLUMN = 3.5  # inches, or 89 mm
+WIDE_COLUMN = 5.5
+TWO_COLUMNS = 7.2
 MAX_PANELS = 12
-GREY = "#777777"
-# Okabe and Ito's colours, then Tol's. Markers differ too, for print in black and white.
-_COLOURS = (
-    "#0072B2",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-    "#332288",
-    "#882255",
-    "#999933",
-    "#000000",
-)
-_MARKERS = "os^DvP<X>*"
-_USUAL = {
-    "cox": 0,
-    "logistic": 0,
-    "spline_cox": 1,
-    "spline_logistic": 1,
-    "rsf": 2,
-    "forest": 2,
-    "kaplan_meier": 9,
-}
-_OTHER_SCRIPTS = (
-    "Noto Sans CJK JP",
-    "Hiragino Sans",
-    "Yu Gothic",
-    "Microsoft YaHei",
-    "Arial Unicode MS",
-)
+LINE_HEIGHT = 1.3 * FONT_SIZE / 72
+_CHARACTER = 0.6 * FONT_SIZE / 72  # the width of an average one
+_DOTS_PER_INCH = 200
+_LEGEND_KEY = 0.55  # inches for an entry's line and spacing
+_COLUMNS = {1: 1, 2: 2, 3: 3, 5: 3, 6: 3, 9: 3}
 
-Styles = dict[str, dict[str, Any]]
-P = ParamSpec("P")
+Target: TypeAlias = Axes | Sequence[Axes] | None
 
 
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    caption: str
-    svg: bytes
-    png: bytes
+class PaperFigure(Figure):
+    """It has a caption, and a notebook shows it though pyplot does not know it."""
+
+    caption = ""
+
+    def __init__(self, width: float, height: float, layout: str | None = "constrained") -> None:
+        super().__init__((width, height), dpi=_DOTS_PER_INCH, layout=layout)
+        FigureCanvasAgg(self)
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        with house_style():
+            self.savefig(image, format="png", dpi=130)
+        return image.getvalue()
 
 
-def model_styles(results: xr.Dataset) -> Styles:
-    return styles_of(contenders(results), oracles(results))
+class Canvas:
+    """One panel for each title. Axes are shared unless `options` say otherwise.
+
+    `height` is that of a panel, and `margin` the room that labels need on the left, in inches.
+    `legend` lists the labels that the legend will have.
+    """
+
+    figure: Figure
+    panels: list[Axes]
+
+    def __init__(
+        self,
+        ax: Target,
+        titles: Sequence[str],
+        xlabel: str,
+        ylabel: str,
+        *,
+        legend: Sequence[str] = (),
+        height: float | None = None,
+        width: float | None = None,
+        margin: float = 0.6,
+        columns: int | None = None,
+        **options: Any,
+    ) -> None:
+        self.is_ours = ax is None
+        self.columns = columns = columns or _COLUMNS.get(len(titles), 4)
+        if ax is None:
+            width = width or _width(columns, legend, margin)
+            panel_width = (width - margin) / columns
+            titles = [wrap(title, panel_width - 0.1) for title in titles]
+            height = height or min(0.85 * panel_width, 2.9)
+            self._make_grid(titles, columns, width, height, options)
+            self._label(xlabel, ylabel, width - margin, height * -(-len(titles) // columns))
+        else:
+            self.panels = _users_axes(ax, len(titles))
+            self.figure = self.panels[0].figure.figure  # the root, if that is a subfigure
+            for axes in self.panels:
+                axes.set(xlabel=xlabel, ylabel=ylabel)
+        for axes, title in zip(self.panels, titles, strict=True):
+            if title:
+                axes.set_title(title)
+
+    def _make_grid(
+        self, titles: list[str], columns: int, width: float, height: float, options: dict[str, Any]
+    ) -> None:
+        rows = -(-len(titles) // columns)
+        heading = LINE_HEIGHT * max(map(line_count, titles)) if any(titles) else 0
+        self.figure = PaperFigure(width, rows * (height + heading) + 0.45)
+        options = {"sharex": True, "sharey": True} | options
+        grid = self.figure.subplots(rows, columns, squeeze=False, **options).ravel()
+        for spare in range(len(titles), len(grid)):
+            grid[spare].remove()
+            grid[spare - columns].tick_params(labelbottom=True)
+        self.panels = list(grid[: len(titles)])
+        for axes in self.panels:
+            dress(axes)
+
+    def _label(self, xlabel: str, ylabel: str, width: float, height: float) -> None:
+        xlabel = wrap(xlabel, width)
+        ylabel = wrap(ylabel, height - 0.1)
+        self.grow(LINE_HEIGHT * (line_count(xlabel) - 1))
+        if len(self.panels) == 1:
+            self.panels[0].set(xlabel=xlabel, ylabel=ylabel)
+            return
+        if xlabel:
+            self.figure.supxlabel(xlabel)
+        if ylabel:
+            self.figure.supylabel(ylabel, multialignment="center")
+
+    def grow(self, inches: float) -> None:
+        if self.is_ours:
+            self.figure.set_figheight(self.figure.get_figheight() + inches)
+
+    def panel_width(self, margin: float = 0.6) -> float:
+        """Roughly, in inches, before the layout is known."""
+        if not self.is_ours:
+            return self.panels[0].get_position().width * self.figure.get_figwidth()
+        return (self.figure.get_figwidth() - margin) / self.columns - 0.1
+
+    def legend(self, handles: Mapping[str, Any]) -> None:
+        """Above our own panels, or within the user's first."""
+        if not handles:
+            return
+        keys = list(handles.values())
+        if not self.is_ours:
+            labels = [wrap(label, self.panel_width() - _LEGEND_KEY) for label in handles]
+            self.panels[0].legend(keys, labels, frameon=False, fontsize="small", handlelength=3)
+            return
+        labels, columns, height = _legend_layout(list(handles), self.figure.get_figwidth())
+        self.grow(height)
+        self.figure.legend(
+            keys, labels, loc="outside upper center", ncols=columns, handlelength=3, columnspacing=1
+        )
+
+    def done(self, *caption: str) -> Figure:
+        if self.is_ours:
+            self.figure.caption = " ".join(filter(None, caption))
+        return self.figure
 
 
-def styles_of(names: list[str], references: Sequence[str] = ()) -> Styles:
-    """Each model's colour, marker and line. The usual models look the same in every study."""
-    pinned = {name: slot for slot, name in {_USUAL[n]: n for n in names if n in _USUAL}.items()}
-    order = np.roll(np.arange(len(_COLOURS)), -3 if pinned else 0)  # the usual colours come last
-    free = cycle(slot for slot in order if slot not in pinned.values())
-    styles = {}
-    for position, name in enumerate(names):
-        slot = pinned[name] if name in pinned else next(free)
-        line = "-" if position < len(_COLOURS) - 3 or name in pinned else ":"
-        styles[name] = {"color": _COLOURS[slot], "marker": _MARKERS[slot], "linestyle": line}
-    return styles | {name: {"color": GREY, "marker": ".", "linestyle": "--"} for name in references}
+def dress(axes: Axes) -> None:
+    """Ticks are made when they are drawn, which may be under other settings, so state them."""
+    axes.tick_params(labelsize=FONT_SIZE - 0.5, width=0.6, length=2.5)
+    axes.grid(color="#ececec", linewidth=0.6)
 
 
-@cache
-def _style() -> dict[Any, Any]:
-    installed = set(font_manager.get_font_names())
-    return {
-        "font.family": [
-            "DejaVu Sans",
-            *(name for name in _OTHER_SCRIPTS if name in installed),
-            "sans-serif",
-        ],
-        "font.size": 9.5,
-        "axes.titlesize": 9.5,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.grid": True,
-        "axes.axisbelow": True,
-        "axes.formatter.useoffset": False,
-        "figure.constrained_layout.w_pad": 0.09,
-        "figure.constrained_layout.wspace": 0.05,
-        "figure.labelsize": 10,
-        "grid.color": "#ececec",
-        "legend.frameon": False,
-        "lines.linewidth": 1.5,
-        "lines.markersize": 4.5,
-        "svg.fonttype": "none",
-        "svg.hashsalt": "simstudy",
-        "text.parse_math": False,  # a user's dollar signs are text
-        "text.usetex": False,
-    }
+def _users_axes(ax: Target, panels: int) -> list[Axes]:
+    given = list(np.ravel(np.asarray(ax, dtype=object)))
+    if not all(isinstance(each, Axes) for each in given):
+        raise InputError("ax: should be a matplotlib Axes, or one for each panel")
+    if len(given) != panels:
+        raise InputError(
+            f"this figure has {wording.count(panels, 'panel')}, and ax gives {len(given)}. Pass an "
+            "Axes for each, or cut the results down to one panel with sel()."
+        )
+    return given
 
 
-def figure(draw: Callable[P, tuple[Drawing, str]]) -> Callable[..., Figure]:
-    """Turn a function that returns a drawing and its caption into one that takes a name first."""
-
-    @wraps(draw)
-    def render(name: str, *args: P.args, **kwargs: P.kwargs) -> Figure:
-        with mpl.rc_context(_style()), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG holds the text itself
-            drawing, caption = draw(*args, **kwargs)
-            if engine := drawing.get_layout_engine():
-                engine.execute(drawing)
-                drawing.set_layout_engine(None)  # once is enough for both formats
-            svg, png = io.BytesIO(), io.BytesIO()
-            drawing.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
-            drawing.savefig(png, format="png", dpi=150, metadata={"Software": None})
-        return Figure(name, caption, svg.getvalue(), png.getvalue())
-
-    return render
+def _width(columns: int, legend: Sequence[str], margin: float) -> float:
+    """The narrowest of a journal's widths that leaves the panels room."""
+    if columns > 1:
+        return TWO_COLUMNS
+    if margin < 1.3 and _legend_layout(legend, ONE_COLUMN)[2] < 0.95:
+        return ONE_COLUMN
+    return WIDE_COLUMN if _legend_layout(legend, WIDE_COLUMN)[2] < 1.5 else TWO_COLUMNS
 
 
-def panels(
-    titles: Sequence[str], xlabel: str, ylabel: str, height: float | None = None, **options: Any
-) -> tuple[Drawing, list[Axes]]:
-    """A grid with one panel for each title. Axes are shared unless `options` say otherwise."""
-    columns = options.pop("columns", None) or {1: 1, 2: 2, 3: 3, 5: 3, 6: 3, 9: 3}.get(
-        len(titles), 4
+def _legend_layout(labels: Sequence[str], width: float) -> tuple[list[str], int, float]:
+    """The wrapped labels, the most columns that fit, and the height that they take."""
+    wrapped = [wrap(label, 2.6) for label in labels]
+    widths = np.array([text_width(label) + _LEGEND_KEY for label in wrapped])
+    heights = np.array([LINE_HEIGHT * line_count(label) + 0.04 for label in wrapped])
+    if not wrapped:
+        return [], 1, 0
+    fitting = (
+        columns
+        for columns in range(1, len(labels) + 1)
+        if sum(map(max, np.array_split(widths, columns))) < width - 0.1
     )
-    rows = -(-len(titles) // columns)
-    width = 7.0 if len(titles) == 1 else 9.4
-    height = height or (3.6 if len(titles) == 1 else min(3.0, 0.95 * width / columns))
-    drawing = Drawing((width, rows * height + 0.8), layout="constrained")
-    FigureCanvasAgg(drawing)
-    grid = drawing.subplots(
-        rows, columns, squeeze=False, **{"sharex": True, "sharey": True} | options
-    ).ravel()
-    for spare in range(len(titles), len(grid)):
-        grid[spare].remove()
-        grid[spare - columns].tick_params(labelbottom=True)
-    for axes, title in zip(grid, titles, strict=False):
-        axes.set_title(wrap(title, 100 // columns))
-    if len(titles) == 1:
-        grid[0].set(xlabel=wrap(xlabel, 90), ylabel=wrap(ylabel, 45))
-    else:
-        drawing.supxlabel(wrap(xlabel, 120))
-        drawing.supylabel(wrap(ylabel, int(13 * rows * height)))
-    return drawing, list(grid[: len(titles)])
+    rows = -(-len(labels) // max(fitting, default=1))
+    columns = -(-len(labels) // rows)
+    return wrapped, columns, max(map(sum, np.array_split(heights, columns))) + 0.1
 
 
-def legend(drawing: Drawing, handles: dict[str, Any]) -> None:
-    labels = [wrap(label, 40) for label in handles]
-    longest = max(len(line) for label in labels for line in label.split("\n"))
-    columns = max(1, min(len(labels), int(drawing.get_figwidth() * 12 / (longest + 8))))
-    drawing.legend(list(handles.values()), labels, loc="outside upper center", ncols=columns)
+def text_width(text: str) -> float:
+    """Of its longest line, in inches."""
+    font = FontProperties(size=FONT_SIZE)
+    measure = text_to_path.get_text_width_height_descent
+    return max(measure(line, font, ismath=False)[0] for line in text.split("\n")) / 72
 
 
-def wrap(text: str, width: int) -> str:
-    return textwrap.fill(text, max(width, 12), max_lines=3, placeholder="…")
+def line_count(text: str) -> int:
+    return text.count("\n") + 1
 
 
-def facets(data: xr.Dataset, dims: Sequence[Any], most: int = MAX_PANELS) -> tuple[list[dict], str]:
-    """Evenly chosen combinations of the dimensions' levels, and a sentence if some are left out."""
+def wrap(text: str, inches: float) -> str:
+    """Broken into lines of about this width."""
+    wide = sum(east_asian_width(each) in "WF" or each.isupper() for each in text)
+    character = _CHARACTER * (0.9 + 0.8 * wide / max(len(text), 1))
+    return textwrap.fill(text, max(int(inches / character), 8), break_on_hyphens=False)
+
+
+class Facet(NamedTuple):
+    """One panel's share of the data."""
+
+    title: str
+    position: dict[Hashable, int]  # for `isel`
+
+
+class Facets(NamedTuple):
+    shown: list[Facet]
+    note: str  # for the caption, if some are left out
+
+    @property
+    def titles(self) -> list[str]:
+        return [each.title for each in self.shown]
+
+    def by_model(self, data: xr.Dataset | xr.DataArray, names: Names) -> "Facets":
+        """Each panel, split into one for each model."""
+        shown = [
+            Facet(", ".join(filter(None, [names.title(model), title])), index | {"model": at})
+            for title, index in self.shown
+            for at, model in enumerate(data["model"].values)
+        ]
+        return Facets(shown, self.note)
+
+
+def facets(
+    data: xr.Dataset | xr.DataArray, dims: Sequence[Hashable], names: Names, most: int = MAX_PANELS
+) -> Facets:
+    """The combinations of these dimensions' levels; or if they are many, some evenly chosen."""
     shape = [data.sizes[dim] for dim in dims]
     total = int(np.prod(shape))
-    positions = np.unique(np.linspace(0, total - 1, min(total, most)).round().astype(int))
-    chosen = [
-        {
-            dim: data[dim].values[index]
-            for dim, index in zip(dims, np.unravel_index(each, shape), strict=True)
-        }
-        for each in positions
-    ]
-    return chosen, f" The panels are {len(chosen)} of {total:,}." * (total > len(chosen))
+    shown = []
+    for position in np.linspace(0, total - 1, min(total, max(most, 1))).round().astype(int):
+        index = dict(zip(dims, map(int, np.unravel_index(position, shape)), strict=True))
+        levels = {dim: data[dim].values[at] for dim, at in index.items() if data.sizes[dim] > 1}
+        shown.append(Facet(names.place(levels), index))
+    note = f"Of {total:,} combinations, {len(shown)} are shown." if total > len(shown) else ""
+    return Facets(shown, note)

@@ -1,107 +1,310 @@
 """The figures of `explore`."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
 from simstudy.core import wording
+from simstudy.core.errors import InputError, suggest
+from simstudy.exploration.result import Exploration
 from simstudy.metrics.rates import Z_95
-from simstudy.plots.canvas import Drawing, figure, legend, panels, wrap
+from simstudy.plots.canvas import (
+    ONE_COLUMN,
+    TWO_COLUMNS,
+    WIDE_COLUMN,
+    Canvas,
+    Figure,
+    Target,
+    text_width,
+    wrap,
+)
+from simstudy.plots.curves import reference_line, row_canvas
+from simstudy.plots.styles import BLUE, FONT_SIZE, RED, styled
+from simstudy.tables.names import Names
 
-_FOREST, _REGRESSION = "#D55E00", "#0072B2"
-_MOST_ROWS = 30
+_MOST_BARS = 30
+_MOST_PAIRS = 8
+_MOST_CORRELATED = 40
+_PANEL_HEIGHT = 1.5
+_LINES = (("o", "-"), ("s", "--"), ("^", ":"))
+_VALUE = "Value of the covariate"
 
 
-@figure
-def residual_plot(binned: dict[str, pd.DataFrame], label: str) -> tuple[Drawing, str]:
-    drawing, grid = panels(list(binned), "Value of the covariate", label, 2.3, sharex=False)
-    for axes, bins in zip(grid, binned.values(), strict=True):
-        axes.errorbar(
-            bins["x"], bins["mean"], Z_95 * bins["se"], marker="o", color=_REGRESSION, linewidth=1
-        )
-        axes.axhline(0, color="black", linewidth=0.8)
-        axes.locator_params(axis="x", nbins=4)
-    return (
-        drawing,
-        "Mean residuals in bins of each covariate, with 95% intervals. A curve suggests that its "
-        "effect is not linear.",
+def _chosen(
+    curves: Mapping[str, pd.DataFrame], covariates: Sequence[str] | None
+) -> dict[str, pd.DataFrame]:
+    names = [covariates] if isinstance(covariates, str) else covariates or list(curves)
+    for name in names:
+        if name not in curves:
+            raise InputError(f"there is no curve for {name!r}. {suggest(name, curves)}")
+    if not names:
+        raise InputError("no covariate has such a curve")
+    return {name: curves[name] for name in names}
+
+
+def _covariate_canvas(ax: Target, names: list[str], ylabel: str, legend: list[str]) -> Canvas:
+    height = _PANEL_HEIGHT if len(names) > 2 else None
+    return Canvas(ax, names, _VALUE, ylabel, legend=legend, height=height, sharex=False)
+
+
+@styled
+def residuals(
+    found: Exploration, covariates: Sequence[str] | None = None, *, ax: Target = None
+) -> Figure:
+    """The regression's mean residual in bins of each continuous covariate.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+    covariates : list of str, optional
+        By default, the continuous ones among the nine most important.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.residuals(examples.exploration(), ["Karnofsky_score"]).axes[0].get_ylabel()
+    'Martingale residual'
+    """
+    binned = _chosen(found.residuals, covariates)
+    canvas = _covariate_canvas(ax, list(binned), found.labels.residual, [])
+    for axes, bins in zip(canvas.panels, binned.values(), strict=True):
+        margin = Z_95 * bins["se"]
+        axes.vlines(bins["x"], bins["mean"] - margin, bins["mean"] + margin, BLUE, linewidth=0.7)
+        axes.plot(bins["x"], bins["mean"], "o-", color=BLUE, linewidth=0.9, markersize=3)
+        reference_line(axes.axhline, 0)
+        axes.locator_params(nbins=3)
+    return canvas.done(
+        "Mean residuals in bins of each covariate, with 95% intervals.",
+        "A curve suggests that its effect is not linear.",
     )
 
 
-@figure
-def ranked_bars(values: pd.Series, label: str, caption: str) -> tuple[Drawing, str]:
-    shown = values.iloc[:_MOST_ROWS]
-    drawing, (axes,) = panels([""], label, "", 0.3 + 0.24 * len(shown))
-    axes.barh(range(len(shown)), shown.to_numpy(), color=_FOREST)
-    axes.set_yticks(range(len(shown)), [wrap(str(name), 45) for name in shown.index])
-    axes.invert_yaxis()
-    axes.axvline(0, color="black", linewidth=0.8)
-    return drawing, caption
+def _bars(values: pd.Series, label: str, ax: Target) -> Canvas:
+    canvas = row_canvas(ax, [""], list(map(str, values.index)), label, row_height=0.19)
+    canvas.panels[0].barh(range(len(values)), values.to_numpy(), color=RED)
+    reference_line(canvas.panels[0].axvline, 0)
+    return canvas
 
 
-@figure
-def error_plot(by_trees: pd.Series, nested: pd.Series) -> tuple[Drawing, str]:
-    drawing, (first, second) = panels(
-        ["By the number of trees", "As covariates are added"],
-        "",
-        "Out-of-bag error, 1 - C",
-        sharex=False,
+@styled
+def importance(found: Exploration, *, ax: Target = None) -> Figure:
+    """The forest's permutation importance of each covariate, for up to thirty.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.importance(examples.exploration()).axes[0].get_yticklabels()[0].get_text()
+    'Karnofsky_score'
+    """
+    canvas = _bars(found.importance.iloc[:_MOST_BARS], found.labels.importance, ax)
+    return canvas.done(
+        "Permutation importance. Correlated covariates share theirs, so each can look small."
     )
-    first.plot(by_trees.index, by_trees.to_numpy(), color=_FOREST)
+
+
+@styled
+def interactions(found: Exploration, *, ax: Target = None) -> Figure:
+    """The eight pairs of covariates whose joint effect in the forest is least additive.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> len(plots.interactions(examples.exploration()).axes)
+    1
+    """
+    if found.interactions is None or not len(found.interactions):
+        raise InputError("this exploration measured no interactions")
+    strongest = found.interactions.iloc[:_MOST_PAIRS]
+    strongest = strongest.set_axis([" by ".join(pair) for pair in strongest.index])
+    canvas = _bars(strongest, "RMS departure from additivity, in log risk", ax)
+    return canvas.done("The strongest pairs. A forest shows some of this even without interaction.")
+
+
+@styled
+def forest_errors(found: Exploration, *, ax: Target = None) -> Figure:
+    """The forest's cross-validated error as trees are added, and as covariates are.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+    ax : list of two matplotlib Axes, optional
+        Draw here, in place of a new figure.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.forest_errors(examples.exploration()).axes[0].get_xlabel()
+    'Trees'
+    """
+    by_trees = found.error_by_trees
+    nested = found.nested_errors
+    if by_trees is None or nested is None:
+        raise InputError("this exploration has no curves of the forest's error")
+    titles = ["As trees are added", "As covariates are added"]
+    label = f"Cross-validated error, 1 - {found.words.concordance}"
+    canvas = Canvas(ax, titles, "", label, height=2.2, sharex=False)
+    first, second = canvas.panels
+    first.plot(by_trees.index, by_trees.to_numpy(), "o-", color=RED, markersize=3)
     first.set_xlabel("Trees")
-    second.plot(range(len(nested)), nested.to_numpy(), color=_FOREST, marker="o")
-    second.set_xticks(
-        range(len(nested)), [wrap(str(name), 22) for name in nested.index], rotation=45, ha="right"
-    )
-    return (
-        drawing,
+    second.plot(range(len(nested)), nested.to_numpy(), "o-", color=RED, markersize=3)
+    canvas.grow(_name_ticks(canvas, second, list(map(str, nested.index))))
+    return canvas.done(
         "Covariates are added in order of importance. That order came from the same data, so the "
-        "first errors are optimistic.",
+        "first errors are optimistic."
     )
 
 
-@figure
-def dependence_plot(
-    curves: dict[str, pd.DataFrame], columns: list[Any], label: str
-) -> tuple[Drawing, str]:
-    drawing, grid = panels(list(curves), "Value of the covariate", label, 2.3, sharex=False)
+def _name_ticks(canvas: Canvas, axes: Axes, names: list[str]) -> float:
+    """Upright if they fit, and otherwise turned. It returns the height that turning them takes."""
+    axes.set_xlim(-0.5, len(names) - 0.5)
+    if (max(map(text_width, names)) + 0.05) * len(names) < canvas.panel_width():
+        axes.set_xticks(range(len(names)), names)
+        return 0
+    has_room = canvas.panel_width() / len(names) > 0.3
+    labels = [wrap(name, 1.3) if has_room else name for name in names]
+    axes.set_xticks(range(len(names)), labels, rotation=90)
+    return max(map(text_width, labels))
+
+
+@styled
+def dependence(
+    found: Exploration,
+    covariates: Sequence[str] | None = None,
+    *,
+    survival: bool = False,
+    ax: Target = None,
+) -> Figure:
+    """Partial dependence: the forest's mean prediction if every patient had each value.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+    covariates : list of str, optional
+        By default, the nine most important.
+    survival : bool, default False
+        Whether to draw the survival at the quartiles of follow-up, in place of the risk.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> len(plots.dependence(examples.exploration(), ["Celltype"], survival=True).axes[0].lines)
+    3
+    """
+    curves = _chosen(found.dependence, covariates)
+    names = Names({}, found.account.time_unit)
+    times = [column for column in next(iter(curves.values())) if column != "risk"]
+    if survival and not times:
+        raise InputError("this outcome has no survival")
+    columns = {f"At {names.time(time)}": time for time in times} if survival else {"": "risk"}
+    label = wording.capitalised(found.words.prediction) if survival else found.labels.risk
+    canvas = _covariate_canvas(ax, list(curves), label, list(columns) if survival else [])
     handles = {}
-    for axes, curve in zip(grid, curves.values(), strict=True):
-        discrete = curve.index.dtype.kind == "O" or len(curve) <= 2
-        x = np.arange(len(curve)) if discrete else curve.index
-        for column, line, marker in zip(columns, ("-", "--", ":"), "os^", strict=False):
-            style = {
-                "marker": marker,
-                "linestyle": "" if discrete else line,
-                "markersize": 5 if discrete else 2.5,
-            }
-            (handles[f"time {wording.level(column)}"],) = axes.plot(
-                x, curve[column], color=_FOREST, **style
-            )
-        if discrete:
-            names = [wrap(wording.level(each), 12) for each in curve.index]
-            axes.set_xticks(x, names, rotation=90 * (sum(map(len, names)) > 30))
-            axes.set_xlim(-0.5, len(x) - 0.5)
-        else:
-            axes.locator_params(axis="x", nbins=4)
-    if len(columns) > 1:
-        legend(drawing, handles)
-    return (
-        drawing,
+    turned: dict[int, float] = {}  # by row, the room that its labels need
+    for position, (axes, curve) in enumerate(zip(canvas.panels, curves.values(), strict=True)):
+        is_discrete = curve.index.dtype.kind == "O" or len(curve) <= 2
+        x = np.arange(len(curve)) if is_discrete else curve.index
+        for (title, column), (marker, line) in zip(columns.items(), _LINES, strict=False):
+            style = {"marker": marker, "linestyle": "" if is_discrete else line, "color": RED}
+            size = 4 if is_discrete else 2
+            (handles[title],) = axes.plot(x, curve[column], markersize=size, **style)
+        axes.locator_params(nbins=3)
+        if is_discrete:
+            room = _name_ticks(canvas, axes, [wording.level(each) for each in curve.index])
+            row = position // canvas.columns
+            turned[row] = max(turned.get(row, 0), room)
+    canvas.grow(sum(turned.values()))
+    if survival:
+        canvas.legend(handles)
+    return canvas.done(
         f"Partial dependence: the forest's mean {wording.mid_sentence(label)} if every patient "
-        "had each value.",
+        "had each value."
     )
 
 
-@figure
-def correlation_plot(matrix: pd.DataFrame) -> tuple[Drawing, str]:
-    matrix = matrix.iloc[:40, :40]
-    drawing, (axes,) = panels([""], "", "", min(1.8 + 0.3 * len(matrix), 6))
-    image = axes.imshow(matrix.to_numpy(), cmap="RdBu_r", vmin=-1, vmax=1)
-    names, size = [wrap(name, 30) for name in matrix], 9 if len(matrix) < 20 else 7
-    axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
-    axes.set_yticks(range(len(names)), names, fontsize=size)
+@styled
+def correlations(found: Exploration, *, ax: Target = None) -> Figure:
+    """Spearman's correlations of the numeric covariates, for up to forty.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.correlations(examples.exploration()).caption
+    'Spearman correlations of the numeric covariates.'
+    """
+    matrix = found.correlations.iloc[:_MOST_CORRELATED, :_MOST_CORRELATED]
+    if len(matrix) < 2:
+        raise InputError("correlations need two numeric covariates")
+    is_large = len(matrix) > 12
+    labels = [str(name) if is_large else wrap(str(name), 1.5) for name in matrix]
+    margin = min(max(map(text_width, labels)), 3) + 0.2
+    needed = margin + 0.8 + len(matrix) * (0.13 if is_large else 0.33)
+    width = next((each for each in (ONE_COLUMN, WIDE_COLUMN) if each >= needed), TWO_COLUMNS)
+    canvas = Canvas(ax, [""], "", "", width=width, height=width - 1.2)
+    (axes,) = canvas.panels
+    edges = np.arange(len(matrix) + 1) - 0.5
+    mesh = axes.pcolormesh(edges, edges, matrix.to_numpy(), cmap="RdBu_r", vmin=-1, vmax=1)
+    size = FONT_SIZE - (2 if is_large else 0.5)
+    axes.set_xticks(range(len(labels)), labels, rotation=90, fontsize=size)
+    axes.set_yticks(range(len(labels)), labels, fontsize=size)
+    axes.set_ylim(edges[-1], edges[0])
     axes.grid(visible=False)
-    drawing.colorbar(image, label="Spearman correlation", shrink=0.8)
-    return drawing, "Spearman correlations of the numeric covariates."
+    for (row, column), value in [] if is_large else np.ndenumerate(matrix.to_numpy()):
+        colour = "white" if abs(value) > 0.6 else "black"
+        text = wording.number(value, 2)
+        axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=size - 1)
+    canvas.figure.colorbar(mesh, ax=axes, label="Spearman correlation", shrink=0.8)
+    return canvas.done("Spearman correlations of the numeric covariates.")

@@ -1,151 +1,171 @@
-"""Figures of a mean and its interval across a sweep. `summary` has a `model` dimension."""
+"""A mean and its interval for each model: as curves over a number, or as points in rows."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import NullLocator
+from matplotlib.ticker import FuncFormatter, NullLocator
+from numpy.typing import NDArray
 
-from simstudy.analysis.results import is_geometric, is_numeric, models
+from simstudy.analysis.results import is_geometric, is_numeric
 from simstudy.core import wording
-from simstudy.plots.canvas import GREY, Drawing, Styles, facets, figure, legend, panels, wrap
+from simstudy.core.errors import InputError, suggest
+from simstudy.plots.canvas import (
+    LINE_HEIGHT,
+    Canvas,
+    Figure,
+    Target,
+    facets,
+    line_count,
+    text_width,
+    wrap,
+)
+from simstudy.plots.styles import Look, Looks, looks_of
+from simstudy.tables.estimates import Estimate
 
-_INTERVALS = "95% intervals"
-_MOST_ROWS = 30
+_OF_A_MEASURE = ("horizon", "effect")  # dimensions that make panels, unless they are asked for
+_MOST_BANDS = 5  # more would hide each other
+_MARKED_POINTS = 14
 
 
-@figure
-def against(
-    summary: xr.Dataset,
-    field: str | None,
-    label: str,
-    styles: Styles,
-    reference: float | None = None,
-) -> tuple[Drawing, str]:
-    """Curves over a numeric field, or else points in rows. Other dimensions become panels."""
-    chosen, omitted = facets(
-        summary, [dim for dim in summary["mean"].dims if dim not in (field, "model")]
-    )
-    titles = [wording.place(levels) for levels in chosen]
-    as_curves = field is not None and is_numeric(summary, field)
-    if as_curves:
-        drawing, grid = panels(titles, wording.axis_label(str(field)), label)
+def against(found: Estimate, x: str | None, ax: Target, looks: Looks | None = None) -> Figure:
+    """Along `x`, or else the first dimension that suits. Other dimensions become panels."""
+    looks = looks or looks_of(found.names, found.references)
+    field = _axis_of(found, x)
+    panels = facets(found.summary, [dim for dim in found.dims if dim != field], found.names)
+    parts = [found.summary.isel(each.position) for each in panels.shown]
+    shown = [looks[model] for model in found.models]
+    if field is not None and is_numeric(found.summary, str(field)):
+        labels = [look.label for look in shown]
+        heading = found.names.heading(field)
+        canvas = Canvas(ax, panels.titles, heading, found.label, legend=labels)
+        for axes, part in zip(canvas.panels, parts, strict=True):
+            handles = _curves(axes, part.sortby(field).transpose("model", field), shown)
+            level_axis(axes, np.sort(part[field].values), canvas.panel_width())
+            reference_line(axes.axhline, found.target)
     else:
-        rows = summary.sizes[field or "model"]
-        height = 0.6 + rows * (0.3 + 0.07 * summary.sizes["model"] * bool(field))
-        drawing, grid = panels(titles, label, "", height, columns=min(len(titles), 3))
-    for axes, levels in zip(grid, chosen, strict=True):
-        handles = (_curves if as_curves else _points)(axes, summary.sel(levels), field, styles)
-        if reference is not None:
-            (axes.axhline if as_curves else axes.axvline)(reference, color="black", linewidth=0.8)
-    if field:
-        legend(drawing, handles)
-    return drawing, f"{label}: means with {_INTERVALS}.{omitted}"
+        rows = _row_labels(found, field, shown)
+        legend = [look.label for look in shown] if field is not None else []
+        canvas = row_canvas(ax, panels.titles, rows, found.label, legend)
+        for axes, part in zip(canvas.panels, parts, strict=True):
+            handles = _points(axes, part.transpose("model", ...), shown)
+            reference_line(axes.axvline, found.target)
+    if field is not None:
+        canvas.legend(handles)
+    opening = f"{found.label}: means with 95% intervals." if found.replicates > 1 else found.label
+    return canvas.done(opening, found.shortfall, panels.note)
 
 
-def _curves(axes: Axes, summary: xr.Dataset, field: Any, styles: Styles) -> dict[str, Any]:
-    summary, handles = summary.sortby(field), {}
-    x = summary[field].values
-    for name in models(summary):
-        each, style = summary.sel(model=name), styles[name]
-        axes.fill_between(
-            x, each["lower"], each["upper"], color=style["color"], alpha=0.18, linewidth=0
-        )
-        (handles[name],) = axes.plot(
-            x, each["mean"], markevery=1 if len(x) < 15 else len(x) // 6, **style
-        )
-    level_axis(axes, x)
+def _axis_of(found: Estimate, x: str | None) -> Hashable | None:
+    if x is not None:
+        if x not in found.dims:
+            raise InputError(f"x: {x!r} does not vary here. {suggest(x, map(str, found.dims))}")
+        return x
+    sizes = found.summary.sizes
+    suitable = (dim for dim in found.dims if dim not in _OF_A_MEASURE or sizes[dim] > 4)
+    return next(suitable, None)
+
+
+def _row_labels(found: Estimate, field: Hashable | None, looks: list[Look]) -> list[str]:
+    if field is None:
+        return [look.label for look in looks]
+    return [found.names.level(field, each) for each in found.summary[field].values]
+
+
+def reference_line(draw: Any, value: float | None) -> None:
+    if value is not None:
+        draw(value, color="black", linewidth=0.6, zorder=1.5)
+
+
+def _curves(axes: Axes, summary: xr.Dataset, looks: list[Look]) -> dict[str, Any]:
+    x = summary[summary["mean"].dims[1]].values
+    mean, lower, upper = (summary[name].values for name in ("mean", "lower", "upper"))
+    handles = {}
+    for at, look in enumerate(looks):
+        if len(looks) <= _MOST_BANDS or len(x) > _MARKED_POINTS:
+            band(axes, x, lower[at], upper[at], look, alpha=0.18 if len(looks) < 8 else 0.07)
+        else:
+            axes.vlines(x, lower[at], upper[at], color=look.colour, linewidth=0.7)
+        style = look.line(markevery=staggered(len(x), at, len(looks)))
+        (handles[look.label],) = axes.plot(x, mean[at], **style)
     return handles
 
 
-def level_axis(axes: Axes, levels: Any) -> None:
+def band(axes: Axes, x: Any, lower: Any, upper: Any, look: Look, alpha: float = 0.18) -> None:
+    axes.fill_between(x, lower, upper, color=look.colour, alpha=alpha, linewidth=0)
+
+
+def staggered(points: int, position: int, curves: int) -> tuple[int, int]:
+    """Which points of a dense curve get a marker, so that those of other curves fall between."""
+    if points <= _MARKED_POINTS:
+        return 0, 1
+    step = max(points // 5, min(curves, points // 2))
+    return position * step // curves, step
+
+
+def level_axis(axes: Axes, levels: NDArray, width: float) -> None:
     """A log scale where the levels call for one, marked at the levels themselves."""
+    most = max(2, int(width / (0.075 * len(wording.level(levels[-1])) + 0.2)))
     if is_geometric(levels):
         axes.set_xscale("log")
-        narrow = axes.get_subplotspec().get_geometry()[1] > 2
-        ticks = levels[:: -(-len(levels) // (5 if narrow else 8))]
-        axes.set_xticks(
-            ticks, [wording.rounded(each) if each < 100 else f"{each:,.0f}" for each in ticks]
-        )
+        ticks = levels[:: -(-len(levels) // min(most, 8))]
+        axes.set_xticks(ticks, [_tick(each) for each in ticks])
         axes.xaxis.set_minor_locator(NullLocator())
     else:
-        axes.locator_params(axis="x", nbins=6, integer=levels.dtype.kind == "i")
+        axes.locator_params(
+            axis="x", nbins=min(int(width / 0.45), 6), integer=levels.dtype.kind == "i"
+        )
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
 
 
-def _points(axes: Axes, summary: xr.Dataset, field: Any, styles: Styles) -> dict[str, Any]:
-    names, handles = models(summary), {}
-    labels = [wording.level(each) for each in summary[field or "model"].values]
-    for position, name in enumerate(names):
-        each = summary.sel(model=name)
-        shift = 0.7 * ((position + 0.5) / len(names) - 0.5)
-        y = np.arange(len(labels)) + shift if field else position
-        axes.hlines(y, each["lower"], each["upper"], color=styles[name]["color"])
-        (handles[name],) = axes.plot(each["mean"], y, **styles[name] | {"linestyle": ""})
-    axes.set_yticks(range(len(labels)), [wrap(label, 36) for label in labels])
-    axes.set_ylim(len(labels) - 0.5, -0.5)
-    axes.locator_params(axis="x", nbins=5)
+def _tick(value: float) -> str:
+    return f"{value:z,.6g}" if abs(value) < 1e5 else f"{value:,.0f}"
+
+
+def row_canvas(
+    ax: Target,
+    titles: Sequence[str],
+    rows: Sequence[str],
+    xlabel: str,
+    legend: Sequence[str] = (),
+    row_height: float = 0.22,
+    **options: Any,
+) -> Canvas:
+    """Panels with a labelled row for each of `rows`, from the top down."""
+    labels = [wrap(row, 2.4 if len(titles) == 1 else 2.0) for row in rows]
+    margin = max(map(text_width, labels), default=0) + 0.2
+    lines = max(map(line_count, labels), default=1)
+    pitch = max(row_height, LINE_HEIGHT * lines + 0.05, 0.085 * len(legend) + 0.1)
+    canvas = Canvas(
+        ax,
+        titles,
+        xlabel,
+        "",
+        legend=legend,
+        height=max(pitch * len(rows), 0.6),
+        margin=margin,
+        columns=2 if len(titles) == 4 else min(len(titles), 3),
+        **options,
+    )
+    for axes in canvas.panels:
+        axes.set_yticks(range(len(labels)), labels)
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+        axes.locator_params(axis="x", nbins=max(2, min(5, int(canvas.panel_width(margin) / 0.6))))
+    return canvas
+
+
+def dodge(position: int, count: int) -> float:
+    """The offset within a row of one of several models."""
+    return 0.8 * ((position + 0.5) / count - 0.5)
+
+
+def _points(axes: Axes, summary: xr.Dataset, looks: list[Look]) -> dict[str, Any]:
+    mean, lower, upper = (summary[name].values for name in ("mean", "lower", "upper"))
+    handles = {}
+    for at, look in enumerate(looks):
+        y = np.arange(mean.shape[1]) + dodge(at, len(looks)) if mean.ndim > 1 else at
+        axes.hlines(y, lower[at], upper[at], color=look.colour, linewidth=1.1)
+        (handles[look.label],) = axes.plot(mean[at], y, **look.point())
     return handles
-
-
-def fits_in_rows(results: xr.Dataset, field: str) -> bool:
-    return is_numeric(results, field) or results.sizes[field] <= _MOST_ROWS
-
-
-@figure
-def nested_loop(
-    summary: xr.Dataset,
-    fields: Sequence[str],
-    label: str,
-    styles: Styles,
-    reference: float | None = None,
-) -> tuple[Drawing, str]:
-    """Every cell along one axis, above a staircase for each field (Rücker and Schwarzer 2014)."""
-    chosen, omitted = facets(
-        summary, [dim for dim in summary["mean"].dims if dim not in (*fields, "model")], 3
-    )
-    titles = [wording.place(levels) for levels in chosen]
-    ratios = [1.0] * len(chosen) + [0.13 * len(fields)]
-    drawing, grid = panels(
-        [*titles, ""],
-        "Cells of the sweep",
-        label,
-        3.6 * np.mean(ratios),
-        columns=1,
-        sharey=False,
-        height_ratios=ratios,
-    )
-    shape, handles = [summary.sizes[field] for field in fields], {}
-    edges = np.arange(np.prod(shape) + 1)
-    for axes, levels in zip(grid, chosen, strict=False):
-        for name in models(summary):
-            each = summary.sel(levels).sel(model=name).transpose(*fields)
-            mean, lower, upper = (
-                np.append(each[key], np.nan) for key in ("mean", "lower", "upper")
-            )
-            axes.fill_between(
-                edges,
-                *(np.append(end[:-1], end[-2]) for end in (lower, upper)),
-                step="post",
-                color=styles[name]["color"],
-                alpha=0.18,
-                linewidth=0,
-            )
-            (handles[name],) = axes.step(
-                edges, np.append(mean[:-1], mean[-2]), where="post", **styles[name] | {"marker": ""}
-            )
-        if reference is not None:
-            axes.axhline(reference, color="black", linewidth=0.8)
-    for row, (field, index) in enumerate(zip(fields, np.indices(shape), strict=True)):
-        grid[-1].stairs(0.4 * index.ravel() / index.max() - row, edges, baseline=None, color=GREY)
-        levels_text = ", ".join(map(wording.level, summary[field].values))
-        grid[-1].text(0, 0.5 - row, wrap(f"{field}: {levels_text}", 130).split("\n")[0], fontsize=8)
-    grid[-1].set_ylim(0.9 - len(fields), 0.9)
-    grid[-1].set_axis_off()
-    legend(drawing, handles)
-    return (
-        drawing,
-        f"{label} in every cell, with {_INTERVALS}. The grey steps give each field's "
-        f"level.{omitted}",
-    )

@@ -1,6 +1,6 @@
 """The map of the winner over two swept fields."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,92 +10,220 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
-from scipy.ndimage import map_coordinates
 
-from simstudy.analysis.results import is_numeric, models
+from simstudy import analysis
+from simstudy.analysis import results as about
+from simstudy.analysis.variables import Better
 from simstudy.core import wording
-from simstudy.plots.canvas import Drawing, Styles, facets, figure, legend, panels, wrap
+from simstudy.core.errors import InputError, suggest
+from simstudy.plots.canvas import MAX_PANELS, Canvas, Figure, Target, facets, text_width, wrap
+from simstudy.plots.styles import Looks, model_looks, styled
+from simstudy.tables import estimates
+from simstudy.tables.frames import pairs
+from simstudy.tables.names import Names
 
-_SHADE = 0.55
+_SHADES = {False: 0.5, True: 0.18}  # by whether the lead is unclear
 
 
-@figure
-def winner_map(
-    contests: dict[str, xr.Dataset], x: str, y: str, label: str, styles: Styles
-) -> tuple[Drawing, str]:
-    """`contests` holds results of `winners`, by title. Further dimensions become panels."""
-    first = next(iter(contests.values()))
-    chosen, omitted = facets(first, [dim for dim in first["winner"].dims if dim not in (x, y)])
-    shown = [
-        (", ".join(filter(None, [title, wording.place(levels)])), contest.sel(levels))
-        for title, contest in contests.items()
-        for levels in chosen
-    ]
-    columns = 2 if len(shown) == 4 else min(len(shown), 3)
-    drawing, grid = panels(
-        [title for title, _ in shown], wording.axis_label(x), wording.axis_label(y), columns=columns
-    )
-    numeric = [field for field in (x, y) if is_numeric(first, field)]
-    for axes, (_, contest) in zip(grid, shown, strict=True):
-        _draw(axes, contest.sortby(numeric).transpose(..., y, x), styles, smooth=len(numeric) == 2)
-    names = dict.fromkeys(name for contest in contests.values() for name in models(contest))
-    handles: dict[str, Any] = {
-        name: Patch(color=styles[name]["color"], alpha=_SHADE, linewidth=0) for name in names
+@styled
+def winners(
+    results: xr.Dataset,
+    name: str = "c_index",
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    among: list[str] | None = None,
+    better: Better = None,
+    ax: Target = None,
+) -> Figure:
+    """A map of the best model over two swept fields, by `analysis.winners`.
+
+    Each scenario has its winner's colour and marker. Where the lead is not clear, the colour is
+    pale and the marker is hollow. Further dimensions become panels.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        From `run` or `compare`, or opened from results.nc.
+    name : str, default "c_index"
+        Any variable with the dimensions `model` and `replicate`.
+    x, y : str, optional
+        The dimensions along the axes. By default, the first two that vary.
+    among : list of str, optional
+        The models that compete. By default, all but the true model.
+    better : {"higher", "lower"} or float, optional
+        Which values win. It is required for a variable that you derived.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.winners(examples.sweep(), "c_index").axes[0].get_xlabel()
+    'Nonlinearity'
+    """
+    results = estimates.whole(results)
+    contest = analysis.winners(results, name, among, better=better)
+    return _maps(results, name, {"": contest}, x, y, ax)
+
+
+@styled
+def pairwise_winners(
+    results: xr.Dataset,
+    name: str = "c_index",
+    *,
+    x: str | None = None,
+    y: str | None = None,
+    better: Better = None,
+    ax: Target = None,
+) -> Figure:
+    """A map as `winners` draws it for each pair of fitted models.
+
+    Of more than five models, each is paired with the first alone.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        From `run` or `compare`, or opened from results.nc.
+    name : str, default "c_index"
+        Any variable with the dimensions `model` and `replicate`.
+    x, y : str, optional
+        The dimensions along the axes. By default, the first two that vary.
+    better : {"higher", "lower"} or float, optional
+        Which values win. It is required for a variable that you derived.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.pairwise_winners(examples.sweep()).axes[0].get_title()
+    'Spline Cox against Cox'
+    """
+    results = estimates.whole(results)
+    names = Names.of(results)
+    contests = {
+        f"{names.title(model)} against {names.phrase(versus)}": analysis.winners(
+            results, name, [versus, model], better=better
+        )
+        for model, versus in pairs(about.contenders(results))[:MAX_PANELS]
     }
-    handles["tied"] = Line2D([], [], color="black", marker="o", fillstyle="none", linestyle="")
-    legend(drawing, handles)
-    return drawing, (
-        f"The model with the best mean {wording.mid_sentence(label)}. A ring marks a tie: the 95% "
-        "interval of the paired difference from a rival includes zero. Lines are the "
-        f"boundaries.{omitted}"
+    if not contests:
+        raise InputError("a pair needs two fitted models")
+    return _maps(results, name, contests, x, y, ax)
+
+
+def _maps(
+    results: xr.Dataset,
+    name: str,
+    contests: dict[str, xr.Dataset],
+    x: Hashable | None,
+    y: Hashable | None,
+    ax: Target,
+) -> Figure:
+    names = Names.of(results)
+    looks = model_looks(results)
+    first = next(iter(contests.values()))
+    axes_dims = _axes_of(first, x, y)
+    others = [dim for dim in first["winner"].dims if dim not in axes_dims]
+    panels = facets(first, others, names, MAX_PANELS // len(contests))
+    parts = {
+        ", ".join(filter(None, [title, panel.title])): contest.isel(panel.position)
+        for title, contest in contests.items()
+        for panel in panels.shown
+    }
+    winning = {model for part in parts.values() for model in np.ravel(part["winner"].values)}
+    handles = _keys([looks[model] for model in about.models(results) if model in winning])
+    xlabel, ylabel = [*map(names.heading, axes_dims), "", ""][:2]
+    canvas = Canvas(
+        ax,
+        list(parts),
+        xlabel,
+        ylabel,
+        legend=list(handles),
+        height=None if len(axes_dims) == 2 else 0.6,
+        columns=2 if len(parts) == 4 else min(len(parts), 3),
+    )
+    for axes, part in zip(canvas.panels, parts.values(), strict=True):
+        _draw(axes, part, axes_dims, looks, canvas.panel_width())
+    canvas.legend(handles)
+    label = estimates.qualified(about.label_of(results, name), first, names)
+    return canvas.done(
+        f"The model with the best mean {wording.mid_sentence(label)} in each scenario.",
+        "A pale cell with a hollow marker is a lead that is not clear.",
+        panels.note,
     )
 
 
-def _draw(axes: Axes, contest: xr.Dataset, styles: Styles, smooth: bool) -> None:
-    winner, (y, x) = contest["winner"].values, contest["winner"].dims
-    colours = [
-        [to_rgba(styles[name]["color"], _SHADE) if name else to_rgba("none") for name in row]
-        for row in winner
-    ]
-    axes.pcolormesh(
-        np.arange(winner.shape[1]),
-        np.arange(winner.shape[0]),
-        np.array(colours),
-        edgecolors="white",
-        linewidth=0.4,
+def _axes_of(contest: xr.Dataset, x: Hashable | None, y: Hashable | None) -> list[Hashable]:
+    """Across, and then up. There are fewer if fewer dimensions vary."""
+    varying = [dim for dim in contest["winner"].dims if contest.sizes[dim] > 1]
+    for dim in (x, y):
+        if dim is not None and dim not in varying:
+            raise InputError(f"{dim!r} does not vary here. {suggest(dim, map(str, varying))}")
+    unused = (dim for dim in varying if dim not in (x, y))
+    chosen = [dim or next(unused, None) for dim in (x, y)]
+    return list(dict.fromkeys(dim for dim in chosen if dim is not None))
+
+
+def _keys(looks: list[Any]) -> dict[str, Any]:
+    handles: dict[str, Any] = {
+        look.label: (
+            Patch(color=look.colour, alpha=_SHADES[False], linewidth=0),
+            Line2D([], [], **look.point(color="black", markerfacecolor="black")),
+        )
+        for look in looks
+    }
+    hollow = Line2D([], [], color="black", marker="o", markersize=4, fillstyle="none", linestyle="")
+    return handles | {"Hollow: no clear lead": hollow}
+
+
+def _draw(
+    axes: Axes, contest: xr.Dataset, dims: list[Hashable], looks: Looks, width: float
+) -> None:
+    contest = contest.sortby([dim for dim in dims if about.is_numeric(contest, str(dim))])
+    columns, rows = [*(contest.sizes[dim] for dim in dims), 1, 1][:2]
+    winner, tied = (
+        contest[name].transpose(*reversed(dims)).values.reshape(rows, columns)
+        for name in ("winner", "tied")
     )
-    axes.plot(
-        *np.nonzero(contest["tied"].values)[::-1],
-        "ko",
-        fillstyle="none",
-        markersize=min(6, 90 / max(winner.shape)),
-    )
-    if smooth:
-        _boundaries(axes, contest["merit"].values)
-    else:
-        rows, columns = np.nonzero(winner[:, 1:] != winner[:, :-1])
-        axes.vlines(columns + 0.5, rows - 0.5, rows + 0.5, color="black")
-        rows, columns = np.nonzero(winner[1:] != winner[:-1])
-        axes.hlines(rows + 0.5, columns - 0.5, columns + 0.5, color="black")
-    axes.set_xticks(*_ticks(contest[x].values, 14))
-    axes.set_yticks(*_ticks(contest[y].values, 24))
-    axes.tick_params(labelsize=8.5)
-    if sum(len(text.get_text()) + 1 for text in axes.get_xticklabels()) > 34:
+    colours = np.zeros((rows, columns, 4))
+    size = min(4.5, 40 * width / columns, 100 / rows)
+    for model in filter(None, np.unique(winner)):
+        for is_tied, shade in _SHADES.items():
+            cells = (winner == model) & (tied == is_tied)
+            colours[cells] = to_rgba(looks[model].colour, shade)
+            fill = "none" if is_tied else "black"
+            style = looks[model].point(color="black", markerfacecolor=fill, markersize=size)
+            axes.plot(*np.nonzero(cells)[::-1], **style)
+    edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
+    axes.pcolormesh(*edges, colours, edgecolors="white", linewidth=0.4)
+    _boundaries(axes, winner)
+    across, up = [*(contest[dim].values for dim in dims), [], []][:2]
+    axes.set_xticks(*_ticks(across))
+    axes.set_yticks(*_ticks(up))
+    labels = _ticks(across)[1]
+    if labels and (max(map(text_width, labels)) + 0.04) * len(labels) > width:
         axes.tick_params(axis="x", labelrotation=90)
+    axes.set(xlim=edges[0][[0, -1]], ylim=edges[1][[0, -1]])
     axes.grid(visible=False)
 
 
-def _boundaries(axes: Axes, merit: NDArray) -> None:
-    """Where the lead changes hands, with each model's mean interpolated between the cells."""
-    y, x = (np.linspace(-0.5, size - 0.5, 200) for size in merit.shape[1:])
-    points = np.meshgrid(y, x, indexing="ij")
-    fine = np.array([map_coordinates(each, points, order=1, mode="nearest") for each in merit])
-    for model, mean in enumerate(fine):
-        margin = mean - np.fmax.reduce(np.delete(fine, model, axis=0))
-        if (margin > 0).any() and (margin < 0).any():
-            axes.contour(x, y, margin, levels=[0], colors="black", linewidths=1.2)
+def _boundaries(axes: Axes, winner: NDArray) -> None:
+    rows, columns = np.nonzero(winner[:, 1:] != winner[:, :-1])
+    axes.vlines(columns + 0.5, rows - 0.5, rows + 0.5, color="black", linewidth=0.9)
+    rows, columns = np.nonzero(winner[1:] != winner[:-1])
+    axes.hlines(rows + 0.5, columns - 0.5, columns + 0.5, color="black", linewidth=0.9)
 
 
-def _ticks(levels: Sequence[Any] | Any, width: int) -> tuple[range, list[str]]:
-    positions = range(0, len(levels), -(-len(levels) // 10))
-    return positions, [wrap(wording.level(levels[position]), width) for position in positions]
+def _ticks(levels: Any) -> tuple[range, list[str]]:
+    positions = range(0, len(levels), max(1, -(-len(levels) // 10)))
+    return positions, [wrap(wording.level(levels[position]), 1.3) for position in positions]

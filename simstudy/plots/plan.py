@@ -1,147 +1,224 @@
-"""A plan's figures: performance against size, and the answer against the assumptions."""
+"""A plan's figures: performance against size, and the size against the assumptions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from simstudy.analysis.summaries import describe_rate
 from simstudy.core import wording
+from simstudy.core.errors import InputError, suggest
+from simstudy.metrics.rates import wilson
 from simstudy.planning.result import PlanResult
-from simstudy.plots.canvas import MAX_PANELS, Drawing, Styles, figure, legend, panels, wrap
+from simstudy.plots.canvas import MAX_PANELS, WIDE_COLUMN, Canvas, Figure, Target
+from simstudy.plots.curves import band, dodge, reference_line, row_canvas
+from simstudy.plots.styles import FONT_SIZE, looks_of, styled
+from simstudy.tables.names import Names
+from simstudy.tables.plan import (
+    STATUS_WORDS,
+    Plan,
+    as_plan,
+    bounds_of,
+    case,
+    is_power,
+    target_label,
+)
 
 _POOL = 0.2  # sizes this close on the log scale share a point
 _FEWEST = 20  # replicates for a point
-_PATIENTS = "Patients"
+_MOST_CELLS = 30
+_POOLED = "A dotted line marks each model's size. Nearby sizes are pooled."
+
+Statistic = Callable[[pd.DataFrame], Any]  # from some fits to a lower end, a middle and an upper
 
 
-def _points(plan: PlanResult, cell: int, model: str) -> Iterator[tuple[float, pd.DataFrame]]:
-    fits = plan.fits[(plan.fits["cell"] == cell) & (plan.fits["model"] == model)]
-    anchor = plan.summary["cells"][cell - 1]["models"][model].get("n") or 1
+@styled
+def assurance(plan: Plan, *, ax: Target = None) -> Figure:
+    """The share of simulated studies that meet all the targets, against their size.
+
+    Parameters
+    ----------
+    plan : PlanResult or xarray.Dataset
+        From `simstudy.plan`, or opened from a plan's results.nc.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.assurance(examples.plan()).axes[0].get_xlabel()
+    'Patients'
+    """
+    plan = as_plan(plan)
+    goal = plan.summary.assurance
+    label = "Share of studies that meet the targets"
+    statistic = partial(_share, plan.fits["met"])
+    canvas = _curves(plan, label, statistic, [] if goal == "mean" else [goal], ax)
+    return canvas.done(f"{label}, with 95% intervals.", _POOLED)
+
+
+@styled
+def learning_curve(plan: Plan, target: int | str = 1, *, ax: Target = None) -> Figure:
+    """A target's measure against the size: its median and middle 80%, or for a test its power.
+
+    Parameters
+    ----------
+    plan : PlanResult or xarray.Dataset
+        From `simstudy.plan`, or opened from a plan's results.nc.
+    target : int or str, default 1
+        A target's place in the plan, from 1, or its measure; or "c_index".
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.learning_curve(examples.plan(), "c_index").axes[0].get_ylabel()
+    'C-index'
+    """
+    plan = as_plan(plan)
+    measures = [each.measure for each in plan.summary.targets]
+    if target == "c_index" and target not in measures:
+        return _spread_curves(plan, "c_index", plan.summary.c_index, [], ax)
+    number = measures.index(str(target)) + 1 if target in measures else target
+    if not isinstance(number, int) or not 1 <= number <= len(measures):
+        raise InputError(f"the plan has no target {target!r}. {suggest(target, measures)}")
+    chosen = plan.summary.targets[number - 1]
+    label = target_label(chosen, Names.stated_in(plan.attrs))
+    column = f"target_{number}"
+    if not is_power(chosen):
+        return _spread_curves(plan, column, label, bounds_of(chosen), ax)
+    statistic = partial(_share, plan.fits[column] <= chosen.alpha)
+    canvas = _curves(plan, label, statistic, bounds_of(chosen), ax)
+    return canvas.done(f"{label}, with 95% intervals.", _POOLED)
+
+
+def _spread_curves(
+    plan: PlanResult, column: str, label: str, bounds: list[float], ax: Target
+) -> Figure:
+    canvas = _curves(plan, label, lambda fits: fits[column].quantile([0.1, 0.5, 0.9]), bounds, ax)
+    return canvas.done(
+        f"{label}: the median and the middle 80% of simulated studies.",
+        "A black line is the target." if bounds else "",
+        _POOLED,
+    )
+
+
+def _share(counts: pd.Series, fits: pd.DataFrame) -> tuple[float, float, float]:
+    rate = counts[fits.index].mean()
+    lower, upper = wilson(rate, len(fits))
+    return lower, rate, upper
+
+
+def _curves(
+    plan: PlanResult, label: str, statistic: Statistic, bounds: list[float], ax: Target
+) -> Canvas:
+    names = Names.stated_in(plan.attrs)
+    looks = looks_of(names)
+    cells = plan.summary.cells[:MAX_PANELS]
+    titles = [case(cell, names) if len(cells) > 1 else "" for cell in cells]
+    legend = [looks[model].label for model in plan.models]
+    canvas = Canvas(ax, titles, "Patients", label, legend=legend)
+    handles = {}
+    for number, (axes, cell) in enumerate(zip(canvas.panels, cells, strict=True), 1):
+        for model, size in cell.models.items():
+            look = looks[model]
+            own = plan.fits[(plan.fits["cell"] == number) & (plan.fits["model"] == model)]
+            points = [(n, *statistic(fits)) for n, fits in _pooled(own, size.n or 1)]
+            patients, lower, middle, upper = np.reshape(points, (-1, 4)).T
+            band(axes, patients, lower, upper, look)
+            (handles[look.label],) = axes.plot(patients, middle, **look.line())
+            if size.n:
+                axes.axvline(size.n, color=look.colour, linewidth=0.8, linestyle=":")
+        for bound in bounds:
+            reference_line(axes.axhline, bound)
+    _size_axes(canvas, canvas.panel_width())
+    canvas.legend(handles)
+    return canvas
+
+
+def _pooled(fits: pd.DataFrame, anchor: int) -> Iterator[tuple[float, pd.DataFrame]]:
     for _, group in fits.groupby(np.round(np.log(fits["n_train"] / anchor) / _POOL)):
         if len(group) >= _FEWEST:
             yield float(np.exp(np.log(group["n_train"]).mean())), group
 
 
-def _by_cell(plan: PlanResult, label: str) -> tuple[Drawing, Iterator[tuple[int, Axes]]]:
-    drawing, grid = panels(
-        [cell["cell"] for cell in plan.summary["cells"][:MAX_PANELS]], _PATIENTS, label
-    )
-    return drawing, enumerate(grid, 1)
+def _size_axes(canvas: Canvas, width: float) -> None:
+    """Logarithmic, with as many ticks as there is room for."""
+    for axes in canvas.panels:
+        if not np.isfinite(axes.dataLim.intervalx).all():
+            axes.set_xlim(10, 1_000)
+        axes.set_xscale("log")
+    for axes in canvas.panels:
+        low, high = axes.get_xlim()
+        decade = width / np.log10(high / low)  # in inches
+        steps = (1, 2, 5) if decade > 1.5 else (1, 3) if decade > 0.95 else (1,)
+        axes.xaxis.set_major_locator(LogLocator(subs=steps, numticks=int(width / 0.45) + 3))
+        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
 
 
-def _size_axis(axis: Any, wide: bool) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if wide else (1,)))
-    axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    axis.set_minor_formatter(NullFormatter())
+@styled
+def sizes(plan: Plan, *, ax: Target = None) -> Figure:
+    """The size that each model needs under each set of assumptions, with its 95% interval.
 
+    Parameters
+    ----------
+    plan : PlanResult or xarray.Dataset
+        From `simstudy.plan`, or opened from a plan's results.nc.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
 
-def _log_sizes(axes: Axes, plan: PlanResult) -> None:
-    axes.set_xscale("log")
-    _size_axis(axes.xaxis, wide=len(plan.summary["cells"]) == 1)
+    Returns
+    -------
+    matplotlib.figure.Figure
 
-
-@figure
-def share_plot(
-    plan: PlanResult, styles: Styles, label: str, met: pd.Series, goal: float | None
-) -> tuple[Drawing, str]:
-    """`met` says of each fit whether it counts."""
-    drawing, grid = _by_cell(plan, label)
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.sizes(examples.plan()).axes[0].get_xlabel()
+    'Patients needed'
+    """
+    plan = as_plan(plan)
+    names = Names.stated_in(plan.attrs)
+    looks = looks_of(names)
+    cells = plan.summary.cells[:_MOST_CELLS]
+    rows = [wording.capitalised(case(cell, names)) for cell in cells]
+    legend = [looks[model].label for model in plan.models]
+    pitch = 0.16 * len(legend) + 0.1
+    canvas = row_canvas(ax, [""], rows, "Patients needed", legend, pitch, width=WIDE_COLUMN)
+    (axes,) = canvas.panels
     handles = {}
-    for cell, axes in grid:
-        for name, answer in plan.summary["cells"][cell - 1]["models"].items():
-            points = dict(_points(plan, cell, name))
-            rates = [
-                describe_rate(xr.DataArray(1.0 * met[group.index].values, dims="replicate"))
-                for group in points.values()
-            ]
-            sizes = list(points)
-            mean, lower, upper = (
-                [float(each[key]) for each in rates] for key in ("mean", "lower", "upper")
-            )
-            axes.fill_between(
-                sizes, lower, upper, color=styles[name]["color"], alpha=0.18, linewidth=0
-            )
-            (handles[name],) = axes.plot(sizes, mean, **styles[name])
-            if answer.get("n"):
-                axes.axvline(answer["n"], color=styles[name]["color"], linewidth=1, linestyle=":")
-        if goal:
-            axes.axhline(goal, color="black", linewidth=0.8)
-        axes.set_ylim(-0.03, 1.03)
-        _log_sizes(axes, plan)
-    legend(drawing, handles)
-    return (
-        drawing,
-        f"{label}, with 95% intervals. A dotted line marks each answer. Nearby sizes are pooled.",
-    )
-
-
-@figure
-def learning_curve(
-    plan: PlanResult, styles: Styles, column: str, target: dict[str, Any]
-) -> tuple[Drawing, str]:
-    label = target["label"] + (f" at time {target['horizon']:g}" if "horizon" in target else "")
-    drawing, grid = _by_cell(plan, label)
-    handles = {}
-    for cell, axes in grid:
-        for name in plan.models:
-            points = [
-                (size, *group[column].quantile([0.1, 0.5, 0.9]))
-                for size, group in _points(plan, cell, name)
-            ]
-            sizes, lower, middle, upper = np.reshape(points, (-1, 4)).T
-            axes.fill_between(
-                sizes, lower, upper, color=styles[name]["color"], alpha=0.18, linewidth=0
-            )
-            (handles[name],) = axes.plot(sizes, middle, **styles[name])
-        for end in target.keys() & {"at_least", "at_most"}:
-            axes.axhline(target[end], color="black", linewidth=0.8)
-        _log_sizes(axes, plan)
-    legend(drawing, handles)
-    bounds = " Black lines are the target." * ("measure" in target)
-    return drawing, f"{label}: the median and the middle 80% of simulated studies.{bounds}"
-
-
-@figure
-def sensitivity_plot(plan: PlanResult, styles: Styles) -> tuple[Drawing, str]:
-    cells = plan.summary["cells"][:30]
-    drawing, (axes,) = panels(
-        [""], "Patients needed", "", 0.8 + len(cells) * (0.2 + 0.13 * len(plan.models))
-    )
-    handles = {}
-    for position, name in enumerate(plan.models):
-        style = styles[name] | {"linestyle": ""}
-        (handles[name],) = axes.plot([], [], **style)
+    for position, model in enumerate(plan.models):
+        look = looks[model]
+        (handles[look.label],) = axes.plot([], [], **look.point())
         for row, cell in enumerate(cells):
-            answer, y = (
-                cell["models"][name],
-                row + 0.7 * ((position + 0.5) / len(plan.models) - 0.5),
-            )
-            if answer["n"]:
-                lower, upper = answer["interval"]
-                axes.hlines(y, lower or answer["n"], upper or answer["limit"], color=style["color"])
-                axes.plot(answer["n"], y, **style)
-            else:
-                note = wording.PLAN_STATUS[answer["status"]]
-                axes.text(
-                    1.01,
-                    y,
-                    note,
-                    color=style["color"],
-                    fontsize=8,
-                    va="center",
-                    transform=axes.get_yaxis_transform(),
-                )
-    axes.set_xscale("log")
-    _size_axis(axes.xaxis, wide=True)
-    axes.set_yticks(range(len(cells)), [wrap(cell["cell"], 36) for cell in cells])
-    axes.set_ylim(len(cells) - 0.5, -0.5)
-    legend(drawing, handles)
-    return (
-        drawing,
-        "How the answer moves with the assumptions. Bars are 95% intervals of simulation error.",
-    )
+            size = cell.models[model]
+            y = row + dodge(position, len(plan.models))
+            if size.n and size.interval:
+                lower, upper = size.interval
+                axes.hlines(y, lower or size.n, upper or size.limit, color=look.colour, linewidth=1)
+                axes.plot(size.n, y, **look.point())
+            elif size.status:
+                _note(axes, y, STATUS_WORDS[size.status], look.point())
+    _size_axes(canvas, 0.5 * canvas.panel_width())
+    canvas.legend(handles)
+    return canvas.done("The size under each set of assumptions, with 95% simulation intervals.")
+
+
+def _note(axes: Axes, y: float, text: str, marker: dict[str, Any]) -> None:
+    """In the right margin, after the model's marker."""
+    across = axes.get_yaxis_transform()
+    axes.plot(1.02, y, **marker, transform=across, clip_on=False, scalex=False)
+    axes.text(1.045, y, text, fontsize=FONT_SIZE - 1, va="center", transform=across)

@@ -1,138 +1,166 @@
-"""What TRIPOD+AI asks to be stated: design, hyperparameters, data split, seed and versions."""
+"""What every kind of report states of its design: the fields, the models and the software."""
 
 import json
-from collections.abc import Iterator
-from itertools import groupby
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from typing import Any
 
-import xarray as xr
-
-from simstudy.analysis import results as about
 from simstudy.core import wording
 from simstudy.data.facts import SourceFacts
-from simstudy.report.document import Block, Section, Table
+from simstudy.report.document import Table
 from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.scenario import Scenario
+from simstudy.study.labels import kind_phrase
+from simstudy.tables.design import model_settings, settings
+from simstudy.tables.names import Names
+
+_MOST_LEVELS = 12
+_SETTINGS = {
+    "covariates": "only {}",
+    "terms": "the terms {}",
+    "spline_df": "natural cubic splines of {} degrees of freedom",
+    "splines": "splines of {} only",
+    "n_estimators": "{} trees",
+    "max_features": "{} candidate covariates at each split",
+    "min_samples_split": "no split of under {} patients",
+    "min_samples_leaf": "a minimum leaf size of {}",
+    "max_depth": "a depth of at most {}",
+    "n_cuts": "{} cut points for each covariate",
+    "learning_rate": "a learning rate of {}",
+    "l1_ratio": "a lasso share of {} in the penalty",
+    "penalty": "a penalty of {}",
+    "folds": "{}-fold cross-validation for tuning",
+    "kernel": "a {} kernel",
+    "strata": "strata of {}",
+}
+_CHOICES = {
+    ("ties", "efron"): "Efron's handling of ties",
+    ("ties", "breslow"): "Breslow's handling of ties",
+    ("interactions", "true"): "all pairwise interactions",
+    ("bootstrap", "true"): "bootstrap samples",
+    ("bootstrap", "false"): "subsamples without replacement",
+    ("prune", "one_se"): "pruning by the one-standard-error rule",
+    ("prune", "best"): "pruning to the least error",
+    ("interactions", "false"): "",
+    ("indicators", "true"): "",
+}
 
 
-def design_section(results: xr.Dataset) -> Section:
-    study = about.study_of(results)
-    facts = about.facts_of(results)
-    blocks: list[Block] = [facts.method, *design_caveats(facts)]
-    if facts.knows_truth:
-        rows = [*scenario_rows(study, facts), *_realised_rows(results)]
-        blocks.append(Table("Data-generating process", ["Field", "Value"], rows))
-    if threshold := study["evaluate"].get("threshold"):
-        blocks.append(f"The threshold is: {settings(threshold)}.")
-    return Section("Design", [*blocks, models_table(study), provenance_table(results.attrs)])
+class Swept(str):
+    """In place of a field's value, all those that a sweep gives it."""
+
+
+def stated_fields(study: Mapping[str, Any], facts: SourceFacts) -> dict[str, Any]:
+    """The source's fields, with those fitted to a pilot, and with the sweep's values put in."""
+    fields = deepcopy(facts.fitted | study[facts.section])
+    for path, values in swept_values(study).items():
+        *parents, name = path.removeprefix(f"{facts.section}.").split(".")
+        root = parents[0] if parents else name
+        if root == "models" or (root in study["models"] and root not in Scenario.known_keys()):
+            continue
+        table = fields
+        for parent in parents:
+            table = table.setdefault(parent, {}) if isinstance(table, dict) else table
+        if not isinstance(table, dict):
+            continue
+        if _is_always_set(study, path):
+            for rival in (Censoring if parents else Scenario).displaced_by({name: True}):
+                table.pop(rival, None)
+        elif name in table:
+            values = [table[name], *values]
+        texts = list(dict.fromkeys(map(settings, values)))
+        table[name] = Swept(one_of(texts)) if len(texts) > 1 else values[0]
+    return fields
+
+
+def swept_values(study: Mapping[str, Any]) -> dict[str, list[Any]]:
+    if isinstance(study["sweep"], dict):
+        return study["sweep"]
+    values: dict[str, list[Any]] = {}
+    for cell in study["sweep"]:
+        for path, value in cell.items():
+            if path != "label":
+                values.setdefault(path, []).append(value)
+    return values
+
+
+def _is_always_set(study: Mapping[str, Any], path: str) -> bool:
+    return isinstance(study["sweep"], dict) or all(path in cell for cell in study["sweep"])
+
+
+def one_of(texts: list[str], last_word: str = "or") -> str:
+    if len(texts) > _MOST_LEVELS:
+        return f"{len(texts):,} values from {texts[0]} to {texts[-1]}"
+    return wording.listed(texts, last_word)
+
+
+def fields_table(study: Mapping[str, Any], facts: SourceFacts) -> Table:
+    rows = []
+    for name, value in stated_fields(study, facts).items():
+        if name == "pilot" and facts.cohort:
+            value = facts.cohort.table
+        if "plan" in study and name in ("n_test", "test_sampling"):
+            continue
+        is_fitted = name in facts.fitted and not isinstance(value, Swept)
+        rows.append([f"{name} (fitted to the pilot)" if is_fitted else name, settings(value)])
+    cells = [] if isinstance(study["sweep"], dict) else study["sweep"][:100]
+    rows += [[f"Scenario {number}", settings(cell)] for number, cell in enumerate(cells, 1)]
+    return Table("The fields of the study file.", ["Field", "Value"], rows, folded=True)
+
+
+def model_sentences(study: Mapping[str, Any], names: Names) -> Iterator[str]:
+    for name, spec in study["models"].items():
+        subject = names.opening(name)
+        if spec["kind"] == "oracle":
+            yield f"{subject} knew each patient's true risk, and served as a reference."
+            continue
+        what = kind_phrase(spec)
+        used = list(filter(None, (_setting(*each) for each in model_settings(spec).items())))
+        is_named = what.removeprefix("the ").lower() in subject.lower()
+        if not is_named and names.title(name) in (name, spec.get("label")):
+            subject = f"{subject}, which was {what},"
+        yield f"{subject} used {wording.listed(used or ['its default settings'])}."
+
+
+def _setting(name: str, value: Any) -> str:
+    text = wording.listed(map(settings, value)) if isinstance(value, list) else settings(value)
+    if name == "model":
+        return ""
+    if (name, text) in _CHOICES:
+        return _CHOICES[name, text]
+    return _SETTINGS.get(name, f"{name} = {{}}").replace("{}", text, 1)
+
+
+def software(attrs: Mapping[Any, Any]) -> str:
+    versions = json.loads(attrs["versions"])
+    libraries = [
+        f"{name} {version}"
+        for name, version in versions.items()
+        if name not in ("simstudy", "code", "python", "processor")
+    ]
+    build = f" (code {versions['code']})" if "code" in versions else ""
+    return (
+        f"We used simstudy {versions['simstudy']}{build} with the seed {attrs['seed']}, under "
+        f"Python {versions['python']} on {versions['processor']}, with {wording.listed(libraries)}."
+    )
+
+
+def fit_counts(counts: Mapping[str, int]) -> str:
+    """`counts` are by status."""
+    total = sum(counts.values())
+    if counts["ok"] == total:
+        return f"All {total:,} fits succeeded." if total > 1 else "The one fit succeeded."
+    outcomes = {
+        "ok": "succeeded",
+        "warning": "gave a warning",
+        "failed": "failed",
+        "lost": "ran out of time or memory",
+        "missing": "had not been run",
+    }
+    parts = [f"{counts[status]:,} {text}" for status, text in outcomes.items() if counts[status]]
+    return f"Of {wording.count(total, 'fit')}, {wording.listed(parts)}."
 
 
 def design_caveats(facts: SourceFacts) -> list[str]:
-    """Those that the findings leave out."""
+    """Those that the opening leaves out."""
     return [each.text for each in facts.caveats if not each.prominent]
-
-
-def count_predictors(study: dict[str, Any], facts: SourceFacts, model: str) -> int:
-    """Those that the model is given."""
-    scenario, spec = study[facts.section], study["models"][model]
-    if chosen := spec.get("terms") or spec.get("covariates"):
-        return len(chosen)
-    return (
-        len(facts.cohort.covariates if facts.cohort else scenario["covariates"]) + scenario["noise"]
-    )
-
-
-def models_table(study: dict[str, Any]) -> Table:
-    rows = [[name, spec["kind"], _model_settings(spec)] for name, spec in study["models"].items()]
-    return Table(
-        "Models and hyperparameters, where no sweep replaces them",
-        ["Model", "Kind", "Settings"],
-        rows,
-    )
-
-
-def provenance_table(attrs: dict[Any, Any]) -> Table:
-    software = ", ".join(
-        f"{name} {version}" for name, version in json.loads(attrs["versions"]).items()
-    )
-    return Table(
-        "Provenance", ["Item", "Value"], [["Seed", str(attrs["seed"])], ["Versions", software]]
-    )
-
-
-def scenario_rows(study: dict[str, Any], facts: SourceFacts) -> Iterator[list[str]]:
-    grid = study["sweep"] if isinstance(study["sweep"], dict) else {}
-    fields = [path.removeprefix("scenario.") for path in grid]
-    replaced = {*fields, *Scenario.displaced_by(dict.fromkeys(fields, True))}
-    within = {field.removeprefix("censoring."): True for field in fields}
-    replaced |= {f"censoring.{name}" for name in Censoring.displaced_by(within)}
-    replaced |= {"n_test", "test_sampling"} if "plan" in study else set()
-    for name, value in facts.fitted.items():
-        yield from [[f"{name} (fitted to the pilot)", settings(value)]] * (name not in replaced)
-    for name, value in study[facts.section].items():
-        if name == "pilot" and facts.cohort:
-            yield [name, facts.cohort.table]
-        elif name == "covariates" and name not in replaced:
-            yield [name, "; ".join(_covariates(value))]
-        elif name not in replaced and (value or name in ("nonlinearity", "signal")):
-            kept = (
-                {key: each for key, each in value.items() if f"{name}.{key}" not in replaced}
-                if isinstance(value, dict)
-                else value
-            )
-            yield [name, settings(kept)]
-    for field, levels in grid.items():
-        yield [f"{field} (swept)", "; ".join(map(settings, levels[:100]))]
-    for number, cell in enumerate([] if grid else list(study["sweep"])[:100], 1):
-        yield [f"Cell {number}", settings(cell)]
-
-
-def _realised_rows(results: xr.Dataset) -> Iterator[list[str]]:
-    for name in ("train_rows", "train_events"):
-        yield [
-            f"Mean {results[name].attrs['long_name'].lower()}",
-            wording.span(results[name].mean("replicate"), 0),
-        ]
-    for key, values in results.items():
-        if str(key).startswith("true_") and set(values.dims) <= set(about.swept(results)):
-            yield [values.attrs["long_name"], wording.span(values)]
-
-
-def _covariates(covariates: dict[str, Any]) -> Iterator[str]:
-    for marginal, group in groupby(covariates, key=covariates.__getitem__):
-        names = list(group)
-        numbered = len(names) > 3 and names == [f"x{number}" for number in range(1, len(names) + 1)]
-        yield f"{f'x1 to {names[-1]}' if numbered else ', '.join(names)}: {settings(marginal)}"
-
-
-def _model_settings(spec: dict[str, Any]) -> str:
-    tuned = (
-        "tune" in spec
-        or "prune" in spec
-        or "kernel" in spec
-        or ("l1_ratio" in spec and "penalty" not in spec)
-    )
-    hidden = {
-        "kind",
-        "time_limit",
-        "memory_limit",
-        *(spec["tune"] if isinstance(spec.get("tune"), dict) else ()),
-        *([] if tuned else ["folds"]),
-    }
-    return (
-        settings({key: value for key, value in spec.items() if key not in hidden}) or wording.NONE
-    )
-
-
-def settings(value: Any) -> str:
-    """Nested tables and lists, on one line."""
-    if isinstance(value, list):
-        return "[" + ", ".join(map(settings, value)) + "]"
-    if not isinstance(value, dict):
-        return wording.level(value)
-    parts = [
-        f"{key} = {f'({settings(each)})' if isinstance(each, dict) else settings(each)}"
-        for key, each in value.items()
-        if key != "kind"
-    ]
-    return f"{value['kind']} ({', '.join(parts)})" if "kind" in value else ", ".join(parts)

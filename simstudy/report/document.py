@@ -1,17 +1,18 @@
-"""A document as plain data, and its two forms: one self-contained HTML page, and Markdown."""
+"""A document as plain data."""
 
-import base64
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import jinja2
-import pandas as pd
+from simstudy.core.wording import is_numeric
 
-from simstudy.data.export import as_csv
-from simstudy.plots.canvas import Figure
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from simstudy.tables.table import PaperTable
 
 MAX_TABLE_ROWS = 200
+MOST_FINDINGS = 5
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,29 @@ class Link:
 
 
 @dataclass(frozen=True)
+class Paragraph:
+    heading: str
+    text: str
+
+
+class Image(NamedTuple):
+    caption: str
+    inches: float  # its width on paper
+    svg: bytes
+    png: bytes
+    pdf: bytes
+
+
+@dataclass
+class Figure:
+    """A call of a public plot. It is made only when the files are wanted, and only once."""
+
+    name: str
+    draw: Callable[[], Any]
+    image: Image | None = None
+
+
+@dataclass(frozen=True)
 class Table:
     caption: str
     header: Sequence[str]
@@ -38,19 +62,21 @@ class Table:
     folded: bool = False  # shown on request
     omitted: int = 0  # rows that only the CSV file holds
 
+    @classmethod
+    def of(cls, table: "PaperTable", fold_over: int = MAX_TABLE_ROWS) -> "Table":
+        """A public table, which is folded if it has more rows than `fold_over`."""
+        rows = table.head(MAX_TABLE_ROWS).as_text().to_numpy().tolist()
+        is_folded = len(rows) > fold_over
+        return cls(table.attrs["caption"], list(table), rows, is_folded, len(table) - len(rows))
+
     @property
     def numeric(self) -> list[bool]:
         """Which columns are set flush right."""
-        return [
-            all(
-                re.fullmatch(r"[-−+–<\d.,%()/e ]*(( to | of )[-−+\d.,%() ]+)*", row[column])
-                for row in self.rows
-            )
-            for column in range(len(self.header))
-        ]
+        columns = range(len(self.header))
+        return [all(is_numeric(row[column]) for row in self.rows) for column in columns]
 
 
-Block = str | Bullets | Code | Link | Figure | Table
+Block = str | Bullets | Paragraph | Code | Link | Figure | Table
 
 
 @dataclass(frozen=True)
@@ -60,46 +86,38 @@ class Section:
     headline: bool = False  # the terminal shows its lists and its unfolded tables
 
 
+class Opening(NamedTuple):
+    """The first screen of a report."""
+
+    lead: str  # what was done
+    findings: list[str]  # a sentence each
+    cautions: list[str]
+
+    def sections(self, *below_findings: Block) -> list[Section]:
+        sections = [Section("Findings", [Bullets(self.findings), *below_findings], headline=True)]
+        if self.cautions:
+            sections.append(Section("Cautions", [Bullets(self.cautions)], headline=True))
+        return sections
+
+
 @dataclass(frozen=True)
 class Document:
     title: str
     lead: str
     sections: Sequence[Section]
     notices: Sequence[str] = ()
-    csv: dict[str, pd.DataFrame] = field(default_factory=dict)
+    csv: dict[str, "pd.DataFrame"] = field(default_factory=dict)
 
     def figures(self) -> Iterator[Figure]:
         return (
             block for each in self.sections for block in each.blocks if isinstance(block, Figure)
         )
 
-    def files(self) -> dict[str, bytes]:
-        """report.html and report.md, with figures/ and tables/ beside them, by their paths."""
-        files = {}
-        for figure in self.figures():
-            files[f"figures/{figure.name}.svg"] = figure.svg
-            files[f"figures/{figure.name}.png"] = figure.png
-        for name, table in self.csv.items():
-            files[f"tables/{name}.csv"] = as_csv(table)
-        for name in ("report.html", "report.md"):
-            files[name] = _TEMPLATES.get_template(name).render(document=self).encode()
-        return files
+    def files(self, jobs: int | None = None) -> dict[str, bytes]:
+        """report.html and report.md, with figures/ and tables/ beside them, by their paths.
 
+        Up to `jobs` processes draw the figures; by default, one for each core.
+        """
+        from simstudy.report.files import files_of  # late, since it imports matplotlib
 
-def _markdown_text(text: object) -> str:
-    special = r"[\\`*\[\]<>|$&~#!]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )"
-    return re.sub(special, r"\\\g<0>", " ".join(str(text).split()))
-
-
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("simstudy.report"),
-    autoescape=jinja2.select_autoescape(["html"]),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters |= {
-    "kind": lambda block: type(block).__name__,
-    "base64": lambda content: base64.b64encode(content).decode(),
-    "text": _markdown_text,
-}
+        return files_of(self, jobs)

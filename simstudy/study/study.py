@@ -8,8 +8,10 @@ from typing import Annotated, Any, Self
 from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
 
 from simstudy.cohort.resampling import Resampling
+from simstudy.core.display import Summarised, Summary
 from simstudy.core.errors import refuse, suggest, within
-from simstudy.core.spec import Label, Spec, Whole
+from simstudy.core.spec import Label, Spec, Whole, plain
+from simstudy.core.wording import count
 from simstudy.data.facts import SourceFacts
 from simstudy.data.source import SOURCES, SourceSpec, check_horizons
 from simstudy.outcomes import Outcome
@@ -21,6 +23,7 @@ from simstudy.study.measures.axes import AXES
 from simstudy.study.measures.measure import OF_THE_DATA, Measure, Variable
 from simstudy.study.plan import Plan
 from simstudy.study.quantities import Published, Replicates, Until
+from simstudy.study.summary import summary_of
 from simstudy.study.sweep import Sweep
 
 MAX_RESULTS = 10**9  # numbers in the Dataset, which is held in memory
@@ -32,7 +35,7 @@ _RESERVED = (
 )
 
 
-class Study(Spec):
+class Study(Summarised, Spec):
     """Everything that decides a study's numbers. A TOML file holds the same fields.
 
     Parameters
@@ -177,6 +180,16 @@ class Study(Spec):
     def facts(self) -> SourceFacts:
         """What the source declares, for this sweep."""
         return self.source.facts([cell.source for cell in self.cells], self.checkpoints[-1])
+
+    def _summarise(self) -> Summary:
+        source = (
+            f"[{self.source.section}], with a {self.outcome} outcome and "
+            f"{count(len(self.source.columns), 'covariate')}"
+        )
+        if not self.plan:
+            bound = "up to " if self.until else ""
+            source += f", in {bound}{count(self.checkpoints[-1], 'replicate')}"
+        return summary_of(plain(self), source, self.sweep.coordinates, list(self.measures))
 
     def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
         if self.source.replicates:

@@ -1,1 +1,41 @@
-"""Tables of results, as DataFrames."""
+"""Tables of results. Each function returns a DataFrame that is ready for a paper.
+
+See docs/figures.md.
+"""
+
+from simstudy.tables.cohort import description, proportionality, regression, suggestions
+from simstudy.tables.contests import crossovers, differences, plateaus, winners
+from simstudy.tables.design import models, reasons, statuses, truth
+from simstudy.tables.performance import by_model, effects, measures, summary
+from simstudy.tables.plan import given_size, plan_reasons, rules, sizes
+from simstudy.tables.reproduction import published
+from simstudy.tables.table import PaperTable
+from simstudy.tables.thresholds import classification, confusion, delong
+
+__all__ = [
+    "PaperTable",
+    "by_model",
+    "classification",
+    "confusion",
+    "crossovers",
+    "delong",
+    "description",
+    "differences",
+    "effects",
+    "given_size",
+    "measures",
+    "models",
+    "plan_reasons",
+    "plateaus",
+    "proportionality",
+    "published",
+    "reasons",
+    "regression",
+    "rules",
+    "sizes",
+    "statuses",
+    "suggestions",
+    "summary",
+    "truth",
+    "winners",
+]

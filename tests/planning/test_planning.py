@@ -194,8 +194,8 @@ def test_the_protocol_quotes_every_value_of_a_varied_assumption():
     )
     protocol = Path("out/report.md").read_text(encoding="utf-8").partition("For the protocol")[2]
     paragraph = protocol.partition("\n#")[0]
-    assert "50.0% by time 5 or 20.0% by time 5" in paragraph
-    assert "With event_risk.risk=0.2, cox needs" in paragraph
+    assert "50% by time 5 or 20% by time 5" in paragraph
+    assert "With event risk 0.2, Cox needs" in paragraph
 
 
 TRIAL = Scenario(

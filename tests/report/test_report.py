@@ -1,12 +1,22 @@
 import re
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+import xarray as xr
 from helpers import run, scenario, study
+from invented import invented
 
+import simstudy
+from simstudy import examples
+from simstudy.report.document import Paragraph
 from simstudy.report.study.document import study_report
+from simstudy.report.study.methods import methods_section
+from simstudy.runner.store.names import is_reserved
 from simstudy.runner.store.outputs import Outputs, Owner
+from simstudy.runner.store.unlisted import is_output
 
 
 def written(results):
@@ -25,24 +35,23 @@ def test_the_page_stands_alone_and_states_the_design():
         "Paired differences",
         "Where the ranking flips",
         "Calibration",
-        "Failures",
-        "Design",
+        "Methods",
     ]
     assert all(
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page)
     )
     for fact in (
-        "rsf overtakes cox at nonlinearity",
+        "forest overtakes Cox at nonlinearity",
         "min_samples_split = 30",
         "numba",
-        "Seed",
+        "the seed 1",
         "x1*x2",
     ):
         assert fact in page
     assert {path.name for path in Path("out/figures").iterdir()} == {
         f"{name}.{kind}"
         for name in ("c_index", "differences", "calibration")
-        for kind in ("svg", "png")
+        for kind in ("svg", "png", "pdf")
     }
     summary = pd.read_csv("out/tables/summary.csv").query("measure == 'c_index' and model == 'rsf'")
     assert summary["mean"].tolist() == pytest.approx(
@@ -98,21 +107,78 @@ TWO = {"nonlinearity": [0, 1], "n_train": [60, 120]}
     ],
 )
 def test_any_shape_of_study_has_a_report(changes, figures):
-    document, page = written(run(study(**changes)))
+    results = run(study(**changes))
+    document, page = written(results)
     assert figures <= {figure.name for figure in document.figures()}
+    assert all(is_reserved(name, list(results)) for name in document.files())
     assert not re.search(r"\b(nan|inf|None)\b", re.sub(r"base64,[^\"]*", "", page))
 
 
-def test_a_maps_findings_give_the_contest_behind_its_winner():
-    models = {
-        name: {"kind": "cox", "covariates": covariates}
-        for name, covariates in {"last": ["x4"], "all": None, "first": ["x1"]}.items()
+def test_the_methods_follow_ademp_and_give_the_solved_values():
+    design = {
+        "time_unit": "years",
+        "events": 100,
+        "covariates": {"age": {"kind": "normal", "mean": 60, "sd": 10}},
+        "linear": "age",
+        "signal": 0.5,
+        "baseline": {"kind": "exponential"},
+        "censoring": {"accrual": 2, "follow_up": 5, "fraction": 0.7},
     }
-    design = scenario(nonlinearity=0, linear="x1 + x2 + x3 + 0.1*x4")
-    sweep = {"signal": [1, 2], "n_train": [200, 400]}
-    _, page = written(run(study(scenario=design, models=models, sweep=sweep, evaluate={})))
-    assert "By C-index, all is clearly best in 4 of 4 cells." in page
-    assert "Without all, first is clearly best in 4 of 4 cells." in page
+    results = invented({"cox": 0.6, "oracle": 0.7}, {"baseline.rate": [0.1, 0.2]}, scenario=design)
+    blocks = methods_section(results).blocks
+    text = {block.heading: block.text for block in blocks if isinstance(block, Paragraph)}
+    assert "".join(heading[0] for heading in text) == "ADEMPC"
+    rates = " to ".join(f"{rate:.3g}" for rate in results["true_dropout_rate"].values)
+    for fact in (
+        "age was normal with mean 60 and SD 10",
+        "the score had an SD of 0.5, which gave 0.05 for the linear part",  # 0.5 / 10
+        "an intercept of -3.",  # -0.05 × 60
+        "a constant baseline hazard of 0.1 or 0.2 per year",
+        "entered evenly over 2 years, follow-up ended 5 years after the last entry",
+        f"a rate of {rates} per year, which we solved for so that 70% were censored",
+    ):
+        assert fact in text["Data-generating mechanisms"]
+    assert text["Computation"].startswith("All 80 fits succeeded.")
+
+
+def test_figures_are_the_same_from_any_number_of_processes_and_fit_a_journal():
+    results = invented({"cox": 0.6, "rsf": [0.5, 0.7]}, {"n_train": [100, 200]})
+    files = study_report(results).files(jobs=1)
+    assert study_report(results).files(jobs=2) == files
+    assert b"/MediaBox [ 0 0 252 " in files["figures/c_index.pdf"]  # 3.5 inches
+    assert b"/Type3" not in files["figures/c_index.pdf"]
+    Outputs(Path("out")).write(Owner("test"), files)
+    for name in files:
+        assert is_reserved(name, ["c_index"])
+        assert is_output(Path("out", name), None)  # even where the receipts are lost
+
+
+def test_the_slow_analyses_grow_with_the_models_and_not_with_their_pairs():
+    results = invented({f"m{number}": 0.7 for number in range(15)}, {"n_train": [100, 200]})
+    csv = study_report(results).csv
+    assert (len(csv["crossover"]), len(csv["contrasts"])) == (14, 2 * 105)
+
+
+def test_a_study_a_plan_and_a_comparison_show_a_short_summary(monkeypatch):
+    assert repr(study(title="<Mine>", sweep={"signal": [1, 2]})).splitlines() == [
+        "<Mine>",
+        "  Data: [scenario], with a survival outcome and 4 covariates, in 4 replicates",
+        "  Models: Cox, Random survival forest, True model",
+        "  Sweep: signal at 1 and 2",
+        "  Measures: c_index, calibration",
+        "  Seed: 1",
+    ]
+    assert "&lt;Mine&gt;" in study(title="<Mine>")._repr_html_()
+    plan = examples.plan()
+    assert f"<li>Cox: needs {plan.models['cox'].n} patients (" in plan._repr_html_()
+
+    printers = {}
+    html = SimpleNamespace(for_type=printers.__setitem__)
+    shell = SimpleNamespace(display_formatter=SimpleNamespace(formatters={"text/html": html}))
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: shell))
+    results = simstudy.compare("veteran", models=["cox"], folds=2, repeats=1, jobs=1)
+    assert "<li>Cox has a C-index of 0." in printers[xr.Dataset](results)
+    assert "Cox has" not in printers[xr.Dataset](results[["brier"]])
 
 
 def test_infinite_estimates_are_counted_and_left_out_of_the_bias():
@@ -129,4 +195,4 @@ def test_infinite_estimates_are_counted_and_left_out_of_the_bias():
     assert (results["status"] == "warning").any()
     assert abs(results["estimate"]).max() < 5
     lacking = int(results["estimate"].isnull().sum())
-    assert f"no finite estimate for rare in {lacking} of 50 fits" in written(results)[1]
+    assert f"estimated effect is undefined in {lacking} of 50 fits" in written(results)[1]

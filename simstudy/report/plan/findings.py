@@ -1,166 +1,189 @@
-"""A plan's aim and answers, in words."""
+"""A plan's aim and its sizes, in words."""
 
-import re
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
-
-from simstudy.core.wording import NONE, listed, mid_sentence, number, percent, span
+from simstudy.analysis.facts import facts_in
+from simstudy.core import wording
 from simstudy.planning.result import PlanResult
+from simstudy.planning.summary import CellSummary, Performance, SampleSize, TargetSummary
+from simstudy.report.document import MOST_FINDINGS, Opening
+from simstudy.tables.names import Names
+from simstudy.tables.plan import (
+    achievements,
+    apart,
+    bounds_of,
+    case,
+    is_power,
+    size_interval,
+    target_label,
+)
 
-Answer = dict[str, Any]
-Target = dict[str, Any]
-
-
-def is_power(target: Target) -> bool:
-    return target["measure"] == "power"
-
-
-def target_name(target: Target) -> str:
-    at = f" at time {target['horizon']:g}" if "horizon" in target else ""
-    of = f" for {target['effect']}" if "effect" in target else ""
-    return mid_sentence(target["label"]) + at + of
-
-
-def _ends(target: Target) -> list[float]:
-    return [target[key] for key in ("at_least", "at_most") if key in target]
+_NOISY = "The size for {} may be too large, as even the largest test data were noisy."
 
 
-def _requirement(target: Target) -> str:
-    ends = [f"{each:g}" for each in _ends(target)]
-    if is_power(target):
-        share, alpha = percent(target["at_least"]), target["alpha"]
-        bound = f"at least {share} at a two-sided level of {alpha:g}"
-    elif len(ends) == 2:
-        bound = f"between {listed(ends)}"
-    else:
-        bound = f"{'at least' if 'at_least' in target else 'at most'} {ends[0]}"
-    return f"the {target_name(target)} is {bound}"
+class PlanWords:
+    def __init__(self, plan: PlanResult) -> None:
+        self.plan = plan
+        self.summary = plan.summary
+        self.names = Names.stated_in(plan.attrs)
 
+    def noun(self, target: TargetSummary) -> str:
+        return wording.mid_sentence(target_label(target, self.names))
 
-def aim(plan: PlanResult) -> str:
-    targets, assurance = plan.summary["targets"], plan.summary["assurance"]
-    together = [_requirement(each) for each in targets if not is_power(each)]
-    how = "on average" if assurance == "mean" else f"in {percent(assurance)} of studies"
-    parts = [f"{how}, {listed(together)}"] if together else []
-    return "; and ".join(parts + [_requirement(each) for each in targets if is_power(each)])
+    def aim(self) -> str:
+        """Such as "in 80% of studies, the calibration slope is at least 0.9"."""
+        targets = self.summary.targets
+        assurance = self.summary.assurance
+        how = "on average" if assurance == "mean" else f"in {wording.percent(assurance)} of studies"
+        together = [self._requirement(each) for each in targets if not is_power(each)]
+        parts = [f"{how}, {wording.listed(together)}"] if together else []
+        parts += [self._requirement(each) for each in targets if is_power(each)]
+        return "; and ".join(parts)
 
-
-def achievements(plan: PlanResult, means: bool = False) -> dict[str, Callable[[Answer], str]]:
-    """Each quantity on which the aim is judged, by its name; with `means`, every target's too."""
-    targets, on_average = plan.summary["targets"], plan.summary["assurance"] == "mean"
-    found: dict[str, Callable[[Answer], str]] = {}
-    if not on_average and not all(map(is_power, targets)):
-        found["assurance"] = _assurance
-    for position, target in enumerate(targets):
+    def _requirement(self, target: TargetSummary) -> str:
+        ends = [f"{each:g}" for each in bounds_of(target)]
         if is_power(target):
-            found[target_name(target)] = partial(_power, position)
-        elif on_average or means:
-            found[f"mean {target_name(target)}"] = partial(_mean, position, target)
-    return found
-
-
-def _share(value: float, ends: list[float]) -> str:
-    return f"{value:.2f} ({span(np.array(ends), 2)})"
-
-
-def _assurance(facts: Answer) -> str:
-    return _share(facts["assurance"], facts["assurance_interval"])
-
-
-def _power(position: int, facts: Answer) -> str:
-    return _share(facts["means"][position], facts["power_intervals"][position])
-
-
-def _mean(position: int, target: Target, facts: Answer) -> str:
-    return _apart(facts["means"][position], target)
-
-
-def _apart(value: float | None, target: Target) -> str:
-    """With enough decimals to tell the value from the target's bounds."""
-    gap = min(abs((value or 0) - end) for end in _ends(target))
-    return number(value, int(np.clip(np.ceil(-np.log10(gap or 1)), 3, 6)))
-
-
-def case(cell: str) -> str:
-    text = cell.replace("pilot.signal=estimate", "the pilot's signal as estimated")
-    selected = "the terms selected in the pilot (a sensitivity analysis)"
-    text = text.replace("pilot.terms=selected", selected)
-    return re.sub(r"pilot\.signal=(\w+)", r"the pilot's signal at its \1 95% limit", text)
-
-
-def findings(plan: PlanResult, cell: dict[str, Any]) -> Iterator[str]:
-    where = f"With {case(cell['cell'])}, " if len(plan.summary["cells"]) > 1 else ""
-    for name, answer in cell["models"].items():
-        if "status" in answer:
-            yield where + verdict(plan, name, answer)
-    if name := cell["choice"] or "":
-        given = cell["models"][name]["given"]
-        start = f"{where}and" if where else "With"
-        advice = "choose" if given["reaches_aim"] else "no model reaches the aim. The nearest is"
-        if given["too_close_to_call"]:
-            advice = "whether the aim is met is within simulation error. The best choice is"
-        yield (
-            f"{start} {given['n']:,} patients, {advice} {name}, whose mean "
-            f"{plan.summary['c_index']} is {number(given['c_index'])}: {_achieved(plan, given)}"
-        )
-    for name, effect in cell["effects"].items():
-        start = f"{where}the true" if where else "The true"
-        if effect["ratio"] is None:
-            yield (
-                f"{start} effect of {name} is not one constant, and a significant result counts "
-                "in either direction."
-            )
+            share = wording.percent(bounds_of(target)[0])
+            bound = f"at least {share} at a two-sided level of {target.alpha:g}"
+        elif len(ends) == 2:
+            bound = f"between {wording.listed(ends)}"
         else:
-            yield f"{start} {plan.summary['ratio']} for {name} is {effect['ratio']:.3g}."
+            bound = f"{'at most' if target.at_least is None else 'at least'} {ends[0]}"
+        return f"the {self.noun(target)} is {bound}"
+
+    def cell_of(self, size: SampleSize) -> CellSummary:
+        cells = self.summary.cells
+        return next((cell for cell in cells if cell.cell == size.cell), cells[0])
+
+    def subject(self, model: str, size: SampleSize) -> str:
+        """Such as "With nonlinearity 0.4, Cox"."""
+        if size.cell is None:
+            return self.names.opening(model)
+        return f"With {case(self.cell_of(size), self.names)}, {self.names.phrase(model)}"
+
+    def verdict(self, model: str, size: SampleSize) -> str:
+        return f"{self.subject(model, size)} {self._need(size)}."
+
+    def _need(self, size: SampleSize) -> str:
+        match size.status:
+            case "ok":
+                events = f"{size.events:,} events; 95% simulation interval {size_interval(size)}"
+                return f"needs {size.n:,} patients ({events})"
+            case "unreachable":
+                return f"cannot reach the aim at any size: {self._ceiling(size)}"
+            case "beyond_limit":
+                return f"does not reach the aim within the search limit of {size.limit:,} patients"
+            case "undefined":
+                return "gives no value for a target, for the reason under Fits"
+        return "has no size that fresh studies confirmed, and may not improve steadily with size"
+
+    def _ceiling(self, size: SampleSize) -> str:
+        targets = self.summary.targets
+        values = (
+            f"its {self.noun(targets[each.target - 1])} is "
+            f"{apart(each.value, targets[each.target - 1])}"
+            for each in size.ceiling
+        )
+        return f"even with {size.ceiling[0].n:,} patients, {wording.listed(values)}"
+
+    def achieved(self, given: Performance) -> str:
+        pairs = zip(self.summary.targets, given.means, strict=True)
+        if lacking := [self.noun(target) for target, mean in pairs if mean is None]:
+            return f"it gives no {wording.listed(lacking, 'or')}, for the reason under Fits"
+        parts = (f"its {name} is {text(given)}" for name, text in achievements(self.plan).items())
+        return wording.listed(parts)
+
+    def opening(self) -> Opening:
+        dims = {name for target in self.summary.targets for name in target}
+        noisy = [model for model, size in self.plan.models.items() if size.noisy_test_data]
+        cautions = [_NOISY.format(self.names.listed(noisy))] if noisy else []
+        cautions += facts_in(self.plan.attrs).caveats_about(dims)
+        return Opening(self._lead(), self._findings(), cautions)
+
+    def _lead(self) -> str:
+        implied = [cell.implied for cell in self.summary.cells if not cell.sensitivity]
+        implied = implied or [cell.implied for cell in self.summary.cells]
+        predictors, concordance, share = (
+            [each[name] for each in implied] for name in ("predictors", "oracle_c", "event_share")
+        )
+        events = wording.span([100 * each for each in share], 0).replace(" to ", "% to ")
+        noun = wording.plural(max(predictors), "predictor")
+        return (
+            f"For {wording.span(predictors, 0)} {noun}, a true {self.summary.c_index} of "
+            f"{wording.span(concordance, 2)} and an event in {events}% of patients, we aimed for a "
+            f"size at which {self.aim()}."
+        )
+
+    def _findings(self) -> list[str]:
+        """The models that need the fewest patients come first, and are the last to be cut."""
+        searched = {model: size for model, size in self.plan.models.items() if size.status}
+        order = sorted(searched, key=lambda model: searched[model].n or float("inf"))
+        needs = [self.verdict(model, searched[model]) for model in order]
+        others = [*self._choice(), *self._sensitivity(order[:1]), *self._effects()]
+        room = max(MOST_FINDINGS - len(others), 2)
+        return [*needs[:room], *others][:MOST_FINDINGS]
+
+    def _sensitivity(self, models: list[str]) -> Iterator[str]:
+        for model in models:
+            size = self.plan.models[model]
+            name = self.names.phrase(model)
+            if limits := size.signal_limits:
+                ends = [f"{_briefly(each)} at its {end}" for end, each in limits.items()]
+                yield (
+                    f"The pilot leaves the signal uncertain: {name} {ends[0]} 95% limit"
+                    f"{''.join(f', and {each}' for each in ends[1:])}."
+                )
+            elif size.cell is not None:
+                cells = (cell for cell in self.summary.cells if not cell.sensitivity)
+                easiest = min(cells, key=lambda cell: cell.models[model].n or float("inf"))
+                if easiest.cell != size.cell and easiest.models[model].n:
+                    yield (
+                        f"In the least demanding case, with {case(easiest, self.names)}, "
+                        f"{name} {_briefly(easiest.models[model])}."
+                    )
+            if size.selected_terms:
+                yield (
+                    "In a sensitivity analysis that takes the curves and interactions selected in "
+                    f"the pilot for real, {name} {_briefly(size.selected_terms)}."
+                )
+
+    def _choice(self) -> Iterator[str]:
+        """At the given size, for each set of assumptions."""
+        for cell in self.summary.cells:
+            if cell.choice is None or (given := cell.models[cell.choice].given) is None:
+                continue
+            start = f"With {given.n:,} patients"
+            if len(self.summary.cells) > 1:
+                start += f" and {case(cell, self.names)}"
+            name = self.names.phrase(cell.choice)
+            has_rivals = len(cell.models) > 1
+            if given.too_close_to_call:
+                verdict = f"{name} is within simulation error of the aim"
+            elif given.reaches_aim:
+                verdict = f"choose {name}" if has_rivals else f"{name} reaches the aim"
+            elif None in given.means:
+                verdict = f"{name} cannot be judged"
+            elif has_rivals:
+                verdict = f"no model reaches the aim, and the nearest is {name}"
+            else:
+                verdict = f"{name} falls short of the aim"
+            concordance = f"mean {self.summary.c_index} {wording.number(given.c_index)}"
+            yield f"{start}, {verdict} ({concordance}): {self.achieved(given)}."
+
+    def _effects(self) -> Iterator[str]:
+        for name in self.summary.cells[0].effects:
+            ratios = [cell.effects[name].ratio for cell in self.summary.cells]
+            if None in ratios:
+                yield (
+                    f"The true effect of {name} is not one constant, and a significant result "
+                    "counts in either direction."
+                )
+            else:
+                values = wording.listed(dict.fromkeys(f"{each:.3g}" for each in ratios), "or")
+                yield f"The true {self.summary.ratio} for {name} is {values}."
 
 
-def performance(plan: PlanResult, given: Answer) -> str:
-    if given["too_close_to_call"]:
-        return f"{_achieved(plan, given)} That is within simulation error of the aim."
-    return _achieved(plan, given) + " That falls short of the aim." * (not given["reaches_aim"])
-
-
-def _achieved(plan: PlanResult, given: Answer) -> str:
-    pairs = zip(plan.summary["targets"], given["means"], strict=True)
-    if lacking := [target_name(target) for target, mean in pairs if mean is None]:
-        return f"it gives no {listed(lacking, 'or')}. The table of failures says why."
-    parts = [f"its {name} is {text(given)}" for name, text in achievements(plan).items()]
-    return f"{listed(parts)}."
-
-
-def verdict(plan: PlanResult, name: str, answer: Answer) -> str:
-    match answer["status"]:
-        case "ok":
-            caution = " That may be too many, as even the largest test data were noisy."
-            return (
-                f"{name} needs {answer['n']:,} patients, with about {answer['events']:,} events "
-                f"(simulation interval {size_interval(answer)})."
-            ) + caution * answer["noisy_test_data"]
-        case "unreachable":
-            ceilings = []
-            for each in answer["ceiling"]:
-                target = plan.summary["targets"][each["target"] - 1]
-                ceilings.append(f"its {target_name(target)} is {_apart(each['value'], target)}")
-            return (
-                f"{name} cannot reach the aim at any size: fitted to "
-                f"{answer['ceiling'][0]['n']:,} patients, {listed(ceilings)}."
-            )
-        case "beyond_limit":
-            limit = f"{answer['limit']:,} patients"
-            return f"{name} does not reach the aim within the search limit of {limit}."
-        case "undefined":
-            return f"{name} gives no value for a target. The table of failures says why."
-    return (
-        f"{name} has no size that fresh replicates confirmed. Its performance may not rise "
-        "steadily with size."
-    )
-
-
-def size_interval(answer: Answer) -> str:
-    if not answer["interval"]:
-        return NONE
-    lower, upper = (end and f"{end:,}" for end in answer["interval"])
-    return f"{lower or 'under 10'} to {upper or 'over the limit'}"
+def _briefly(size: SampleSize) -> str:
+    if size.n:
+        return f"needs {size.n:,} patients"
+    return "cannot reach the aim" if size.status == "unreachable" else "has no confirmed size"

@@ -1,256 +1,218 @@
-"""The few computed sentences that open a report."""
+"""What opens a study's report: what was compared, and at most five sentences that answer it."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from simstudy import analysis
 from simstudy.analysis import results as about
-from simstudy.analysis.crossover import winners
-from simstudy.analysis.precision import largest_mcse
-from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
-from simstudy.analysis.truth import effect_performance
-from simstudy.core.wording import (
-    count,
-    flip_interval,
-    interval,
-    level,
-    listed,
-    mid_sentence,
-    number,
-    place,
-    rounded,
-    span,
-)
-from simstudy.study.quantities import Until
-from simstudy.tables.frames import tidy
+from simstudy.core import wording
+from simstudy.report.document import MOST_FINDINGS, Opening
+from simstudy.report.study import cautions
+from simstudy.report.study.contest import Contest
+from simstudy.report.study.lead import lead
+from simstudy.report.study.rivalry import rivalries
+from simstudy.tables import estimates
+from simstudy.tables.contests import place_interval, place_value
+from simstudy.tables.frames import plateau_frame, tidy
+from simstudy.tables.names import Names
 
-_MOST_FLIPS = 3
+_ACCURACY = ("risk_error", "brier", "integrated_brier", "ici", "calibration_error")
 
 
-def findings(
-    results: xr.Dataset, flips: pd.DataFrame, published: pd.DataFrame, remarks: list[str]
-) -> list[str]:
-    nulls = about.of_kind(results, "kaplan_meier")  # it ranks nobody, and is calibrated by nature
-    rivals = (
-        results.drop_sel(model=nulls) if len(nulls) < len(about.contenders(results)) else results
+class Rank(IntEnum):
+    """Which sentences make the five, if there are more."""
+
+    ANSWER = 0
+    ALARM = 1
+    SIZE = 2
+    CAUTION = 3
+    CONTEXT = 4
+    DETAIL = 5
+
+
+class Candidate(NamedTuple):
+    rank: Rank
+    sentence: str
+
+
+def opening(results: xr.Dataset) -> Opening:
+    """A warning that does not fit among the findings joins the cautions."""
+    candidates = list(_candidates(results))
+    chosen = sorted(candidates, key=lambda each: each.rank)[:MOST_FINDINGS]
+    warnings = (each for each in candidates if each.rank in (Rank.ALARM, Rank.CAUTION))
+    return Opening(
+        lead(results),
+        [each.sentence for each in candidates if each in chosen],
+        [*(each.sentence for each in warnings if each not in chosen), *cautions.lesser(results)],
     )
-    sentences = [ranking(rivals, "c_index")]
-    if len(about.varied(results)) == 1 and len(flips):
-        scored = results["c_index"].notnull()
-        silent = [
-            *nulls,
-            *(name for name in about.models(results) if not scored.sel(model=name).any()),
-        ]
-        plain = flips[~(flips["model"].isin(silent) | flips["versus"].isin(silent))]
-        plain = plain.sort_values("verdict", key=lambda each: each != "flips", kind="stable")
-        sentences += [flip_sentence(row) for row in plain.to_dict("records")[:_MOST_FLIPS]]
-    sentences += [*_runners_up(rivals), *remarks, *_indifferent(results, nulls)]
-    sentences += _gap(results)
-    others = [
-        name
-        for name in ("brier", "risk_error", "calibration_error")
-        if name in about.scalar_measures(results)
-    ][:2]
-    for name in others:
-        aside = name == "calibration_error" and rivals.sizes["model"] < results.sizes["model"]
-        sentences.append(
-            ranking(rivals if aside else results, name) + " This leaves out the null model." * aside
+
+
+def _ranked(sentences: Iterable[str], *ranks: Rank) -> Iterator[Candidate]:
+    """The sentences take the ranks in turn, and the last rank serves for any more."""
+    for position, sentence in enumerate(sentences):
+        yield Candidate(ranks[min(position, len(ranks) - 1)], sentence)
+
+
+def _candidates(results: xr.Dataset) -> Iterator[Candidate]:
+    """In the order of reading."""
+    effects = list(_effects(results))
+    yield from _ranked(effects, Rank.ANSWER, Rank.SIZE, Rank.CONTEXT)
+    contest = Contest(results, "c_index", _rivals(results))
+    if len(contest.models) > 1 or not effects:
+        yield from _discrimination(contest)
+    yield from _ranked(_plateaus(results), Rank.ANSWER)
+    is_asked = "measures" in about.study_of(results)["evaluate"] or not contest.dims
+    yield from _ranked(_accuracy(results), Rank.SIZE if is_asked else Rank.DETAIL)
+    yield from _ranked(_gap(contest), Rank.CONTEXT)
+    yield from _ranked(cautions.backwards(results), Rank.ALARM)
+    yield from _ranked(cautions.failures(results), Rank.ALARM)
+    yield from _ranked(cautions.side_effects(results), Rank.CAUTION)
+
+
+def _rivals(results: xr.Dataset) -> list[str]:
+    """The null model ranks nobody, and is calibrated by nature."""
+    nulls = about.of_kind(results, "kaplan_meier")
+    fitted = about.contenders(results)
+    return [model for model in fitted if model not in nulls] or fitted or about.models(results)
+
+
+def _discrimination(contest: Contest) -> Iterator[Candidate]:
+    answer, *sizes = contest.answer()
+    has_rivals = len(contest.models) > 1
+    is_curve = len(contest.dims) == 1 and about.is_numeric(contest.results, str(contest.dims[0]))
+    if has_rivals and is_curve and not about.is_resampled(contest.results):
+        sizes = list(rivalries(contest)) or sizes
+        if len(contest.models) == 2 and sizes:
+            answer, *sizes = sizes  # which says all that the answer did
+    yield from _ranked([answer, *sizes], Rank.ANSWER, Rank.SIZE, Rank.SIZE, Rank.CONTEXT)
+    if len(contest.models) > 2 and contest.dims and not is_curve:
+        yield from _ranked(_behind_the_leader(contest), Rank.SIZE, Rank.CONTEXT, Rank.DETAIL)
+
+
+def _behind_the_leader(contest: Contest) -> Iterator[str]:
+    """On a map, a model that wins nearly everywhere hides the contest among the rest."""
+    shares = contest.cells["winner"].value_counts(normalize=True)
+    if shares.iloc[0] > 0.7:
+        yield from contest.without(shares.index[0])
+
+
+def _accuracy(results: xr.Dataset) -> Iterator[str]:
+    """By the most telling measure of the predicted probabilities, at the last horizon."""
+    measured = about.scalar_measures(results)
+    custom = about.study_of(results)["evaluate"].get("custom", {})
+    name = next((each for each in (*custom, *_ACCURACY) if each in measured), None)
+    if name is None:
+        return
+    if "horizon" in results.dims:
+        results = results.isel(horizon=[-1])
+    models = _rivals(results) if name in ("ici", "calibration_error") else about.contenders(results)
+    contest = Contest(results, name, models)
+    if contest.models:
+        yield contest.in_brief()
+
+
+def _gap(contest: Contest) -> Iterator[str]:
+    """Of the best model, where it is largest and where it is smallest."""
+    results = contest.results
+    if not (about.oracles(results) and set(contest.models) - set(about.oracles(results))):
+        return
+    best = contest.ranked[0]
+    own = contest.found.summary["mean"].sel(model=best, drop=True)
+    gap = analysis.oracle_gap(results).sel(model=best).assign(own=own)
+    rows = tidy(gap).query("n > 0").sort_values("mean").to_dict("records")
+    if len(rows) == 1:
+        start = f"{contest.names.opening(best)} falls short of the true model's {contest.noun}"
+        yield f"{start} by {contest.size(rows[0])}."
+    elif rows:
+        least = rows[0]
+        most = rows[-1]
+        yield (
+            f"{contest.names.opening(best)} reaches {wording.with_article(contest.noun)} of "
+            f"{most['own']:.2f} {contest.where(most)}, {contest.size(most)} short of the true "
+            f"model, and {least['own']:.2f} {contest.where(least)}, "
+            f"{contest.size(least, is_first=False)} short."
         )
-    sentences += about.facts_of(results).caveats_about(results.variables)
-    return [
-        *sentences,
-        *_effects(results),
-        *_agreement(published),
-        *_stopping(results),
-        *_unscored(results),
-        _outcomes(results),
-    ]
 
 
-def ranking(results: xr.Dataset, name: str) -> str:
-    """Which fitted model does best."""
-    names = about.contenders(results) or about.models(results)
-    label, summary = mid_sentence(results[name].attrs["long_name"]), summarise(results, name)
-    if summary.sizes.get("horizon") == 1:
-        label += f" at time {summary['horizon'].item():g}"
-    scored = [each for each in names if summary["n"].sel(model=each).any()]
-    if not scored:
-        return f"No fitted model has a {label}."
-    if len(scored) == 1:
-        return f"The mean {label} of {scored[0]} is {span(summary['mean'].sel(model=scored[0]))}."
-    best = winners(results, name, scored)
-    if best["winner"].size > 1:
-        return _tally(best, f"By {label}")
-    first, second = best["merit"].fillna(-np.inf).squeeze().to_series().nlargest(2).index
-    lead = contrast(results, first, second, name).squeeze()
-    unit = "paired split" if about.is_resampled(results) else "paired replicate"
-    if lead["n"] < 2:
-        return (
-            f"The best {label} is {number(summary['mean'].sel(model=first).item())}, from "
-            f"{first}. It differs from {second} by {number(lead['mean'].item())}, and one result "
-            "gives no interval."
-        )
-    return (
-        f"The best mean {label} is {number(summary['mean'].sel(model=first).item())}, from "
-        f"{first}{', but its lead is within the margin of error' * bool(best['tied'].item())}. It "
-        f"differs from {second} by {number(lead['mean'].item())} (95% interval "
-        f"{interval(lead['lower'].item(), lead['upper'].item())}) over "
-        f"{count(lead['n'].item(), unit)}."
-    )
+def _plateaus(results: xr.Dataset) -> Iterator[str]:
+    frame = plateau_frame(results) if len(about.varied(results)) == 1 else pd.DataFrame()
+    if not len(frame):
+        return
+    names = Names.of(results)
+    first = frame.iloc[0]
+    field = first["field"]
+    parts: list[str] = []
+    for row in frame[frame["levelled"]].to_dict("records"):
+        if np.isfinite(row["value"]):
+            size = names.amount(field, place_value(row))
+            size = f"from {size} (95% CI {place_interval(row)}){_per_variable(results, row)}"
+        else:
+            size = f"already at {names.amount(field, wording.level(row['from']))}"
+        if parts:
+            parts.append(f"{names.phrase(row['model'])} {size}")
+        else:
+            near = f"is within {first['margin']:g} of its own best"
+            parts.append(f"{names.opening(row['model'])} {near} {size}")
+    text = wording.clauses(parts) if parts else ""
+    if unsettled := frame.loc[~frame["levelled"], "model"].tolist():
+        verb = "has" if len(unsettled) == 1 else "have"
+        largest = names.amount(field, wording.level(first["to"]))
+        rest = f"{names.listed(unsettled, opens=not parts)} {verb} not clearly levelled off by"
+        text = "; ".join(filter(None, [text, f"{rest} {largest}"]))
+    yield f"{text}."
 
 
-def _runners_up(results: xr.Dataset) -> Iterator[str]:
-    """On a map, the model that wins most often hides the contest among the rest."""
-    names = about.contenders(results)
-    scored = [name for name in names if results["c_index"].sel(model=name).notnull().any()]
-    if len(about.varied(results)) > 1 and len(scored) > 2:
-        winner = winners(results, among=scored)["winner"]
-        scored.remove(leader := max(scored, key=lambda name: int((winner == name).sum())))
-        yield _tally(winners(results, among=scored), f"Without {leader}")
-
-
-def _tally(best: xr.Dataset, opening: str) -> str:
-    frame = tidy(best[["winner", "tied"]])
-    dims = [dim for dim in best["winner"].dims if best.sizes[dim] > 1]
-    unit = "combinations of cell and horizon" if "horizon" in dims else "cells"
-
-    def where(rows: pd.DataFrame, first: bool) -> str:
-        amount = f"{len(rows):,} of {len(frame):,} {unit}" if first else f"{len(rows):,}"
-        return amount + f" ({place(rows[dims].to_dict('records')[0])})" * (len(rows) == 1)
-
-    clear = frame[~frame["tied"] & (frame["winner"] != "")].groupby("winner", sort=False)
-    ranked = enumerate(sorted(clear, key=lambda group: -len(group[1])))
-    wins = [
-        f"{name} {'in' if rank else 'is clearly best in'} {where(rows, not rank)}"
-        for rank, (name, rows) in ranked
-    ]
-    if not wins:
-        return f"{opening}, no model is clearly best in any of the {len(frame):,} {unit}."
-    ties = frame[frame["tied"]]
-    undecided = (
-        f" The lead is within the margin of error in {where(ties, False)}." if len(ties) else ""
-    )
-    return f"{opening}, {listed(wins)}.{undecided}"
-
-
-def flip_sentence(row: dict[str, Any]) -> str:
-    field, ahead = row["field"], row["ahead"]
-    behind = row["versus"] if ahead == row["model"] else row["model"]
-    reach = f"{field} from {level(row['from'])} to {level(row['to'])}"
-    if not ahead:
-        return f"Neither {row['model']} nor {row['versus']} is clearly ahead for {reach}."
-    if row["verdict"] == "no flip":
-        return f"The ranking of {ahead} above {behind} does not flip for {reach}."
-    where = (
-        f"{field} {rounded(row['value'])} (95% interval {flip_interval(row)}; interpolated "
-        f"between {level(row['left'])} and {level(row['right'])})"
-    )
-    if row["verdict"] == "unclear":
-        return (
-            f"The mean of {ahead} passes that of {behind} at {where}, but the flip is within "
-            "the margin of error."
-        )
-    again = f" The lead changes hands {row['flips']} times in all." * (row["flips"] > 1)
-    return f"{ahead} overtakes {behind} at {where}.{again}"
-
-
-def _indifferent(results: xr.Dataset, nulls: list[str]) -> Iterator[str]:
-    for name in about.contenders(results):
-        if name not in nulls and (results["c_index"].sel(model=name) == 0.5).all():
-            yield f"{name} gave all patients one risk in every fit, as when a tree cannot split."
-
-
-def _gap(results: xr.Dataset) -> Iterator[str]:
-    if about.oracles(results) and about.contenders(results):
-        gap = oracle_gap(results)["mean"].sel(model=about.contenders(results)).min("model")
-        if gap.notnull().any():
-            label = mid_sentence(results["c_index"].attrs["long_name"])
-            yield f"The oracle's {label} less the best fitted model's is {span(gap)}."
+def _per_variable(results: xr.Dataset, row: dict) -> str:
+    study = about.study_of(results)
+    facts = about.facts_of(results)
+    stated = study[facts.section]
+    spec = study["models"].get(row["model"], {})
+    covariates = facts.cohort.covariates if facts.cohort else stated["covariates"]
+    chosen = spec.get("terms") or spec.get("covariates")
+    predictors = len(chosen) if chosen else len(covariates) + stated.get("noise", 0)
+    if row["field"] != "events":
+        return ""
+    return f", or {wording.rounded(row['value'] / predictors)} for each variable"
 
 
 def _effects(results: xr.Dataset) -> Iterator[str]:
     if "estimate" not in results:
         return
-    performance = effect_performance(results)
-    for effect in results["effect"].values[:2]:
-        estimated = [
-            name
-            for name in about.models(results)
-            if performance["n"].sel(model=name, effect=effect).any()
-        ]
-        for name in estimated[:2]:
-            each = performance.sel(model=name, effect=effect)
-            known, power = each["bias"].notnull(), f"a power of {span(each['power'])}"
-            total = results["status"].sel(model=name).size
-            if lacking := total - int(each["n"].sum()):
-                yield (
-                    f"{name} has no finite estimate for {effect} in {lacking:,} of {total:,} fits. "
-                    "Its figures come from the rest."
-                )
-            if not known.any():
-                yield (
-                    f"For {effect}, {name} has {power}. The true effect is not one constant, so "
-                    "it has no bias or coverage."
-                )
-                continue
-            where = (
-                f" In the {int(known.sum())} of {known.size} cells where the true effect is one "
-                "constant, it"
-                if not known.all()
-                else " It"
-            )
+    names = Names.of(results)
+    ratio = about.facts_of(results).words.ratio
+    frame = tidy(estimates.effect_performance(results)).query("n > 0")
+    for (effect, model), rows in frame.groupby(["effect", "model"], sort=False):
+        power = _rate(rows, "power")
+        known = rows[rows["bias"].notna()]
+        subject = f"the log {ratio} of {effect}"
+        if not len(known):
             yield (
-                f"For {effect}, {name} has {power}.{where} has a bias of {span(each['bias'])} "
-                f"(Monte Carlo SE {span(each['bias_mcse'], 4)}) and a coverage of "
-                f"{span(each['coverage'])} ({span(each['coverage_mcse'], 4)})."
+                f"{names.opening(model)} detects an effect of {effect} with a power of {power}, "
+                "but has no bias or coverage, since the true effect is not one constant."
             )
-
-
-def _agreement(published: pd.DataFrame) -> Iterator[str]:
-    if len(published):
-        judged = published["agrees"].dropna()
-        if len(judged):
-            yield (
-                f"{judged.sum()} of {count(len(judged), 'published figure')} agree with ours "
-                "within the error of both sides."
-            )
-        else:
-            yield "There are too few replicates to judge the published figures."
-
-
-def _stopping(results: xr.Dataset) -> Iterator[str]:
-    if rule := about.study_of(results).get("until"):
-        mcse = largest_mcse(results, until := Until(**rule))
-        if np.isnan(mcse):
-            yield (
-                f"The run stopped at its first checkpoint, as {until.measure} was never scored. "
-                "The reasons are under Failures."
-            )
-            return
+            continue
+        error = known["bias_mcse"].max()
+        decimals = wording.decimals_for(error / 3)  # two digits, if the first is 1 or 2
+        bias = _with_error(wording.span(known["bias"], decimals), wording.number(error, decimals))
+        where = "" if len(known) == len(rows) else ", where that is one constant"
         yield (
-            f"After {results.sizes['replicate']:,} replicates the largest Monte Carlo SE of the "
-            f"target is {rounded(mcse)}, which "
-            f"{'meets' if mcse <= until.mcse else 'does not meet'} the {until.mcse:g} asked for."
+            f"{names.opening(model)} estimates {subject} (truly "
+            f"{wording.span(known['true_effect'], 2)}{where}) with a bias of {bias}, a coverage of "
+            f"{_rate(known, 'coverage')} and a power of {power}."
         )
 
 
-def _unscored(results: xr.Dataset) -> Iterator[str]:
-    counts = status_counts(results).sum(about.swept(results))
-    for name in about.models(results):
-        total = results["status"].sel(model=name).size
-        if bad := int((counts["failed"] + counts["lost"]).sel(model=name)):
-            rest = " Its numbers come from the rest, which may be its easier data sets."
-            yield f"{name} was not scored in {bad:,} of {total:,} fits." + rest * (bad < total)
-        if counts["warning"].sel(model=name) > total / 2:
-            own = results.sel(model=name)
-            reasons = pd.Series(own["reason"].values[own["status"].values == "warning"])
-            yield f"Most fits of {name} are suspect. The commonest reason: {reasons.mode()[0]}."
+def _rate(rows: pd.DataFrame, name: str) -> str:
+    error = 100 * rows[f"{name}_mcse"].max()
+    decimals = 1 if 0 < error < 3 else 0
+    value = wording.span(100 * rows[name], decimals).replace(" to ", "% to ")
+    return f"{value}% (SE {wording.number(error, decimals)}%)"
 
 
-def _outcomes(results: xr.Dataset) -> str:
-    counts = {name: int(each.sum()) for name, each in status_counts(results).items()}
-    totals = ", ".join(f"{number:,} {name}" for name, number in counts.items())
-    return f"Status of the {count(sum(counts.values()), 'fit')}: {totals}."
+def _with_error(value: str, error: str) -> str:
+    return value if error == wording.NONE else f"{value} (Monte Carlo SE {error})"

@@ -1,286 +1,218 @@
-"""The sections of a study's report. One with nothing to say is None."""
+"""The sections of a study's report, each of public plots and tables. One may have no blocks."""
 
 from collections.abc import Iterator
+from functools import partial
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
+from simstudy import plots, tables
 from simstudy.analysis import results as about
-from simstudy.analysis.crossover import crossover, winners
-from simstudy.analysis.summaries import contrast, oracle_gap, status_counts, summarise
-from simstudy.analysis.truth import effect_performance, instability
 from simstudy.core import wording
-from simstudy.metrics.rates import Z_95
-from simstudy.plots import curves, diagnostics, maps
-from simstudy.plots.canvas import MAX_PANELS, model_styles
-from simstudy.report import tables
-from simstudy.report.document import Block, Figure, Section
-from simstudy.report.study.diagnostics import CLASSIFICATION
-from simstudy.tables.frames import joined, pairs, tidy
+from simstudy.report.document import Block, Bullets, Figure, Section, Table
+from simstudy.tables.contests import crossover_table
+from simstudy.tables.reproduction import published_table
+from simstudy.tables.thresholds import AT_THRESHOLD
 
-_STATUS_COLUMN = " / ".join(about.STATUSES)
-_MOST_FLIP_CURVES = 200
-
-
-def label_of(results: xr.Dataset, name: str) -> str:
-    return results[name].attrs["long_name"]
-
-
-def sweep_figures(
-    results: xr.Dataset,
-    name: str,
-    summary: xr.Dataset,
-    label: str,
-    reference: float | None = None,
-    most: int = 1,
-) -> Iterator[Figure]:
-    """Against each of the first `most` swept fields, and as a nested loop if there are many."""
-    if not summary["mean"].notnull().any():
-        return
-    fields, styles = about.varied(results), model_styles(results)
-    drawable = [field for field in fields if curves.fits_in_rows(results, field)]
-    if len(fields) > 2 or len(drawable) < len(fields):
-        yield curves.nested_loop(f"{name}-cells", summary, fields, label, styles, reference)
-        drawable = drawable if most > 1 else []
-    for field in drawable[:most] if fields else [None]:
-        suffix = f"-{fields.index(str(field)) + 1}" if len(fields) > 1 else ""
-        yield curves.against(name + suffix, summary, field, label, styles, reference)
+AGREEMENT = (
+    "The tolerance is the half-width of a 99% interval that allows for the Monte Carlo error of "
+    "both sides, and for rounding. Theirs is estimated from the spread of our replicates. A figure "
+    "is inconclusive if our replicates are too few to make its tolerance narrow."
+)
+_FLIPS = (
+    'The verdict is "flips" if each model is clearly ahead at some level, and "unclear" if only '
+    "their means change order. The interval allows for Monte Carlo error, and for the curve's "
+    "unknown shape between the levels."
+)
+_DECILE_ERROR = (
+    "That is the mean absolute gap between observed and predicted over the deciles. It includes "
+    "any noise in the test data."
+)
+_MOST_ROWS = 30  # of levels that are not numbers, in one panel
+_MOST_PAIRS_DRAWN = 4  # models
 
 
-def measure_section(results: xr.Dataset, name: str) -> Section:
-    """The C-index, in full."""
-    label, summary = label_of(results, name), summarise(results, name)
-    frame = tidy(summary.merge(status_counts(results), compat="override"))
-    columns = {
-        "Mean": lambda row: wording.number(row["mean"], 4),
-        "SD": lambda row: wording.number(row["sd"], 4),
-        about.error_name(results): lambda row: wording.number(row["mcse"], 4),
-        "Scored": lambda row: str(row["n"]),
-        _STATUS_COLUMN: tables.status_cell,
-    }
-    blocks: list[Block] = [
-        *sweep_figures(results, name, summary, label, most=3),
-        tables.by_model(
-            f"Mean {wording.mid_sentence(label)} ({about.error_name(results)})", summary
-        ),
-        tables.table(
-            "With standard deviations and counts of fits",
-            frame,
-            list(map(str, summary["mean"].dims)),
-            columns,
-            folded=True,
-        ),
-    ]
-    if about.oracles(results) and about.contenders(results):
-        gap = oracle_gap(results, name).sel(model=about.contenders(results))
-        blocks.append(
-            tables.by_model(
-                f"Gap to the oracle, on the same test data ({about.error_name(results)})",
-                gap,
-                folded=True,
-            )
-        )
-    return Section(label, blocks, headline=True)
+def _has(results: xr.Dataset, name: str) -> bool:
+    return name in results and bool(results[name].notnull().any())
 
 
-def differences_section(results: xr.Dataset) -> Section | None:
-    if len(names := about.contenders(results)) < 2:
-        return None
-    leads = xr.concat([contrast(results, name, names[0]) for name in names[1:]], "model")
-    label = f"{label_of(results, 'c_index')} minus that of {names[0]}"
-    frames = [
-        tidy(contrast(results, *pair), model=pair[0], minus=pair[1]) for pair in pairs(results)
-    ]
-    columns = {
-        "Difference": lambda row: wording.number(row["mean"], 4),
-        "95% interval": lambda row: wording.interval(row["lower"], row["upper"], 4),
-        "SD": lambda row: wording.number(row["sd"], 4),
-        "Win rate": lambda row: wording.number(row["win_rate"], 2),
-        "Its 95% interval": lambda row: wording.interval(row["win_lower"], row["win_upper"], 2),
-        "Pairs": lambda row: str(row["n"]),
-    }
-    frame, keys = pd.concat(frames), ["model", "minus", *about.swept(results)]
-    return Section(
-        "Paired differences",
-        [
-            "Models are compared on the same data, in the replicates where both were scored.",
-            *sweep_figures(results, "differences", leads.assign_coords(model=names[1:]), label, 0),
-            tables.table(
-                "Every pair of models. A tie counts as half a win.",
-                frame,
-                keys,
-                columns,
-                folded=len(frame) > 12,
-            ),
-        ],
-    )
+def _needs_loops(results: xr.Dataset) -> bool:
+    fields = about.varied(results)
+    labelled = (field for field in fields if not about.is_numeric(results, field))
+    return len(fields) > 2 or any(results.sizes[field] > _MOST_ROWS for field in labelled)
 
 
-def crossover_frame(results: xr.Dataset) -> pd.DataFrame:
-    """The flip in C-index of every pair along every swept number, unless there are too many."""
-    frames, cells = [], results["train_events"].size // results.sizes["replicate"]
-    for field in [] if about.is_resampled(results) else about.varied(results):
-        if about.is_numeric(results, field) and cells // results.sizes[field] <= _MOST_FLIP_CURVES:
-            reach = {"from": results[field].values.min(), "to": results[field].values.max()}
-            frames += [
-                tidy(
-                    crossover(results, model, versus, field),
-                    measure="c_index",
-                    field=field,
-                    model=model,
-                    versus=versus,
-                    **reach,
-                )
-                for model, versus in pairs(results)
-            ]
-    return joined(frames, results) if frames else pd.DataFrame()
+def _figure(results: xr.Dataset, name: str) -> Figure:
+    if _needs_loops(results):
+        return Figure(f"{name}-cells", partial(plots.nested_loop, results, name))
+    suffix = "-1" if len(about.varied(results)) == 2 else ""
+    return Figure(name + suffix, partial(plots.measure, results, name))
 
 
-def crossover_section(results: xr.Dataset, flips: pd.DataFrame) -> Section | None:
-    fields, rivals, blocks = about.varied(results), pairs(results), list[Block]()
-    if len(fields) > 1 and rivals:
-        label, styles = label_of(results, "c_index"), model_styles(results)
-        blocks.append(maps.winner_map("winner", {"": winners(results)}, *fields[:2], label, styles))
-        if len(fields) == 2 and len(rivals) > 1:
-            duels = {
-                f"{one} against {other}": winners(results, among=[other, one])
-                for one, other in rivals[:MAX_PANELS]
-            }
-            blocks.append(maps.winner_map("winner-pairs", duels, *fields, label, styles))
-    for field, frame in flips.groupby("field", sort=False) if len(flips) else ():
-        columns = {
-            "Verdict": lambda row: row["verdict"],
-            f"{field} at the flip": lambda row: wording.rounded(row["value"]),
-            "95% interval": wording.flip_interval,
-            "Ahead, after any flip": lambda row: row["ahead"] or wording.NONE,
-        }
-        keys = ["model", "versus", *(each for each in fields if each != field)]
-        blocks.append(
-            tables.table(f"Flips along {field}", frame, keys, columns, folded=len(frame) > 20)
-        )
-    if len(flips):
-        blocks.append(
-            'The verdict is "flips" if each model is clearly ahead at some level, and "unclear" if '
-            "only their means change order. The value is interpolated between neighbouring levels. "
-            "Its interval resamples whole replicates, and allows for curvature between them."
-        )
-    return Section("Where the ranking flips", blocks) if blocks else None
-
-
-def calibration_section(results: xr.Dataset) -> Section | None:
-    if "calibration_observed" not in results or not results["calibration_observed"].notnull().any():
-        return None
-    caption = (
-        f"Mean absolute error over the deciles ({about.error_name(results)}). It includes the "
-        "test set's noise."
-    )
-    return Section(
-        "Calibration",
-        [
-            diagnostics.calibration_plot("calibration", results, model_styles(results)),
-            *(
-                []
-                if about.is_resampled(results)
-                else [tables.by_model(caption, summarise(results, "calibration_error"))]
-            ),
-        ],
-    )
-
-
-def further_section(results: xr.Dataset) -> Section | None:
+def discrimination(results: xr.Dataset) -> Section:
+    fields = about.varied(results)
     blocks: list[Block] = []
-    varied = about.varied(results)
-    elsewhere = {"c_index", "calibration_error", *(() if varied else CLASSIFICATION)}
-    for name in (each for each in about.scalar_measures(results) if each not in elsewhere):
-        summary, label = summarise(results, name), label_of(results, name)
-        if varied:
-            ideal = results[name].attrs["ideal"]
-            blocks += sweep_figures(
-                results, name, summary, label, ideal if np.isfinite(ideal) else None
-            )
-        caption = f"{label} ({about.error_name(results)})"
-        blocks.append(tables.by_model(caption, summary, folded=summary["mean"].size > 60))
-    return Section("Further measures", blocks) if blocks else None
+    if _has(results, "c_index"):
+        blocks.append(_figure(results, "c_index"))
+        if len(fields) == 2 and not _needs_loops(results):
+            blocks.append(Figure("c_index-2", partial(plots.measure, results, x=fields[1])))
+    blocks.append(Table.of(tables.by_model(results)))
+    if _has(results, "c_index") and not fields and results.sizes["replicate"] >= 10:
+        blocks.append(Figure("distribution", partial(plots.distribution, results)))
+    detail = tables.summary(results)
+    detail.attrs["caption"] = "The same, with intervals, standard deviations and counts."
+    blocks.append(Table.of(detail, fold_over=0))
+    if about.oracles(results) and about.contenders(results):
+        blocks.append(Table.of(tables.by_model(results, "c_index_gap"), fold_over=0))
+    return Section(about.label_of(results, "c_index"), blocks, headline=True)
 
 
-def instability_section(results: xr.Dataset) -> Section | None:
-    if "panel_predicted" not in results or not (names := about.contenders(results)):
-        return None
-    each = instability(results).sel(model=names)
-    summary = xr.Dataset({"mean": each["instability"], "mcse": each["mcse"]})
-    summary = summary.assign(
-        lower=summary["mean"] - Z_95 * summary["mcse"],
-        upper=summary["mean"] + Z_95 * summary["mcse"],
-    )
-    label = "SD of a patient's prediction across replicates"
-    return Section(
-        "Instability",
-        [
-            diagnostics.instability_plot(
-                "instability", results, model_styles(results), names[:MAX_PANELS]
-            ),
-            tables.by_model(
-                f"{label}, averaged over the panel ({about.error_name(results)})", summary
-            ),
-        ],
-    )
+def differences(results: xr.Dataset) -> Section:
+    models = about.contenders(results)
+    blocks: list[Block] = []
+    if len(models) > 1 and _has(results, "c_index"):
+        blocks.append("Models are compared on the same data, wherever both were scored.")
+        if not _needs_loops(results):
+            name = "differences-1" if len(about.varied(results)) == 2 else "differences"
+            blocks.append(Figure(name, partial(plots.differences, results)))
+        versus = models[0] if len(models) > 5 else None
+        blocks.append(Table.of(tables.differences(results, versus=versus), fold_over=12))
+    if "delong_p" in results:
+        blocks.append(Table.of(tables.delong(results)))
+    return Section("Paired differences", blocks)
 
 
-def effects_section(results: xr.Dataset) -> Section | None:
-    if "estimate" not in results:
-        return None
-    performance = effect_performance(results)
-    frame = tidy(performance).query("n > 0")
-    names = {
-        "bias": "Bias",
-        "empirical_se": "Empirical SE",
-        "model_se": "Model SE",
-        "mse": "MSE",
-        "coverage": "Coverage",
-        "power": "Power",
-    }
-    columns = {
-        "Truth": lambda row: wording.number(row["true_effect"]),
-        "Mean": lambda row: wording.number(row["estimate"]),
-    }
-    columns |= {
-        title: lambda row, name=name: wording.with_error(row[name], row[f"{name}_mcse"])
-        for name, title in names.items()
-    }
-    columns["Scored"] = lambda row: str(row["n"])
-    blocks: list[Block] = [
-        tables.table(
-            f"Estimates of conditional effects on the log scale ({about.error_name(results)})",
-            frame,
-            [*about.swept(results), "model", "effect"],
-            columns,
-        ),
-        "Coverage is of the 95% Wald interval, and power is of the two-sided 5% test. Bias "
-        "includes non-collapsibility where a model omits covariates. Bias, MSE and coverage are "
-        "left blank where the true effect is not one constant.",
-    ]
-    if performance["bias"].notnull().any():
-        estimated = [
-            name
-            for name in about.models(results)
-            if performance["bias"].sel(model=name).notnull().any()
-        ]
-        blocks.append(
-            diagnostics.zip_plot("zip", results.sel(model=estimated), model_styles(results))
-        )
+def flips(results: xr.Dataset, found: pd.DataFrame) -> Section:
+    fields = about.varied(results)
+    models = about.contenders(results)
+    blocks: list[Block] = []
+    if len(fields) > 1 and len(models) > 1 and _has(results, "c_index"):
+        blocks.append(Figure("winner", partial(plots.winners, results)))
+        if len(fields) == 2 and 2 < len(models) <= _MOST_PAIRS_DRAWN:
+            blocks.append(Figure("winner-pairs", partial(plots.pairwise_winners, results)))
+        blocks.append(Table.of(tables.winners(results), fold_over=12))
+    for field in dict.fromkeys(found.get("field", ())):
+        blocks.append(Table.of(crossover_table(results, found, field), fold_over=12))
+    if len(found):
+        blocks.append(_FLIPS)
+    return Section("Where the ranking flips", blocks)
+
+
+def plateaus(results: xr.Dataset, found: pd.DataFrame) -> Section:
+    blocks = [Table.of(tables.plateaus(results))] if len(found) else []
+    return Section("Where learning levels off", blocks)
+
+
+def roc(results: xr.Dataset) -> Section:
+    blocks = [Figure("roc", partial(plots.roc, results))] if _has(results, "roc") else []
+    return Section("ROC curves", blocks)
+
+
+def classification(results: xr.Dataset) -> Section:
+    blocks: list[Block] = []
+    if "threshold" in results:
+        blocks.append(Table.of(tables.classification(results)))
+        if about.is_resampled(results):
+            blocks.append(Table.of(tables.confusion(results)))
+    return Section("At the threshold", blocks, headline=True)
+
+
+def prediction_error(results: xr.Dataset) -> Section:
+    blocks: list[Block] = []
+    if _has(results, "prediction_error"):
+        blocks.append(Figure("prediction_error", partial(plots.prediction_error, results)))
+        blocks.append("A model is useful where its curve lies below that of no covariates.")
+    return Section("Prediction error", blocks)
+
+
+def calibration(results: xr.Dataset) -> Section:
+    blocks: list[Block] = []
+    if _has(results, "calibration_observed"):
+        blocks.append(Figure("calibration", partial(plots.calibration, results)))
+        if "calibration_error" in about.summarised(results):
+            blocks.append(Table.of(tables.by_model(results, "calibration_error"), fold_over=20))
+            blocks.append(_DECILE_ERROR)
+    return Section("Calibration", blocks)
+
+
+def further_measures(results: xr.Dataset) -> Section:
+    is_swept = bool(about.varied(results))
+    elsewhere = {"c_index", "calibration_error", *(() if is_swept else AT_THRESHOLD)}
+    names = [name for name in about.scalar_measures(results) if name not in elsewhere]
+    blocks: list[Block] = []
+    if names and not is_swept:
+        blocks.append(Table.of(tables.measures(results, names)))
+    for name in names if is_swept else ():
+        if _has(results, name):
+            blocks.append(_figure(results, name))
+        blocks.append(Table.of(tables.by_model(results, name), fold_over=12))
+    return Section("Further measures", blocks)
+
+
+def instability(results: xr.Dataset) -> Section:
+    blocks: list[Block] = []
+    if _has(results, "panel_predicted") and about.contenders(results):
+        blocks.append(Figure("instability", partial(plots.instability, results)))
+        blocks.append(Table.of(tables.by_model(results, "instability"), fold_over=20))
+    return Section("Instability", blocks)
+
+
+def effects(results: xr.Dataset) -> Section:
+    blocks = list(_effect_blocks(results)) if _has(results, "estimate") else []
     return Section("Effects", blocks, headline=True)
 
 
-def failures_section(results: xr.Dataset, reasons: pd.DataFrame) -> Section:
-    counts = tidy(status_counts(results).sum(about.swept(results)))
-    blocks: list[Block] = [
-        tables.table("Fits by status", counts, ["model", *about.STATUSES], {}),
-        "A fit with a warning is scored. One that failed or was lost is not, so where there are "
-        "many, a model's mean describes its easier data sets. Data are never drawn again.",
-    ]
+def _effect_blocks(results: xr.Dataset) -> Iterator[Block]:
+    yield Table.of(tables.effects(results))
+    yield "Coverage is of the 95% Wald interval, and power is of the two-sided 5% test."
+    if results["true_effect"].isnull().any():
+        yield "Bias, error and coverage are blank where the true effect is not one constant."
+    if (results["estimate"] - results["true_effect"]).notnull().any():
+        plot = plots.nested_loop if _needs_loops(results) else plots.lollipop
+        yield Figure("bias", partial(plot, results, "bias"))
+        yield Figure("zip", partial(plots.zip_plot, results))
+
+
+def published(results: xr.Dataset, found: pd.DataFrame) -> Section:
+    blocks: list[Block] = []
+    if len(found):
+        blocks = [
+            Bullets(list(agreement(found))),
+            Table.of(published_table(results, found)),
+            AGREEMENT,
+        ]
+    return Section("Beside the published figures", blocks, headline=True)
+
+
+def agreement(published: pd.DataFrame) -> Iterator[str]:
+    counts = published["verdict"].value_counts()
+    total = wording.count(len(published), "published figure")
+    if counts.get("inconclusive") == len(published):
+        yield f"There are too few replicates to judge the {total}."
+    elif counts.get("agrees") == len(published):
+        every = {1: "The published figure agrees", 2: "Both published figures agree"}.get(
+            len(published), f"All {total} agree"
+        )
+        yield f"{every} with ours, within the Monte Carlo error of both sides."
+    else:
+        verbs = {
+            "agrees": ("agrees with ours", "agree with ours"),
+            "differs": ("differs from ours", "differ from ours"),
+            "inconclusive": ("needs more replicates to judge", "need more replicates to judge"),
+        }
+        parts = [
+            f"{counts[verdict]:,} {one if counts[verdict] == 1 else several}"
+            for verdict, (one, several) in verbs.items()
+            if verdict in counts
+        ]
+        yield f"Of {total}, {wording.listed(parts)}."
+
+
+def fits(results: xr.Dataset, reasons: pd.DataFrame) -> Section:
+    blocks: list[Block] = []
+    if (results["status"] != "ok").any():
+        blocks.append(Table.of(tables.statuses(results)))
+        blocks.append("A suspect fit is scored. One that failed or was lost is not drawn again.")
     if len(reasons):
-        where = [*about.swept(results), "replicate"]
-        columns = {"First at": lambda row: wording.place({dim: row[dim] for dim in where})}
-        blocks.append(tables.reasons(reasons, columns))
-    return Section("Failures", blocks)
+        blocks.append(Table.of(tables.reasons(results), fold_over=12))
+    return Section("Fits", blocks)

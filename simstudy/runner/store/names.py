@@ -15,9 +15,11 @@ RESULTS = "results.nc"
 PLAN = "plan.json"
 FILES = (RESULTS, PLAN, "report.html", "report.md")
 SUBFOLDERS = ("figures", "tables")
+MAKER = "simstudy report"  # in the metadata of a PNG or a PDF
 
 _FIGURES = {
     *("calibration", "differences", "instability", "prediction_error", "roc", "winner", "zip"),
+    *("bias", "coverage", "distribution"),
     *("assumptions", "assurance", "c_index", "target"),
     *("correlations", "dependence", "errors", "importance", "interactions", "residuals", "tree"),
 }
@@ -36,7 +38,7 @@ def is_reserved(name: str, subjects: Iterable[str]) -> bool:
     (True, False)
     """
     path = PurePosixPath(name)
-    if path.parent.name == "figures" and path.suffix in (".svg", ".png"):
+    if path.parent.name == "figures" and path.suffix in (".svg", ".png", ".pdf"):
         subject = re.sub(r"-(\d+|cells|pairs|survival)$", "", path.stem)
         return subject in _FIGURES or subject in subjects
     if path.parent.name == "tables" and path.suffix == ".csv":

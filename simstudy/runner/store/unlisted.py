@@ -5,7 +5,7 @@ import json
 import struct
 from pathlib import Path
 
-from simstudy.runner.store import netcdf
+from simstudy.runner.store import names, netcdf
 
 _PAGE = b"body { font: 16px/1.55 system-ui, sans-serif; color: #1c2128;"
 _SECTIONS = (b"\n## Findings\n", b"[The full report, with its design and versions]")
@@ -27,7 +27,10 @@ def is_output(path: Path, study: str | None) -> bool:
         case ".svg":  # a figure of the user's own would name its creator
             return b'<g id="figure_1">' in content and b"<dc:creator>" not in content
         case ".png":
-            return _PNG_AT_150_DPI in content and b"Software" not in content
+            is_of_format_1 = _PNG_AT_150_DPI in content and b"Software" not in content
+            return is_of_format_1 or f"Software\0{names.MAKER}".encode() in content
+        case ".pdf":
+            return f"/Creator ({names.MAKER})".encode() in content
         case ".csv":
             header = content.partition(b"\n")[0].decode("utf-8-sig", errors="replace")
             return bool(_KEY_COLUMNS.intersection(*csv.reader(header.splitlines()[:1] or [""])))

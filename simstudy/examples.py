@@ -1,0 +1,92 @@
+"""Small results to try the plots and tables on. Each takes about a second, and is computed once."""
+
+from functools import cache
+from typing import Any
+
+import xarray as xr
+
+import simstudy
+from simstudy.exploration.result import Exploration
+from simstudy.planning.result import PlanResult
+
+_QUIETLY: dict[str, Any] = {"jobs": 1, "progress": False}
+
+
+def sweep() -> xr.Dataset:
+    """Cox, spline Cox and the true model, at three levels of nonlinearity."""
+    return _sweep().copy(deep=True)
+
+
+@cache
+def _sweep() -> xr.Dataset:
+    scenario = {
+        "time_unit": "years",
+        "n_train": 200,
+        "n_test": 1000,
+        "covariates": 4,
+        "linear": "x1 + x2",
+        "nonlinear": "x1*x2",
+        "signal": 1,
+        "censoring": {"follow_up": 8},
+    }
+    splines = {"kind": "cox", "spline_df": 3, "interactions": True}
+    measures = ["brier", "calibration", "prediction_error", "instability"]
+    study = simstudy.Study(
+        scenario,
+        {"cox": "cox", "spline_cox": splines, "oracle": "oracle"},
+        sweep={"nonlinearity": [0, 0.3, 0.6]},
+        evaluate={"horizons": [3], "measures": measures},
+        replicates=10,
+    )
+    return simstudy.run(study, **_QUIETLY)
+
+
+def trial() -> xr.Dataset:
+    """Cox's estimate of a log hazard ratio of -0.5, in trials of two sizes."""
+    return _trial().copy(deep=True)
+
+
+@cache
+def _trial() -> xr.Dataset:
+    scenario = {"n_test": 100, "covariates": {"treated": "bernoulli"}, "linear": "-0.5*treated"}
+    coverage = {"measure": "estimate", "statistic": "coverage", "at": {"n_train": 300}}
+    study = simstudy.Study(
+        scenario,
+        {"cox": "cox"},
+        sweep={"n_train": [100, 300]},
+        evaluate={"effects": ["treated"]},
+        published={
+            "source": "theory",
+            "replicates": 10**4,
+            "figures": [coverage | {"value": 0.95}],
+        },
+        replicates=100,
+    )
+    return simstudy.run(study, **_QUIETLY)
+
+
+def comparison() -> xr.Dataset:
+    """Two classifiers on one split of the Wisconsin biopsies."""
+    return _comparison().copy(deep=True)
+
+
+@cache
+def _comparison() -> xr.Dataset:
+    options: dict[str, Any] = {"resampling": "holdout", "repeats": 1, "models": ["logistic", "lda"]}
+    covariates = ["mean texture", "mean area", "worst symmetry"]
+    return simstudy.compare("wisconsin", covariates=covariates, **options, **_QUIETLY)
+
+
+@cache
+def plan() -> PlanResult:
+    """The size at which Cox comes within 0.02 of the true C-index, and what 100 patients give."""
+    scenario = {"n_train": 100, "covariates": 4, "signal": 0.8, "censoring": {"follow_up": 8}}
+    targets = {"c_index_gap": {"at_most": 0.02}}
+    study = simstudy.Study(scenario, {"cox": "cox"}, plan={"targets": targets})
+    return simstudy.plan(study, **_QUIETLY)
+
+
+@cache
+def exploration() -> Exploration:
+    """The Veterans' Administration lung cancer trial."""
+    return simstudy.explore("veteran")

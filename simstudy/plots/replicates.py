@@ -1,0 +1,217 @@
+"""The figures of simulation papers, as rsimsum draws them (Gasparini 2018)."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.path import Path
+from numpy.typing import NDArray
+
+from simstudy.analysis import results as about
+from simstudy.analysis import variables
+from simstudy.core.errors import InputError
+from simstudy.metrics.rates import Z_95
+from simstudy.plots.canvas import MAX_PANELS, Canvas, Figure, Target, facets
+from simstudy.plots.curves import reference_line, row_canvas
+from simstudy.plots.styles import RED, Look, looks_of, model_looks, styled
+from simstudy.tables import estimates
+from simstudy.tables.names import Names
+
+_CHANCE = dict.fromkeys(("c_index", "uno_c", "auc"), 0.5)
+_MOST_INTERVALS = 400
+_MOST_POINTS = 200
+_COVERS = "#9ecae1"  # light against black, in greyscale too
+
+
+@styled
+def lollipop(
+    results: xr.Dataset, name: str = "c_index", *, origin: float | None = None, ax: Target = None
+) -> Figure:
+    """A lollipop plot: a stem to each model's value, with brackets at its Monte Carlo limits.
+
+    There is a panel for each scenario, of which up to twelve are drawn.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        From `run` or `compare`, or opened from results.nc.
+    name : str, default "c_index"
+        Any variable with a dimension `replicate`; or "bias", "empirical_se", "model_se", "mse",
+        "coverage" or "power" of an effect; or "instability".
+    origin : float, optional
+        Where the stems start. By default it is the value that the measure should have, such as
+        0.95 for coverage; or 0.5 for a C-index; or else 0.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> len(plots.lollipop(examples.trial(), "coverage").axes)
+    2
+    """
+    found = estimates.estimate(results, name)
+    if origin is None:
+        origin = _CHANCE.get(name, 0.0) if found.target is None else found.target
+    all_looks = looks_of(found.names, found.references)
+    looks = [all_looks[model] for model in found.models]
+    panels = facets(found.summary, found.dims, found.names)
+    canvas = row_canvas(ax, panels.titles, [look.label for look in looks], found.label)
+    for axes, panel in zip(canvas.panels, panels.shown, strict=True):
+        part = found.summary.isel(panel.position)
+        rows = np.arange(len(looks))
+        colours = [look.colour for look in looks]
+        axes.hlines(rows, origin, part["mean"].values, colors=colours, linewidth=1)
+        for limit, bracket in (("lower", _BRACKETS[0]), ("upper", _BRACKETS[1])):
+            style = {"markersize": 8, "markeredgewidth": 0.7, "fillstyle": "none"}
+            axes.plot(part[limit].values, rows, "k", linestyle="", marker=bracket, **style)
+        for row, look in enumerate(looks):
+            axes.plot(part["mean"].values[row], row, **look.point())
+        reference_line(axes.axvline, origin)
+    caption = f"{found.label}. Brackets are 95% limits of Monte Carlo error."
+    return canvas.done(caption, found.shortfall, panels.note)
+
+
+def _bracket(side: int) -> Path:
+    """A marker whose middle lies exactly on its point."""
+    y = np.linspace(-1, 1, 9)
+    return Path(np.column_stack([0.35 * side * y**2, y]))
+
+
+_BRACKETS = _bracket(1), _bracket(-1)
+
+
+@styled
+def distribution(results: xr.Dataset, name: str = "c_index", *, ax: Target = None) -> Figure:
+    """A variable's spread over the replicates: each model's points, median and quantiles.
+
+    The thick line is the middle half, and the thin one the middle 95%. There is a panel for each
+    scenario, of which up to twelve are drawn.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        From `run` or `compare`, or opened from results.nc.
+    name : str, default "c_index"
+        Any variable with the dimensions `model` and `replicate`.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> len(plots.distribution(examples.trial(), "estimate").axes)
+    2
+    """
+    results = estimates.whole(results)
+    variables.require_models(variables.measure(results, name))
+    values = results[name].transpose(..., "model", "replicate")
+    names = Names.of(results)
+    all_looks = model_looks(results)
+    looks = [all_looks[model] for model in about.models(results)]
+    label = estimates.qualified(about.label_of(results, name), values, names)
+    panels = facets(values, values.dims[:-2], names)
+    rows = [look.label for look in looks]
+    canvas = row_canvas(ax, panels.titles, rows, label, row_height=0.34)
+    for axes, panel in zip(canvas.panels, panels.shown, strict=True):
+        for row, sample in enumerate(values.isel(panel.position).values.astype(float)):
+            _spread(axes, row, sample[np.isfinite(sample)], looks[row])
+    caption = f"{label} over the replicates: the median, the middle half and the middle 95%."
+    if values.sizes["replicate"] > _MOST_POINTS:
+        caption += f" The points are the first {_MOST_POINTS} replicates."
+    return canvas.done(caption, panels.note)
+
+
+def _spread(axes: Axes, row: int, sample: NDArray, look: Look) -> None:
+    if not len(sample):
+        return
+    points = sample[:_MOST_POINTS]
+    jitter = 0.3 * (np.arange(len(points)) * 0.618034 % 1)  # even, and the same every time
+    axes.plot(points, row - jitter, ".", color=look.colour, markersize=3, alpha=0.45, mew=0)
+    low, first, median, third, high = np.quantile(sample, [0.025, 0.25, 0.5, 0.75, 0.975])
+    y = row + 0.18
+    axes.hlines([y, y], [low, first], [high, third], color=look.colour, linewidths=[0.8, 2.6])
+    axes.plot(median, y, **look.point(markerfacecolor="white"))
+
+
+@styled
+def zip_plot(results: xr.Dataset, *, ax: Target = None) -> Figure:
+    """A zip plot of coverage (Morris, White and Crowther 2019).
+
+    Each replicate's 95% interval is ranked by the z statistic of its distance from the true effect.
+    With correct coverage, those that miss begin at the 95th centile.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        Of a study that lists `effects`.
+    ax : matplotlib Axes, optional
+        Draw here, in place of a new figure. For several panels, give an Axes for each.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> from simstudy import examples, plots
+    >>> plots.zip_plot(examples.trial()).axes[0].get_title()
+    'Cox, 100 patients'
+    """
+    results = estimates.whole(results)
+    performance = estimates.effect_performance(results)
+    others: list[Hashable] = [dim for dim in performance["n"].dims if dim != "model"]
+    performance = performance.isel(model=performance["coverage"].notnull().any(others).values)
+    if not performance.sizes["model"]:
+        raise InputError("a zip plot needs estimates of an effect that is truly one constant")
+    data = results[["estimate", "std_error", "true_effect"]].sel(model=performance["model"])
+    names = Names.of(results)
+    most = MAX_PANELS // data.sizes["model"]
+    panels = facets(data, others, names, most).by_model(data, names)
+    xlabel = estimates.qualified("95% confidence interval", data, names)
+    has_one_scale = data.sizes.get("effect", 1) == 1
+    canvas = Canvas(ax, panels.titles, xlabel, "Centile of |z|", sharex=has_one_scale)
+    for axes, panel in zip(canvas.panels, panels.shown, strict=True):
+        _zip(axes, data.isel(panel.position), performance.isel(panel.position))
+    keys = {"Covers the truth": _COVERS, "Misses it": "black"}
+    canvas.legend({label: Line2D([], [], color=colour) for label, colour in keys.items()})
+    caption = (
+        "Zip plot. The vertical line is the true effect. With correct coverage, the intervals that "
+        "miss it begin at the 95th centile. Dashed lines are the coverage's Monte Carlo limits."
+    )
+    if data.sizes["replicate"] > _MOST_INTERVALS:
+        caption += f" A panel draws {_MOST_INTERVALS} evenly ranked intervals."
+    return canvas.done(caption, panels.note)
+
+
+def _zip(axes: Axes, data: xr.Dataset, performance: xr.Dataset) -> None:
+    truth = float(data["true_effect"].max())
+    estimate = data["estimate"].values
+    error = data["std_error"].values
+    z = np.abs(estimate - truth) / error
+    order = np.argsort(z)[: np.count_nonzero(np.isfinite(z))]
+    axes.locator_params(axis="x", nbins=4)
+    if not len(order):
+        return
+    ranks = np.linspace(0, len(order) - 1, min(len(order), _MOST_INTERVALS)).round().astype(int)
+    shown = order[ranks]
+    axes.hlines(
+        100 * (ranks + 1) / len(order),
+        estimate[shown] - Z_95 * error[shown],
+        estimate[shown] + Z_95 * error[shown],
+        colors=np.where(z[shown] <= Z_95, _COVERS, "#000000"),
+        linewidth=0.6,
+    )
+    axes.axvline(truth, color=RED, linewidth=1)
+    for limit in ("coverage_lower", "coverage_upper"):
+        axes.axhline(100 * float(performance[limit]), color=RED, linestyle="--", linewidth=0.7)

@@ -1,0 +1,92 @@
+"""A document's files: one self-contained HTML page, Markdown, figures and CSV tables."""
+
+import base64
+import io
+import re
+from contextlib import closing
+from functools import partial
+
+import jinja2
+import joblib
+
+from simstudy.data.export import as_csv
+from simstudy.plots.styles import house_style
+from simstudy.report.document import Document, Figure, Image
+from simstudy.runner.backends.workers import Forks
+from simstudy.runner.store.names import MAKER
+
+_OPTIONS = {
+    "svg": {"metadata": {"Date": None, "Creator": None}},
+    "png": {"metadata": {"Software": MAKER}, "dpi": "figure"},
+    "pdf": {"metadata": {"CreationDate": None, "Creator": MAKER, "Producer": None}},
+}
+_MOST_PROCESSES = 8
+_inherited: list[Figure] = []  # which a fork finds here, so that no results are pickled for it
+
+
+def files_of(document: Document, jobs: int | None) -> dict[str, bytes]:
+    figures = list(document.figures())
+    _draw([figure for figure in figures if figure.image is None], jobs)
+    files = {
+        f"figures/{figure.name}.{kind}": getattr(figure.image, kind)
+        for figure in figures
+        for kind in _OPTIONS
+    }
+    for name, table in document.csv.items():
+        files[f"tables/{name}.csv"] = as_csv(table)
+    for name in ("report.html", "report.md"):
+        files[name] = _TEMPLATES.get_template(name).render(document=document).encode()
+    return files
+
+
+def _draw(figures: list[Figure], jobs: int | None) -> None:
+    """Beside each other, where a process is cheap to start."""
+    processes = min(joblib.effective_n_jobs(jobs or -1), len(figures), _MOST_PROCESSES)
+    if processes < 2 or not Forks.are_safe():
+        for figure in figures:
+            figure.image = _image(figure)
+        return
+    _inherited[:] = figures
+    try:
+        with closing(Forks(processes)) as forks:
+            calls = (partial(_inherited_image, position) for position in range(len(figures)))
+            for position, image in forks.answers(calls):
+                figures[position].image = image
+    finally:
+        _inherited.clear()
+
+
+def _inherited_image(position: int) -> tuple[int, Image]:
+    return position, _image(_inherited[position])
+
+
+def _image(figure: Figure) -> Image:
+    with house_style():
+        drawn = figure.draw()
+        if engine := drawn.get_layout_engine():
+            engine.execute(drawn)
+            drawn.set_layout_engine(None)  # once is enough for all the formats
+        contents = {kind: io.BytesIO() for kind in _OPTIONS}
+        for kind, content in contents.items():
+            drawn.savefig(content, format=kind, **_OPTIONS[kind])
+    saved = {kind: content.getvalue() for kind, content in contents.items()}
+    return Image(drawn.caption, drawn.get_figwidth(), **saved)
+
+
+def _markdown_text(text: object) -> str:
+    special = r"[\\`*\[\]<>|$&~#!]|(?<![^\W_])_|_(?![^\W_])|^[-+](?= )"
+    return re.sub(special, r"\\\g<0>", " ".join(str(text).split()))
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("simstudy.report"),
+    autoescape=jinja2.select_autoescape(["html"]),
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {
+    "kind": lambda block: type(block).__name__,
+    "base64": lambda content: base64.b64encode(content).decode(),
+    "text": _markdown_text,
+}

@@ -1,0 +1,143 @@
+"""Tables of what `explore` finds in a cohort."""
+
+import numpy as np
+
+from simstudy.core import wording
+from simstudy.core.errors import InputError
+from simstudy.exploration.result import Exploration
+from simstudy.models.linear.guided import Suggestion
+from simstudy.tables.performance import LOWER, UPPER
+from simstudy.tables.table import PaperTable, finished
+
+
+def description(found: Exploration) -> PaperTable:
+    """A cohort's characteristics, for everyone and by outcome: a paper's Table 1.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+
+    Returns
+    -------
+    PaperTable
+        Medians with quartiles, and counts with shares, as text.
+
+    Examples
+    --------
+    >>> from simstudy import examples, tables
+    >>> tables.description(examples.exploration()).columns[0]
+    'Covariate'
+    """
+    frame = found.description.rename(columns=lambda heading: wording.capitalised(str(heading)))
+    return finished(frame, "Median (quartiles), or count (share).")
+
+
+def regression(found: Exploration, *, guided: bool = False) -> PaperTable:
+    """The hazard or odds ratios of the regression on all covariates.
+
+    A continuous covariate's ratio is for a step that suits its spread, such as 10 or 100 units.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+    guided : bool, default False
+        Whether to take the regression that also has the terms that the forest suggests.
+
+    Returns
+    -------
+    PaperTable
+        Each term's step, its ratio with 95% limits, and its p-value.
+
+    Examples
+    --------
+    >>> from simstudy import examples, tables
+    >>> list(tables.regression(examples.exploration()).columns[:3])
+    ['Term', 'Per', 'Hazard ratio']
+    """
+    frame = found.guided if guided else found.regression
+    if frame is None:
+        raise InputError("the forest suggests no term to add")
+    ratios = {
+        wording.capitalised(found.words.ratio): frame["unit_ratio"],
+        LOWER: frame["unit_lower"],
+        UPPER: frame["unit_upper"],
+    }
+    steps = (frame["std_error"] * frame["unit"] * frame["unit_ratio"]).to_numpy()
+    decimals = 3 if (steps[np.isfinite(steps)] < 0.01).any() else 2
+    caption = "With the suggested terms." if guided else "Main effects."
+    return finished(
+        {"Term": frame["term"], "Per": frame["unit"], **ratios, "p": frame["p_value"]},
+        f"{caption} A factor's levels are set against its first.",
+        {**dict.fromkeys(ratios, decimals), "p": "p"},
+    )
+
+
+def proportionality(found: Exploration) -> PaperTable:
+    """Grambsch and Therneau's test of proportional hazards, on Schoenfeld's residuals.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+
+    Returns
+    -------
+    PaperTable
+        For each covariate and then for all, the statistic and its p-value. The adjusted one allows
+        for the number of covariates.
+
+    Examples
+    --------
+    >>> from simstudy import examples, tables
+    >>> list(tables.proportionality(examples.exploration()).columns[:4])
+    ['Covariate', 'Chi-squared', 'df', 'p']
+    """
+    frame = found.proportionality
+    if frame is None:
+        raise InputError("this outcome has no hazards")
+    columns = {
+        "Covariate": frame["covariate"],
+        "Chi-squared": frame["chi_squared"],
+        "df": frame["df"],
+        "p": frame["p_value"],
+        "Adjusted p": frame["adjusted_p"],
+    }
+    decimals = {"Chi-squared": 2, "p": "p", "Adjusted p": "p"}
+    return finished(columns, "Schoenfeld test of proportional hazards.", decimals)
+
+
+def term_name(suggestion: Suggestion) -> str:
+    if len(suggestion.covariates) == 1:
+        return f"the curvature of {suggestion.covariates[0]}"
+    return f"the interaction {' by '.join(suggestion.covariates)}"
+
+
+def suggestions(found: Exploration) -> PaperTable:
+    """The curves and interactions that the forest nominates and a likelihood-ratio test accepts.
+
+    Parameters
+    ----------
+    found : Exploration
+        From `simstudy.explore`.
+
+    Returns
+    -------
+    PaperTable
+        In the order added. A p-value is adjusted for every term that could have been nominated.
+
+    Examples
+    --------
+    >>> from simstudy import examples, tables
+    >>> list(tables.suggestions(examples.exploration()).columns)
+    ['Term', 'Chi-squared', 'df', 'Adjusted p']
+    """
+    terms = found.suggestions or []
+    columns = {
+        "Term": [term_name(each) for each in terms],
+        "Chi-squared": [each.chi_squared for each in terms],
+        "df": [each.df for each in terms],
+        "Adjusted p": [each.p_value for each in terms],
+    }
+    return finished(columns, "In the order added.", {"Chi-squared": 1, "Adjusted p": "p"})

@@ -1,0 +1,154 @@
+"""What figures, tables and sentences call the models, fields and times of some results."""
+
+import json
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import xarray as xr
+
+from simstudy.analysis import results as about
+from simstudy.analysis.facts import facts_in
+from simstudy.core import wording
+from simstudy.study.labels import ModelLabel, model_labels, told_apart
+
+Levels = Mapping[Any, Any]  # from dimensions to one level of each
+
+
+class Field(NamedTuple):
+    heading: str  # of an axis or a column
+    noun: str  # as in "at every level of ..."
+    template: str  # for one level, as in "at ..."
+    is_time: bool = False
+    meaning: str = ""  # for a reader who has not seen the study
+
+
+def _plain(noun: str, is_time: bool = False) -> Field:
+    return Field(wording.capitalised(noun), noun, f"{noun} {{}}", is_time)
+
+
+_FIELDS = {
+    "n_train": Field("Training patients", "training size", "{} patients"),
+    "events": Field("Training events", "training size", "{} events"),
+    "n_test": Field("Test patients", "test size", "{} test patients"),
+    "noise": Field("Noise covariates", "noise", "{} noise covariates"),
+    "signal": Field(
+        "SD of the true risk score", "signal", "signal {}", meaning="the SD of the true risk score"
+    ),
+    "oracle_c": _plain("true concordance"),
+    "nonlinearity": _plain("nonlinearity")._replace(
+        meaning="the share of the true risk's variance that no linear term explains"
+    ),
+    "prevalence": _plain("prevalence"),
+    "correlation": _plain("correlation"),
+    "censoring.fraction": _plain("censored fraction"),
+    "censoring.dropout_rate": _plain("dropout rate"),
+    "censoring.follow_up": _plain("follow-up", is_time=True),
+    "censoring.accrual": _plain("accrual", is_time=True),
+    "event_risk.risk": _plain("event risk"),
+    "baseline": _plain("baseline"),
+    "baseline.rate": _plain("baseline rate"),
+    "baseline.shape": _plain("baseline shape"),
+    "decile": _plain("decile"),
+    "patient": _plain("patient"),
+    "replicate": _plain("replicate"),
+    "false_positive_rate": _plain("false positive rate"),
+    "horizon": Field("Horizon", "horizon", "{}", is_time=True),
+    "time": Field("Time", "time", "{}", is_time=True),
+    "effect": Field("Effect", "effect", "{}"),
+    "cell": Field("Scenario", "scenario", "{}"),
+    "model": Field("Model", "model", "{}"),
+    "versus": Field("Compared with", "model", "{}"),
+}
+
+
+@dataclass(frozen=True)
+class Names:
+    labels: dict[str, ModelLabel]  # the study's own models first, in its order
+    time_unit: str | None = None
+
+    @classmethod
+    def of(cls, results: xr.Dataset) -> "Names":
+        present = about.models(results) if "model" in results.coords else []
+        return cls.stated_in(results.attrs, present)
+
+    @classmethod
+    def stated_in(cls, attrs: Mapping[Any, Any], present: Sequence[str] = ()) -> "Names":
+        """A model that the study does not know was renamed or added, and keeps its name."""
+        labels = model_labels(json.loads(attrs["study"])["models"]) if "study" in attrs else {}
+        labels |= {name: ModelLabel.verbatim(name) for name in present if name not in labels}
+        if present:
+            labels |= told_apart({name: labels[name] for name in present})
+        return cls(labels, facts_in(attrs).time_unit if "source" in attrs else None)
+
+    def title(self, model: Any) -> str:
+        return self.labels[str(model)].title
+
+    def phrase(self, model: Any) -> str:
+        return self.labels[str(model)].phrase
+
+    def opening(self, model: Any) -> str:
+        return self.labels[str(model)].opening
+
+    def listed(self, models: Sequence[str], opens: bool = False) -> str:
+        phrases = [self.phrase(model) for model in models]
+        if opens:
+            phrases[0] = self.opening(models[0])
+        return wording.listed(phrases)
+
+    def field(self, dim: Hashable) -> Field:
+        """A field that we have no word for keeps the name that the user gave it."""
+        path = str(dim).removeprefix("scenario.").removeprefix("parameters.")
+        if path in _FIELDS:
+            return _FIELDS[path]
+        model, _, setting = path.removeprefix("models.").partition(".")
+        if setting and model in self.labels:
+            return Field(f"{self.title(model)}: {setting}", setting, f"{setting} {{}}")
+        return Field(path, path, f"{path} {{}}")
+
+    def heading(self, dim: Hashable) -> str:
+        field = self.field(dim)
+        if field.is_time and self.time_unit:
+            return f"{field.heading} ({self.time_unit})"
+        return field.heading
+
+    def level(self, dim: Hashable, value: Any) -> str:
+        """Under its dimension's heading."""
+        return self.title(value) if dim in ("model", "versus") else wording.level(value)
+
+    def amount(self, dim: Hashable, text: str) -> str:
+        """Such as "200 patients", "nonlinearity 0.2 to 1" or "3 years"."""
+        field = self.field(dim)
+        if field.is_time:
+            text = self.time(text) if field.template == "{}" else self.duration(text, bare=True)
+        return field.template.replace("{}", text, 1)
+
+    def place(self, levels: Levels) -> str:
+        """Such as "200 patients, 3 years", for a title."""
+        return ", ".join(self._amounts(levels))
+
+    def where(self, levels: Levels) -> str:
+        """Such as "at 200 patients and nonlinearity 0.2", for a sentence."""
+        if list(levels) == ["cell"]:
+            return f'in the scenario "{levels["cell"]}"'
+        return f"at {wording.listed(self._amounts(levels))}" if levels else ""
+
+    def _amounts(self, levels: Levels) -> list[str]:
+        return [self.amount(dim, self.level(dim, value)) for dim, value in levels.items()]
+
+    def time(self, value: Any) -> str:
+        """A moment: "3 years", or without a unit "time 3"."""
+        return self.duration(value) if self.time_unit else f"time {wording.level(value)}"
+
+    def duration(self, value: Any, bare: bool = False) -> str:
+        """Such as "2 years"; or without a unit "2 time units", or if `bare` just "2"."""
+        text = wording.level(value)
+        if bare and not self.time_unit:
+            return text
+        return f"{text} {self.unit if text == '1' else self.time_unit or 'time units'}"
+
+    @property
+    def unit(self) -> str:
+        """In the singular."""
+        unit = self.time_unit or "time units"
+        return unit.removesuffix("s") if len(unit) > 3 else unit

@@ -1,0 +1,89 @@
+"""Published figures, each beside ours."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from simstudy.analysis import results as about
+from simstudy.analysis.published import compare_published
+from simstudy.core import wording
+from simstudy.core.errors import InputError
+from simstudy.tables.names import Names
+from simstudy.tables.table import PaperTable, finished
+
+Row = Mapping[Any, Any]
+
+
+def published(results: xr.Dataset) -> PaperTable:
+    """The figures that a study quotes from a paper, each beside ours.
+
+    Parameters
+    ----------
+    results : xarray.Dataset
+        Of a study that has a section `published`.
+
+    Returns
+    -------
+    PaperTable
+        Both values as text, the tolerance of their difference, and whether they agree, differ or
+        are inconclusive.
+
+    Examples
+    --------
+    >>> from simstudy import examples, tables
+    >>> tables.published(examples.trial())["Quantity"].tolist()
+    ['Estimate: coverage']
+    """
+    return published_table(results, compare_published(results))
+
+
+def published_table(results: xr.Dataset, frame: pd.DataFrame) -> PaperTable:
+    if not len(frame):
+        raise InputError("the study quotes no published figures")
+    names = Names.of(results)
+    rows = frame.to_dict("records")
+    columns = {
+        "Quantity": [_quantity(results, row) for row in rows],
+        "Model": [_model(names, row) for row in rows],
+        "Where": [names.place(row["at"]) or None for row in rows],
+        "Published": [wording.span(np.array(row["published"]), _decimals(row)) for row in rows],
+        "Ours": [wording.number(row["ours"], _decimals(row)) for row in rows],
+        "Tolerance": [wording.number(row["tolerance"], _decimals(row)) for row in rows],
+        "Verdict": frame["verdict"],
+    }
+    source = about.study_of(results)["published"]["source"]
+    return finished(columns, f"Published figures ({source}).")
+
+
+def published_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    """With one value to a cell, for a CSV file."""
+    if not len(frame):
+        return frame
+    return frame.drop(columns="published").assign(
+        at=[", ".join(f"{dim} {each}" for dim, each in at.items()) for at in frame["at"]],
+        published_lower=frame["published"].map(min),
+        published_upper=frame["published"].map(max),
+    )
+
+
+def _quantity(results: xr.Dataset, row: Row) -> str:
+    label = "Estimate" if row["measure"] == "estimate" else about.label_of(results, row["measure"])
+    statistic = row["statistic"].replace("_", " ").replace("sd", "SD").replace(" se", " SE")
+    return label if statistic == "mean" else f"{label}: {statistic}"
+
+
+def _model(names: Names, row: Row) -> str | None:
+    if not isinstance(row["model"], str):
+        return None
+    if not isinstance(row["minus"], str):
+        return names.title(row["model"])
+    return f"{names.title(row['model'])} minus {names.phrase(row['minus'])}"
+
+
+def _decimals(row: Row) -> int:
+    if min(row["published"]) >= 20:
+        return 0
+    return 3 if all(round(each, 3) == each for each in row["published"]) else 4

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, rank_times
-from simstudy.kernels.trees.growth import Limits, grow
+from simstudy.kernels.trees.growth import Grower, Limits
 from simstudy.kernels.trees.nodes import LEAF, SUBSET, Covariates
 from simstudy.kernels.trees.searches.every_cut import EveryCut
 from simstudy.kernels.trees.searches.random_cuts import RandomCuts
@@ -33,7 +33,7 @@ def grow_on_everything(covariates, time, event, split, cuts=10, seeds=1):
         search, criterion = RandomCuts.of(covariates, features, cuts), LogRank.of(outcomes)
     samples = np.tile(np.arange(rows, dtype=np.int32), (seeds, 1))
     seeds = np.random.default_rng(0).integers(2**63, size=seeds, dtype=np.uint64)
-    return grow(search, criterion, covariates, Limits(split, 1), samples, seeds)
+    return Grower(search, criterion, covariates, Limits(split, 1)).grow(samples, seeds)
 
 
 def goes_left(trees, number, codes):

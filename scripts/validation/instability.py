@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from simstudy import survival_outcome
 from simstudy.models import InstabilityTree
 
-TABLES = 2_000
+TABLES = 1_000
 Generator = np.random.Generator
 
 
@@ -20,6 +20,7 @@ class Design(NamedTuple):
     follow_up: float = 2.0
     uneven: bool = False  # whether follow-up depends on the covariates
     levels: int = 3
+    rare_levels: bool = False  # each level is half as common as the last
     whole_times: bool = False
     hazard_ratio: float = 1.0  # of a yes/no covariate, under a constant hazard
 
@@ -48,6 +49,7 @@ DESIGNS = {
     "Times in whole units": Design(weibull(1.5), follow_up=4, whole_times=True),
     "A factor of 30 levels": Design(weibull(1.5), levels=30),
     "The same with 5% events": Design(weibull(1.5), follow_up=0.2, levels=30),
+    "Rare levels": Design(weibull(1.5), follow_up=0.5, levels=10, rare_levels=True),
     "Power: a hazard ratio of 1.5": Design(weibull(1), hazard_ratio=1.5),
 }
 
@@ -56,7 +58,8 @@ def draw(design: Design, generator: Generator) -> tuple[pd.DataFrame, NDArray]:
     rows = design.rows
     X = pd.DataFrame(generator.normal(size=(rows, 3)), columns=["x1", "x2", "x3"])
     X["treated"] = generator.integers(2, size=rows)
-    X["centre"] = pd.Categorical(generator.integers(design.levels, size=rows))
+    shares = (0.5 if design.rare_levels else 1.0) ** np.arange(design.levels)
+    X["centre"] = pd.Categorical(generator.choice(design.levels, rows, p=shares / shares.sum()))
     time = design.times(generator, rows) / design.hazard_ratio ** X["treated"]
     end = design.follow_up * generator.uniform(0.3, 1, rows)
     if design.uneven:

@@ -11,7 +11,7 @@ from simstudy import survival_outcome
 from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.kernels.trees.coding import Coding
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
-from simstudy.kernels.trees.growth import Limits, grow
+from simstudy.kernels.trees.growth import Grower, Limits
 from simstudy.kernels.trees.searches.every_cut import EveryCut
 from simstudy.metrics import roc_auc
 from simstudy.models import (
@@ -187,9 +187,8 @@ def test_a_pruned_survival_tree_ranks_as_rparts():
 def grown_gini_tree(X, event, rows):
     covariates = Coding.learn(X.T, [0] * X.shape[1]).encode(X.T)
     search, criterion = EveryCut.of(covariates, X.shape[1], True), SquaredError.of(event)
-    sample, seeds = rows.astype(np.int32)[None], np.zeros(1, np.uint64)
-    trees = grow(search, criterion, covariates, Limits(20, 7), sample, seeds)
-    return covariates, GrownTree.of(trees, Brier(event))
+    grower = Grower(search, criterion, covariates, Limits(20, 7))
+    return covariates, GrownTree.grow(grower, Brier(event), rows)
 
 
 def test_weakest_links_agree_with_scikit_learn():

@@ -46,20 +46,24 @@ class Visit(NamedTuple):
     limits: Limits
 
 
-def grow(
-    search: Any,
-    criterion: Any,
-    covariates: Covariates,
-    limits: Limits,
-    samples: NDArray[np.int32],
-    seeds: NDArray[np.uint64],
-) -> Trees:
-    """Grow a tree from each seed and sample of rows. The samples become the trees' `rows`."""
-    count, size = samples.shape
-    trees = Trees.empty(count, limits.most_nodes(size), covariates, samples)
-    partition = Partition.empty(covariates.codes.shape[1])
-    _grow_trees(search, criterion, covariates, limits, seeds, partition, trees)
-    return trees.trimmed()
+class Grower:
+    """Grows trees of one kind, in work space that it keeps. It serves one thread."""
+
+    def __init__(self, search: Any, criterion: Any, covariates: Covariates, limits: Limits) -> None:
+        self.search = search
+        self.criterion = criterion
+        self.covariates = covariates
+        self.limits = limits
+        self.partition = Partition.empty(covariates.codes.shape[1])
+
+    def grow(self, samples: NDArray[np.int32], seeds: NDArray[np.uint64]) -> Trees:
+        """A tree from each sample of rows and seed. The samples become the trees' `rows`."""
+        count, size = samples.shape
+        trees = Trees.empty(count, self.limits.most_nodes(size), self.covariates, samples)
+        _grow_trees(
+            self.search, self.criterion, self.covariates, self.limits, seeds, self.partition, trees
+        )
+        return trees.trimmed()
 
 
 @generic_kernel

@@ -3,8 +3,6 @@
 A table of values has a row for each leaf, and then a row of zeros. Its width is padded.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -59,54 +57,52 @@ def _fill_means(trees: Trees, response: NDArray, values: NDArray) -> None:
                 values[trees.first_leaf[tree] + node.leaf, 0] = total / (node.stop - node.start)
 
 
-class SurvivalRows(NamedTuple):
-    """What leaves' curves need of each training row. The rows are in order of falling time."""
+# What leaves' curves need of a training row, in one record so that it takes one read from memory.
+SURVIVAL_ROW = np.dtype(
+    [
+        ("rank", np.int32),  # of its time
+        ("first_asked", np.int32),  # how many of the asked times come before its own
+        ("event", np.float32),
+        ("weight", np.float32),  # in the risk, of a unit of hazard at its event; else 0
+    ]
+)
 
-    rank: NDArray[np.int32]  # of its time
-    event: NDArray[np.float64]
-    weight: NDArray[np.float64]  # in the risk, of a unit of hazard at its event; else 0
-    first_asked: NDArray[np.int32]  # how many of the asked times, which rise, come before its own
-    asked: int
 
-
-def survival_values(trees: Trees, rows: SurvivalRows) -> NDArray:
-    """A table of each leaf's risk, and then of its Kaplan-Meier survival at the asked times.
+def survival_values(trees: Trees, rows: NDArray, asked: int) -> NDArray:
+    """A table of each leaf's risk, and then of its Kaplan-Meier survival at some rising times.
 
     Risk is the weighted sum of the increments of the leaf's Nelson-Aalen estimate.
     """
-    values = empty_table(trees.n_leaves + 1, 1 + rows.asked)
-    reciprocals = 1 / np.arange(1.0, trees.rows.shape[1] + 1)
-    _fill_survival(trees, rows, reciprocals, np.ones(rows.asked + 1), values)
+    values = empty_table(trees.n_leaves + 1, 1 + asked)
+    _fill_survival(trees, rows, np.ones(asked + 1), values)
     return values
 
 
 @kernel
-def _fill_survival(
-    trees: Trees, rows: SurvivalRows, reciprocals: NDArray, curve: NDArray, values: NDArray
-) -> None:
+def _fill_survival(trees: Trees, rows: NDArray, curve: NDArray, values: NDArray) -> None:
     for tree in range(len(trees.rows)):
         for node in trees.nodes[trees.first_node[tree] : trees.first_node[tree + 1]]:
             if node.feature != LEAF:
                 continue
             members = trees.rows[tree][node.start : node.stop]
             leaf = values[index(trees.first_leaf[tree] + node.leaf)]
-            leaf[0] = _follow_up(members, rows, reciprocals, curve)
+            leaf[0] = _follow_up(members, rows, curve)
             survival = 1.0
-            for asked in range(rows.asked):
+            for asked in range(len(curve) - 1):
                 survival = leaf[index(asked + 1)] = min(survival, curve[asked])
                 curve[asked] = 1
 
 
 @step
-def _follow_up(members: NDArray, rows: SurvivalRows, reciprocals: NDArray, curve: NDArray) -> float:
+def _follow_up(members: NDArray, rows: NDArray, curve: NDArray) -> float:
     """Return a leaf's risk, and lower `curve` at the asked times that follow a fall in survival."""
     risk, survival = 0.0, 1.0
-    previous, first_tied = np.int32(-1), 0
+    previous, increment = np.int32(-1), 0.0
     for position in range(len(members) - 1, -1, -1):
-        row = index(members[index(position)])
-        first_tied = first_tied if rows.rank[row] == previous else position
-        previous = rows.rank[row]
-        risk += rows.weight[row] * reciprocals[index(first_tied)]
-        survival *= 1 - rows.event[row] * reciprocals[index(position)]
-        curve[index(rows.first_asked[row])] = survival
+        row, share = rows[index(members[index(position)])], 1 / (position + 1)
+        increment = increment if row.rank == previous else share  # tied events have one risk set
+        previous = row.rank
+        risk += row.weight * increment
+        survival *= 1 - row.event * share
+        curve[index(row.first_asked)] = survival
     return risk

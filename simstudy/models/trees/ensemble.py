@@ -1,6 +1,7 @@
 """Add up what many trees predict."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -16,10 +17,14 @@ U = TypeVar("U")
 _ROWS_AT_ONCE = 2**16  # which bounds the table of trees by rows
 
 
-def in_threads(function: Callable[[T], U], items: Iterable[T], n_jobs: int) -> list[U]:
-    if n_jobs == 1:
-        return list(map(function, items))
-    return Parallel(n_jobs, "threading", batch_size=1)(map(delayed(function), items))
+def share_out(function: Callable[[list[T]], U], items: list[T], n_jobs: int) -> list[U]:
+    """Call a function in each thread, on its own stretch of the items."""
+    threads = min(effective_n_jobs(n_jobs), len(items))
+    if threads == 1:
+        return [function(items)]
+    ends = [len(items) * thread // threads for thread in range(threads + 1)]
+    shares = [items[start:stop] for start, stop in pairwise(ends)]
+    return Parallel(threads, "threading", batch_size=1)(map(delayed(function), shares))
 
 
 def sum_over_trees(
@@ -34,17 +39,14 @@ def sum_over_trees(
     sums = empty_table(rows, columns)
     size = min(-(-rows // effective_n_jobs(n_jobs)), _ROWS_AT_ONCE)
     parts = [slice(start, start + size) for start in range(0, rows, size)]
-    routers = [
-        Router.of(covariates._replace(codes=np.ascontiguousarray(covariates.codes[:, part])))
-        for part in parts
-    ]
 
-    def add_share(numbers: NDArray) -> None:
+    def add_parts(own: list[slice]) -> None:
+        codes = [np.ascontiguousarray(covariates.codes[:, part]) for part in own]
+        routers = [Router.of(covariates._replace(codes=each)) for each in codes]
         for trees in batches:
             values = leaf_values(trees)
-            for number in numbers:
-                add_values(find_leaves(trees, routers[number]), values, sums[parts[number]])
+            for part, router in zip(own, routers, strict=True):
+                add_values(find_leaves(trees, router), values, sums[part])
 
-    threads = min(effective_n_jobs(n_jobs), len(parts))
-    in_threads(add_share, np.array_split(np.arange(len(parts)), threads), threads)
+    share_out(add_parts, parts, n_jobs)
     return sums[:, :columns]

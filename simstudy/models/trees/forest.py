@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,14 +14,14 @@ from simstudy.kernels.ranks.ties import aligned
 from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, rank_times
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
 from simstudy.kernels.trees.draws import draw_samples
-from simstudy.kernels.trees.growth import Limits, grow
-from simstudy.kernels.trees.leaves import SurvivalRows, mean_values, survival_values
+from simstudy.kernels.trees.growth import Grower, Limits
+from simstudy.kernels.trees.leaves import SURVIVAL_ROW, mean_values, survival_values
 from simstudy.kernels.trees.nodes import Covariates, Trees
 from simstudy.kernels.trees.searches.every_cut import EveryCut
 from simstudy.kernels.trees.searches.random_cuts import RandomCuts
 from simstudy.models.base import Classifier, SurvivalEstimator
 from simstudy.models.trees.base import MaxFeatures, TreeModel, features_per_node, tree_seeds
-from simstudy.models.trees.ensemble import in_threads, sum_over_trees
+from simstudy.models.trees.ensemble import share_out, sum_over_trees
 from simstudy.outcomes import Predictions
 
 _IN_BAG = 0.632
@@ -55,19 +56,24 @@ class Forest(TreeModel):
         per_node = features_per_node(self.max_features, features, math.ceil(math.sqrt(features)))
         sample_size = rows if self.bootstrap else round(_IN_BAG * rows)
 
-        def grow_batch(seeds: NDArray) -> Trees:
+        def grow_batches(batches: list[NDArray]) -> list[Trees]:
             search: EveryCut | RandomCuts
             if self.n_cuts == "all":
                 search = EveryCut.of(covariates, per_node, halfway=True)
             else:
                 search = RandomCuts.of(covariates, per_node, min(int(self.n_cuts), rows))
-            samples = draw_samples(seeds, rows, sample_size, self.bootstrap)
-            return grow(search, self._criterion(), covariates, limits, samples, seeds)
+            grower = Grower(search, self._criterion(), covariates, limits)
+            return [
+                grower.grow(draw_samples(seeds, rows, sample_size, self.bootstrap), seeds)
+                for seeds in batches
+            ]
 
-        steps = max(min(_ROWS_PER_BATCH // rows, _LARGEST_BATCH) // BLOCK_OF_TREES, 1)
-        starts = range(steps * BLOCK_OF_TREES, self.n_estimators, steps * BLOCK_OF_TREES)
-        seeds = np.split(tree_seeds(self.random_state, self.n_estimators), starts)
-        self.batches_ = in_threads(grow_batch, seeds, self.n_jobs)
+        size = BLOCK_OF_TREES * max(
+            min(_ROWS_PER_BATCH // rows, _LARGEST_BATCH) // BLOCK_OF_TREES, 1
+        )
+        seeds = tree_seeds(self.random_state, self.n_estimators)
+        batches = np.split(seeds, range(size, self.n_estimators, size))
+        self.batches_ = list(chain(*share_out(grow_batches, batches, self.n_jobs)))
 
     def _mean(
         self, leaf_values: Callable[[Trees], NDArray], columns: int, covariates: Covariates
@@ -183,10 +189,12 @@ class RandomSurvivalForest(Forest, SurvivalEstimator):
 
     def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
         """What gives each leaf's risk, and then its survival at these rising times."""
-        rank, event = self.outcomes_.rank, self.event_[self.order_].astype(float)
-        first_asked = np.searchsorted(times, self.times_).astype(np.int32)[rank]
-        rows = SurvivalRows(rank, event, event * self.risk_weights_[rank], first_asked, len(times))
-        return partial(survival_values, rows=rows)
+        rows = np.empty(len(self.order_), SURVIVAL_ROW)
+        rank = rows["rank"] = self.outcomes_.rank
+        event = rows["event"] = self.event_[self.order_]
+        rows["first_asked"] = np.searchsorted(times, self.times_)[rank]
+        rows["weight"] = event * self.risk_weights_[rank]
+        return partial(survival_values, rows=rows, asked=len(times))
 
 
 def _risk_weights(times: NDArray, event_times: NDArray) -> NDArray:

@@ -1,6 +1,5 @@
 """Pruning by cost-complexity, with the price of a leaf chosen by cross-validation."""
 
-from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,9 +7,12 @@ from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from simstudy.data.folds import Folds, cross_validate
+from simstudy.kernels.trees.growth import Grower
 from simstudy.kernels.trees.nodes import Covariates, Trees
 from simstudy.kernels.trees.routing import Router, find_leaves
 from simstudy.kernels.trees.weakest_links import Links, weakest_links
+
+_ROUNDING = 1e-12  # of one row's loss
 
 
 class Loss(Protocol):
@@ -75,7 +77,8 @@ class GrownTree(NamedTuple):
     links: Links
 
     @classmethod
-    def of(cls, trees: Trees, loss: Loss) -> "GrownTree":
+    def grow(cls, grower: Grower, loss: Loss, sample: NDArray) -> "GrownTree":
+        trees = grower.grow(sample.astype(np.int32)[None], seeds=np.zeros(1, np.uint64))
         (rows,), nodes = trees.rows, trees.nodes
         running = np.zeros((2, len(rows) + 1))
         np.cumsum([loss.event[rows], loss.expected[rows]], axis=1, out=running[:, 1:])
@@ -117,19 +120,19 @@ class GrownTree(NamedTuple):
 
 def cross_validated_price(
     tree: GrownTree,
-    grow: Callable[[NDArray], GrownTree],
+    grower: Grower,
     loss: Loss,
-    covariates: Covariates,
     folds: Folds,
     one_se: bool,
 ) -> float:
     """That of the best subtree, or of the smallest within one standard error of it."""
-    prices, rows = tree.prices(), covariates.codes.shape[1]
+    prices, rows = tree.prices(), grower.covariates.codes.shape[1]
 
     def trial(kept: NDArray, held_out: NDArray) -> NDArray:
-        return grow(kept).losses(loss, covariates, held_out, prices * len(kept) / rows)
+        inner = GrownTree.grow(grower, loss, kept)
+        return inner.losses(loss, grower.covariates, held_out, prices * len(kept) / rows)
 
     totals, squares = np.sum(list(cross_validate(folds, trial)), axis=0)
     best = totals.argmin()
     slack = np.sqrt(max(squares[best] - totals[best] ** 2 / rows, 0)) if one_se else 0
-    return prices[np.flatnonzero(totals <= totals[best] * (1 + 1e-12) + slack + 1e-9)[-1]]
+    return prices[np.flatnonzero(totals <= totals[best] + slack + _ROUNDING * rows)[-1]]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from simstudy.data.folds import Folds
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
-from simstudy.kernels.trees.growth import Limits, grow
+from simstudy.kernels.trees.growth import Grower, Limits
 from simstudy.kernels.trees.nodes import LEAF, SUBSET, Covariates
 from simstudy.kernels.trees.searches.every_cut import EveryCut
 from simstudy.models.base import Classifier
@@ -37,27 +37,17 @@ class SingleTree(TreeModel):
         limits = super()._limits(default_leaf)
         return limits._replace(max_depth=min(limits.max_depth, DEEPEST))
 
-    def _grow(
-        self, search: Any, criterion: Any, loss: Loss, covariates: Covariates, rows: NDArray
-    ) -> GrownTree:
-        sample, no_seed = rows.astype(np.int32)[None], np.zeros(1, np.uint64)
-        trees = grow(search, criterion, covariates, self._limits(), sample, no_seed)
-        return GrownTree.of(trees, loss)
-
     def _grow_and_prune(
         self, criterion: Any, loss: Loss, covariates: Covariates, folds: Folds, one_se: bool
     ) -> Node:
         """With no folds, nothing is pruned."""
         features, rows = covariates.codes.shape
         search = EveryCut.of(covariates, features, self._halfway)
-
-        def grow_on(kept: NDArray) -> GrownTree:
-            return self._grow(search, criterion, loss, covariates, kept)
-
-        tree = grow_on(np.arange(rows))
+        grower = Grower(search, criterion, covariates, self._limits())
+        tree = GrownTree.grow(grower, loss, np.arange(rows))
         if not folds:
             return self._subtree(tree, KEEP_ALL)
-        price = cross_validated_price(tree, grow_on, loss, covariates, folds, one_se)
+        price = cross_validated_price(tree, grower, loss, folds, one_se)
         return self._subtree(tree, price)
 
     def _subtree(

@@ -14,11 +14,12 @@ from simstudy.data.folds import Fold
 from simstudy.kernels.trees.criteria.impurity import Impurity
 from simstudy.kernels.trees.criteria.logrank import LogRankScan, RankedTimes, rank_times
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
+from simstudy.kernels.trees.growth import Grower
 from simstudy.kernels.trees.nodes import Covariates
 from simstudy.kernels.trees.searches.tested_cut import TestedCut
 from simstudy.models.base import SurvivalEstimator
 from simstudy.models.linear.cox import Cox
-from simstudy.models.trees.pruning import PoissonDeviance
+from simstudy.models.trees.pruning import GrownTree, PoissonDeviance
 from simstudy.models.trees.single import KEEP_ALL, PRUNING, SingleTree
 from simstudy.models.trees.structure import Node
 from simstudy.outcomes import Predictions
@@ -232,6 +233,6 @@ class InstabilityTree(_SurvivalTree):
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha!r}")
         exponential = self.test == "exponential"
         search = TestedCut.of(rows.covariates, rows.time, float(self.alpha), exponential)
-        criterion, everyone = LogRankScan.of(rows.ranked), np.arange(len(event))
-        tree = self._grow(search, criterion, rows.deviance, rows.covariates, everyone)
+        grower = Grower(search, LogRankScan.of(rows.ranked), rows.covariates, self._limits())
+        tree = GrownTree.grow(grower, rows.deviance, np.arange(len(event)))
         return self._subtree(tree, KEEP_ALL, search.p_values)

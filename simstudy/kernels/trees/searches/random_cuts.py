@@ -12,6 +12,7 @@ from simstudy.kernels.trees.draws import FeatureDraws, below, next_bits, next_fe
 from simstudy.kernels.trees.growth import Visit
 from simstudy.kernels.trees.nodes import SUBSET, Covariates, put_level
 
+_ABSENT = -1
 _NEARLY_ALL = 0.9  # a covariate with so many values for each row is treated as having no ties
 
 
@@ -32,7 +33,7 @@ class RandomCuts(NamedTuple):
     slots: Slots
     drawn: NDArray[np.int32]  # one covariate's cuts
     distinct: NDArray[np.int32]  # one of the node's rows for each value of one covariate
-    last_seen: NDArray[np.int64]  # by code, the last listing that met it; then their count
+    example: NDArray[np.int32]  # by code: a row that has it while they are listed, else _ABSENT
 
     @classmethod
     def of(cls, covariates: Covariates, max_features: int, n_cuts: int) -> "RandomCuts":
@@ -51,7 +52,7 @@ class RandomCuts(NamedTuple):
             slots,
             np.zeros(n_cuts + SLOT_WIDTH, np.int32),
             np.empty(rows + 1, np.int32),
-            np.zeros(covariates.sizes.max() + 1, np.int64),
+            np.full(covariates.sizes.max(), _ABSENT, np.int32),
         )
 
     @method
@@ -100,7 +101,10 @@ def _draw(
             search.drawn[cut] = cut + 1
         return size - 1, size
     if is_factor or size < _NEARLY_ALL * len(column):
-        values = _list_values(search, column, rows)
+        if size <= 2 * len(rows):
+            values = _list_few_values(search, column, rows, size)
+        else:
+            values = _list_values(search, column, rows)
         if is_factor:
             return min(search.n_cuts, _divisions(values)), values
         rows = search.distinct[: values - 1]
@@ -115,19 +119,34 @@ def _draw(
 
 
 @step
+def _list_few_values(search: RandomCuts, column: NDArray, rows: NDArray, size: int) -> int:
+    """As `_list_values`, but quicker where values repeat, since no row waits for another."""
+    example = search.example
+    for position in range(len(rows)):
+        example[index(column[index(rows[position])])] = rows[position]
+    count = 0
+    for code in range(size):
+        search.distinct[index(count)] = example[code]
+        count += example[code] != _ABSENT
+        example[code] = _ABSENT
+    return count
+
+
+@step
 def _list_values(search: RandomCuts, column: NDArray, rows: NDArray) -> int:
     """Fill `distinct`, with the highest value last, and return how many there are."""
-    distinct, last_seen = search.distinct, search.last_seen
-    listing = last_seen[-1] = last_seen[-1] + 1
+    distinct, example = search.distinct, search.example
     count = 0
     for position in range(len(rows)):
         row = distinct[index(count)] = rows[position]
-        code = index(column[index(row)])
-        count += last_seen[code] != listing
-        last_seen[code] = listing
+        code = column[index(row)]
+        count += example[index(code)] == _ABSENT
+        example[index(code)] = row
     highest = 0
     for place in range(count):  # the code in the high half of a number, and its place in the low
-        highest = max(highest, (integer(column[index(distinct[place])]) << 32) + place)
+        code = column[index(distinct[place])]
+        highest = max(highest, (integer(code) << 32) + place)
+        example[index(code)] = _ABSENT
     place, last = index(highest & 0xFFFFFFFF), index(count - 1)
     distinct[place], distinct[last] = distinct[last], distinct[place]
     return count

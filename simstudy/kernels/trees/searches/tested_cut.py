@@ -16,6 +16,7 @@ from simstudy.kernels.trees.nodes import Covariates
 from simstudy.kernels.trees.searches.every_cut import NO_GAIN, EveryCut, try_cuts
 
 _UNTESTED = 1.0  # in place of a log p-value
+_LEAST_VARIANCE = 2.0  # of a group, so that a single event in a rare level proves nothing
 _FAR_TAIL = 600.0  # beyond an exponent of this size, it alone stands for the log p-value
 
 
@@ -96,7 +97,7 @@ def _test(search: TestedCut, covariates: Covariates, feature: int, visit: Visit)
     """The log p-value of one covariate."""
     column = covariates.codes[feature]
     rows = search.cuts.sorted_rows[feature][visit.node.start : visit.node.stop]
-    groups = 0
+    groups, least_variance = 0, 0.0 if search.exponential else _LEAST_VARIANCE
     score = variance = all_scores = all_variance = chi_squared = furthest = 0.0
     for at in range(len(rows)):
         position = index(search.cuts.place[rows[at]] - visit.node.start)
@@ -105,7 +106,7 @@ def _test(search: TestedCut, covariates: Covariates, feature: int, visit: Visit)
         if at + 1 == len(rows) or column[rows[at + 1]] != column[rows[at]]:
             if variance > 0:
                 groups += 1
-                chi_squared += score * score / variance
+                chi_squared += score * score / max(variance, least_variance)
             all_scores += score
             all_variance += variance
             furthest = max(furthest, abs(all_scores))

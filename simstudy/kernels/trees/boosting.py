@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.compile import generic_kernel, index, step
 from simstudy.kernels.trees.criteria.newton_step import COUNT, TERMS, NewtonStep, leaf_step
-from simstudy.kernels.trees.draws import is_drawn
+from simstudy.kernels.trees.draws import lot_of
 from simstudy.kernels.trees.growth import Limits, grow_tree
 from simstudy.kernels.trees.nodes import LEAF, Covariates, Trees
 from simstudy.kernels.trees.partition import Partition
@@ -75,7 +75,7 @@ def _draw_sample(seed: int, size: int, terms: NDArray) -> None:
     """A row that is left out still goes down the tree, but adds nothing to any sum."""
     wanted = size
     for row in range(len(terms)):
-        drawn = is_drawn(seed, row, len(terms), wanted)
+        drawn = lot_of(seed, row, len(terms)) < wanted
         wanted -= drawn
         terms[row, COUNT] = 1
         for term in range(TERMS):

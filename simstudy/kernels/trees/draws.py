@@ -65,10 +65,10 @@ def next_feature(draws: FeatureDraws, done: int) -> int:
 
 
 @step
-def is_drawn(seed: Any, row: int, rows: int, wanted: int) -> bool:
-    """Whether a row joins a sample that still wants so many: Knuth's Algorithm S."""
+def lot_of(seed: Any, row: int, rows: int) -> int:
+    """A row joins a sample that still wants more rows than this: Knuth's Algorithm S."""
     bits = _mixed(seed - _INCREMENT * index(row))  # backwards, as the tree's own draws go forwards
-    return (bits * (rows - row)) >> 32 < wanted
+    return (bits * (rows - row)) >> 32
 
 
 def draw_samples(seeds: NDArray, rows: int, size: int, replace: bool) -> NDArray[np.int32]:
@@ -77,16 +77,18 @@ def draw_samples(seeds: NDArray, rows: int, size: int, replace: bool) -> NDArray
         drawn = [np.random.default_rng(seed).integers(rows, size=size) for seed in seeds]
         return np.sort(np.array(drawn, np.int32), axis=1)
     samples = np.empty((len(seeds), size), np.int32)
-    _draw_without_replacement(seeds, rows, samples)
+    _draw_without_replacement(seeds, np.empty(rows, np.int32), samples)
     return samples
 
 
 @kernel
-def _draw_without_replacement(seeds: NDArray, rows: int, samples: NDArray) -> None:
+def _draw_without_replacement(seeds: NDArray, lots: NDArray, samples: NDArray) -> None:
     for number in range(len(samples)):
         sample, seed = samples[number], seeds[number]
-        count = row = 0
-        while count < len(sample):
-            sample[index(count)] = row
-            count += is_drawn(seed, row, rows, len(sample) - count)
+        for row in range(len(lots)):
+            lots[row] = lot_of(seed, row, len(lots))
+        wanted, row = len(sample), 0
+        while wanted:
+            sample[index(len(sample) - wanted)] = row
+            wanted -= lots[index(row)] < wanted
             row += 1

@@ -63,6 +63,11 @@ class Code:
     def write(self, offset: Any, value: Any) -> None:
         self.builder.store(value, self.address(offset, value.type), align=1)
 
+    @property
+    def is_x86(self) -> bool:
+        triple, _, _ = self.context.codegen().magic_tuple()
+        return triple.startswith("x86")
+
     def has_feature(self, name: str) -> bool:
         """Of the processor that the code is compiled for."""
         _, _, features = self.context.codegen().magic_tuple()

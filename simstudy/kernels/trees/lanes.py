@@ -1,7 +1,7 @@
 """Several numbers that a kernel treats as one, so that it handles many rows or cuts at a time.
 
-These are LLVM's portable vectors, which become AVX-512, AVX2, SSE or NEON registers. No operation
-is fused or reordered, so every processor gets the same bits.
+These are LLVM's portable vectors, which become AVX-512, AVX2, SSE or NEON registers. The compiler
+fuses and reorders no operation, so processors agree.
 
 Lanes have the usual arithmetic, with each other or with a number on the right. A comparison gives
 an integer, with one bit for each lane. Nothing checks bounds: arrays need room for whole vectors.
@@ -168,6 +168,17 @@ def sums_to_end(code: Code) -> Any:
         sums = code.builder.fadd(sums, later)
         shift *= 2
     return sums
+
+
+@operation(lambda first, second, addend: addend)
+def multiply_add(code: Code) -> Any:
+    """``multiply_add(first, second, addend)``: in single precision, with the product unrounded."""
+    builder, width = code.builder, code.result.width
+    if code.has_feature("fma") or not code.is_x86:
+        return code.call(f"llvm.fma.v{width}f32", *code.values)
+    doubles = ir.VectorType(ir.DoubleType(), width)
+    first, second, addend = (builder.fpext(each, doubles) for each in code.values)
+    return builder.fptrunc(builder.fadd(builder.fmul(first, second), addend), code.values[0].type)
 
 
 @operation(lambda lanes: LanesType(types.float64, lanes.width))

@@ -50,8 +50,7 @@ class Leaf:
     """A leaf's follow-up, with its curves, and its Cox model if it has one."""
 
     def __init__(self, seen: FollowUp, terms: pd.DataFrame | None) -> None:
-        self.kaplan_meier = seen.kaplan_meier
-        self.nelson_aalen = seen.nelson_aalen
+        self.seen = seen
         self.cox = None
         if terms is not None:
             self.varying = np.ptp(terms.to_numpy(), axis=0) > 0
@@ -62,7 +61,7 @@ class Leaf:
     def survival(self, terms: NDArray, times: NDArray) -> NDArray:
         if self.cox and len(terms):
             return np.asarray(self.cox.predictions(terms[:, self.varying], times).probability)
-        return self.kaplan_meier.at(times)
+        return self.seen.kaplan_meier.at(times)
 
 
 class _SurvivalTree(SingleTree, SurvivalEstimator):
@@ -105,7 +104,7 @@ class _SurvivalTree(SingleTree, SurvivalEstimator):
 
     def predict_cumulative_hazard(self, X: Any, times: ArrayLike) -> NDArray:
         """The Nelson-Aalen estimate of each row's leaf: rows by times."""
-        curves = [leaf.model.nelson_aalen for leaf in self.root_.leaves()]
+        curves = [leaf.model.seen.nelson_aalen for leaf in self.root_.leaves()]
         return np.array([curve.at(np.atleast_1d(times)) for curve in curves])[self.apply(X)]
 
 

@@ -73,7 +73,8 @@ class LogRank(NamedTuple):
                 sent = sends_left(candidates, index(rows[at]))
                 left = add_where(sent, left, np.float32(1))
                 excess = add_where(sent, excess, self.residual[at])
-                variance = variance - left * self.weight[at] * (left - self.at_risk[at])
+                right = lanes.repeat(self.at_risk[at], WIDTH) - left
+                variance = lanes.multiply_add(left * self.weight[at], right, variance)
             all_excess += lanes.widen(excess)
             all_variance += lanes.widen(variance)
         excess = lanes.narrow(all_excess)
@@ -91,37 +92,40 @@ class LogRankScan(NamedTuple):
     scores: LogRank
     alone: NDArray[np.float64]  # A - B: the variance if this row were alone on the left
     shared: NDArray[np.float64]  # B
-    on_left: RunningSums  # of B
+    stage: NDArray[np.int32]  # the number of event times up to its own. They alone decide B
+    on_left: RunningSums  # of B, by stage
     variances: NDArray[np.float64]  # by cut
 
     @classmethod
     def of(cls, outcomes: RankedTimes) -> "LogRankScan":
         rows = len(outcomes.rank)
         alone, shared, variances = np.empty((3, rows))
-        return cls(LogRank.of(outcomes), alone, shared, RunningSums.empty(rows), variances)
+        stage, on_left = np.empty(rows, np.int32), RunningSums.empty(rows + 2)
+        return cls(LogRank.of(outcomes), alone, shared, stage, on_left, variances)
 
     @method
     def score_node(self, rows: NDArray) -> bool:
         has_events = score_rows(self.scores, rows)
-        alone = shared = 0.0
+        alone, shared, stage = 0.0, 0.0, 0
         for position in range(len(rows) - 1, -1, -1):
             at = index(position)
             alone += np.float64(self.scores.weight[at]) * position
             shared += self.scores.weight[at]
-            self.alone[at], self.shared[at] = alone, shared
+            stage += self.scores.weight[at] > 0
+            self.alone[at], self.shared[at], self.stage[at] = alone, shared, stage
         return has_events
 
     @method
     def scan_cuts(self, positions: NDArray, gains: NDArray) -> None:
-        running_sums.clear(self.on_left, len(positions))
-        excess = variance = all_shared = 0.0
+        stages = max(self.stage[0] + 1, 2)
+        running_sums.clear(self.on_left, stages)
+        excess = variance = 0.0
         for cut in range(len(positions)):
             at = index(positions[cut])
             shared = self.shared[at]
-            later_rows, later_shared = running_sums.add(self.on_left, len(positions), at, shared)
-            variance += self.alone[at] - 2 * (shared * later_rows + all_shared - later_shared)
+            earlier, their_shared = running_sums.add(self.on_left, stages, self.stage[at], shared)
+            variance += self.alone[at] - 2 * (their_shared + shared * (cut - np.float64(earlier)))
             excess += self.scores.residual[at]
-            all_shared += shared
             gains[cut], self.variances[cut] = excess, variance
         for cut in range(len(positions)):
             variance = self.variances[cut]

@@ -219,7 +219,12 @@ def _sweep(
     """Give the node the best candidate in use if it gains more than `best`. Returns the gain."""
     if not in_use:
         return best
-    left, gains = criterion.sweep_candidates(visit.rows, _candidates(slots, covariates))
+    columns, masks, cuts, lower_slot = candidates = _candidates(slots, covariates)
+    if in_use & (masks > 0):
+        left, gains = criterion.sweep_candidates(visit.rows, candidates)
+    else:  # there is no factor, and the compiler drops masks that it knows to be full
+        unmasked = Candidates(columns, lanes.repeat(np.int32(-1), WIDTH), cuts, lower_slot)
+        left, gains = criterion.sweep_candidates(visit.rows, unmasked)
     least = visit.limits.min_samples_leaf
     allowed = in_use & (left >= least) & (left <= len(visit.rows) - least) & (gains < np.inf)
     gains = lanes.where(allowed, gains, 0)

@@ -57,6 +57,11 @@ class Replicate:
         """What orders the test rows at a horizon, given their overall risk and their risk there."""
         return at_horizon
 
+    @property
+    def null_sample(self) -> Sample:
+        """Whose overall risk is the null model that scales a Brier score."""
+        return self.test
+
     def storable(self, message: str) -> str:
         """The message of a model or a measure, which must not quote a real patient's row."""
         if not self.has_real_rows:
@@ -70,6 +75,11 @@ class Split(Replicate):
     """One cohort, cut into training and test rows."""
 
     has_real_rows: bool = True
+
+    @property
+    def null_sample(self) -> Sample:
+        """A null model that was fitted to a small fold would flatter itself there."""
+        return self.train
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,12 @@ class Sample:
     may_have_gaps: bool = False  # whether a model of such rows must be ready for missing values
     # From a source that knows more than these rows show, such as their law or their cohort.
     observations: Observations | None = None
+    before_gaps: pd.DataFrame | None = None  # the covariates, if a simulation hid some values
+
+    @property
+    def true_X(self) -> pd.DataFrame:
+        """The covariates as the truth knows them."""
+        return self.X if self.before_gaps is None else self.before_gaps
 
     @property
     def events(self) -> int:
@@ -47,7 +53,12 @@ class Sample:
     def among(self, rows: NDArray) -> "Sample":
         patients = None if self.patients is None else self.patients[rows]
         return replace(
-            self, X=self.X.iloc[rows], y=self.y[rows], patients=patients, observations=None
+            self,
+            X=self.X.iloc[rows],
+            y=self.y[rows],
+            patients=patients,
+            observations=None,
+            before_gaps=None if self.before_gaps is None else self.before_gaps.iloc[rows],
         )
 
     def table(self) -> pd.DataFrame:

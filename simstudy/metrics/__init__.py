@@ -4,7 +4,7 @@ A measure that the data leave undefined is NaN, and a `Note` warning gives the r
 functions see no covariates, so their censoring weights are Kaplan-Meier's.
 """
 
-from simstudy.metrics.accuracy import brier, brier_curve, integrated_brier
+from simstudy.metrics.accuracy import binary_ipa, brier, brier_curve, integrated_brier, ipa
 from simstudy.metrics.binary import choose_threshold, delong, roc_auc, roc_curve
 from simstudy.metrics.calibration import (
     calibration_errors,
@@ -13,11 +13,15 @@ from simstudy.metrics.calibration import (
     observed_to_expected,
 )
 from simstudy.metrics.confusion import Confusion
-from simstudy.metrics.discrimination import auc, harrell_c, uno_c
+from simstudy.metrics.discrimination import antolini_c, auc, harrell_c, uno_c
+from simstudy.metrics.utility import binary_net_benefit, net_benefit
 
 __all__ = [
     "Confusion",
+    "antolini_c",
     "auc",
+    "binary_ipa",
+    "binary_net_benefit",
     "brier",
     "brier_curve",
     "calibration_errors",
@@ -27,6 +31,8 @@ __all__ = [
     "delong",
     "harrell_c",
     "integrated_brier",
+    "ipa",
+    "net_benefit",
     "observed_to_expected",
     "roc_auc",
     "roc_curve",

@@ -5,8 +5,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import InputError
 from simstudy.kernels.squared_error import mean_squared_error
-from simstudy.outcomes.arrays import check_probabilities
+from simstudy.metrics import weighted
+from simstudy.outcomes.arrays import check_curves, check_events, check_probabilities
 from simstudy.outcomes.follow_up import FollowUp
+from simstudy.outcomes.status import Status
 from simstudy.outcomes.timed import TimedObservations
 
 _BLOCK = 2**21  # weights, over rows and times, that are made at once
@@ -42,6 +44,63 @@ def brier(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
     return float(brier_over_time(seen, survival[:, None], np.array([horizon], dtype=float))[0])
 
 
+def ipa(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float) -> float:
+    """The index of prediction accuracy (IPA), or scaled Brier score, at a horizon.
+
+    It is 1 - `brier` / the Brier score of these patients' own Kaplan-Meier estimate.
+
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    survival : array-like of shape (n,)
+        The predicted probability of being event-free at the horizon.
+    horizon : float
+        The time at which the predictions are judged.
+
+    Returns
+    -------
+    float
+        1 is perfect, 0 is no better than the null model, and below 0 is worse.
+
+    Examples
+    --------
+    >>> ipa([1, 2, 3, 4], [1, 1, 1, 0], [0.25, 0.25, 0.75, 0.75], horizon=2)
+    0.75
+    """
+    seen = FollowUp(time, event)
+    risk = 1 - check_probabilities(survival, seen.rows)
+    if not seen.supports(horizon):
+        return np.nan
+    status = seen.at_horizon(horizon)
+    return weighted.ipa(status, risk, status.overall_risk)
+
+
+def binary_ipa(event: ArrayLike, probability: ArrayLike) -> float:
+    """`ipa` for a binary outcome. The null model gives everyone the prevalence.
+
+    Parameters
+    ----------
+    event : array-like of shape (n,)
+        True, or 1, for the positive class.
+    probability : array-like of shape (n,)
+        The predicted probability of the positive class.
+
+    Returns
+    -------
+    float
+        1 is perfect, 0 is no better than the null model, and below 0 is worse.
+
+    Examples
+    --------
+    >>> binary_ipa([1, 1, 0, 0], [0.75, 0.75, 0.25, 0.25])
+    0.75
+    """
+    status = Status.of(check_events(event))
+    risk = check_probabilities(probability, len(status.case))
+    return weighted.ipa(status, risk, status.overall_risk)
+
+
 def brier_curve(
     time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike
 ) -> NDArray:
@@ -67,17 +126,8 @@ def brier_curve(
     [0.0, 0.25]
     """
     seen = FollowUp(time, event)
-    survival = np.asarray(survival, dtype=float)
     times = np.asarray(times, dtype=float)
-    if survival.shape != (seen.rows, len(times)):
-        raise InputError(
-            f"there are {seen.rows} rows and {len(times)} times, but predictions of shape "
-            f"{survival.shape}"
-        )
-    if survival.size and not 0 <= survival.min() <= survival.max() <= 1:
-        for column in survival.T:
-            check_probabilities(column, seen.rows)
-    return brier_over_time(seen, survival, times)
+    return brier_over_time(seen, check_curves(survival, seen.rows, len(times)), times)
 
 
 def integrated_brier(

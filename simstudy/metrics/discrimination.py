@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.outcomes.arrays import check_risks
+from simstudy.core.errors import InputError
+from simstudy.outcomes.arrays import check_curves, check_risks
 from simstudy.outcomes.follow_up import FollowUp
 
 
@@ -64,6 +65,40 @@ def uno_c(time: ArrayLike, event: ArrayLike, risk: ArrayLike, tau: float | None 
     if tau is None:
         return seen.concordance_until(risk, np.inf)
     return seen.concordance_until(risk, tau) if seen.supports(tau) else np.nan
+
+
+def antolini_c(time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike) -> float:
+    """Antolini's time-dependent C-index, for survival curves that may cross.
+
+    It is Harrell's, with each pair ranked by its predicted survival at the time of its first event.
+
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    survival : array-like of shape (n, len(times))
+        The predicted probability of being event-free at each time.
+    times : array-like
+        Rising times. An event takes the latest that is not after it, or else the first. So the
+        distinct event times give the exact index.
+
+    Returns
+    -------
+    float
+        From 0 to 1, where chance is 0.5. Equal predictions count half.
+
+    Examples
+    --------
+    >>> antolini_c([1, 2, 3], [1, 1, 0], [[0.5, 0.4], [0.9, 0.1], [0.8, 0.7]], times=[1, 2])
+    1.0
+    """
+    seen = FollowUp(time, event)
+    times = np.asarray(times, dtype=float)
+    if times.ndim != 1 or not len(times) or not (np.diff(times) > 0).all():
+        raise InputError("times must rise, and there must be one or more")
+    survival = check_curves(survival, seen.rows, len(times))
+    starts = np.array([seen.aligned(each) for each in times[1:]])
+    return seen.concordance_by_period(-survival.T, np.nextafter(starts, -np.inf))
 
 
 def auc(time: ArrayLike, event: ArrayLike, risk: ArrayLike, horizon: float) -> float:

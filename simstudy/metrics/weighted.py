@@ -45,6 +45,13 @@ def brier(status: Status, risk: NDArray) -> float:
     return float(mean_squared_error(*(each[:, None] for each in (*status, risk)))[0])
 
 
+def ipa(status: Status, risk: NDArray, null_risk: float) -> float:
+    """One less the Brier score over that of giving every row the null model's risk."""
+    if not 0 < null_risk < 1:
+        return undefined("the null model has no error to scale the Brier score by")
+    return 1 - brier(status, risk) / brier(status, np.full(len(risk), null_risk))
+
+
 def log_loss(status: Status, risk: NDArray, bound: float = 1e-4) -> float:
     """Minus the mean of case × log(risk) + control × log(1 - risk).
 

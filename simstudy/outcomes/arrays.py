@@ -86,6 +86,19 @@ def check_probabilities(probability: ArrayLike, rows: int) -> NDArray:
     return probability
 
 
+def check_curves(survival: ArrayLike, rows: int, times: int) -> NDArray:
+    """One probability for each row and time."""
+    survival = np.asarray(survival, dtype=float)
+    if survival.shape != (rows, times):
+        raise InputError(
+            f"there are {rows} rows and {times} times, but predictions of shape {survival.shape}"
+        )
+    if survival.size and not 0 <= survival.min() <= survival.max() <= 1:
+        for column in survival.T:
+            check_probabilities(column, rows)
+    return survival
+
+
 def require_rows(valid: NDArray[np.bool_], values: NDArray, rule: str) -> None:
     """Refuse the first row, counted from 1, that breaks a rule."""
     if not valid.all():

@@ -13,8 +13,9 @@ from simstudy.kernels.ranks.ties import aligned
 from simstudy.outcomes.arrays import check_survival
 from simstudy.outcomes.censoring_weights import Uncensored, UncensoredByCovariates
 from simstudy.outcomes.status import GroupShares, Status, concordant_share
-from simstudy.outcomes.timed import TimedObservations
+from simstudy.outcomes.timed import Periods, TimedObservations
 
+_MOST_PERIODS = 40
 _FEW_FOLLOWED = 100  # rows that censoring would spare until the horizon
 
 
@@ -139,6 +140,17 @@ class FollowUp(TimedObservations):
 
     def concordance(self, risk: NDArray) -> float:
         return concordant_share(self._count_pairs(risk, self.event), self.event)
+
+    @cached_property
+    def periods(self) -> Periods:
+        """With few distinct event times, each is a period."""
+        times = np.sort(self.time[self.event]) if self.event.any() else np.zeros(1)
+        ends = np.unique(times)
+        if len(ends) > _MOST_PERIODS:
+            levels = np.arange(1, _MOST_PERIODS + 1) / _MOST_PERIODS
+            ends = np.unique(np.quantile(times, levels, method="inverted_cdf"))
+        passed = np.append(0, np.searchsorted(times, ends, "right"))
+        return Periods(ends, times[(passed[:-1] + passed[1:]) // 2])
 
     def concordance_by_period(self, risks: NDArray, breaks: NDArray) -> float:
         periods = pairwise([-np.inf, *breaks, np.inf])

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from simstudy.kernels.ranks.concordance import PairCounts, count_all_pairs
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.status import Status, concordant_share
-from simstudy.outcomes.timed import TimedObservations
+from simstudy.outcomes.timed import Periods, TimedObservations
 
 
 class PeriodChances(NamedTuple):
     """What each patient may expect of each period of follow-up. Tables are periods by rows."""
 
-    middles: NDArray  # a time within each period
+    periods: Periods
     event: NDArray  # the chance of an observed event in it
     at_risk: NDArray  # the mean chance of being at risk during it
 
@@ -45,18 +45,22 @@ class ExpectedFollowUp(TimedObservations):
 
     def concordance(self, risk: NDArray) -> float:
         table = self._as_followed
-        return _concordance([self.rank(risk)] * len(table.middles), table)
+        return _concordance([self.rank(risk)] * len(table.event), table)
+
+    @property
+    def periods(self) -> Periods:
+        return self._as_followed.periods
 
     def concordance_by_period(self, risks: NDArray, breaks: NDArray) -> float:
         table = self._as_followed
-        asked = np.searchsorted(breaks, table.middles)
+        asked = np.searchsorted(breaks, table.periods.middles)
         return _concordance([self.rank(risks[period]) for period in asked], table)
 
     def concordance_until(self, risk: NDArray, horizon: float) -> float:
         if horizon not in self._until:
             self._until[horizon] = self._chances(horizon)
         table = self._until[horizon]
-        return _concordance([self.rank(risk)] * len(table.middles), table)
+        return _concordance([self.rank(risk)] * len(table.event), table)
 
     def _status(self, times: NDArray) -> Status:
         return Status.of(self._survival(times)).swapped()
@@ -84,6 +88,10 @@ class CompletedFollowUp(TimedObservations):
 
     def concordance(self, risk: NDArray) -> float:
         return self._observed.concordance(risk)
+
+    @property
+    def periods(self) -> Periods:
+        return self._observed.periods
 
     def concordance_by_period(self, risks: NDArray, breaks: NDArray) -> float:
         return self._observed.concordance_by_period(risks, breaks)

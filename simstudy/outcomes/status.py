@@ -40,6 +40,12 @@ class Status(NamedTuple):
         case = np.asarray(case, dtype=float)
         return cls(case, 1 - case)
 
+    @property
+    def overall_risk(self) -> float:
+        """The cases' share of the weight. With Kaplan-Meier's G, this is Kaplan-Meier's risk."""
+        total = self.case.sum() + self.control.sum()
+        return float(self.case.sum() / total) if total else np.nan
+
     def swapped(self) -> "Status":
         """For predictions of survival, in place of risk."""
         return Status(self.control, self.case)

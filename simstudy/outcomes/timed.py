@@ -1,6 +1,7 @@
 """What measures need of a sample's times to an event, whether they are drawn or expected."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,11 @@ from simstudy.kernels.ranks.ties import ROUNDING
 from simstudy.outcomes.status import GroupShares, Status
 
 _MOST_KEPT = 2**22  # weights, over rows and times, that are kept for other measures and models
+
+
+class Periods(NamedTuple):
+    ends: NDArray  # the first period starts at 0
+    middles: NDArray  # by which half of each period's events have happened
 
 
 class TimedObservations(ABC):
@@ -28,6 +34,11 @@ class TimedObservations(ABC):
     @abstractmethod
     def concordance_by_period(self, risks: NDArray, breaks: NDArray) -> float:
         """Harrell's C of a ranking that changes at the `breaks`. `risks` is periods by rows."""
+
+    @property
+    @abstractmethod
+    def periods(self) -> Periods:
+        """Short periods of follow-up, each with a small share of the observed events."""
 
     @abstractmethod
     def concordance_until(self, risk: NDArray, horizon: float) -> float:

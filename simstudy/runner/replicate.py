@@ -17,7 +17,7 @@ from simstudy.core.usercode import UserCode
 from simstudy.data.replicate import Replicate
 from simstudy.data.source import Source
 from simstudy.kernels.waiting import working_time
-from simstudy.outcomes import Predictor
+from simstudy.outcomes import NO_TIMES, Predictor
 from simstudy.runner import sandbox
 from simstudy.runner.provenance import require_same
 from simstudy.runner.store.records import Record, Records, Status
@@ -135,7 +135,12 @@ class Procedure:
             self.settings,
             reference=partial(fit, model.reference) if model.reference else None,
             held_out=partial(model.spec.held_out_predictions, fitted, data.train, seed),
+            further_times=self._further_times(self.settings),
         )
+
+    def _further_times(self, settings: MeasureSettings) -> NDArray:
+        asked = [each.times(settings) for each in self.measures.values() if each.times]
+        return np.concatenate([NO_TIMES, *asked], axis=None)
 
     def unscored(
         self, model: CellModel, replicate: int, data: Replicate | None, status: Status, reason: str

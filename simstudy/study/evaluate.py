@@ -13,17 +13,20 @@ from simstudy.core.spec import Number, Positive, Probability, Several, Spec, req
 from simstudy.core.usercode import UserCode
 from simstudy.data.design import main_effects
 from simstudy.data.sample import Schema
+from simstudy.metrics.utility import THRESHOLDS
 from simstudy.study.measures.assessment import MeasureSettings
 from simstudy.study.measures.axes import AXES
 from simstudy.study.measures.measure import Measure, Measures, Variable
 
 _CURVE_POINTS = 41
+_IN_ORDER = AfterValidator(lambda values: tuple(sorted(set(values))))
 _IMPLIED = {  # settings that ask for a measure
     "effects": "effects",
     "curve_until": "prediction_error",
     "threshold": "classification",
     "prevalence": "predictive_values",
     "delong": "delong",
+    "risk_thresholds": "net_benefit",
 }
 
 
@@ -79,16 +82,13 @@ def _threshold(value: Any) -> float | str | TargetSensitivity:
 class Evaluate(Spec):
     """The C-index is always measured. With no list, so is decile calibration if it can be."""
 
-    horizons: Annotated[
-        Several[Positive],
-        Field(max_length=200),
-        AfterValidator(lambda times: tuple(sorted(set(times)))),
-    ] = ()
+    horizons: Annotated[Several[Positive], Field(max_length=200), _IN_ORDER] = ()
     measures: Several[str] | None = None
     effects: Annotated[Several[str], AfterValidator(require_distinct)] = ()
     curve_until: Positive | None = None
     threshold: Annotated[Any, PlainValidator(_threshold)] | None = None
     prevalence: Probability | None = None
+    risk_thresholds: Annotated[Several[Probability], Field(max_length=200), _IN_ORDER] = ()
     delong: str | None = None  # the model that the others are tested against
     near_best: Positive | None = None
     custom: dict[
@@ -104,6 +104,7 @@ class Evaluate(Spec):
             times=tuple(np.linspace(0, until, _CURVE_POINTS).tolist()) if until else (),
             threshold=self.threshold or 0.5,
             prevalence=self.prevalence,
+            risk_thresholds=self.risk_thresholds or THRESHOLDS,
         )
 
     def chosen(self, known: Measures, knows_truth: bool = True) -> dict[str, Measure]:

@@ -57,6 +57,7 @@ class Plan(Spec):
         effects = [each.effect for each in self.targets.values() if each.effect]
         return stated.replace(
             curve_until=None,
+            risk_thresholds=(),
             near_best=None,
             horizons=[*stated.horizons, *horizons],
             measures=["effects" if name == POWER else name for name in self.targets],
@@ -85,7 +86,8 @@ class Plan(Spec):
 def _dimensions(stated: Evaluate, known: Measures) -> dict[str, tuple[str, ...]]:
     """Of everything that can be a target."""
     variables = (each for measure in known.values() for each in measure.variables)
-    dims = {each.name: each.dims for each in variables if len(each.dims) < 2} | {POWER: ("effect",)}
+    dims = {each.name: each.dims for each in variables if set(each.dims) <= {"horizon", "effect"}}
+    dims[POWER] = ("effect",)
     return dims | {name: ("horizon",) * each.per_horizon for name, each in stated.custom.items()}
 
 

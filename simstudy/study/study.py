@@ -31,7 +31,7 @@ _RESERVED = (
     *("status", "reason", "seconds", "train_rows", "train_events", "true_effect", "panel_true"),
     "is_oracle",
     *("cell", "model", "replicate", "repeat", "fold", "overlap"),
-    *("horizon", "decile", "effect", "patient", "time"),
+    *("horizon", "decile", "effect", "patient", "time", "risk_threshold"),
 )
 
 

@@ -15,12 +15,13 @@ from simstudy.outcomes import NO_TIMES, Predictions
 from simstudy.outcomes.arrays import survival_outcome
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.simulated import CompletedFollowUp, ExpectedFollowUp, PeriodChances
+from simstudy.outcomes.timed import Periods
 from simstudy.scenario.censoring import Censoring, CensoringLaw
 from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.scenario.formula import names_in
 from simstudy.scenario.hazards import ChangingHazard, Hazard
 from simstudy.scenario.law import Drawn, Law, Stream
-from simstudy.scenario.outcomes.survival_periods import Opponents, Periods
+from simstudy.scenario.outcomes.survival_periods import Opponents, chances_in, cut_into_periods
 from simstudy.scenario.risk import true_effect
 
 _ROUGH_ROWS = 13  # as a power of two: reference patients for what need not be exact
@@ -54,7 +55,7 @@ class SurvivalLaw(Law):
         if self._hazards_cross:
             ends = self.periods.ends
             by_all = self.hazard.cumulative(patients, np.append(ends, times))  # in one slow pass
-            uncensored = self.periods.chances(by_all[:, : len(ends)], 1.0)
+            uncensored = chances_in(self.periods, by_all[:, : len(ends)], 1.0)
             risk = self._opponents.log_odds_of_failing_first(uncensored)
             cumulative = by_all[:, len(ends) :]
         else:
@@ -118,13 +119,13 @@ class SurvivalLaw(Law):
         law = self if until is None else self._followed_until(until)
         ends, middles = law.periods
         followed = law.censoring.chance_followed(patients, middles[:, None])
-        return law.periods.chances(law.hazard.cumulative(patients, ends), followed)
+        return chances_in(law.periods, law.hazard.cumulative(patients, ends), followed)
 
     @cached_property
     def periods(self) -> Periods:
         cases = self._cases_among(*self._rough_reference())
         breaks = [*self.hazard.steps, *self.censoring.scheme.closings]
-        return Periods.of(cases.time, cases.observed(self.censoring), breaks)
+        return cut_into_periods(cases.time, cases.observed(self.censoring), breaks)
 
     @property
     def ranking_periods(self) -> NDArray:

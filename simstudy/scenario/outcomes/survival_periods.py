@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.outcomes.simulated import PeriodChances
+from simstudy.outcomes.timed import Periods
 
 # The share of the observed events that has happened by each period's end. The periods are shortest
 # at the start, where those at highest risk fail, and at the end, where few are still followed.
@@ -14,32 +15,28 @@ _LEVELS = np.minimum((1 - np.cos(np.linspace(0, np.pi, 25)[1:])) / 2, 0.9995)
 _HIGHEST_HAZARD = 1e100  # cumulative: it keeps the differences finite
 
 
-class Periods(NamedTuple):
-    ends: NDArray  # the first period starts at 0
-    middles: NDArray  # by which half of each period's events have happened
+def cut_into_periods(time: NDArray, chance: NDArray, breaks: Iterable[float]) -> Periods:
+    """From event times with their chances of being seen. A period also ends at each break."""
+    order = np.argsort(time)
+    time = np.append(0, time[order])
+    happened = np.append(0, np.cumsum(chance[order] + 1e-300))
+    happened /= happened[-1]
+    ends = np.interp(_LEVELS, happened, time)
+    ends = np.union1d(ends, [each for each in breaks if 0 < each < ends[-1]])
+    by_edge = np.interp(np.append(0, ends), time, happened)
+    return Periods(ends, np.interp((by_edge[:-1] + by_edge[1:]) / 2, happened, time))
 
-    @staticmethod
-    def of(time: NDArray, chance: NDArray, breaks: Iterable[float]) -> "Periods":
-        """From event times with their chances of being seen. A period also ends at each break."""
-        order = np.argsort(time)
-        time = np.append(0, time[order])
-        happened = np.append(0, np.cumsum(chance[order] + 1e-300))
-        happened /= happened[-1]
-        ends = np.interp(_LEVELS, happened, time)
-        ends = np.union1d(ends, [each for each in breaks if 0 < each < ends[-1]])
-        by_edge = np.interp(np.append(0, ends), time, happened)
-        return Periods(ends, np.interp((by_edge[:-1] + by_edge[1:]) / 2, happened, time))
 
-    def chances(self, cumulative: NDArray, followed: NDArray | float) -> PeriodChances:
-        """From each patient's cumulative hazard at the ends, and their G at the middles.
+def chances_in(periods: Periods, cumulative: NDArray, followed: NDArray | float) -> PeriodChances:
+    """From each patient's cumulative hazard at the ends, and their G at the middles.
 
-        `cumulative` is patients by periods, and `followed` broadcasts to periods by patients.
-        """
-        by_edge = np.zeros((len(self.ends) + 1, len(cumulative)))
-        np.minimum(cumulative.T, _HIGHEST_HAZARD, out=by_edge[1:])
-        hazard = np.maximum(by_edge[1:] - by_edge[:-1], 1e-100)
-        event = np.exp(-by_edge[:-1]) * -np.expm1(-hazard) * followed
-        return PeriodChances(self.middles, event, event / hazard)
+    `cumulative` is patients by periods, and `followed` broadcasts to periods by patients.
+    """
+    by_edge = np.zeros((len(periods.ends) + 1, len(cumulative)))
+    np.minimum(cumulative.T, _HIGHEST_HAZARD, out=by_edge[1:])
+    hazard = np.maximum(by_edge[1:] - by_edge[:-1], 1e-100)
+    event = np.exp(-by_edge[:-1]) * -np.expm1(-hazard) * followed
+    return PeriodChances(periods, event, event / hazard)
 
 
 class Opponents(NamedTuple):

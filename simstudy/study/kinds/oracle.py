@@ -26,4 +26,4 @@ class OracleSpec(ModelSpec):
         return replicate.truth
 
     def held_out_predictions(self, model: Any, train: Sample, seed: int) -> Predictions:
-        return model.predictions(train.X, NO_TIMES)
+        return model.predictions(train.true_X, NO_TIMES)

@@ -11,8 +11,11 @@ from numpy.typing import NDArray
 from simstudy.core.errors import InputError
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.data.replicate import Once, Replicate, Truth
+from simstudy.metrics.utility import THRESHOLDS
 from simstudy.models.pipeline.imputation import Imputer
-from simstudy.outcomes import Predictions, Predictor
+from simstudy.outcomes import NO_TIMES, Predictions, Predictor
+
+_MOST_AHEAD = 2**22  # predictions, over rows and times, that are made before a measure asks
 
 
 class Unavailable(Exception):
@@ -27,6 +30,7 @@ class MeasureSettings(NamedTuple):
     times: tuple[float, ...] = ()  # of a prediction-error curve
     threshold: Any = 0.5
     prevalence: Any = None
+    risk_thresholds: tuple[float, ...] = THRESHOLDS  # of a decision curve
 
 
 class Assessment:
@@ -59,6 +63,7 @@ class Assessment:
         settings: MeasureSettings,
         reference: Callable[[], Predictor] | None = None,
         held_out: Callable[[], Predictions] | None = None,
+        further_times: NDArray = NO_TIMES,
     ) -> None:
         if replicate.test.patient_count < FEWEST_PATIENTS and replicate.test.patients is not None:
             raise InputError("the split tests under five patients, whose scores would be their own")
@@ -70,7 +75,14 @@ class Assessment:
         self.once = Once()
         self._reference = reference
         self._held_out = held_out
-        self.predicted = self.predict(self.sample.X, self.horizons)
+        # The oracle knows the values that are missing.
+        self._rows = self.sample.true_X if model is replicate.truth else self.sample.X
+        self._times = self.horizons
+        if 0 < len(further_times) * len(self._rows) <= _MOST_AHEAD:
+            self._times = np.union1d(self.horizons, further_times)
+        self._at_times = self.predicted = self.predict(self._rows, self._times)
+        if self._times is not self.horizons and self.predicted.probability is not None:
+            self.predicted = self.predicted._replace(probability=self.probability_at(self.horizons))
         self.risk = self.predicted.risk
 
     def predict(self, X: pd.DataFrame, times: NDArray) -> Predictions:
@@ -87,7 +99,10 @@ class Assessment:
 
     def probability_at(self, times: NDArray) -> NDArray:
         """The test rows' predicted probabilities at other times than the horizons."""
-        return probability_in(self.predict(self.sample.X, times))
+        if np.isin(times, self._times).all():
+            columns = np.searchsorted(self._times, times)
+            return probability_in(self._at_times).take(columns, axis=1)
+        return probability_in(self.predict(self._rows, times))
 
     def ranking(self, at_horizon: NDArray) -> NDArray:
         """What orders the test rows that have these predicted risks at a horizon."""
@@ -96,7 +111,7 @@ class Assessment:
     def risk_until(self, horizon: float) -> NDArray:
         """`risk`. Only the oracle can suit its ranking to a horizon, where hazards cross."""
         if self.model is self.replicate.truth:
-            return self.truth.ranking_until(self.sample.X, horizon)
+            return self.truth.ranking_until(self._rows, horizon)
         return self.risk
 
     def training_probability(self) -> NDArray:
@@ -157,7 +172,7 @@ class Assessment:
     @property
     def oracle(self) -> Predictions:
         return self.replicate.once(
-            "oracle", lambda: self.truth.predictions(self.sample.X, self.horizons)
+            "oracle", lambda: self.truth.predictions(self.sample.true_X, self.horizons)
         )
 
     @property

@@ -21,6 +21,7 @@ AXES = {
     "horizon": Axis(lambda settings: settings.horizons.tolist(), "horizons"),
     "effect": Axis(lambda settings: settings.effects, "effects"),
     "time": Axis(lambda settings: settings.times, "horizons"),
+    "risk_threshold": Axis(lambda settings: settings.risk_thresholds),
     "decile": Axis(lambda settings: range(1, DECILES + 1)),
     "patient": Axis(lambda settings: range(1, PANEL_SIZE + 1)),
     "false_positive_rate": Axis(lambda settings: FALSE_POSITIVE_RATES.tolist()),

@@ -37,6 +37,17 @@ def brier(test: Assessment) -> float:
     return weighted.brier(test.observed.status, test.probability)
 
 
+@MEASURES.single("ipa", "Scaled Brier score (IPA)", (), np.inf)
+def ipa(test: Assessment) -> float:
+    null_risk = test.replicate.null_sample.observed.status.overall_risk
+    return weighted.ipa(test.observed.status, test.probability, null_risk)
+
+
+@MEASURES.register("net_benefit", *common.net_benefit_variables(BINARY))
+def net_benefit(test: Assessment) -> tuple[Any, ...]:
+    return common.net_benefit(test, test.observed.status, test.probability)
+
+
 @MEASURES.register("calibration", *common.calibration_variables(BINARY))
 def calibration(test: Assessment) -> tuple[Any, ...]:
     def compare(group: np.ndarray) -> Deciles:

@@ -11,7 +11,9 @@ from simstudy.core.errors import undefined
 from simstudy.core.privacy import joined_groups
 from simstudy.kernels.ranks.calibration import quantile_groups
 from simstudy.metrics.deciles import DECILES, Deciles
+from simstudy.metrics.utility import decision_curve
 from simstudy.outcomes import Outcome
+from simstudy.outcomes.status import Status
 from simstudy.study.measures.assessment import Assessment, Unavailable, probability_in
 from simstudy.study.measures.measure import Measures, Variable
 
@@ -69,6 +71,19 @@ def calibration_error_variables(outcome: Outcome) -> list[Variable]:
         Variable("e50", "Median calibration error (E50)", dims, -np.inf),
         Variable("e90", "90th percentile of calibration error (E90)", dims, -np.inf),
     ]
+
+
+def net_benefit_variables(outcome: Outcome) -> list[Variable]:
+    dims = (*outcome.prediction_dims, "risk_threshold")
+    return [
+        Variable("net_benefit", "Net benefit", dims),
+        Variable("net_benefit_all", "Net benefit of treating all", dims),
+    ]
+
+
+def net_benefit(test: Assessment, status: Status, risk: NDArray) -> tuple[NDArray, NDArray]:
+    curve = decision_curve(status, risk, np.array(test.settings.risk_thresholds))
+    return curve.model, curve.treat_all
 
 
 def c_index(test: Assessment) -> float:

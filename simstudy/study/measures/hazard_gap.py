@@ -23,7 +23,7 @@ def c_index_gap(test: Assessment) -> float:
         return test.observed.concordance_by_period(_hazards(survival), ends[:-1])
 
     def of_oracle() -> float:
-        survival = probability_in(test.truth.predictions(test.sample.X, ends))
+        survival = probability_in(test.truth.predictions(test.sample.true_X, ends))
         return max(common.oracle_c_index(test), by_hazard(survival))
 
     of_model = common.c_index(test)

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from simstudy.study.measures.assessment import Assessment
+from numpy.typing import ArrayLike
+
+from simstudy.study.measures.assessment import Assessment, MeasureSettings
 
 
 class Variable(NamedTuple):
@@ -26,6 +28,8 @@ class Measure:
     compute: Callable[[Assessment], Any]
     variables: tuple[Variable, ...]
     needs_truth: bool = False
+    # The times, besides the horizons, at which it will ask for predictions. One call serves all.
+    times: Callable[[MeasureSettings], ArrayLike] | None = None
 
 
 class Measures(dict[str, Measure]):
@@ -41,12 +45,16 @@ class Measures(dict[str, Measure]):
         return any(dim in variable.dims for each in self.values() for variable in each.variables)
 
     def register(
-        self, name: str, *variables: Variable, needs_truth: bool = False
+        self,
+        name: str,
+        *variables: Variable,
+        needs_truth: bool = False,
+        times: Callable[[MeasureSettings], ArrayLike] | None = None,
     ) -> Callable[[Callable[[Assessment], Any]], Callable[[Assessment], Any]]:
         """A decorator for a function of an `Assessment`."""
 
         def add(compute: Callable[[Assessment], Any]) -> Callable[[Assessment], Any]:
-            self[name] = Measure(compute, variables, needs_truth)
+            self[name] = Measure(compute, variables, needs_truth, times)
             return compute
 
         return add

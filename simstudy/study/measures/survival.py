@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from simstudy.metrics.deciles import survival_deciles
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.status import Status
 from simstudy.study.measures import common
-from simstudy.study.measures.assessment import Assessment
+from simstudy.study.measures.assessment import Assessment, MeasureSettings
 from simstudy.study.measures.hazard_gap import c_index_gap
 from simstudy.study.measures.measure import Variable
 
@@ -43,6 +44,16 @@ def uno_c(test: Assessment) -> list[float]:
     ]
 
 
+@MEASURES.single("antolini_c", "Antolini's C", (), np.inf)
+def antolini_c(test: Assessment) -> float:
+    """A model with no survival curves has one ranking for all times, and so Harrell's C."""
+    if test.predicted.probability is None:
+        return common.c_index(test)
+    ends, middles = test.observed.periods
+    rankings = [test.ranking(-survival) for survival in test.probability_at(middles).T]
+    return test.observed.concordance_by_period(np.array(rankings), ends[:-1])
+
+
 @MEASURES.single("auc", "Time-dependent AUC", HORIZON, np.inf)
 def auc(test: Assessment) -> list[float]:
     """Rank by the predicted risk at each horizon, where there is one, since rankings can change."""
@@ -62,10 +73,41 @@ def brier(test: Assessment) -> list[float]:
     return _at_each_horizon(test, weighted.brier)
 
 
-@MEASURES.single("integrated_brier", "Integrated Brier score", HORIZON, -np.inf)
+@MEASURES.single("ipa", "Scaled Brier score (IPA)", HORIZON, np.inf)
+def ipa(test: Assessment) -> list[float]:
+    def at(survival: NDArray, horizon: float) -> float:
+        null_risk = test.replicate.null_sample.observed.at_horizon(horizon).overall_risk
+        return weighted.ipa(test.observed.at_horizon(horizon), 1 - survival, null_risk)
+
+    return [
+        at(survival, horizon) if test.observed.supports(horizon) else np.nan
+        for survival, horizon in test.by_horizon
+    ]
+
+
+@MEASURES.register("net_benefit", *common.net_benefit_variables(SURVIVAL))
+def net_benefit(test: Assessment) -> tuple[Any, ...]:
+    unsupported = np.full((2, len(test.settings.risk_thresholds)), np.nan)
+    curves = _at_each_horizon(test, partial(common.net_benefit, test), unsupported)
+    return tuple(zip(*curves, strict=True))
+
+
+def _integration_times(horizon: float) -> NDArray:
+    return np.linspace(0, horizon, _INTEGRATION_TIMES)
+
+
+def _all_integration_times(settings: MeasureSettings) -> list[NDArray]:
+    return [_integration_times(horizon) for horizon in settings.horizons]
+
+
+@MEASURES.register(
+    "integrated_brier",
+    Variable("integrated_brier", "Integrated Brier score", HORIZON, -np.inf),
+    times=_all_integration_times,
+)
 def integrated_brier(test: Assessment) -> list[float]:
     def up_to(horizon: float) -> float:
-        times = np.linspace(0, horizon, _INTEGRATION_TIMES)
+        times = _integration_times(horizon)
         curve = brier_over_time(test.observed, test.probability_at(times), times)
         return mean_over_time(curve, times)
 
@@ -103,6 +145,7 @@ def ici(test: Assessment) -> tuple[Any, ...]:
     Variable(
         "null_prediction_error", "Brier score of the training data's Kaplan-Meier curve", ("time",)
     ),
+    times=attrgetter("times"),
 )
 def prediction_error(test: Assessment) -> tuple[Any, ...]:
     times = np.array(test.settings.times)

@@ -1,0 +1,119 @@
+"""Net benefit and decision curves: whether acting on a model's risks does more good than harm."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from simstudy.core.errors import InputError
+from simstudy.outcomes.arrays import check_events, check_probabilities
+from simstudy.outcomes.follow_up import FollowUp
+from simstudy.outcomes.status import Status
+
+THRESHOLDS = tuple(percent / 100 for percent in (1, 2, 3, 4, *range(5, 100, 5)))
+
+
+class DecisionCurve(NamedTuple):
+    """Net benefit at each threshold, in true positives per patient. Treating nobody has 0.
+
+    Parameters
+    ----------
+    thresholds : ndarray
+        The risks from which a patient is treated.
+    model, treat_all : ndarray
+        The net benefit of treating by the predictions, and of treating everybody.
+
+    Examples
+    --------
+    >>> binary_net_benefit([0, 1], [0.1, 0.9], [0.5]).treat_all.tolist()
+    [0.0]
+    """
+
+    thresholds: NDArray
+    model: NDArray
+    treat_all: NDArray
+
+
+def net_benefit(
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    horizon: float,
+    thresholds: ArrayLike = THRESHOLDS,
+) -> DecisionCurve:
+    """Net benefit at a horizon, weighted for censoring.
+
+    Those whose predicted risk is at least a threshold p are treated. The net benefit is the share
+    of all patients who are true positives, less p / (1 - p) times the share who are false ones.
+
+    Parameters
+    ----------
+    time, event : array-like of shape (n,)
+        Each patient's follow-up, and whether it ended in the event.
+    survival : array-like of shape (n,)
+        The predicted probability of being event-free at the horizon.
+    horizon : float
+        The time at which the predictions are judged.
+    thresholds : array-like, optional
+        Risks between 0 and 1. By default, 1% to 5%, and then every 5% up to 95%.
+
+    Returns
+    -------
+    DecisionCurve
+        Higher is better.
+
+    Examples
+    --------
+    >>> net_benefit([1, 2, 3, 4], [1, 1, 1, 0], [0.2, 0.9, 0.5, 0.9], 2, [0.2]).model.tolist()
+    [0.1875]
+    """
+    seen = FollowUp(time, event)
+    risk = 1 - check_probabilities(survival, seen.rows)
+    thresholds = _checked(thresholds)
+    if not seen.supports(horizon):
+        return DecisionCurve(thresholds, *np.full((2, len(thresholds)), np.nan))
+    return decision_curve(seen.at_horizon(horizon), risk, thresholds)
+
+
+def binary_net_benefit(
+    event: ArrayLike, probability: ArrayLike, thresholds: ArrayLike = THRESHOLDS
+) -> DecisionCurve:
+    """`net_benefit` for a binary outcome.
+
+    Parameters
+    ----------
+    event : array-like of shape (n,)
+        True, or 1, for the positive class.
+    probability : array-like of shape (n,)
+        The predicted probability of the positive class.
+    thresholds : array-like, optional
+        Risks between 0 and 1. By default, 1% to 5%, and then every 5% up to 95%.
+
+    Returns
+    -------
+    DecisionCurve
+        Higher is better.
+
+    Examples
+    --------
+    >>> binary_net_benefit([1, 1, 0, 0], [0.8, 0.1, 0.5, 0.1], [0.2]).model.tolist()
+    [0.1875]
+    """
+    event = check_events(event)
+    risk = check_probabilities(probability, len(event))
+    return decision_curve(Status.of(event), risk, _checked(thresholds))
+
+
+def decision_curve(status: Status, risk: NDArray, thresholds: NDArray) -> DecisionCurve:
+    """For outcomes of any kind, drawn or expected, and predictions that are checked."""
+    harm = thresholds / (1 - thresholds)
+    treated = risk >= thresholds[:, None] - 1e-12  # 1 - 0.8 falls just short of 0.2
+    by_model = (treated @ status.case - harm * (treated @ status.control)) / len(risk)
+    return DecisionCurve(thresholds, by_model, status.case.mean() - harm * status.control.mean())
+
+
+def _checked(thresholds: ArrayLike) -> NDArray:
+    thresholds = np.ravel(thresholds).astype(float)
+    if not ((thresholds > 0) & (thresholds < 1)).all():
+        raise InputError("thresholds should be risks strictly between 0 and 1")
+    return thresholds

@@ -82,6 +82,11 @@ def test_where_hazards_cross_no_model_beats_the_oracle(sampling, rows):
         assert (found[name].idxmax("model") == "oracle").all()
 
 
+def test_the_gap_to_the_oracle_is_the_same_with_no_horizon():
+    design = SURGERY.replace(n_train=200, test_sampling="expected", n_test=256)
+    assert means(design, {"oracle": "oracle"}, [], ["c_index_gap"], 1)["c_index_gap"] == 0
+
+
 def test_the_expected_concordance_of_two_arms_is_its_closed_form():
     """The treated fail first in a share r / (1 + r) of the pairs across arms. Half are within."""
     design = Scenario(

@@ -4,11 +4,13 @@ Of two patients at risk, the one with the higher hazard just then is the likelie
 highest C-index is that of ranking by the true hazard, afresh in each period.
 """
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.study.measures import common
-from simstudy.study.measures.assessment import Assessment, probability_in
+from simstudy.study.measures.assessment import Assessment, Unavailable, probability_in
 
 _LOWEST_SURVIVAL = 1e-300
 
@@ -27,7 +29,7 @@ def c_index_gap(test: Assessment) -> float:
         return max(common.oracle_c_index(test), by_hazard(survival))
 
     of_model = common.c_index(test)
-    if test.predicted.probability is not None:
+    with suppress(Unavailable):  # a model with no survival curves has only its one ranking
         of_model = max(of_model, by_hazard(test.probability_at(ends)))
     return test.replicate.once("oracle's C by period", of_oracle) - of_model
 

@@ -15,7 +15,7 @@ from simstudy.metrics.deciles import survival_deciles
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.status import Status
 from simstudy.study.measures import common
-from simstudy.study.measures.assessment import Assessment, MeasureSettings
+from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
 from simstudy.study.measures.hazard_gap import c_index_gap
 from simstudy.study.measures.measure import Variable
 
@@ -47,10 +47,11 @@ def uno_c(test: Assessment) -> list[float]:
 @MEASURES.single("antolini_c", "Antolini's C", (), np.inf)
 def antolini_c(test: Assessment) -> float:
     """A model with no survival curves has one ranking for all times, and so Harrell's C."""
-    if test.predicted.probability is None:
-        return common.c_index(test)
     ends, middles = test.observed.periods
-    rankings = [test.ranking(-survival) for survival in test.probability_at(middles).T]
+    try:
+        rankings = [test.ranking(-survival) for survival in test.probability_at(middles).T]
+    except Unavailable:
+        return common.c_index(test)
     return test.observed.concordance_by_period(np.array(rankings), ends[:-1])
 
 

@@ -19,6 +19,7 @@ from simstudy.outcomes import BINARY, SURVIVAL
 from simstudy.study.kinds.survival import ForestSpec
 
 TABLES = 300
+TABLES_FOR_TERMS = 1_000
 TREES = 50  # fewer than `explore` grows. The forest only nominates terms, and a test decides.
 
 
@@ -37,6 +38,7 @@ DESIGNS = {
     "8 covariates": Design(250, (-0.5, 0.4, 0.3, 0.2, 0, 0, 0, 0), 3, correlation=0.4),
     "Skewed": Design(200, (0.4, 0.4, -0.3, 0), 3, skewed=True),
     "Ties, few events": Design(400, (0.7, 0.5, 0.3, 0), 0.4, time_step=0.02),
+    "Skewed, 120 rows": Design(120, (0.3, 0.3, 0, 0, 0.2), 2, correlation=0.3, skewed=True),
     "25% missing": Design(200, (0, 0.7, 0.3), 3, correlation=0.5, missing=0.25),
 }
 
@@ -73,7 +75,6 @@ def judge(design: Design, seed: int) -> Hits:
     hazard = ratios(Cox(), sample, seed)
     odds = ratios(Logistic(), binary, seed)
     tests = schoenfeld_test(Cox().fit(X, sample.y), X, sample.y)["adjusted_p"]
-    guided = GuidedCox(n_estimators=TREES, random_state=seed).fit(X, sample.y)
     noise = Sample(X, generator.permutation(sample.y), SURVIVAL)
     scores = concordance_scores(concordances(ForestSpec(n_estimators=TREES), noise, seed))
     return {
@@ -81,15 +82,22 @@ def judge(design: Design, seed: int) -> Hits:
         "Covers an odds ratio": covers(odds["lower"], odds["upper"], truth),
         "Rejects proportional hazards": tests.iloc[-1] < 0.05,
         "Names a covariate as not proportional": (tests.iloc[:-1] < 0.05).any(),
-        "Suggests a term": bool(confirmed_terms(guided, sample, X)),
         "The forest beats chance, on noise": scores.beats_chance,
     }
+
+
+def suggests_a_term(design: Design, seed: int) -> bool:
+    sample, _ = draw_samples(design, np.random.default_rng([6, seed]))
+    X = Imputer().fit_transform(sample.X)
+    guided = GuidedCox(n_estimators=TREES, random_state=seed).fit(X, sample.y)
+    return bool(confirmed_terms(guided, sample, X))
 
 
 def rates_of(design: Design) -> Hits:
     with warnings.catch_warnings(action="ignore"):
         tables = [judge(design, seed) for seed in range(TABLES)]
-    return {row: [each[row] for each in tables] for row in tables[0]}
+        terms = [suggests_a_term(design, seed) for seed in range(TABLES_FOR_TERMS)]
+    return {row: [each[row] for each in tables] for row in tables[0]} | {"Suggests a term": terms}
 
 
 def main() -> None:

@@ -52,9 +52,8 @@ class Columns:
         if isinstance(X, pd.DataFrame) and self.named and tuple(X.columns) != self.names:
             X = take_columns(X.rename(columns=str), self.names)
         if self.factors:
-            X = pd.DataFrame(X, columns=self.names, copy=True)
-            for name, factor in self.factors.items():
-                X[name] = _level_numbers(X[name], factor)
+            frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=self.names)
+            X = np.transpose([self._numbers(column) for _, column in frame.items()])
         values = np.ascontiguousarray(_matrix(X).T)
         if len(values) != len(self.names):
             raise InputError(f"X has {len(values)} columns, but training had {len(self.names)}")
@@ -63,6 +62,11 @@ class Columns:
                 valid = ~np.isinf(column) if allow_gaps else np.isfinite(column)
                 require_rows(valid, column, f"{name} must be present and finite")
         return values
+
+    def _numbers(self, column: pd.Series) -> NDArray:
+        if column.name in self.factors:
+            return _level_numbers(column, self.factors[str(column.name)])
+        return column.to_numpy(dtype=float, na_value=np.nan)
 
     def frame(self, values: NDArray) -> pd.DataFrame:
         """The reverse of `values`."""
@@ -115,13 +119,15 @@ def _learn_factor(column: pd.Series, name: str) -> Factor:
     if column.dtype.kind in "mM":
         raise InputError(f"{name} holds dates or durations. Turn it into a number first.")
     declared = pd.Categorical(column)
-    seen = declared.remove_unused_categories()
-    counts = np.bincount(seen.codes[seen.codes >= 0], minlength=1)
-    return Factor(seen.categories, int(counts.argmax()), declared.categories)
+    counts = np.bincount(declared.codes.astype(int) + 1, minlength=len(declared.categories) + 1)[1:]
+    seen = counts > 0
+    commonest = int(counts[seen].argmax()) if seen.any() else 0
+    return Factor(declared.categories[seen], commonest, declared.categories)
 
 
 def _level_numbers(column: pd.Series, factor: Factor) -> NDArray:
-    numbers = np.where(column.isna(), np.nan, factor.levels.get_indexer(column))
+    coded = column.array if column.dtype == "category" else pd.Categorical(column)
+    numbers = np.append(factor.levels.get_indexer(coded.categories), np.nan)[coded.codes]
     unseen = numbers < 0
     if not unseen.any():
         return numbers

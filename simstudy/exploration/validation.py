@@ -3,11 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+from scipy.special import stdtrit
 
-from simstudy.analysis.significance import ALPHA, p_values
-from simstudy.analysis.summaries import describe
+from simstudy.analysis.significance import ALPHA
 from simstudy.cohort.splitting import KFold
 from simstudy.data.folds import cross_validate, stratified_folds
 from simstudy.data.sample import Sample
@@ -37,12 +36,16 @@ def fit_by_fold(spec: ModelSpec, sample: Sample, seed: int) -> list[HeldOut]:
     return list(cross_validate(stratified_folds(sample.y["event"], _FOLDS, seed), fit))
 
 
-def concordance_scores(by_fold: ArrayLike) -> ForestScores:
+def concordance_scores(by_fold: list[float]) -> ForestScores:
     """Not out of bag, since leaving one patient out moves the prediction against that patient."""
-    excess = np.subtract(by_fold, 0.5)
-    summary = describe(xr.DataArray(excess, {"overlap": KFold(len(excess)).overlap}, ["replicate"]))
-    beats_chance = summary["mean"] > 0 and p_values(summary) / 2 < ALPHA
-    return ForestScores(held_out=0.5 + summary["mean"].item(), beats_chance=bool(beats_chance))
+    by_fold = [each for each in by_fold if not np.isnan(each)]
+    if len(by_fold) < 2:
+        return ForestScores(held_out=by_fold[0] if by_fold else np.nan, beats_chance=False)
+    count = len(by_fold)
+    mean = float(np.mean(by_fold))
+    error = np.std(by_fold, ddof=1) * np.sqrt(1 / count + KFold(count).overlap)
+    lower = mean - stdtrit(count - 1, 1 - ALPHA) * error
+    return ForestScores(held_out=mean, beats_chance=bool(lower > 0.5))
 
 
 def concordances(spec: ModelSpec, sample: Sample, seed: int) -> list[float]:

@@ -70,10 +70,19 @@ def fit(design: NDArray, likelihood: Likelihood) -> Fit:
     return standard.in_units(scale, kept)
 
 
-def score_test(design: NDArray, likelihood: Likelihood) -> tuple[float, int]:
-    """The chi-squared statistic that no term has an effect, and its degrees of freedom."""
-    *_, start = _start(design, likelihood)
-    return float(start.score @ np.linalg.solve(start.information, start.score)), len(start.score)
+def score_test(
+    design: NDArray, likelihood: Likelihood, risk: NDArray | None = None
+) -> tuple[float, int]:
+    """The chi-squared statistic that no term has an effect, and the number of terms.
+
+    If `risk` is the linear predictor of a smaller fit, the test is that the terms add nothing.
+    """
+    terms, *_, start = _start(design, likelihood)
+    if risk is None:
+        return float(start.score @ np.linalg.solve(start.information, start.score)), len(terms)
+    at = likelihood.evaluate(risk[likelihood.order], terms)
+    score = terms @ at.residuals
+    return float(score @ np.linalg.pinv(information(terms, at)) @ score), len(terms)
 
 
 def point_at(

@@ -132,16 +132,22 @@ class GuidedCox(SurvivalEstimator):
     ) -> list[Suggestion]:
         """Forward selection: add the nominated term of the smallest p, for as long as it passes."""
 
-        def fit_with(terms: list[Term]) -> newton.Fit:
-            design = Design.learn(self.columns_, values, **_settings(terms))
-            return newton.fit(design.matrix(values)[1], risk_sets)
+        def matrix_with(terms: list[Term]) -> NDArray:
+            return Design.learn(self.columns_, values, **_settings(terms)).matrix(values)[1]
 
+        events = np.count_nonzero(risk_sets.event)
         chosen: list[Suggestion] = []
-        current = fit_with([])
+        current = newton.fit(matrix_with([]), risk_sets)
         while nominated and len(chosen) < self.max_terms:
             added = [each.covariates for each in chosen]
-            fits = {term: fit_with([*added, term]) for term in nominated}
-            tests = [_test(term, current, fit, possible) for term, fit in fits.items()]
+            risk = matrix_with(added) @ current.coefficients
+            fits = {}
+            tests = []
+            for term in nominated:
+                matrix = matrix_with([*added, term])
+                fits[term] = newton.fit(matrix, risk_sets)
+                score, _ = newton.score_test(matrix, risk_sets, risk)
+                tests.append(_test(term, current, fits[term], score, events, possible))
             best = min(tests, key=lambda each: (each.p_value, -each.chi_squared))
             if best.p_value >= self.alpha:
                 break
@@ -154,10 +160,18 @@ class GuidedCox(SurvivalEstimator):
         return self.cox_.predictions(self.columns_.frame(values), times)
 
 
-def _test(term: Term, smaller: newton.Fit, larger: newton.Fit, possible: int) -> Suggestion:
-    """The adjusted likelihood-ratio test. A term that spoils a sound fit does not pass."""
+def _test(
+    term: Term, smaller: newton.Fit, larger: newton.Fit, score: float, events: int, possible: int
+) -> Suggestion:
+    """The weaker of the likelihood-ratio and the score test, adjusted.
+
+    One patient with an extreme covariate can carry the first by failing early, and the second by
+    lasting long, but not both. A term that spoils a sound fit does not pass.
+    """
     gain = 2 * (larger.log_likelihood - smaller.log_likelihood)
     df = int(np.count_nonzero(~larger.redundant) - np.count_nonzero(~smaller.redundant))
     if df <= 0 or (smaller.sound and not larger.sound):
         return Suggestion(term, gain, df, 1.0)
-    return Suggestion(term, gain, df, min(possible * chdtrc(df, max(gain, 0)), 1.0))
+    bartlett = max(1 - np.count_nonzero(~larger.redundant) / events, 0)  # as in a linear model
+    p_value = chdtrc(df, bartlett * max(min(gain, score), 0))
+    return Suggestion(term, gain, df, min(possible * p_value, 1.0))

@@ -18,6 +18,7 @@ from simstudy.exploration.explorer import EXPLORERS
 from simstudy.exploration.regression import ratios
 from simstudy.exploration.residuals import martingale_residuals, schoenfeld_test
 from simstudy.exploration.validation import concordance_scores, concordances
+from simstudy.kernels.regression.newton import score_test
 from simstudy.models import Cox, GuidedCox
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.follow_up import FollowUp
@@ -170,3 +171,10 @@ def test_an_outcome_needs_an_explorer_of_its_own(monkeypatch):
     monkeypatch.delitem(EXPLORERS, SURVIVAL)
     with pytest.raises(simstudy.InputError, match="a survival outcome cannot be explored"):
         simstudy.explore(TIED, **OUTCOME)
+
+
+def test_the_score_test_of_a_suggested_product_agrees_with_r():
+    X, y = TIED[["age", "nodes"]], outcome(TIED)
+    larger = X.assign(product=X["age"] * X["nodes"]).to_numpy(float)
+    score, _ = score_test(larger, SURVIVAL.likelihood(y), Cox().fit(X, y).predict(X))
+    assert score == pytest.approx(2.1931304, rel=1e-5)  # coxph, started at the smaller fit

@@ -149,7 +149,7 @@ def test_log_odds_ratios_are_recovered():
             "not a classifier",
         ),
         (
-            lambda: study(models={"m": "sklearn.linear_model:LogisticRegression"}),
+            lambda: study(models={"m": "sklearn.linear_model:LinearRegression"}),
             "not a model of survival",
         ),
         (lambda: Study(BINARY, evaluate={"measures": ["uno_c"]}), "not a measure of this outcome"),

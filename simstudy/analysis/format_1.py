@@ -34,6 +34,7 @@ _SPLITS = (
     "each split's training rows alone. Splits overlap, so standard errors have Nadeau and Bengio's "
     "correction, and more repeats do not shrink them to zero."
 )
+_MEDIANS = "A missing covariate was filled with its median or commonest level."
 _NARROW_INTERVALS = Caveat(
     text="These results keep the standard errors of release 0.1.0, which can be a quarter too "
     "small where the signal is weak. Run the comparison again before you quote a narrow win."
@@ -46,7 +47,10 @@ def facts(study: dict[str, Any], source: dict[str, Any]) -> SourceFacts:
     outcome = BINARY if is_binary else SURVIVAL
     shared = {"outcome": outcome.name, "words": outcome.words, "cohort": cohort}
     own = _of_table(study, source) if "data" in study else _of_scenario(study, source)
-    return SourceFacts.model_validate(shared | own)
+    found = SourceFacts.model_validate(shared | own)
+    if found.cohort and found.cohort.has_missing:
+        return found.model_copy(update={"method": f"{found.method} {_MEDIANS}"})
+    return found
 
 
 def _of_table(study: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:

@@ -29,6 +29,10 @@ METHOD = (
     "correction, enlarged for chance patterns that training and test rows share. More repeats do "
     "not shrink them to zero."
 )
+FILLING = (
+    "A missing covariate was filled with the training rows' median or commonest level, except in a "
+    "model that states another way to impute."
+)
 _FEWEST_EVENTS = 6
 _SCHEMES_OF_FIELD = {
     "folds": ["kfold"],
@@ -149,6 +153,8 @@ class Resampling(TableSpec, SourceSpec):
         scheme = self.scheme
         description = scheme.description(replicates // scheme.folds)
         method = METHOD.format(description)
+        if self.cohort.account.has_missing:
+            method = f"{method} {FILLING}"
         if censoring_terms(self.cohort) is not None:
             method = f"{method} {WEIGHTED_BY_COVARIATES}"
         return self.declare(

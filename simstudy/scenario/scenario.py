@@ -209,6 +209,8 @@ class Scenario(Population):
         method = METHOD
         if any(cell.test_sampling == "expected" for cell in cells):
             method = f"{METHOD} {EXPECTED_SCORING}"
+        if pilot and pilot.has_missing:
+            method = f"{method} The pilot's missing values were multiply imputed."
         return self.declare(
             method=method,
             time_unit=self.time_unit or (pilot.time_unit if pilot else None),

@@ -42,11 +42,6 @@ def _facts(account: Account, words: Words) -> Iterator[str]:
             f"In {listed(account.pooled)}, levels of fewer than {FEWEST_PATIENTS} patients are "
             f"pooled as {POOL}, or count as missing if even together they are so few."
         )
-    if account.has_missing:
-        yield (
-            "A missing covariate is filled with the training rows' median or commonest level, "
-            "unless a model sets its own impute."
-        )
 
 
 def _grouping(account: Account) -> Iterator[str]:

@@ -13,6 +13,7 @@ import speed
 import trees
 from threadpoolctl import threadpool_limits
 
+import reports
 from simstudy.runner.provenance import provenance
 
 PARTS = {
@@ -32,6 +33,7 @@ PARTS = {
         analyses.analyses,
         analyses.exploration,
         pipelines.pipelines,
+        reports.reports,
         jobs.commands,
         jobs.plans,
         jobs.workers,

@@ -50,7 +50,7 @@ def _calibration_trend(results: xr.Dataset) -> xr.DataArray:
     """The correlation of the observed with the predicted, over each fit's deciles."""
     pair = results["calibration_predicted"], results["calibration_observed"]
     predicted, observed = (each - each.sum("decile") / each.count("decile") for each in pair)
-    spread = np.sqrt((predicted**2).sum("decile") * (observed**2).sum("decile"))
+    spread = ((predicted**2).sum("decile") * (observed**2).sum("decile")) ** 0.5
     return (predicted * observed).sum("decile") / spread.where(spread > 1e-12)
 
 
@@ -69,7 +69,7 @@ def side_effects(results: xr.Dataset) -> list[Movement]:
     With `oracle_c` held fixed, a longer follow-up needs stronger effects, for example.
     """
     ratios = [str(name) for name in results if str(name).startswith("true_ratio_")]
-    movements = []
+    movements: list[Movement] = []
     for field in about.varied(results):
         strength = _first_movement(results, [*ratios, "true_signal"], field)
         others = (_first_movement(results, [name], field) for name in _CHANGES)

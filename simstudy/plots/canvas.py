@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from simstudy.core import wording
@@ -57,6 +58,7 @@ class Canvas:
 
     figure: Figure
     panels: list[Axes]
+    _shared_ylabel: Text | None = None
 
     def __init__(
         self,
@@ -115,7 +117,7 @@ class Canvas:
         if xlabel:
             self.figure.supxlabel(xlabel)
         if ylabel:
-            self.figure.supylabel(ylabel, multialignment="center")
+            self._shared_ylabel = self.figure.supylabel(ylabel, multialignment="center")
 
     def grow(self, inches: float) -> None:
         if self.is_ours:
@@ -138,6 +140,8 @@ class Canvas:
             return
         labels, columns, height = _legend_layout(list(handles), self.figure.get_figwidth())
         self.grow(height)
+        if self._shared_ylabel:  # beside the panels, and not the legend
+            self._shared_ylabel.set_y(0.5 - (height - 0.3) / 2 / self.figure.get_figheight())
         self.figure.legend(
             keys, labels, loc="outside upper center", ncols=columns, handlelength=3, columnspacing=1
         )
@@ -177,7 +181,7 @@ def _width(columns: int, legend: Sequence[str], margin: float) -> float:
 
 def _legend_layout(labels: Sequence[str], width: float) -> tuple[list[str], int, float]:
     """The wrapped labels, the most columns that fit, and the height that they take."""
-    wrapped = [wrap(label, 2.6) for label in labels]
+    wrapped = [wrap(label, 2.8 if width < TWO_COLUMNS else 3.1) for label in labels]
     widths = np.array([text_width(label) + _LEGEND_KEY for label in wrapped])
     heights = np.array([LINE_HEIGHT * line_count(label) + 0.04 for label in wrapped])
     if not wrapped:

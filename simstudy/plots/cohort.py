@@ -177,7 +177,7 @@ def forest_errors(found: Exploration, *, ax: Target = None) -> Figure:
     if by_trees is None or nested is None:
         raise InputError("this exploration has no curves of the forest's error")
     titles = ["As trees are added", "As covariates are added"]
-    label = f"Cross-validated error, 1 - {found.words.concordance}"
+    label = f"Held-out 1 - {found.words.concordance}"
     canvas = Canvas(ax, titles, "", label, height=2.2, sharex=False)
     first, second = canvas.panels
     first.plot(by_trees.index, by_trees.to_numpy(), "o-", color=RED, markersize=3)

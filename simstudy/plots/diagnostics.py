@@ -97,7 +97,7 @@ def _mean_deciles(results: xr.Dataset) -> tuple[xr.Dataset, str]:
 def _deciles(axes: Axes, table: np.ndarray, look: Look) -> object:
     predicted, observed, lower, upper = table[:, np.isfinite(table[0])]
     axes.vlines(predicted, lower, upper, color=look.colour, linewidth=0.6)
-    return axes.plot(predicted, observed, **look.line(linewidth=0.9, markersize=3.2))[0]
+    return axes.plot(predicted, observed, **look.line(linewidth=0.9, size=3.2))[0]
 
 
 def _diagonals(panels: list[Axes]) -> None:

@@ -196,13 +196,13 @@ def _draw(
         for name in ("winner", "tied")
     )
     colours = np.zeros((rows, columns, 4))
-    size = min(4.5, 40 * width / columns, 100 / rows)
+    size = min(5.5, 40 * width / columns, 100 / rows)
     for model in filter(None, np.unique(winner)):
         for is_tied, shade in _SHADES.items():
             cells = (winner == model) & (tied == is_tied)
             colours[cells] = to_rgba(looks[model].colour, shade)
             fill = "none" if is_tied else "black"
-            style = looks[model].point(color="black", markerfacecolor=fill, markersize=size)
+            style = looks[model].point(color="black", markerfacecolor=fill, size=size)
             axes.plot(*np.nonzero(cells)[::-1], **style)
     edges = np.arange(columns + 1) - 0.5, np.arange(rows + 1) - 0.5
     axes.pcolormesh(*edges, colours, edgecolors="white", linewidth=0.4)

@@ -24,7 +24,8 @@ _COLOURS = (
     *(BLUE, GREEN, RED, "#CC79A7", "#E69F00", "#56B4E9"),
     *("#332288", "#882255", "#999933", "#44AA99", "#661100", "#000000"),
 )
-_MARKERS = "os^Dv*PX<>dh"
+_MARKERS = (*"os^Dv*PX<>d", (4, 1, 0))  # the last is a star of four points
+_STARS = ("*", _MARKERS[-1])  # which look smaller than they are
 _DASHES = ("-", (0, (5, 1.5)), (0, (1.2, 1.2)), (0, (5, 1.5, 1.2, 1.5)), (0, (2.6, 1.2)))
 _USUAL_SLOTS = {
     "Cox": 0,
@@ -54,20 +55,20 @@ class Look(NamedTuple):
 
     label: str
     colour: str
-    marker: str
+    marker: Any
     dashes: Any
     is_hollow: bool = False
 
-    def point(self, **changes: Any) -> dict[str, Any]:
+    def point(self, size: float = 4, **changes: Any) -> dict[str, Any]:
         """Keywords for `Axes.plot`."""
-        return self.line(linestyle="", **changes)
+        return self.line(size, linestyle="", **changes)
 
-    def line(self, **changes: Any) -> dict[str, Any]:
+    def line(self, size: float = 4, **changes: Any) -> dict[str, Any]:
         return {
             "label": self.label,
             "color": self.colour,
             "marker": self.marker,
-            "markersize": 6 if self.marker == "*" else 4,
+            "markersize": 1.5 * size if self.marker in _STARS else size,
             "markerfacecolor": "white" if self.is_hollow else self.colour,
             "markeredgewidth": 0.7,
             "linestyle": self.dashes,

@@ -5,6 +5,7 @@ import io
 import re
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 import jinja2
 import joblib
@@ -15,7 +16,7 @@ from simstudy.report.document import Document, Figure, Image
 from simstudy.runner.backends.workers import Forks
 from simstudy.runner.store.names import MAKER
 
-_OPTIONS = {
+_OPTIONS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None, "Creator": None}},
     "png": {"metadata": {"Software": MAKER}, "dpi": "figure"},
     "pdf": {"metadata": {"CreationDate": None, "Creator": MAKER, "Producer": None}},

@@ -21,9 +21,9 @@ from simstudy.scenario.quasi import quasi_random
 
 _LARGEST_LOG_RATIO = 700  # whose exponential is finite
 METHOD = (
-    "Each replicate of a cell draws a training set and an independent test set. Every model is "
-    "fitted, and tuned if at all, on that training set alone, and is scored on that test set. "
-    "Cells share their random numbers."
+    "Each replicate drew a training set and an independent test set. Every model was fitted, and "
+    "tuned if at all, on the training set alone, and was scored on the test set. Scenarios shared "
+    "their random numbers."
 )
 EXPECTED_SCORING = (
     "Test patients are quasi-random, and each is scored against their true chances in place of a "

@@ -65,7 +65,7 @@ class PaperTable(pd.DataFrame):
         columns = self.as_text().to_numpy().T
         return [all(map(wording.is_numeric, column)) for column in columns]
 
-    def to_latex(self, buf: Any = None, **options: Any) -> Any:  # type: ignore[override]
+    def to_latex(self, buf: Any = None, **options: Any) -> Any:
         """As `pandas.DataFrame.to_latex`. Pass ``escape=False`` if your text is LaTeX already."""
         formats_itself = options.keys() & {"float_format", "formatters", "na_rep", "decimal"}
         shown = pd.DataFrame(self) if formats_itself else self.as_text()
@@ -79,11 +79,11 @@ class PaperTable(pd.DataFrame):
             options.setdefault("column_format", "".join(alignment))
         return shown.to_latex(buf, escape=False, **options)
 
-    def to_csv(self, *place: Any, **options: Any) -> Any:  # type: ignore[override]
+    def to_csv(self, *place: Any, **options: Any) -> Any:
         options.setdefault("index", _has_labelled_rows(self))
         return inert(pd.DataFrame(self)).to_csv(*place, **options)
 
-    def to_excel(self, *place: Any, **options: Any) -> None:  # type: ignore[override]
+    def to_excel(self, *place: Any, **options: Any) -> None:
         options.setdefault("index", _has_labelled_rows(self))
         inert(pd.DataFrame(self)).to_excel(*place, **options)
 

@@ -42,6 +42,10 @@ def _ratios(found: Exploration) -> str:
     terms = found.regression.dropna(subset="p_value").sort_values("p_value")
     clear = terms[terms["p_value"] * len(terms) < 0.05][:_MOST_NAMED]
     regression = wording.mid_sentence(found.labels.regression)
+    if not len(terms):
+        return (
+            f"The {regression} has no finite estimates, as when covariates separate the outcomes."
+        )
     if not len(clear):
         return f"No term of the {regression} is significant, once their number is allowed for."
     parts: list[str] = []

@@ -1,6 +1,7 @@
 """A plan's aim and its sizes, in words."""
 
 from collections.abc import Iterator
+from math import inf
 
 from simstudy.analysis.facts import facts_in
 from simstudy.core import wording
@@ -18,6 +19,7 @@ from simstudy.tables.plan import (
     target_label,
 )
 
+_ALIKE = 0.9  # sizes in this ratio are not worth telling apart
 _NOISY = "The size for {} may be too large, as even the largest test data were noisy."
 
 
@@ -31,14 +33,14 @@ class PlanWords:
         return wording.mid_sentence(target_label(target, self.names))
 
     def aim(self) -> str:
-        """Such as "in 80% of studies, the calibration slope is at least 0.9"."""
+        """Such as "a size at which, in 80% of studies, the C-index is at least 0.7"."""
         targets = self.summary.targets
         assurance = self.summary.assurance
         how = "on average" if assurance == "mean" else f"in {wording.percent(assurance)} of studies"
         together = [self._requirement(each) for each in targets if not is_power(each)]
         parts = [f"{how}, {wording.listed(together)}"] if together else []
         parts += [self._requirement(each) for each in targets if is_power(each)]
-        return "; and ".join(parts)
+        return f"a size at which{',' if together else ''} {'; and '.join(parts)}"
 
     def _requirement(self, target: TargetSummary) -> str:
         ends = [f"{each:g}" for each in bounds_of(target)]
@@ -110,18 +112,28 @@ class PlanWords:
         noun = wording.plural(max(predictors), "predictor")
         return (
             f"For {wording.span(predictors, 0)} {noun}, a true {self.summary.c_index} of "
-            f"{wording.span(concordance, 2)} and an event in {events}% of patients, we aimed for a "
-            f"size at which {self.aim()}."
+            f"{wording.span(concordance, 2)} and an event in {events}% of patients, we aimed for "
+            f"{self.aim()}."
         )
 
     def _findings(self) -> list[str]:
         """The models that need the fewest patients come first, and are the last to be cut."""
         searched = {model: size for model, size in self.plan.models.items() if size.status}
-        order = sorted(searched, key=lambda model: searched[model].n or float("inf"))
-        needs = [self.verdict(model, searched[model]) for model in order]
+        order = sorted(searched, key=lambda model: searched[model].n or inf)
+        needs = [self._range_of_needs(model, searched[model]) for model in order]
         others = [*self._choice(), *self._sensitivity(order[:1]), *self._effects()]
         room = max(MOST_FINDINGS - len(others), 2)
         return [*needs[:room], *others][:MOST_FINDINGS]
+
+    def _range_of_needs(self, model: str, size: SampleSize) -> str:
+        """In its most demanding case, and in the least if that is clearly easier."""
+        cells = (cell for cell in self.summary.cells if not cell.sensitivity)
+        easiest = min(cells, key=lambda cell: cell.models[model].n or inf, default=None)
+        least = easiest.models[model].n if easiest else None
+        hardest = self.verdict(model, size)
+        if not easiest or not least or least > _ALIKE * (size.n or inf):
+            return hardest
+        return f"{hardest[:-1]}; with {case(easiest, self.names)}, it needs {least:,} patients."
 
     def _sensitivity(self, models: list[str]) -> Iterator[str]:
         for model in models:
@@ -133,14 +145,6 @@ class PlanWords:
                     f"The pilot leaves the signal uncertain: {name} {ends[0]} 95% limit"
                     f"{''.join(f', and {each}' for each in ends[1:])}."
                 )
-            elif size.cell is not None:
-                cells = (cell for cell in self.summary.cells if not cell.sensitivity)
-                easiest = min(cells, key=lambda cell: cell.models[model].n or float("inf"))
-                if easiest.cell != size.cell and easiest.models[model].n:
-                    yield (
-                        f"In the least demanding case, with {case(easiest, self.names)}, "
-                        f"{name} {_briefly(easiest.models[model])}."
-                    )
             if size.selected_terms:
                 yield (
                     "In a sensitivity analysis that takes the curves and interactions selected in "

@@ -26,7 +26,7 @@ def protocol(words: PlanWords) -> str:
     ]
     if len(plan.summary.cells) > 1 and varied - {PILOT_SIGNAL, PILOT_TERMS}:
         sentences.append("We varied the assumptions, and give each model's most demanding case.")
-    sentences.append(f"We aimed for a size at which {words.aim()}.")
+    sentences.append(f"We aimed for {words.aim()}.")
     sentences.append("Models were evaluated in new patients, and a failed fit counted as a miss.")
     for model, size in plan.models.items():
         for each in filter(None, [size, *size.signal_limits.values(), size.selected_terms]):

@@ -21,6 +21,7 @@ from simstudy.tables.contests import place_interval, place_value
 from simstudy.tables.frames import plateau_frame, tidy
 from simstudy.tables.names import Names
 
+_NOTABLE_CHANGE = 0.005  # in a gap, from one scenario to another
 _ACCURACY = ("risk_error", "brier", "integrated_brier", "ici", "calibration_error")
 
 
@@ -125,9 +126,11 @@ def _gap(contest: Contest) -> Iterator[str]:
     own = contest.found.summary["mean"].sel(model=best, drop=True)
     gap = analysis.oracle_gap(results).sel(model=best).assign(own=own)
     rows = tidy(gap).query("n > 0").sort_values("mean").to_dict("records")
+    start = f"{contest.names.opening(best)} falls short of the true model's {contest.noun} by"
     if len(rows) == 1:
-        start = f"{contest.names.opening(best)} falls short of the true model's {contest.noun}"
-        yield f"{start} by {contest.size(rows[0])}."
+        yield f"{start} {contest.size(rows[0])}."
+    elif rows and rows[-1]["mean"] - rows[0]["mean"] < _NOTABLE_CHANGE:
+        yield f"{start} {contest.size(rows[0])} to {contest.size(rows[-1], is_first=False)}."
     elif rows:
         least = rows[0]
         most = rows[-1]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from simstudy.analysis import results as about
@@ -12,6 +13,7 @@ from simstudy.report.design import Swept, stated_fields
 from simstudy.tables.design import settings, true_values_of
 from simstudy.tables.names import Names
 
+_NEGLIGIBLE = 1e-3  # an intercept that is only the error of integration
 _DISTRIBUTIONS = {
     "normal": "normal with mean {mean} and SD {sd}",
     "lognormal": "log-normal with mean {meanlog} and SD {sdlog} on the log scale",
@@ -140,12 +142,13 @@ class Mechanism:
             target = f"a risk of {_share(risk['risk'])} by {self.names.time(risk['by'])}"
         if prevalence := self.fields.pop("prevalence", None):
             target = f"a prevalence of {_share(prevalence)}"
-        intercept = self._solved("true_intercept") if "true_intercept" in self.truths else "0"
-        if target and intercept != "0":
+        has_intercept = np.any(abs(self.truths.get("true_intercept", 0)) > _NEGLIGIBLE)
+        intercept = self._solved("true_intercept") if has_intercept else ""
+        if target and intercept:
             yield f"The score's intercept was {intercept}, which we solved for to give {target}."
         elif target:
             yield f"We solved for the score's intercept to give {target}."
-        elif intercept != "0":
+        elif intercept:
             yield f"The score was centred by an intercept of {intercept}."
 
     def _censoring(self) -> Iterator[str]:

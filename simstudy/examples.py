@@ -30,7 +30,7 @@ def _sweep() -> xr.Dataset:
         "censoring": {"follow_up": 8},
     }
     splines = {"kind": "cox", "spline_df": 3, "interactions": True}
-    measures = ["brier", "calibration", "prediction_error", "instability"]
+    measures = ["brier", "calibration", "prediction_error", "instability", "net_benefit"]
     study = simstudy.Study(
         scenario,
         {"cox": "cox", "spline_cox": splines, "oracle": "oracle"},

@@ -72,9 +72,9 @@ class TableOptions(Spec):
 
     @property
     def status(self) -> str:
-        """The column that says who had the event."""
+        """The column that says who had the event. A table of covariates alone has none."""
         return self.outcome or self.event or ""
 
     @property
     def outcome_columns(self) -> list[str]:
-        return [*self.time, *self.start, *self.end, self.status]
+        return [*self.time, *self.start, *self.end, self.status] if self.status else []

@@ -19,18 +19,30 @@ from simstudy.core.errors import InputError, abridge, suggest
 MAX_LENGTH = 20_000
 MAX_DEPTH = 500
 
-FUNCTIONS: dict[str, tuple[Callable[..., Any], int]] = {
-    "abs": (np.abs, 1),
-    "cos": (np.cos, 1),
-    "exp": (np.exp, 1),
-    "log": (np.log, 1),
-    "max": (np.maximum, 2),
-    "min": (np.minimum, 2),
-    "sign": (np.sign, 1),
-    "sin": (np.sin, 1),
-    "sqrt": (np.sqrt, 1),
-    "tanh": (np.tanh, 1),
-    "where": (np.where, 3),
+
+def _round(value: Any, decimals: Any = 0) -> Any:
+    scale = np.power(10.0, decimals)
+    return np.rint(value * scale) / scale
+
+
+FUNCTIONS: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {  # and how many arguments
+    "abs": (np.abs, (1,)),
+    "ceil": (np.ceil, (1,)),
+    "cos": (np.cos, (1,)),
+    "exp": (np.exp, (1,)),
+    "expit": (lambda value: 1 / (1 + np.exp(-value)), (1,)),
+    "floor": (np.floor, (1,)),
+    "log": (np.log, (1,)),
+    "log10": (np.log10, (1,)),
+    "log2": (np.log2, (1,)),
+    "max": (np.maximum, (2,)),
+    "min": (np.minimum, (2,)),
+    "round": (_round, (1, 2)),
+    "sign": (np.sign, (1,)),
+    "sin": (np.sin, (1,)),
+    "sqrt": (np.sqrt, (1,)),
+    "tanh": (np.tanh, (1,)),
+    "where": (np.where, (3,)),
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: np.add,
@@ -51,6 +63,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.GtE: np.greater_equal,
 }
 _QUOTED_OR_SPECIAL = re.compile(r"""'[^']*'|"[^"]*"|`[^`]+`|[\^#–−×]|\s+""")
+_QUOTED_OR_NAME = re.compile(r"""'[^']*'|"[^"]*"|`[^`]+`|(?<![\w.])[^\W\d]\w*""")
 _RESPELT = {"^": "**", "–": "-", "−": "-", "×": "*", "#": "?"}  # a comment would hide what follows
 
 
@@ -109,6 +122,19 @@ class Expression:
                     stack.append(columns[step] if isinstance(step, str) else step)
                 stack[-1] = np.asarray(stack[-1], dtype=float)
         return stack[0] + np.zeros(len(columns[next(iter(columns))]))
+
+    def with_values(self, values: Mapping[str, float]) -> "Expression":
+        """The same, with numbers in place of some names.
+
+        >>> Expression("b**2 * (arm == 'b')").with_values({"b": -0.5})
+        "(-0.5)**2 * (arm == 'b')"
+        """
+
+        def spell(match: re.Match[str]) -> str:
+            name = match[0].strip("`")
+            return f"({values[name]!r})" if name in values else match[0]
+
+        return Expression(_QUOTED_OR_NAME.sub(spell, self.text))
 
     def check(self, covariates: Mapping[str, Collection[str] | None]) -> None:
         """Refuse unknown names and levels. `covariates` maps a name to its levels, or to None."""
@@ -211,10 +237,10 @@ def _read(node: ast.expr, aliases: dict[str, str]) -> tuple[_Step, Sequence[ast.
         case ast.Call(ast.Name(id=name), arguments, []):
             if name not in FUNCTIONS:
                 raise InputError(f"unknown function {abridge(name)}. {suggest(name, FUNCTIONS)}")
-            step = _Apply(*FUNCTIONS[name])
-            if len(arguments) != step.arguments:
-                raise InputError(f"{name}() takes {step.arguments} argument(s)")
-            return step, arguments
+            function, counts = FUNCTIONS[name]
+            if len(arguments) not in counts:
+                raise InputError(f"{name}() takes {' or '.join(map(str, counts))} argument(s)")
+            return _Apply(function, len(arguments)), arguments
         case ast.Attribute(ast.Name(id=first), last):
             raise InputError(f"put a name with a dot between backticks, as in `{first}.{last}`")
     raise InputError(

@@ -141,6 +141,17 @@ def changed(node: Any, changes: Mapping[tuple[str, ...], Any]) -> Any:
     return node.replace(**updates) if isinstance(node, Spec) else fields | updates
 
 
+def leaves(
+    table: Mapping[str, Any], above: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """A table as changes. One with a kind, or an empty one, replaces a field; others, its parts."""
+    for name, value in table.items():
+        if isinstance(value, Mapping) and value and not value.keys() & {"kind", "function"}:
+            yield from leaves(value, (*above, str(name)))
+        else:
+            yield (*above, str(name)), value
+
+
 def plain(value: Any) -> Any:
     """A specification as the tables, lists, numbers and text that a study file would hold."""
     if isinstance(value, Spec):

@@ -30,6 +30,7 @@ class SourceFacts(BaseModel, frozen=True):
     independent_rows: bool = True  # false if a patient may have several rows in one test set
     caveats: list[Caveat] = []
     cohort: Account | None = None  # what was read from a table
+    covariates_from: Account | None = None  # what was read from a table that has no outcome
     fitted: dict[str, Any] = {}  # the fields that were fitted to that table, as a file holds them
 
     def caveats_about(self, names: Container[Hashable]) -> list[str]:

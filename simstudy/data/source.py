@@ -57,6 +57,10 @@ class Source(ABC):
         """Further coordinates along the replicates, such as their folds."""
         return {}
 
+    def event_quantiles(self, shares: NDArray) -> NDArray:
+        """The times by which these shares of the observed events have happened."""
+        raise refuse("evaluate.horizon_quantiles", "needs a scenario. For a table, give horizons.")
+
     def true_values(
         self, horizons: NDArray, effects: Sequence[str], panel: bool
     ) -> dict[str, TrueValue]:
@@ -110,6 +114,9 @@ class SourceSpec(Spec):
     def has_one_fit(self) -> bool:
         """Whether one fit of each model predicts all of a replicate's test rows."""
         return True
+
+    def check_cells(self, cells: Sequence[Self]) -> None:
+        """Refuse what only the whole sweep shows to be a mistake."""
 
     @abstractmethod
     def prepare(self) -> Source:

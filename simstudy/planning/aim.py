@@ -173,7 +173,7 @@ def _places(
 ) -> list[dict[str, float | str]]:
     """The target's own horizon or effect, or else each of those that the study evaluates."""
     if "horizon" in dims:
-        horizons = [target.horizon] if target.horizon else stated.horizons
+        horizons = [target.horizon] if target.horizon else stated.horizon_labels
         return [{"horizon": horizon} for horizon in horizons]
     if "effect" in dims:
         effects = [target.effect] if target.effect else stated.effects

@@ -119,11 +119,12 @@ def _cell(
     scenario = cell.source
     simulation = prepared.simulations[position]
     fields = plain(scenario)
+    assumed = [*scenario.own_fields(), "parameters", "missing", "test"]
     effects = prepared.study.evaluate.effects
     return CellSummary(
         cell=describe(cell.settings),
         settings=plain(cell.settings),
-        assumed={name: fields[name] for name in scenario.own_fields() if name in fields},
+        assumed={name: fields[name] for name in assumed if name in fields},
         implied=_implied(scenario, simulation),
         effects={effect: _effect(scenario, simulation, effect) for effect in effects},
         models=sizes,

@@ -153,7 +153,7 @@ class TargetSummary(_Fields, frozen=True):
 
     measure: str
     label: str
-    horizon: float | None = None
+    horizon: float | str | None = None  # a time, or a quantile's label
     effect: str | None = None
     at_least: float | None = None
     at_most: float | None = None

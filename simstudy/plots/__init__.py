@@ -11,6 +11,7 @@ from simstudy.plots.cohort import (
     interactions,
     residuals,
 )
+from simstudy.plots.decisions import decision_curve
 from simstudy.plots.diagnostics import calibration, instability
 from simstudy.plots.loops import nested_loop
 from simstudy.plots.maps import pairwise_winners, winners
@@ -23,6 +24,7 @@ __all__ = [
     "assurance",
     "calibration",
     "correlations",
+    "decision_curve",
     "dependence",
     "differences",
     "distribution",

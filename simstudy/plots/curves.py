@@ -30,7 +30,13 @@ _MOST_BANDS = 5  # more would hide each other
 _MARKED_POINTS = 14
 
 
-def against(found: Estimate, x: str | None, ax: Target, looks: Looks | None = None) -> Figure:
+def against(
+    found: Estimate,
+    x: str | None,
+    ax: Target,
+    looks: Looks | None = None,
+    ylim: tuple[float, float] | None = None,
+) -> Figure:
     """Along `x`, or else the first dimension that suits. Other dimensions become panels."""
     looks = looks or looks_of(found.names, found.references)
     field = _axis_of(found, x)
@@ -45,6 +51,8 @@ def against(found: Estimate, x: str | None, ax: Target, looks: Looks | None = No
             handles = _curves(axes, part.sortby(field).transpose("model", field), shown)
             level_axis(axes, np.sort(part[field].values), canvas.panel_width())
             reference_line(axes.axhline, found.target)
+            if ylim:
+                axes.set_ylim(ylim)
     else:
         rows = _row_labels(found, field, shown)
         legend = [look.label for look in shown] if field is not None else []

@@ -88,6 +88,10 @@ def _is_always_set(study: Mapping[str, Any], path: str) -> bool:
     return isinstance(study["sweep"], dict) or all(path in cell for cell in study["sweep"])
 
 
+def share_text(value: Any) -> str:
+    return f"a share of {value}" if isinstance(value, Swept) else f"{100 * value:.3g}%"
+
+
 def one_of(texts: list[str], last_word: str = "or") -> str:
     if len(texts) > _MOST_LEVELS:
         return f"{len(texts):,} values from {texts[0]} to {texts[-1]}"
@@ -99,6 +103,8 @@ def fields_table(study: Mapping[str, Any], facts: SourceFacts) -> Table:
     for name, value in stated_fields(study, facts).items():
         if name == "pilot" and facts.cohort:
             value = facts.cohort.table
+        if name == "covariates_from" and facts.covariates_from:
+            value = facts.covariates_from.table
         if "plan" in study and name in ("n_test", "test_sampling"):
             continue
         is_fitted = name in facts.fitted and not isinstance(value, Swept)

@@ -37,6 +37,7 @@ class CellModel(NamedTuple):
     key: str
     reference: "CellModel | None" = None  # the model that a paired test sets it against
     code: tuple[UserCode, ...] = ()  # the user's, in the model and in its reference
+    horizons: tuple[float, ...] = ()  # the times at which its cell is scored
 
 
 class Task(NamedTuple):
@@ -129,13 +130,14 @@ class Procedure:
 
         fitted = fit(model)
         seed = self.seeds.for_model(replicate, model.name)
+        settings = self.settings._replace(horizons=np.array(model.horizons))
         return Assessment(
             fitted,
             data,
-            self.settings,
+            settings,
             reference=partial(fit, model.reference) if model.reference else None,
             held_out=partial(model.spec.held_out_predictions, fitted, data.train, seed),
-            further_times=self._further_times(self.settings),
+            further_times=self._further_times(settings),
         )
 
     def _further_times(self, settings: MeasureSettings) -> NDArray:

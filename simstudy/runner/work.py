@@ -39,12 +39,12 @@ class Work:
     @classmethod
     def of(cls, study: Study) -> "Work":
         """Refuses what only solving can show to be impossible."""
-        horizons, effects = np.array(study.evaluate.horizons), study.evaluate.effects
         sources = [source_of(cell) for cell in study.cells]
+        horizons = [study.evaluate.horizons_in(source) for source in sources]
         truths = []
-        for cell, source in zip(study.cells, sources, strict=True):
+        for cell, source, times in zip(study.cells, sources, horizons, strict=True):
             with within("", cell.context):
-                truths.append(source.true_values(horizons, effects, "patient" in study.coordinates))
+                truths.append(_true_values(study, source, times))
         shapes = {
             variable.name: tuple(len(study.coordinates[dim]) for dim in variable.dims)
             for variable in study.variables
@@ -57,7 +57,7 @@ class Work:
             versions(_libraries(study)),
             has_user_code=any(find([study, *study.cells], UserCode)),
         )
-        models = list(_cell_models(study))
+        models = list(_cell_models(study, horizons))
         keys = [[cell_model.key for cell_model in cell] for cell in models]
         layout = Layout(
             _frame(study, truths),
@@ -101,6 +101,13 @@ def source_of(cell: Cell) -> Source:
         return cell.source.prepare()
 
 
+def _true_values(study: Study, source: Source, horizons: NDArray) -> dict[str, TrueValue]:
+    values = source.true_values(horizons, study.evaluate.effects, "patient" in study.coordinates)
+    if study.evaluate.horizon_quantiles and "horizon" in study.coordinates:
+        values["true_horizon"] = TrueValue("Time of the horizon", horizons, ("horizon",))
+    return values
+
+
 def _labels(source: Source, replicates: range) -> dict[str, Any]:
     """The overlap is stored as a coordinate, so that it stays with a variable that is taken out."""
     labels: dict[str, Any] = {
@@ -111,7 +118,7 @@ def _labels(source: Source, replicates: range) -> dict[str, Any]:
     return labels
 
 
-def _cell_models(study: Study) -> Iterator[tuple[CellModel, ...]]:
+def _cell_models(study: Study, horizons: list[NDArray]) -> Iterator[tuple[CellModel, ...]]:
     evaluate = study.evaluate
     measures = [
         [name, measure.compute, measure.variables] for name, measure in study.measures.items()
@@ -124,16 +131,16 @@ def _cell_models(study: Study) -> Iterator[tuple[CellModel, ...]]:
     def once(spec: Any) -> str:
         return known.get(id(spec)) or known.setdefault(id(spec), fingerprint(spec))
 
-    def cell_model(cell: Cell, name: str, reference: CellModel | None) -> CellModel:
+    def cell_model(cell: Cell, name: str, reference: CellModel | None, at: NDArray) -> CellModel:
         spec = cell.models[name]
         parts = [common, once(cell.source), name, once(spec), versions(spec.libraries)]
         key = digest(json.dumps([parts, reference and reference.key]))
         code = (*(reference.code if reference else ()), *find(spec, UserCode))
-        return CellModel(name, spec, key, reference, code)
+        return CellModel(name, spec, key, reference, code, tuple(at.tolist()))
 
-    for cell in study.cells:
-        reference = cell_model(cell, evaluate.delong, None) if evaluate.delong else None
-        yield tuple(cell_model(cell, name, reference) for name in cell.models)
+    for cell, at in zip(study.cells, horizons, strict=True):
+        reference = cell_model(cell, evaluate.delong, None, at) if evaluate.delong else None
+        yield tuple(cell_model(cell, name, reference, at) for name in cell.models)
 
 
 def _libraries(study: Study) -> tuple[str, ...]:

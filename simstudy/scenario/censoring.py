@@ -11,8 +11,10 @@ from pydantic import Field, PlainValidator
 from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import NonNegative, Number, Positive, Spec, Whole
 from simstudy.data.sample import Schema
+from simstudy.data.source import TrueValue
 from simstudy.scenario import formula
 from simstudy.scenario.covariates import CovariateValues
+from simstudy.scenario.dropout import AT_UNIT_RATE, DROPOUTS, Dropout
 from simstudy.scenario.formula import Formula
 
 
@@ -43,11 +45,16 @@ class Censoring(Spec):
     follow_up: Annotated[float | Strata, PlainValidator(_follow_up)] | None = None
     accrual: NonNegative = 0.0
     stop_at_events: Annotated[Whole, Field(ge=1)] | None = None
+    dropout: Annotated[Dropout, PlainValidator(DROPOUTS.parse)] | None = None
     dropout_rate: NonNegative | None = None
     fraction: Annotated[Number, Field(ge=0, lt=1)] | None = None  # censored; solved by dropout
     dropout_risk: Formula | None = None  # the log hazard ratio of dropping out
 
-    rivals = (("dropout_rate", "fraction"), ("stop_at_events", "fraction"))
+    rivals = (
+        ("dropout_rate", "fraction"),
+        ("dropout_rate", "dropout"),
+        ("stop_at_events", "fraction"),
+    )
 
     @property
     def longest(self) -> float:
@@ -77,8 +84,10 @@ class Censoring(Spec):
 
     def check(self, schema: Schema, indicators: Collection[str]) -> None:
         formula.check(self.dropout_risk, schema, "dropout_risk")
-        if self.dropout_risk and self.dropout_rate is None and self.fraction is None:
-            raise refuse("dropout_risk", "needs a dropout_rate or a fraction, or nobody drops out")
+        if self.dropout_risk and (self.dropout, self.dropout_rate, self.fraction) == (None,) * 3:
+            raise refuse(
+                "dropout_risk", "needs a dropout, a dropout_rate or a fraction, or nobody drops out"
+            )
         strata = self.follow_up
         if not isinstance(strata, Strata):
             return
@@ -110,25 +119,50 @@ class CensoringLaw:
     """The law of the censoring time given the covariates: a scheme with its targets solved."""
 
     scheme: Censoring
-    dropout_rate: float
+    # How fast the time of `dropout` runs. So for plain exponential dropout, this is its rate.
+    pace: float
     cutoff: float = np.inf  # the calendar time by which `stop_at_events` are expected
 
-    def dropout_hazard(self, patients: CovariateValues) -> NDArray | float:
+    @staticmethod
+    def as_stated(scheme: Censoring) -> "CensoringLaw":
+        return CensoringLaw(scheme, 1.0 if scheme.dropout else scheme.dropout_rate or 0.0)
+
+    @property
+    def dropout(self) -> Dropout:
+        return self.scheme.dropout or AT_UNIT_RATE
+
+    @property
+    def ends_for_all(self) -> bool:
+        """Whether even a patient who never has the event has a finite follow-up."""
+        return self.scheme.longest < np.inf or (self.pace > 0 and self.dropout.is_certain)
+
+    def constants(self) -> dict[str, TrueValue]:
+        """What a reader needs, besides the scheme, to write the law down."""
+        if not self.scheme.dropout:
+            return {"true_dropout_rate": TrueValue("Dropout rate", self.pace)}
+        if self.scheme.fraction is None:
+            return {}
+        stretch = 1 / self.pace if self.pace else np.inf
+        return {"true_dropout_stretch": TrueValue("Factor on the dropout times", stretch)}
+
+    def _hazard_ratio(self, patients: CovariateValues) -> NDArray | float:
         if self.scheme.dropout_risk is None:
-            return self.dropout_rate
+            return 1.0
         risk = formula.evaluate(self.scheme.dropout_risk, patients, "censoring.dropout_risk")
-        return self.dropout_rate * np.exp(np.minimum(risk, 600))
+        return np.exp(np.clip(risk, -600, 600))
 
     def planned(
         self, patients: CovariateValues, entry: NDArray | float, dropout: NDArray | float
     ) -> NDArray:
         """Censoring times, before any stop at an event. `dropout` is standard exponential."""
-        with np.errstate(divide="ignore"):
-            leaves = np.divide(dropout, self.dropout_hazard(patients))
+        with np.errstate(divide="ignore", over="ignore"):
+            leaves = self.dropout.time_of(dropout, self._hazard_ratio(patients)) / self.pace
         return np.minimum(leaves, self.scheme.closing_time(patients) - entry)
 
     def chance_followed(self, patients: CovariateValues, time: NDArray) -> NDArray:
         """Each patient's chance of being still uncensored. Patients are the last axis of `time`."""
         left = np.minimum(self.scheme.closing_time(patients), self.cutoff) - time
         open_still = np.clip(left / self.scheme.accrual, 0, 1) if self.scheme.accrual else left >= 0
-        return open_still * np.exp(-self.dropout_hazard(patients) * time)
+        with np.errstate(over="ignore"):
+            elapsed = self.pace * time
+        return open_still * self.dropout.chance_of_staying(elapsed, self._hazard_ratio(patients))

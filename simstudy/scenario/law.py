@@ -14,6 +14,7 @@ from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
 from simstudy.outcomes import NO_TIMES, Observations, Predictions
 from simstudy.scenario.covariates import Covariates, CovariateValues
+from simstudy.scenario.risk import Risk
 
 _REPORTED_EFFECTS = 4
 Stream = Callable[[str], Any]  # a random generator for each role, such as "event"
@@ -29,6 +30,11 @@ class Law(ABC):
     """A scenario with all its targets solved."""
 
     covariates: Covariates  # those that bear on the outcome
+
+    @property
+    def solved_risk(self) -> Risk:
+        """With every constant that was solved for, so that another population can share it."""
+        raise refuse("test", "this outcome cannot have a test population of its own")
 
     @abstractmethod
     def predictions(self, patients: CovariateValues, times: NDArray) -> Predictions:
@@ -68,7 +74,11 @@ class Law(ABC):
 
     def typical_time(self) -> float:
         """The time by which half of the observed events have happened, if events have times."""
-        return np.nan
+        return float(self.event_quantiles(np.array([0.5]))[0])
+
+    def event_quantiles(self, shares: NDArray) -> NDArray:
+        """The times by which these shares of the observed events have happened."""
+        return np.full(len(shares), np.nan)
 
     def uncensored_share(self, time: float) -> float:
         """The share of patients whom censoring would spare until a time."""

@@ -17,11 +17,22 @@ from simstudy.core.spec import (
     Registry,
     Several,
     Spec,
+    Whole,
     require_distinct,
 )
 
+MAX_COVARIATES = 1_000
+
 
 class Marginal(Spec):
+    count: Annotated[Whole, Field(ge=1, le=MAX_COVARIATES)] | None = None  # of a block
+
+    def members(self, name: str) -> list[str]:
+        """The covariates that it stands for: a block x holds x1, x2 and so on."""
+        if self.count is None:
+            return [name]
+        return [f"{name}{number}" for number in range(1, self.count + 1)]
+
     def from_normal(self, z: NDArray) -> Any:
         raise NotImplementedError
 
@@ -38,31 +49,42 @@ class Marginal(Spec):
         return f"({'+'.join(steps[1:])})/{spread:.4g}" if steps else f"{name}/{spread:.4g}"
 
 
+class Continuous(Marginal):
+    decimals: Annotated[Whole, Field(ge=0, le=15)] | None = None  # to which values are rounded
+
+    def unrounded(self, z: NDArray) -> NDArray:
+        raise NotImplementedError
+
+    def from_normal(self, z: NDArray) -> NDArray:
+        values = self.unrounded(z)
+        return values if self.decimals is None else values.round(self.decimals)
+
+
 MARGINALS: Registry[Marginal] = Registry("distribution")
 
 
 @MARGINALS.register
-class Normal(Marginal):
+class Normal(Continuous):
     kind: Literal["normal"] = "normal"
     mean: Number = 0.0
     sd: Positive = 1.0
 
-    def from_normal(self, z: NDArray) -> NDArray:
+    def unrounded(self, z: NDArray) -> NDArray:
         return self.mean + self.sd * z
 
 
 @MARGINALS.register
-class LogNormal(Marginal):
+class LogNormal(Continuous):
     kind: Literal["lognormal"] = "lognormal"
     meanlog: Annotated[Number, Field(ge=-100, le=100)] = 0.0
     sdlog: Annotated[Positive, Field(le=10)] = 1.0
 
-    def from_normal(self, z: NDArray) -> NDArray:
+    def unrounded(self, z: NDArray) -> NDArray:
         return np.exp(self.meanlog + self.sdlog * z)
 
 
 @MARGINALS.register
-class Uniform(Marginal):
+class Uniform(Continuous):
     kind: Literal["uniform"] = "uniform"
     low: Number = 0.0
     high: Number = 1.0
@@ -73,7 +95,7 @@ class Uniform(Marginal):
             raise refuse("high", f"should be greater than low, which is {self.low:g}")
         return self
 
-    def from_normal(self, z: NDArray) -> NDArray:
+    def unrounded(self, z: NDArray) -> NDArray:
         return self.low + (self.high - self.low) * ndtr(z)
 
 
@@ -115,7 +137,19 @@ class Categorical(Marginal):
         return self.levels
 
 
-MAX_COVARIATES = 1_000
+def one_by_one(stated: Mapping[str, Marginal]) -> dict[str, Marginal]:
+    """Each covariate's distribution. One that is stated by name keeps its place in its block."""
+    marginals: dict[str, Marginal] = {}
+    for block, marginal in stated.items():
+        members = marginal.members(block)
+        if marginal.count is not None:
+            if shared := [name for name in members if name in marginals and name not in stated]:
+                raise refuse(block, f"another block has a {shared[0]} too. Choose another name.")
+            marginal = marginal.replace(count=None)
+        marginals |= dict.fromkeys(members, marginal)
+        if len(marginals) > MAX_COVARIATES:
+            raise refuse(block, f"there may be at most {MAX_COVARIATES:,} covariates in all")
+    return marginals | {name: each for name, each in stated.items() if each.count is None}
 
 
 def numbered(covariates: Any) -> Any:

@@ -5,13 +5,23 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BeforeValidator, Field, PlainValidator
 
-from simstudy.core.errors import refuse, within
+from simstudy.core.errors import refuse, suggest, within
 from simstudy.core.spec import Label, Number, Whole
 from simstudy.data.sample import Schema
 from simstudy.data.source import SourceSpec
 from simstudy.outcomes import Outcome
+from simstudy.scenario import formula
+from simstudy.scenario.covariate_table import CovariateTable
 from simstudy.scenario.covariates import Covariates, read_correlation
-from simstudy.scenario.marginals import MARGINALS, MAX_COVARIATES, Bernoulli, Marginal, numbered
+from simstudy.scenario.marginals import (
+    MARGINALS,
+    MAX_COVARIATES,
+    Bernoulli,
+    Marginal,
+    numbered,
+    one_by_one,
+)
+from simstudy.scenario.missing import Missing
 from simstudy.scenario.pilot.pilot import Pilot
 from simstudy.scenario.simulation import Sampling
 
@@ -30,6 +40,7 @@ class Population(SourceSpec):
     n_test: Rows = 4000
     test_sampling: Sampling = "random"
     pilot: Pilot | None = None
+    covariates_from: Annotated[CovariateTable, PlainValidator(CovariateTable.parse)] | None = None
     covariates: Annotated[
         dict[Label, Annotated[Marginal, PlainValidator(MARGINALS.parse)]],
         Field(max_length=MAX_COVARIATES),
@@ -39,20 +50,42 @@ class Population(SourceSpec):
         Any, BeforeValidator(lambda x: x.tolist() if hasattr(x, "tolist") else x)
     ] = None
     noise: Annotated[Whole, Field(ge=0, le=100_000)] = 0
+    missing: dict[Label, Annotated[Missing, PlainValidator(Missing.parse)]] = Field(
+        default_factory=dict
+    )
+
+    @property
+    def table(self) -> Pilot | CovariateTable | None:
+        """The one that the covariates are like, if they are not stated."""
+        return self.pilot or self.covariates_from
 
     @cached_property
     def joint(self) -> Covariates:
-        if self.pilot:
-            return self.pilot.covariates_law()
-        names = tuple(self.covariates)
+        if self.table:
+            return self.table.covariates_law()
+        names = tuple(self.marginals)
         correlation = 0.0 if self.correlation is None else read_correlation(self.correlation, names)
-        return Covariates(names, tuple(self.covariates.values()), correlation)
+        return Covariates(names, tuple(self.marginals.values()), correlation)
 
     @cached_property
     def marginals(self) -> dict[str, Marginal]:
-        if self.pilot:
-            return dict(zip(self.joint.names, self.joint.marginals, strict=True))
-        return self.covariates
+        if self.table:
+            with within("pilot" if self.pilot else "covariates_from"):
+                return dict(zip(self.joint.names, self.joint.marginals, strict=True))
+        with within("covariates"):
+            return one_by_one(self.covariates)
+
+    @cached_property
+    def missing_by_covariate(self) -> dict[str, Missing]:
+        """A block's rule holds for each of its covariates that has none of its own."""
+        rules = {
+            name: rule
+            for block, rule in self.missing.items()
+            if block in self.covariates
+            for name in self.covariates[block].members(block)
+        }
+        rules |= {name: rule for name, rule in self.missing.items() if name in self.columns}
+        return {name: rule for name, rule in rules.items() if rule.share}
 
     @cached_property
     def noise_names(self) -> list[str]:
@@ -85,6 +118,13 @@ class Population(SourceSpec):
             raise refuse("covariates", f"the name {min(taken)!r} is taken. Choose another.")
         with within("correlation"):
             self.joint.check()
+        for name, rule in self.missing.items():
+            if name not in self.columns and name not in self.covariates:
+                raise refuse(
+                    "missing", f"unknown covariate {name!r}. {suggest(name, self.columns)}"
+                )
+            with within(f"missing.{name}"):
+                formula.check(rule.risk, self.named, "risk")
         for field in ("n_train", "n_test"):
             self.check_rows(field, getattr(self, field) or 0)
 

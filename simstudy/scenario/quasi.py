@@ -4,7 +4,7 @@ Each variable takes one dimension of a Sobol sequence, under a digital shift tha
 every replicate. So every row has the right distribution, and replicates are independent.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import Any
@@ -18,13 +18,16 @@ _DIMENSIONS = 32  # later variables are drawn at random, as the sequence gains l
 
 
 def quasi_random(
-    stream: Callable[[str], Any], covariates: Iterable[str], outcomes_matter: bool = True
+    stream: Callable[[str], Any],
+    covariates: Iterable[str],
+    outcomes_matter: bool = True,
+    further_roles: Sequence[str] = (),
 ) -> Callable[[str], Any]:
     """A stand-in for random streams. List the covariates that matter most first."""
     roles = [f"covariate/{name}" for name in dict.fromkeys(covariates)]
     if outcomes_matter:
         roles = ["event", *roles[:4], "dropout", "entry", *roles[4:]]
-    roles = roles[:_DIMENSIONS]
+    roles = [*roles, *further_roles][:_DIMENSIONS]
     offset = stream("offset").uniform(1e-9, 1 - 1e-9)
 
     @cache

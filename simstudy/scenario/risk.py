@@ -6,6 +6,7 @@ L is the linear part. N is what is left of the nonlinear part once its projectio
 and the covariates is removed. Both have mean 0 and variance 1 in one fixed reference sample.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -39,6 +40,11 @@ class Risk:
             nonlinear = nonlinear - slope * column.values(patients)
         linear = evaluate(self.linear, patients, "linear")
         return self.intercept + self.linear_weight * linear + self.nonlinear_weight * nonlinear
+
+    def names(self, everything: Iterable[str]) -> set[str]:
+        """The covariates that it depends on."""
+        used = names_in([self.linear, self.nonlinear], everything)
+        return used | {column[0] for column in self.projection}
 
     def true_values(self) -> dict[str, TrueValue]:
         """The constants that were solved for, from which a reader can write the risk down."""
@@ -119,9 +125,7 @@ def measure_parts(
     parts = np.array(
         [evaluate(linear, patients, "linear"), evaluate(nonlinear, patients, "nonlinear")]
     )
-    levels = [marginal.categories() for marginal in covariates.marginals]
-    columns = main_effects(dict(zip(covariates.names, levels, strict=True)))
-    design = np.array([column.values(patients) for column in columns])
+    columns, design = _design(covariates, patients)
     slopes = _regress(parts, design)
     unexplained = parts - slopes @ design
     total = _moments(parts.sum(axis=0), parts.sum(axis=0))
@@ -135,6 +139,17 @@ def measure_parts(
         linear_is_linear=not _moments(unexplained[0], parts[0]).sd,
         unexplained=float(unexplained.sum(axis=0).var() / total.sd**2) if total.sd else 0.0,
     )
+
+
+def signal_and_nonlinearity(risk: Risk, covariates: Covariates) -> tuple[float, float]:
+    """A risk's SD in a population, and the share of its variance that no linear term explains."""
+    covariates = covariates.bearing_on(risk.names(covariates.names))
+    patients, _ = reference_sample(covariates, 16)
+    values = risk(patients)[None]
+    design = _design(covariates, patients)[1]
+    unexplained = values - _regress(values, design) @ design
+    signal = _moments(values, values).sd
+    return signal, float(unexplained.var() / signal**2) if signal else 0.0
 
 
 def true_effect(risk: Risk, covariates: Covariates, column: MainEffect) -> float:
@@ -154,6 +169,13 @@ def true_effect(risk: Risk, covariates: Covariates, column: MainEffect) -> float
     change = (risk(patients | {name: after}) - risk(patients | {name: before})) / units
     middle = float(np.median(change))
     return middle if np.allclose(change * units, middle * units, rtol=0, atol=1e-8) else np.nan
+
+
+def _design(covariates: Covariates, patients: Any) -> tuple[list[MainEffect], NDArray]:
+    """The main effects, and one row of values for each."""
+    levels = [marginal.categories() for marginal in covariates.marginals]
+    columns = main_effects(dict(zip(covariates.names, levels, strict=True)))
+    return columns, np.array([column.values(patients) for column in columns])
 
 
 def _regress(responses: NDArray, design: NDArray) -> NDArray:

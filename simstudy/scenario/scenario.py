@@ -2,28 +2,31 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, Self, TypeVar, cast
+from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
 
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.expression import Expression, quote
 from simstudy.core.fingerprint import fingerprint
-from simstudy.core.spec import Label, NonNegative, Number, Share
+from simstudy.core.spec import Label, NonNegative, Number, Share, changed, leaves
 from simstudy.data.facts import Caveat, SourceFacts
 from simstudy.data.source import SOURCES
 from simstudy.outcomes import OUTCOMES, SURVIVAL, Outcome
-from simstudy.scenario import formula
+from simstudy.scenario import formula, parameters, transport
 from simstudy.scenario.fitted import fitted_fields
 from simstudy.scenario.formula import Formula
+from simstudy.scenario.hazards import TIME
 from simstudy.scenario.law import Law
+from simstudy.scenario.missing import Gaps
 from simstudy.scenario.pilot.pilot import Pilot, UsedPilot
 from simstudy.scenario.population import Population
+from simstudy.scenario.process import Process
 from simstudy.scenario.risk import Risk
-from simstudy.scenario.signal import solve
+from simstudy.scenario.signal import Solution, solve
 from simstudy.scenario.simulation import EXPECTED_SCORING, METHOD, Simulation
 from simstudy.scenario.swept import with_swept
 
@@ -50,6 +53,8 @@ class Scenario(Population):
         The unit of every time and rate, such as "years". Reports print it.
     covariates : int or dict
         A number of standard normal covariates, or each one's distribution.
+    covariates_from : str, DataFrame or dict, optional
+        In place of `covariates`, a table with no outcome, to which their distribution is fitted.
     pilot : dict, optional
         In place of `covariates`, a table to which the unstated fields are fitted.
     linear, nonlinear : str or callable
@@ -58,6 +63,12 @@ class Scenario(Population):
         The share of the risk's variance that no linear term explains.
     signal, oracle_c : float, optional
         The risk's strength, as its SD or as the true model's C-index.
+    parameters : dict, optional
+        Named numbers, for expressions to use.
+    missing : dict, optional
+        For each covariate that has gaps, their `share` and the `risk` that they depend on.
+    test : dict, optional
+        The fields in which the test population differs.
 
     Examples
     --------
@@ -69,6 +80,7 @@ class Scenario(Population):
     section = "scenario"
     knows_truth = True
     sweepable = True
+    intercept_targets: ClassVar[tuple[str, ...]] = ()  # own fields that the intercept is solved for
 
     outcome: str | None = None
     time_unit: Label | None = None
@@ -77,12 +89,14 @@ class Scenario(Population):
     nonlinearity: Share | None = None
     signal: Annotated[NonNegative, Field(le=20)] | None = None
     oracle_c: Annotated[Number, Field(ge=0.5, lt=1)] | None = None
+    parameters: dict[str, Number] = Field(default_factory=dict)
+    test: Annotated[dict[str, Any], PlainValidator(transport.read_differences)] | None = None
 
     rivals = (
         ("n_train", "events"),
         ("signal", "oracle_c"),
-        ("pilot", "covariates"),
-        ("pilot", "correlation"),
+        ("pilot", "covariates_from", "covariates"),
+        ("pilot", "covariates_from", "correlation"),
     )
 
     def __new__(cls, /, **fields: Any) -> Self:
@@ -157,14 +171,44 @@ class Scenario(Population):
     def with_swept(cls, fields: Mapping[str, Any], swept: Mapping[str, Any]) -> Mapping[str, Any]:
         return with_swept(fields, swept)
 
+    @property
+    def _bound(self) -> Self:
+        """The training population, with its parameters' values in its expressions."""
+        return self._with_values if self.parameters or self.test is not None else self
+
     @cached_property
-    def filled(self) -> Self:
-        """With whatever its pilot supplies."""
+    def _with_values(self) -> Self:
+        fields = self.stated() | {"parameters": {}, "test": None}
+        return self.replace(**parameters.with_values(fields, self.parameters))
+
+    @cached_property
+    def _from_pilot(self) -> dict[str, Any]:
         if self.pilot is None or isinstance(self.pilot, UsedPilot):
-            return self
-        stated = self.stated()
+            return {}
+        stated = self._bound.stated()
         with within("pilot"):
-            return self.replace(**self.pilot.fill(type(self), stated, self.displaced_by(stated)))
+            return self.pilot.fill(type(self), stated, self.displaced_by(stated))
+
+    @cached_property
+    def _with_pilot(self) -> Self:
+        with within("pilot"):
+            return self._bound.replace(**self._from_pilot)
+
+    @property
+    def filled(self) -> Self:
+        """The training population, with its parameters' values and whatever its pilot supplies."""
+        return self._with_pilot if self._from_pilot else self._bound
+
+    @cached_property
+    def _test_as_stated(self) -> Self:
+        training = self.replace(**self._from_pilot, test=None)
+        with within("test"):
+            return changed(training, dict(leaves(self.test or {})))
+
+    @property
+    def populations(self) -> list[Self]:
+        """The training population, and the test one if it differs. Both are `filled`."""
+        return [self.filled, self._test_as_stated.filled] if self.test else [self.filled]
 
     @cached_property
     def linear_part(self) -> Formula | None:
@@ -185,26 +229,37 @@ class Scenario(Population):
                 "give the size of the training data, as n_train or as events. To search for a "
                 "size, use `simstudy plan`.",
             )
-        n_train = self.n_train if self.law_depends_on_size else None
-        sizeless = self.filled.replace(n_train=n_train, n_test=2, test_sampling="random", noise=0)
-        law, signal, nonlinearity = solve(sizeless)
-        rows = self.n_train or (self.events or 0) / max(law.event_share, 1e-300)
+        population = self.filled
+        solution = solve(population._sizeless())
+        rows = self.n_train or (self.events or 0) / max(solution.law.event_share, 1e-300)
         self.check_rows("events", rows)
-        law.prepare(expected=self.test_sampling == "expected")
-        return Simulation(
+        training = test = population._process(solution)
+        if self.test:
+            other = self.populations[-1]
+            with within("test"):
+                carried = transport.carry_over(solution, population, other._sizeless(), self.test)
+                test = other._process(carried)
+        test.law.prepare(expected=self.test_sampling == "expected")
+        return Simulation(training, test, max(2, round(rows)), self.n_test, self.test_sampling)
+
+    def _sizeless(self) -> Self:
+        """Without what has no bearing on the outcome's law, so that cells can share its solving."""
+        n_train = self.n_train if self.law_depends_on_size else None
+        return self.replace(n_train=n_train, n_test=2, test_sampling="random", noise=0, missing={})
+
+    def _process(self, solution: Solution) -> Process:
+        rules = self.missing_by_covariate.items()
+        return Process(
             outcome=self.outcome_type,
             covariates=self.joint,
             noise=tuple(self.noise_names),
-            law=law,
-            n_train=max(2, round(rows)),
-            n_test=self.n_test,
-            test_sampling=self.test_sampling,
-            signal=signal,
-            nonlinearity=nonlinearity,
+            gaps=tuple(Gaps.solve(name, rule, self.joint) for name, rule in rules),
+            **solution._asdict(),
         )
 
     def facts(self, cells: Sequence[Self], replicates: int) -> SourceFacts:
-        caveats = dict.fromkeys(caveat for cell in cells for caveat in cell.caveats())
+        populations = [each for cell in cells for each in cell.populations]
+        caveats = dict.fromkeys(caveat for each in populations for caveat in each.caveats())
         pilot = self.pilot.cohort.account if self.pilot else None
         method = METHOD
         if any(cell.test_sampling == "expected" for cell in cells):
@@ -216,16 +271,30 @@ class Scenario(Population):
             time_unit=self.time_unit or (pilot.time_unit if pilot else None),
             caveats=list(caveats),
             cohort=pilot,
+            covariates_from=self.covariates_from.cohort.account if self.covariates_from else None,
             fitted=fitted_fields(self, cells),
         )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        self.check_population()
-        for field in ("linear", "nonlinear"):
-            formula.check(getattr(self, field), self.named, field)
-        self.check_outcome()
+        parameters.check_names(self.parameters, {*self.columns, TIME} if self.parameters else ())
+        if self._bound is self:  # or else it has just passed these checks
+            self.check_population()
+            for field in ("linear", "nonlinear"):
+                formula.check(getattr(self, field), self.named, field)
+            self.check_outcome()
+        if self.test:
+            other = self.populations[-1]
+            with within("test"):
+                transport.check_columns(self, other)
         return self
+
+    def check_cells(self, cells: Sequence[Self]) -> None:
+        """A misspelt parameter would give a sweep whose cells are all alike."""
+        stated = [*cells, *(cell._test_as_stated for cell in cells if cell.test)]
+        names = {name for each in stated for name in each.parameters}
+        if names and (unused := names - parameters.names_used(stated)):
+            raise refuse(f"parameters.{min(unused)}", "no expression uses it")
 
     def _left_to_pilot(self) -> set[str]:
         return set(self.own_fields()) - self.model_fields_set if self.pilot else set()
@@ -236,8 +305,10 @@ class Scenario(Population):
         return fingerprint([fields, sorted(self._left_to_pilot())])
 
     def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """Without the defaults that the pilot replaces."""
-        return {name: each for name, each in fields.items() if name not in self._left_to_pilot()}
+        """Without the defaults that the pilot replaces, or empty tables."""
+        empty = {name for name in ("parameters", "missing") if not fields[name]}
+        hidden = self._left_to_pilot() | empty
+        return {name: each for name, each in fields.items() if name not in hidden}
 
 
 S = TypeVar("S", bound=type[Scenario])

@@ -2,24 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.data.design import MainEffect
 from simstudy.data.replicate import PANEL_SIZE, Replicate
 from simstudy.data.sample import Sample
 from simstudy.data.source import Source, Streams, TrueValue, check_horizons
 from simstudy.outcomes import Outcome, Predictions
-from simstudy.scenario.covariates import Covariates, CovariateValues
 from simstudy.scenario.horizons import check_support
 from simstudy.scenario.law import Law, Stream
+from simstudy.scenario.process import Process
 from simstudy.scenario.quasi import quasi_random
 
-_LARGEST_LOG_RATIO = 700  # whose exponential is finite
 METHOD = (
     "Each replicate drew a training set and an independent test set. Every model was fitted, and "
     "tuned if at all, on the training set alone, and was scored on the test set. Scenarios shared "
@@ -35,15 +32,22 @@ Sampling = Literal["random", "quasi", "expected"]
 
 @dataclass(frozen=True)
 class Simulation(Source):
-    outcome: Outcome
-    covariates: Covariates
-    noise: tuple[str, ...]
-    law: Law
+    """The truth, and so the oracle, is that of the test population."""
+
+    training: Process
+    test: Process  # the very same, unless the scenario says how it differs
     n_train: int
     n_test: int
     test_sampling: Sampling
-    signal: float
-    nonlinearity: float
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.training.outcome
+
+    @property
+    def law(self) -> Law:
+        """That of the training data."""
+        return self.training.law
 
     def draw(self, replicate: int, streams: Streams) -> Replicate:
         """Fresh training and test data."""
@@ -51,15 +55,20 @@ class Simulation(Source):
         def stream_of(part: str) -> Stream:
             return lambda role: streams(replicate, f"{part}/{role}")
 
-        test_stream = stream_of("test")
+        process = self.test
+        stream = stream_of("test")
         if self.test_sampling != "random":
-            names = (*self.law.covariates.names, *self.covariates.names, *self.noise)
-            test_stream = quasi_random(test_stream, names, self.test_sampling == "quasi")
-        return Replicate(
-            train=self._sample(self.n_train, stream_of("train"), training=True),
-            test=self._sample(self.n_test, test_stream, training=False),
-            truth=self,
-        )
+            names = (*process.law.covariates.names, *process.covariates.names, *process.noise)
+            gaps = [each.role for each in process.gaps]
+            stream = quasi_random(stream, names, self.test_sampling == "quasi", gaps)
+        is_expected = self.test_sampling == "expected"
+        test = process.sample(self.n_test, stream, training=False, expected=is_expected)
+        train = self.training.sample(self.n_train, stream_of("train"), training=True)
+        if test.may_have_gaps:  # a model must be ready for them, even if it is fitted to none
+            train = replace(train, may_have_gaps=True)
+        if process is not self.training:  # two tables may order their columns differently
+            test = _with_columns(test, train.X.columns)
+        return Replicate(train, test, truth=self)
 
     @property
     def rows(self) -> int:
@@ -72,84 +81,52 @@ class Simulation(Source):
         return replace(self, n_train=n_train, n_test=n_test)
 
     def implied(self) -> dict[str, float]:
-        return {
+        implied = {
             "Rows": self.n_train,
             "Events": round(self.n_train * self.law.event_share),
             "Oracle C": self.law.oracle_c,
-            "Signal": self.signal,
-            "Nonlinearity": self.nonlinearity,
+            "Signal": self.training.signal,
+            "Nonlinearity": self.training.nonlinearity,
         } | self.law.implied()
-
-    def _sample(self, rows: int, stream: Stream, training: bool) -> Sample:
-        patients, X = self._covariates(rows, stream)
-        y, enrolled, observations = self.law.draw(patients, stream, training)
-        if enrolled is not None:
-            X = X[enrolled].reset_index(drop=True)
-            patients = {name: column[enrolled] for name, column in patients.items()}
-        if self.test_sampling == "expected" and not training:
-            observations = self.law.expect(patients)
-        return Sample(X, y, self.outcome, observations=observations)
-
-    def _covariates(self, rows: int, stream: Stream) -> tuple[CovariateValues, pd.DataFrame]:
-        def normal(name: str) -> NDArray:
-            return stream(f"covariate/{name}").standard_normal(rows)
-
-        patients = self.covariates.patients(normal)
-        columns = patients | {name: normal(name) for name in self.noise}
-        if self.covariates.has_factors:
-            return patients, pd.DataFrame(columns)
-        return patients, pd.DataFrame(
-            np.array(list(columns.values())).T, columns=_labels(tuple(columns)), copy=False
-        )
+        if self.test is not self.training:
+            in_test = {"Oracle C": self.test.law.oracle_c} | self.test.law.implied()
+            implied |= {
+                f"Test {name[0].lower()}{name[1:]}": value for name, value in in_test.items()
+            }
+        return implied
 
     def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
         """The true risk and survival."""
-        return self.law.predictions(self._patients_in(X), times)
+        return self.test.law.predictions(self.test.patients_in(X), times)
 
     def ranking_until(self, X: pd.DataFrame, horizon: float) -> NDArray:
-        return self.law.ranking_until(self._patients_in(X), horizon)
-
-    def _patients_in(self, X: pd.DataFrame) -> CovariateValues:
-        if self.covariates.has_factors:
-            return {name: X[name].values for name in self.covariates.names}
-        return dict(zip(X.columns.tolist(), X.to_numpy().T, strict=True))
+        return self.test.law.ranking_until(self.test.patients_in(X), horizon)
 
     def panel(self) -> pd.DataFrame:
         def stream(role: str) -> np.random.Generator:
             return np.random.default_rng(list(role.encode()))
 
-        return self._covariates(PANEL_SIZE, stream)[1]
+        X = self.test.patients(PANEL_SIZE, stream)[1]
+        return X[[*self.training.covariates.names, *self.training.noise]]
 
     @property
     def ranking_periods(self) -> NDArray:
-        return self.law.ranking_periods
+        return self.test.law.ranking_periods
 
     def true_effect(self, effect: str) -> float:
-        """The log ratio for "name" or "name[level]", or NaN if it is not one constant."""
-        name, _, level = effect.removesuffix("]").partition("[")
-        if effect in self.covariates.names:
-            name, level = effect, ""
-        return (
-            self.law.true_effect(MainEffect(name, level or None))
-            if name in self.law.covariates.names
-            else 0.0
-        )
+        return self.test.true_effect(effect)
+
+    def event_quantiles(self, shares: NDArray) -> NDArray:
+        return self.test.law.event_quantiles(shares)
 
     def true_values(
         self, horizons: NDArray, effects: Sequence[str], panel: bool
     ) -> dict[str, TrueValue]:
-        check_horizons(horizons, self.law.reach)
-        check_support(self.law, horizons, self.n_train, self.n_test)
-        words = self.outcome.words
-        values = {
-            "true_c_index": TrueValue(f"True model's {words.concordance}", self.law.oracle_c),
-            "true_signal": TrueValue("SD of the risk score", self.signal),
-            "true_nonlinearity": TrueValue("Nonlinear share of its variance", self.nonlinearity),
-        } | self.law.true_values()
-        for number, (name, effect) in enumerate(self.law.first_effects.items(), 1):
-            if abs(effect) < _LARGEST_LOG_RATIO:
-                label = f"True {words.ratio} of {name}"
-                values[f"true_ratio_{number}"] = TrueValue(label, float(np.exp(effect)))
+        check_horizons(horizons, min(self.law.reach, self.test.law.reach))
+        check_support(self.law, self.test.law, horizons, self.n_train, self.n_test)
+        values = self.test.true_values()
+        if self.test is not self.training:
+            values |= _of_training(self.training.true_values())
         if effects:
             truths = [self.true_effect(effect) for effect in effects]
             values["true_effect"] = TrueValue("True effect", truths, ("effect",))
@@ -160,7 +137,14 @@ class Simulation(Source):
         return values
 
 
-@lru_cache(maxsize=16)
-def _labels(names: tuple[str, ...]) -> pd.Index:
-    """One array under known labels makes a DataFrame ten times as fast as separate columns."""
-    return pd.Index(names)
+def _with_columns(sample: Sample, columns: pd.Index) -> Sample:
+    complete = None if sample.before_gaps is None else sample.before_gaps[columns]
+    return replace(sample, X=sample.X[columns], before_gaps=complete)
+
+
+def _of_training(values: dict[str, TrueValue]) -> dict[str, TrueValue]:
+    """The usual names are those of the test population's values."""
+    return {
+        name.replace("true_", "true_training_", 1): each._replace(label=f"{each.label} (training)")
+        for name, each in values.items()
+    }

@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator
+from numpy.typing import NDArray
+from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
 from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import Number, Positive, Probability, Several, Spec, require_distinct
 from simstudy.core.usercode import UserCode
 from simstudy.data.design import main_effects
 from simstudy.data.sample import Schema
+from simstudy.data.source import Source
 from simstudy.metrics.utility import THRESHOLDS
 from simstudy.study.measures.assessment import MeasureSettings
 from simstudy.study.measures.axes import AXES
@@ -83,6 +85,7 @@ class Evaluate(Spec):
     """The C-index is always measured. With no list, so is decile calibration if it can be."""
 
     horizons: Annotated[Several[Positive], Field(max_length=200), _IN_ORDER] = ()
+    horizon_quantiles: Annotated[Several[Probability], Field(max_length=200), _IN_ORDER] = ()
     measures: Several[str] | None = None
     effects: Annotated[Several[str], AfterValidator(require_distinct)] = ()
     curve_until: Positive | None = None
@@ -96,10 +99,29 @@ class Evaluate(Spec):
         Annotated[CustomMeasure, BeforeValidator(CustomMeasure.from_code)],
     ] = Field(default_factory=dict)
 
+    @model_validator(mode="after")
+    def _check_horizons(self) -> Self:
+        if self.horizons and self.horizon_quantiles:
+            raise refuse("horizon_quantiles", "give either horizons or horizon_quantiles, not both")
+        return self
+
+    @property
+    def horizon_labels(self) -> tuple[float | str, ...]:
+        """A quantile is labelled as text, such as "25%", so that nothing takes it for a time."""
+        return self.horizons or tuple(f"{100 * each:.12g}%" for each in self.horizon_quantiles)
+
+    def horizons_in(self, source: Source) -> NDArray:
+        """The times at which one cell is scored."""
+        if not self.horizon_quantiles:
+            return np.array(self.horizons)
+        return source.event_quantiles(np.array(self.horizon_quantiles))
+
     def settings(self) -> MeasureSettings:
+        """Those that all cells share. Quantiles have no times yet: see `horizons_in`."""
         until = self.curve_until or max(self.horizons, default=0)
         return MeasureSettings(
             horizons=np.array(self.horizons),
+            horizon_labels=self.horizon_labels,
             effects=self.effects,
             times=tuple(np.linspace(0, until, _CURVE_POINTS).tolist()) if until else (),
             threshold=self.threshold or 0.5,
@@ -109,8 +131,9 @@ class Evaluate(Spec):
 
     def chosen(self, known: Measures, knows_truth: bool = True) -> dict[str, Measure]:
         """The measures to compute, in the registry's order, and then the user's own."""
-        if self.horizons and not known.have("horizon"):
-            raise refuse("horizons", "does not apply to this outcome")
+        for stated in ("horizons", "horizon_quantiles"):
+            if getattr(self, stated) and not known.have("horizon"):
+                raise refuse(stated, "does not apply to this outcome")
         listed = self._defaults(known) if self.measures is None else self.measures
         names = {"c_index", *self._implied(known, listed), *self._providers(known, listed)}
         if "predictive_values" in names:
@@ -154,7 +177,8 @@ class Evaluate(Spec):
         """The field that a measure needs for one of its dimensions, if it is not given."""
         settings = self.settings()
         axes = (AXES[dim] for variable in measure.variables for dim in variable.dims)
-        return next((axis.field for axis in axes if not axis.labels(settings)), None)
+        field = next((axis.field for axis in axes if not axis.labels(settings)), None)
+        return "curve_until" if field == "horizons" and self.horizon_quantiles else field
 
     def check(self, schema: Schema) -> None:
         terms = [term.name for term in main_effects(schema)]

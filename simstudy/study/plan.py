@@ -71,7 +71,7 @@ class Plan(Spec):
         return [
             name
             for name, target in self.targets.items()
-            if "horizon" in dims[name] and not (target.horizon or stated.horizons)
+            if "horizon" in dims[name] and not (target.horizon or stated.horizon_labels)
         ]
 
     def check(self, stated: Evaluate, known: Measures) -> None:
@@ -97,6 +97,8 @@ def _check_target(name: str, target: Target, dims: Mapping[str, Any], stated: Ev
     for dim in ("horizon", "effect"):
         if getattr(target, dim) and dim not in dims[name]:
             raise refuse(dim, f"{name} does not depend on it")
+    if target.horizon and stated.horizon_quantiles:
+        raise refuse("horizon", "give either this or evaluate.horizon_quantiles, not both")
     if "effect" in dims[name] and not (target.effect or stated.effects):
         raise refuse("effect", "is required: name the covariate")
     if name == POWER and (target.at_most is not None or not 0.05 <= (target.at_least or 0) <= 0.99):

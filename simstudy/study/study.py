@@ -204,6 +204,8 @@ class Study(Summarised, Spec):
         for cell in self.cells:
             with within("", cell.context):
                 self._check_cell(cell)
+        with within(self.source.section):
+            self.source.check_cells([cell.source for cell in self.cells])
         if (reference := self.evaluate.delong) and reference not in self.models:
             hint = suggest(reference, self.models)
             raise refuse("evaluate.delong", f"unknown model {reference!r}. {hint}")

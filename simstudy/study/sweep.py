@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.core.errors import InputError, refuse, within
-from simstudy.core.spec import plain, require_distinct
+from simstudy.core.spec import leaves, plain, require_distinct
 
 MAX_CELLS = 100_000
 CELL, LABEL = "cell", "label"
@@ -31,7 +31,7 @@ class Sweep:
         elif (
             isinstance(value, list | tuple) and value and all(isinstance(c, Mapping) for c in value)
         ):
-            sweep = cls({}, tuple(dict(_settings(cell)) for cell in value))
+            sweep = cls({}, tuple(_settings(cell) for cell in value))
         else:
             raise InputError("should be a table of lists, or a list of tables")
         if (count := prod(map(len, sweep.grid.values())) * (len(sweep.listed) or 1)) > MAX_CELLS:
@@ -99,13 +99,8 @@ def _axes(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, tup
             raise refuse(path, "should be a list of levels, such as [0.2, 0.5]")
 
 
-def _settings(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """In a listed cell, a table with a kind replaces a field, and any other changes its parts."""
-    for name, value in table.items():
-        if isinstance(value, Mapping) and not value.keys() & {"kind", "function"}:
-            yield from _settings(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
+def _settings(cell: Mapping[str, Any]) -> Settings:
+    return {".".join(path): value for path, value in leaves(cell)}
 
 
 def _labels(levels: Any) -> list[Any]:

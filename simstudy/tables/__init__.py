@@ -5,6 +5,7 @@ See docs/figures.md.
 
 from simstudy.tables.cohort import description, proportionality, regression, suggestions
 from simstudy.tables.contests import crossovers, differences, plateaus, winners
+from simstudy.tables.decisions import net_benefit
 from simstudy.tables.design import models, reasons, statuses, truth
 from simstudy.tables.performance import by_model, effects, measures, summary
 from simstudy.tables.plan import given_size, plan_reasons, rules, sizes
@@ -25,6 +26,7 @@ __all__ = [
     "given_size",
     "measures",
     "models",
+    "net_benefit",
     "plan_reasons",
     "plateaus",
     "proportionality",

@@ -26,7 +26,7 @@ EFFECT_STATISTICS = {
     "power": ("Power", None),
 }
 _SHARES = (
-    *("c_index", "uno_c", "auc", "roc", "accuracy", "balanced_accuracy"),
+    *("c_index", "uno_c", "antolini_c", "auc", "roc", "accuracy", "balanced_accuracy"),
     *("sensitivity", "specificity", "ppv", "npv", "ppv_at_prevalence", "npv_at_prevalence"),
 )
 _INSTABILITY = "SD of a patient's prediction"

@@ -27,6 +27,7 @@ def _plain(noun: str, is_time: bool = False) -> Field:
     return Field(wording.capitalised(noun), noun, f"{noun} {{}}", is_time)
 
 
+_QUANTILE = "the {} quantile of event times"
 _FIELDS = {
     "n_train": Field("Training patients", "training size", "{} patients"),
     "events": Field("Training events", "training size", "{} events"),
@@ -43,6 +44,8 @@ _FIELDS = {
     "correlation": _plain("correlation"),
     "censoring.fraction": _plain("censored fraction"),
     "censoring.dropout_rate": _plain("dropout rate"),
+    "censoring.dropout": _plain("dropout"),
+    "censoring.dropout.share": _plain("dropout share"),
     "censoring.follow_up": _plain("follow-up", is_time=True),
     "censoring.accrual": _plain("accrual", is_time=True),
     "event_risk.risk": _plain("event risk"),
@@ -53,6 +56,7 @@ _FIELDS = {
     "patient": _plain("patient"),
     "replicate": _plain("replicate"),
     "false_positive_rate": _plain("false positive rate"),
+    "risk_threshold": _plain("risk threshold"),
     "horizon": Field("Horizon", "horizon", "{}", is_time=True),
     "time": Field("Time", "time", "{}", is_time=True),
     "effect": Field("Effect", "effect", "{}"),
@@ -66,6 +70,7 @@ _FIELDS = {
 class Names:
     labels: dict[str, ModelLabel]  # the study's own models first, in its order
     time_unit: str | None = None
+    has_quantiles: bool = False  # whether the horizons are quantiles of each cell's event times
 
     @classmethod
     def of(cls, results: xr.Dataset) -> "Names":
@@ -75,11 +80,13 @@ class Names:
     @classmethod
     def stated_in(cls, attrs: Mapping[Any, Any], present: Sequence[str] = ()) -> "Names":
         """A model that the study does not know was renamed or added, and keeps its name."""
-        labels = model_labels(json.loads(attrs["study"])["models"]) if "study" in attrs else {}
+        study = json.loads(attrs.get("study", "{}"))
+        labels = model_labels(study.get("models", {}))
         labels |= {name: ModelLabel.verbatim(name) for name in present if name not in labels}
         if present:
             labels |= told_apart({name: labels[name] for name in present})
-        return cls(labels, facts_in(attrs).time_unit if "source" in attrs else None)
+        time_unit = facts_in(attrs).time_unit if "source" in attrs else None
+        return cls(labels, time_unit, bool(study.get("evaluate", {}).get("horizon_quantiles")))
 
     def title(self, model: Any) -> str:
         return self.labels[str(model)].title
@@ -99,6 +106,8 @@ class Names:
     def field(self, dim: Hashable) -> Field:
         """A field that we have no word for keeps the name that the user gave it."""
         path = str(dim).removeprefix("scenario.").removeprefix("parameters.")
+        if path == "horizon" and self.has_quantiles:
+            return Field("Horizon (quantile of event times)", "horizon", _QUANTILE)
         if path in _FIELDS:
             return _FIELDS[path]
         model, _, setting = path.removeprefix("models.").partition(".")
@@ -137,7 +146,9 @@ class Names:
         return [self.amount(dim, self.level(dim, value)) for dim, value in levels.items()]
 
     def time(self, value: Any) -> str:
-        """A moment: "3 years", or without a unit "time 3"."""
+        """A moment: "3 years", or without a unit "time 3". A quantile's label ends in %."""
+        if isinstance(value, str) and value.endswith("%"):
+            return _QUANTILE.format(value)
         return self.duration(value) if self.time_unit else f"time {wording.level(value)}"
 
     def duration(self, value: Any, bare: bool = False) -> str:

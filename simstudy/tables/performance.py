@@ -87,7 +87,11 @@ def by_model(results: xr.Dataset, name: str = "c_index") -> PaperTable:
     >>> list(tables.by_model(examples.sweep(), "brier").columns)
     ['Nonlinearity', 'Cox', 'Spline Cox', 'True model']
     """
-    found = estimates.estimate(results, name)
+    return side_by_side(estimates.estimate(results, name), is_mean=name in results)
+
+
+def side_by_side(found: Estimate, is_mean: bool = True) -> PaperTable:
+    """A column for each model, unless they are many and the scenarios few."""
     frame = tidy(found.summary.transpose(..., "model"))
     cells = with_errors(frame["mean"], frame["mcse"], frame["n"], found.replicates)
     text = np.reshape(np.array(cells, dtype=object), (-1, len(found.models)))
@@ -103,7 +107,7 @@ def by_model(results: xr.Dataset, name: str = "c_index") -> PaperTable:
     for heading, column in values:
         columns[unused(heading, columns)] = column
     errors = f" ({found.error_name})" if found.replicates > 1 else ""
-    subject = f"Mean {wording.mid_sentence(found.label)}" if name in results else found.label
+    subject = f"Mean {wording.mid_sentence(found.label)}" if is_mean else found.label
     return finished(columns, f"{subject}{errors}.")
 
 

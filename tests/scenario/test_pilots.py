@@ -42,7 +42,7 @@ def test_small_pilots_of_one_cohort_all_give_main_effects():
     whole = EXAMPLES["gbsg2"][0]()
     for seed in range(3):
         pilot = {"table": whole.sample(150, random_state=seed), **OUTCOME}
-        assert Scenario(pilot=pilot, n_train=50).prepare().nonlinearity < 1e-9
+        assert Scenario(pilot=pilot, n_train=50).prepare().training.nonlinearity < 1e-9
 
 
 def test_no_simulated_patient_is_a_pilots_or_recurs():
@@ -208,7 +208,7 @@ def test_a_hazard_ratio_stated_with_a_pilot_is_simulated_as_written():
     assert (abs(fitted.coef_ - np.log([0.7, np.exp(0.15)])) < 3 * fitted.standard_errors_).all()
     assert data.train.events / 50_000 == pytest.approx(299 / 686, abs=0.02)
     scaled = Scenario(pilot={"table": "gbsg2"}, linear=linear, signal=0.5, n_train=50)
-    assert simulate(scaled)[0].signal == 0.5
+    assert simulate(scaled)[0].training.signal == 0.5
 
 
 def test_a_default_that_is_stated_beside_a_pilot_is_computed_again():

@@ -72,12 +72,12 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
     outcome = OUTCOMES.with_fields(fields)
     y = outcome.of(**fields)
     grouping = Grouping(patient, owners.nunique()) if patient and not owners.is_unique else None
-    other_events = status.other_events(everyone) if rows.time is not None else None
+    other_events = status.other_events(everyone) if status and rows.time is not None else None
     account = Account(
         table=Path(inquiry.options.table.name).name,
         rows=len(y),
         events=int(rows.event.sum()),
-        event=f"{inquiry.status} is {status.description(everyone)}",
+        event=f"{inquiry.status} is {status.description(everyone)}" if status else "",
         time=None if rows.time is None else describe_follow_up(inquiry),
         without_outcome=int((~rows.known).sum()),
         group=grouping,
@@ -104,7 +104,10 @@ def _read_cohort(options: TableOptions) -> Cohort:
     return interpret(options).cohort
 
 
-def _read_outcome(inquiry: Inquiry) -> tuple[Status, Rows]:
+def _read_outcome(inquiry: Inquiry) -> tuple[Status | None, Rows]:
+    if not inquiry.status:  # a table of covariates alone, in which nobody has an event
+        everyone = pd.Series(True, inquiry.contents.index)
+        return None, Rows(everyone, ~everyone, None)
     time = None if inquiry.options.outcome else read_follow_up(inquiry)
     status = read_status(inquiry, time)
     known = status.event.notna()

@@ -27,7 +27,8 @@ class Inquiry:
         self.time = contents.find(options.time)
         self.start = contents.find(options.start)
         self.end = contents.find(options.end)
-        self.status = self._one("outcome" if options.outcome else "event", options.status)
+        role = "outcome" if options.outcome else "event"
+        self.status = self._one(role, options.status) if options.status else ""
         self.group = self._one("group", options.group) if options.group else None
         self.chosen = contents.find(options.covariates or ())
         self.kept = contents.find(options.keep)

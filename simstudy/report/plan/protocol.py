@@ -56,7 +56,11 @@ def _assumptions(words: PlanWords) -> Iterator[str]:
     taken = defaultdict(list)
     for cell in words.summary.cells:
         if not cell.sensitivity:
-            for phrase, value in (*_of_the_risk(cell, words), *_of_time(cell, words.names)):
+            for phrase, value in (
+                *_of_the_risk(cell, words),
+                *_of_time(cell, words.names),
+                *_of_the_data(cell),
+            ):
                 taken[phrase].append(value)
     for phrase, values in taken.items():
         if set(values) - {"0", "0%", words.names.duration(0)}:  # such as no dropout
@@ -65,7 +69,12 @@ def _assumptions(words: PlanWords) -> Iterator[str]:
 
 def _of_the_risk(cell: CellSummary, words: PlanWords) -> Iterator[Assumption]:
     stated = json.loads(words.plan.attrs["study"])["scenario"]
-    is_plain = not (stated.keys() | cell.settings.keys()) & {"linear", "pilot", "correlation"}
+    is_plain = not (stated.keys() | cell.settings.keys()) & {
+        "linear",
+        "pilot",
+        "covariates_from",
+        "correlation",
+    }
     predictors = int(cell.implied["predictors"])
     if is_plain and predictors > 1 and not stated.get("noise") and not stated.get("nonlinear"):
         yield "{} independent, equally important predictors", wording.in_words(predictors)
@@ -81,6 +90,16 @@ def _of_the_risk(cell: CellSummary, words: PlanWords) -> Iterator[Assumption]:
     yield f"a true {words.summary.c_index} of {{}}", f"{cell.implied['oracle_c']:.2f}"
     share = wording.percent(cell.implied["nonlinearity"])
     yield "{} of the risk's variance from nonlinear terms", share
+
+
+def _of_the_data(cell: CellSummary) -> Iterator[Assumption]:
+    for name, value in cell.assumed.get("parameters", {}).items():
+        yield f"a value of {{}} for {name}", settings(value)
+    for name, rule in cell.assumed.get("missing", {}).items():
+        how = f"by log odds of {settings(rule['risk'])}" if "risk" in rule else "at random"
+        yield f"{name} missing {how} in {{}} of patients", wording.percent(rule["share"])
+    if test := cell.assumed.get("test"):
+        yield "use in another population, with {}", settings(test)
 
 
 def _of_time(cell: CellSummary, names: Names) -> Iterator[Assumption]:
@@ -99,7 +118,10 @@ def _of_time(cell: CellSummary, names: Names) -> Iterator[Assumption]:
         follow_up = censoring.get("follow_up", "unlimited length")
         length = names.duration(follow_up) if isinstance(follow_up, float) else settings(follow_up)
         yield "further follow-up of {}" if censoring["accrual"] else "follow-up of {}", length
-        if "fraction" not in censoring:
+        if dropout := censoring.get("dropout"):
+            scaled = ", up to a factor" if "fraction" in censoring else ""
+            yield f"dropout times that are {{}}{scaled}", settings(dropout)
+        elif "fraction" not in censoring:
             per_unit = f" per {names.unit}" if names.time_unit else ""
             yield f"dropout at a rate of {{}}{per_unit}", f"{censoring.get('dropout_rate') or 0:g}"
         if dropout_risk := censoring.get("dropout_risk"):

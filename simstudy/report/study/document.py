@@ -35,6 +35,7 @@ def study_report(results: xr.Dataset) -> Document:
         sections.roc(results),
         sections.classification(results),
         sections.prediction_error(results),
+        sections.net_benefit(results),
         sections.calibration(results),
         sections.further_measures(results),
         sections.instability(results),

@@ -9,7 +9,8 @@ import xarray as xr
 
 from simstudy.analysis import results as about
 from simstudy.core import wording
-from simstudy.report.design import Swept, stated_fields
+from simstudy.report.design import share_text, stated_fields
+from simstudy.report.study import departures
 from simstudy.tables.design import settings, true_values_of
 from simstudy.tables.names import Names
 
@@ -19,6 +20,14 @@ _DISTRIBUTIONS = {
     "lognormal": "log-normal with mean {meanlog} and SD {sdlog} on the log scale",
     "uniform": "uniform from {low} to {high}",
     "bernoulli": "binary with probability {p}",
+}
+_DROPOUTS = {
+    "uniform": _DISTRIBUTIONS["uniform"],
+    "exponential": "exponential with rate {rate}",
+    "weibull": "Weibull with rate {rate} and shape {shape}",
+    "gompertz": "Gompertz with rate {rate} and shape {shape}",
+    "lognormal": "log-normal with median {median} and log-scale SD {sigma}",
+    "loglogistic": "log-logistic with median {median} and shape {shape}",
 }
 _PROPORTIONAL = ", which the exponential of the risk score multiplied"
 _ACCELERATED = ", with time running faster by the exponential of the risk score"
@@ -45,7 +54,8 @@ class Mechanism:
         self.facts = about.facts_of(results)
         self.names = Names.of(results)
         self.fields = stated_fields(about.study_of(results), self.facts)
-        self.truths = true_values_of(results)
+        self.in_test = true_values_of(results)
+        self.truths = _in_training(self.in_test)
         self.per_unit = f" per {self.names.unit}" if self.names.time_unit else ""
 
     def sentences(self) -> Iterator[str]:
@@ -55,8 +65,13 @@ class Mechanism:
         yield from self._risk()
         yield from self._outcome()
         yield from self._censoring()
+        yield from departures.parameter_sentences(self.fields.pop("parameters", None))
+        yield from departures.missing_sentences(self.fields.pop("missing", None))
         yield from self._sizes()
-        yield from self._implied()
+        yield from self._implied(self.truths, "As a result")
+        if test := self.fields.pop("test", None):
+            yield from departures.transport_sentences(test)
+            yield from self._implied(self.in_test, "There")
         for name, value in self.fields.items():
             if value:
                 yield f"The field {name} was {settings(value)}."
@@ -69,9 +84,7 @@ class Mechanism:
 
     def _solved(self, name: str) -> str:
         """A true value, or its range over the scenarios."""
-        values = self.truths[name].values.round(8)
-        ends = (wording.rounded(each) for each in (values.min(), values.max()))
-        return " to ".join(dict.fromkeys(ends))
+        return _range_of(self.truths[name])
 
     def _covariates(self) -> Iterator[str]:
         covariates = self.fields.pop("covariates", {})
@@ -82,10 +95,22 @@ class Mechanism:
                 f"Patients were modelled on the pilot {pilot.table}, of {rows:,} patients with "
                 f"{events:,} events, to which all that we did not state was fitted."
             )
+        elif self.fields.pop("covariates_from", None) and (table := self.facts.covariates_from):
+            rows = table.first_rows.rows if table.first_rows else table.rows
+            described = wording.listed(f"{name} ({kind})" for name, kind, _ in table.covariates)
+            yield (
+                f"The covariates were {described}, drawn from a Gaussian copula that was fitted to "
+                f"the {rows:,} patients of {table.table}."
+            )
+            yield from (f"We left out {name}: {reason}." for name, reason in table.left_out)
         elif isinstance(covariates, dict):
+            covariates = _one_by_one(covariates)
             kind = "covariate" if correlation or len(covariates) == 1 else "independent covariate"
             groups = "; ".join(_groups(covariates))
-            yield f"Each patient had {wording.count_in_words(len(covariates), kind)}: {groups}."
+            if any(isinstance(each, dict) and "count" in each for each in covariates.values()):
+                yield f"Among each patient's {kind}s, {groups}."
+            else:
+                yield f"Each patient had {wording.count_in_words(len(covariates), kind)}: {groups}."
         else:
             yield f"The covariates were {covariates}."
         if correlation:
@@ -139,9 +164,9 @@ class Mechanism:
         target = ""
         if isinstance(risk := self.fields.get("event_risk"), dict):
             del self.fields["event_risk"]
-            target = f"a risk of {_share(risk['risk'])} by {self.names.time(risk['by'])}"
+            target = f"a risk of {share_text(risk['risk'])} by {self.names.time(risk['by'])}"
         if prevalence := self.fields.pop("prevalence", None):
-            target = f"a prevalence of {_share(prevalence)}"
+            target = f"a prevalence of {share_text(prevalence)}"
         has_intercept = np.any(abs(self.truths.get("true_intercept", 0)) > _NEGLIGIBLE)
         intercept = self._solved("true_intercept") if has_intercept else ""
         if target and intercept:
@@ -168,10 +193,17 @@ class Mechanism:
             parts.append(f"the study stopped at {_text(events)} events")
         if rate := scheme.pop("dropout_rate", None):
             parts.append(f"patients dropped out at a rate of {_text(rate)}{self.per_unit}")
+        if dropout := scheme.pop("dropout", None):
+            parts.append(_dropout(dropout))
+        if dropout and (fraction := scheme.pop("fraction", None)):
+            parts.append(
+                f"those times were multiplied by {self._solved('true_dropout_stretch')}, which we "
+                f"solved for so that {share_text(fraction)} were censored"
+            )
         if fraction := scheme.pop("fraction", None):
             parts.append(
                 f"patients dropped out at a rate of {self._solved('true_dropout_rate')}"
-                f"{self.per_unit}, which we solved for so that {_share(fraction)} were censored"
+                f"{self.per_unit}, which we solved for so that {share_text(fraction)} were censored"
             )
         if risk := scheme.pop("dropout_risk", None):
             parts.append(f"the log hazard ratio of dropping out was {_text(risk)}")
@@ -192,16 +224,55 @@ class Mechanism:
         how = _SAMPLING[self.fields.pop("test_sampling")] if sampling in _SAMPLING else ""
         yield f"A training set had {training}, and a test set {self._take('n_test')}{how}."
 
-    def _implied(self) -> Iterator[str]:
+    def _implied(self, truths: xr.Dataset, opening: str) -> Iterator[str]:
         parts = []
-        if "true_c_index" in self.truths:
+        if "true_c_index" in truths:
             noun = self.facts.words.concordance
-            parts.append(f"the true model's {noun} was {self._solved('true_c_index')}")
-        if "true_censored" in self.truths:
-            shares = wording.span(100 * self.truths["true_censored"], 0).replace(" to ", "% to ")
+            parts.append(f"the true model's {noun} was {_range_of(truths['true_c_index'])}")
+        if "true_censored" in truths:
+            shares = wording.span(100 * truths["true_censored"], 0).replace(" to ", "% to ")
             parts.append(f"{shares}% of patients were censored")
         if parts:
-            yield f"As a result, {wording.listed(parts)}."
+            yield f"{opening}, {wording.listed(parts)}."
+
+
+def _in_training(truths: xr.Dataset) -> xr.Dataset:
+    """Under their usual names, which in the results are those of the test population."""
+    training = {}
+    for name, values in truths.items():
+        usual = str(name).replace("true_training_", "true_")
+        if usual != name:
+            training[usual] = values.fillna(truths.get(usual, np.nan))
+    return truths.assign(training)
+
+
+def _range_of(values: xr.DataArray) -> str:
+    ends = (wording.rounded(round(each.item(), 8)) for each in (values.min(), values.max()))
+    return " to ".join(dict.fromkeys(ends))
+
+
+def _dropout(stated: Any) -> str:
+    if not isinstance(stated, dict):
+        return f"the times of dropping out were {stated}"
+    law = {name: each for name, each in stated.items() if name != "share"}
+    text = _filled(_DROPOUTS, law) or settings(law)
+    who = (
+        "patients" if stated.get("share", 1) == 1 else f"{share_text(stated['share'])} of patients"
+    )
+    return f"{who} dropped out at times that were {text}"
+
+
+def _one_by_one(covariates: dict[str, Any]) -> dict[str, Any]:
+    """With each block as its members, unless its count is swept."""
+    members = {}
+    for name, marginal in covariates.items():
+        if isinstance(marginal, dict) and isinstance(count := marginal.get("count"), int):
+            one = {key: each for key, each in marginal.items() if key != "count"}
+            block = [f"{name}{number + 1}" for number in range(count)]
+            members |= {member: covariates.get(member, one) for member in block}
+        else:
+            members[name] = marginal
+    return members
 
 
 def _text(value: Any) -> str:
@@ -210,10 +281,6 @@ def _text(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:,.6g}"
     return wording.level(value) if isinstance(value, int) else settings(value)
-
-
-def _share(value: Any) -> str:
-    return f"{100 * value:.3g}%" if not isinstance(value, Swept) else f"a share of {value}"
 
 
 def _filled(templates: dict[str, str], table: dict[str, Any], per_unit: str = "") -> str | None:
@@ -232,12 +299,17 @@ def _groups(covariates: dict[str, Any]) -> Iterator[str]:
     """Neighbours with one distribution are described together."""
     for marginal, group in groupby(covariates, key=covariates.__getitem__):
         names = list(group)
+        rounding = ""
+        if isinstance(marginal, dict) and "decimals" in marginal:
+            rounding = f", rounded to {marginal['decimals']} decimal place(s)"
+            marginal = {key: each for key, each in marginal.items() if key != "decimals"}
         if marginal == {"kind": "normal", "mean": 0, "sd": 1}:
             text = "standard normal"
         elif isinstance(marginal, dict):
             text = _filled(_DISTRIBUTIONS, marginal) or settings(marginal)
         else:
             text = settings(marginal)
-        is_numbered = len(names) > 3 and names == [f"x{at + 1}" for at in range(len(names))]
-        subject = f"x1 to {names[-1]}" if is_numbered else wording.listed(names)
-        yield f"{subject} {'was' if len(names) == 1 else 'were'} {text}"
+        stem = names[0].removesuffix("1")
+        is_numbered = len(names) > 3 and names == [f"{stem}{at + 1}" for at in range(len(names))]
+        subject = f"{names[0]} to {names[-1]}" if is_numbered else wording.listed(names)
+        yield f"{subject} {'was' if len(names) == 1 else 'were'} {text}{rounding}"

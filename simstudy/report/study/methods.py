@@ -20,6 +20,7 @@ _CURVES = {
     "calibration_observed": "calibration by decile",
     "roc": "the ROC curve",
     "prediction_error": "the Brier score over time",
+    "net_benefit": "net benefit over a range of risk thresholds",
     "panel_predicted": "the instability of individual predictions",
     "estimate": "each effect's bias, standard errors, mean squared error, coverage and power",
 }
@@ -87,6 +88,12 @@ def _estimands(results: xr.Dataset, names: Names) -> Iterator[str]:
         times = design.one_of([wording.level(each) for each in results["horizon"].values], "and")
         horizons = f", with probabilities predicted at {names.time(times)}"
     yield f"The target was the performance of each fitted model in new patients{horizons}."
+    if "true_horizon" in results:
+        spans = [wording.span(results["true_horizon"].sel(horizon=at)) for at in results["horizon"]]
+        yield (
+            "These were quantiles of each scenario's observed event times in the test population, "
+            f"and lay at {names.time(wording.listed(spans))}."
+        )
     ratio = about.facts_of(results).words.ratio
     for effect in results["effect"].values if "true_effect" in results else ():
         truth = wording.span(results["true_effect"].sel(effect=effect))

@@ -125,6 +125,18 @@ def prediction_error(results: xr.Dataset) -> Section:
     return Section("Prediction error", blocks)
 
 
+def net_benefit(results: xr.Dataset) -> Section:
+    blocks: list[Block] = []
+    if _has(results, "net_benefit"):
+        blocks = [
+            Figure("decision_curve", partial(plots.decision_curve, results)),
+            "Patients whose predicted risk reaches the threshold are treated. A model is useful at "
+            "a threshold where its curve lies above those of treating all and treating none.",
+            Table.of(tables.net_benefit(results), fold_over=12),
+        ]
+    return Section("Net benefit", blocks)
+
+
 def calibration(results: xr.Dataset) -> Section:
     blocks: list[Block] = []
     if _has(results, "calibration_observed"):

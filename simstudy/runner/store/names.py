@@ -19,7 +19,7 @@ MAKER = "simstudy report"  # in the metadata of a PNG or a PDF
 
 _FIGURES = {
     *("calibration", "differences", "instability", "prediction_error", "roc", "winner", "zip"),
-    *("bias", "coverage", "distribution"),
+    *("bias", "coverage", "decision_curve", "distribution"),
     *("assumptions", "assurance", "c_index", "target"),
     *("correlations", "dependence", "errors", "importance", "interactions", "residuals", "tree"),
 }

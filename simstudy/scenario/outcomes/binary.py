@@ -17,31 +17,24 @@ from simstudy.outcomes import BINARY, Predictions
 from simstudy.outcomes.arrays import binary_outcome
 from simstudy.outcomes.binary import Classes
 from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
-from simstudy.scenario.formula import names_in
 from simstudy.scenario.law import Drawn, Law, Stream
 from simstudy.scenario.risk import Risk, true_effect
 from simstudy.scenario.scenario import SCENARIOS, Scenario
-from simstudy.scenario.targets import meet
+from simstudy.scenario.targets import intercept_for
 
 
 @SCENARIOS.register
 class BinaryScenario(Scenario):
     outcome_type = BINARY
+    intercept_targets = ("prevalence",)
 
     prevalence: Annotated[Number, Field(ge=1e-5, le=1 - 1e-5)] | None = None
 
     def law(self, risk: Risk, strict: bool = True) -> "BinaryLaw":
-        used = names_in([self.linear_part, self.nonlinear], self.named)
-        law = BinaryLaw(self.joint.bearing_on(used), risk)
+        law = BinaryLaw(self.joint.bearing_on(risk.names(self.named)), risk)
         if self.prevalence is None:
             return law
-        risks = law.reference_risks()
-
-        def prevalence(shift: float) -> float:
-            return expit(risks + shift).mean()
-
-        ends = -risks.max() - 20, -risks.min() + 20
-        shift = meet("prevalence", prevalence, self.prevalence, ends, 1e-8)
+        shift = intercept_for("prevalence", self.prevalence, law.reference_risks())
         return replace(law, risk=risk.shifted(shift))
 
     @staticmethod
@@ -61,6 +54,10 @@ class BinaryLaw(Law):
     def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn:
         probability = expit(self.risk(patients))
         return Drawn(binary_outcome(stream("event").random(len(probability)) < probability))
+
+    @property
+    def solved_risk(self) -> Risk:
+        return self.risk
 
     def prepare(self, expected: bool) -> None:
         """Replicates share nothing."""

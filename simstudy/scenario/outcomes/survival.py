@@ -51,6 +51,7 @@ class SurvivalScenario(Scenario):
     """The risk is a log hazard ratio, or for some baselines minus a log time ratio."""
 
     outcome_type = SURVIVAL
+    intercept_targets = ("event_risk",)
 
     baseline: Annotated[Baseline, PlainValidator(BASELINES.parse)] = Exponential()
     event_risk: EventRisk | None = None
@@ -59,7 +60,7 @@ class SurvivalScenario(Scenario):
 
     @property
     def reach(self) -> float:
-        return self.filled.censoring.reach
+        return min(each.censoring.reach for each in self.populations)
 
     @property
     def stated_horizon(self) -> float | None:
@@ -75,7 +76,7 @@ class SurvivalScenario(Scenario):
 
     def horizon_matters(self, measure: str) -> bool:
         """Under proportional hazards, one calibration slope serves every horizon."""
-        is_proportional = not (self.time_varying or self.baseline.accelerated)
+        is_proportional = not (self.time_varying or self.baseline.accelerated or self.test)
         return not (is_proportional and measure == "calibration_slope")
 
     def check_outcome(self) -> None:
@@ -123,7 +124,7 @@ class SurvivalScenario(Scenario):
                 if strict:
                     raise
         has_cure = np.isfinite(self.baseline.hazard_by(np.array(np.inf), np.zeros(1))[0])
-        if strict and has_cure and np.isinf(scheme.longest) and not law.censoring.dropout_rate:
+        if strict and has_cure and not law.censoring.ends_for_all:
             raise refuse(
                 "censoring.follow_up", "is required, as some patients never have the event"
             )
@@ -131,15 +132,14 @@ class SurvivalScenario(Scenario):
 
     def _stated_law(self, risk: Risk) -> SurvivalLaw:
         scheme = self.censoring
-        formulas = [self.linear_part, self.nonlinear, self.time_varying, scheme.dropout_risk]
-        used = names_in(formulas, self.named)
+        used = risk.names(self.named)
+        used |= names_in([self.time_varying, scheme.dropout_risk], self.named)
         if isinstance(scheme.follow_up, Strata):
             used.add(scheme.follow_up.by)
         hazard = Hazard(self.baseline, risk)
         if self.time_varying:
             hazard = ChangingHazard(self.baseline, risk, self.time_varying, scheme.longest)
-        censoring = CensoringLaw(scheme, scheme.dropout_rate or 0.0)
-        return SurvivalLaw(self.joint.bearing_on(used), hazard, censoring)
+        return SurvivalLaw(self.joint.bearing_on(used), hazard, CensoringLaw.as_stated(scheme))
 
     @staticmethod
     def fields_like(cohort: Cohort, risk: NDArray) -> dict[str, Any]:

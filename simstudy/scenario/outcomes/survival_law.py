@@ -22,7 +22,7 @@ from simstudy.scenario.formula import names_in
 from simstudy.scenario.hazards import ChangingHazard, Hazard
 from simstudy.scenario.law import Drawn, Law, Stream
 from simstudy.scenario.outcomes.survival_periods import Opponents, chances_in, cut_into_periods
-from simstudy.scenario.risk import true_effect
+from simstudy.scenario.risk import Risk, true_effect
 
 _ROUGH_ROWS = 13  # as a power of two: reference patients for what need not be exact
 
@@ -49,6 +49,10 @@ class SurvivalLaw(Law):
     covariates: Covariates  # those that bear on it
     hazard: Hazard
     censoring: CensoringLaw
+
+    @property
+    def solved_risk(self) -> Risk:
+        return self.hazard.risk
 
     def predictions(self, patients: CovariateValues, times: NDArray) -> Predictions:
         """The risk; or where hazards cross, the hazard ratio as Harrell's C averages it."""
@@ -77,7 +81,7 @@ class SurvivalLaw(Law):
         failure = self.hazard.time_to(patients, stream("event").standard_exponential(rows))
         entry = scheme.accrual * stream("entry").random(rows) if scheme.accrual else np.zeros(rows)
         dropout = 1.0
-        if self.censoring.dropout_rate:
+        if self.censoring.pace:
             dropout = stream("dropout").standard_exponential(rows)
         censored_at = self.censoring.planned(patients, entry, dropout)
         event = (failure <= censored_at) & (failure < np.inf)
@@ -144,7 +148,7 @@ class SurvivalLaw(Law):
 
     def _followed_until(self, time: float) -> "SurvivalLaw":
         if time not in self._complete_laws:
-            complete = CensoringLaw(Censoring(follow_up=float(time)), dropout_rate=0.0)
+            complete = CensoringLaw.as_stated(Censoring(follow_up=float(time)))
             self._complete_laws[time] = replace(self, censoring=complete)
         return self._complete_laws[time]
 
@@ -169,13 +173,12 @@ class SurvivalLaw(Law):
         return np.nan if changes or (hazard.baseline.accelerated and slope != 0) else slope
 
     def implied(self) -> dict[str, float]:
-        return {"Censored": 1 - self.event_share, "Dropout rate": self.censoring.dropout_rate}
+        solved = {each.label: each.value for each in self.censoring.constants().values()}
+        return {"Censored": 1 - self.event_share} | solved
 
     def true_values(self) -> dict[str, TrueValue]:
-        return {
-            "true_dropout_rate": TrueValue("Dropout rate", self.censoring.dropout_rate),
-            "true_censored": TrueValue("Share of patients censored", 1 - self.event_share),
-        } | self.hazard.risk.true_values()
+        censored = {"true_censored": TrueValue("Share of patients censored", 1 - self.event_share)}
+        return self.censoring.constants() | censored | self.hazard.risk.true_values()
 
     def reference(self) -> tuple[CovariateValues, NDArray]:
         return reference_sample(
@@ -195,12 +198,12 @@ class SurvivalLaw(Law):
         return Cases(patients, np.minimum(time, longest), chance)
 
     def typical_time(self) -> float:
-        """The time by which half of the observed events have happened."""
+        return min(super().typical_time(), self.reach)
+
+    def event_quantiles(self, shares: NDArray) -> NDArray:
         cases = self.cases()
-        median = np.quantile(
-            cases.time, 0.5, weights=cases.observed(self.censoring), method="inverted_cdf"
-        )
-        return min(float(median), self.reach)
+        seen = cases.observed(self.censoring)
+        return np.quantile(cases.time, shares, weights=seen, method="inverted_cdf")
 
     @cached_property
     def event_share(self) -> float:

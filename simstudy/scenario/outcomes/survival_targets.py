@@ -34,18 +34,18 @@ def with_event_risk(law: SurvivalLaw, target: EventRisk | None) -> SurvivalLaw:
 
 
 def with_censored_fraction(law: SurvivalLaw, target: float | None) -> SurvivalLaw:
-    """By the rate of dropout."""
+    """By the pace of dropout, which keeps its family and its shape."""
     if target is None:
         return law
     cases = law.cases()
 
-    def censored(log_rate: float) -> float:
-        return 1 - cases.observed(replace(law.censoring, dropout_rate=np.exp(log_rate))).mean()
+    def censored(log_pace: float) -> float:
+        return 1 - cases.observed(replace(law.censoring, pace=np.exp(log_pace))).mean()
 
     if abs(censored(-np.inf) - target) < 1e-4:
-        return law
-    rate = np.exp(meet("censoring.fraction", censored, target, (-100, 100), 1e-6))
-    return replace(law, censoring=replace(law.censoring, dropout_rate=float(rate)))
+        return replace(law, censoring=replace(law.censoring, pace=0.0))
+    pace = np.exp(meet("censoring.fraction", censored, target, (-100, 100), 1e-6))
+    return replace(law, censoring=replace(law.censoring, pace=float(pace)))
 
 
 def with_stopping_rule(law: SurvivalLaw, target: int | None, patients: int) -> SurvivalLaw:

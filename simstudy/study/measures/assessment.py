@@ -31,6 +31,7 @@ class MeasureSettings(NamedTuple):
     threshold: Any = 0.5
     prevalence: Any = None
     risk_thresholds: tuple[float, ...] = THRESHOLDS  # of a decision curve
+    horizon_labels: tuple[float | str, ...] = ()  # the horizons, unless they differ by cell
 
 
 class Assessment:

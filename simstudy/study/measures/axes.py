@@ -18,7 +18,7 @@ class Axis(NamedTuple):
 
 
 AXES = {
-    "horizon": Axis(lambda settings: settings.horizons.tolist(), "horizons"),
+    "horizon": Axis(lambda settings: settings.horizon_labels, "horizons"),
     "effect": Axis(lambda settings: settings.effects, "effects"),
     "time": Axis(lambda settings: settings.times, "horizons"),
     "risk_threshold": Axis(lambda settings: settings.risk_thresholds),

@@ -86,7 +86,7 @@ class Censoring(Spec):
         formula.check(self.dropout_risk, schema, "dropout_risk")
         if self.dropout_risk and (self.dropout, self.dropout_rate, self.fraction) == (None,) * 3:
             raise refuse(
-                "dropout_risk", "needs a dropout, a dropout_rate or a fraction, or nobody drops out"
+                "dropout_risk", "needs a dropout_rate, a dropout or a fraction, or nobody drops out"
             )
         strata = self.follow_up
         if not isinstance(strata, Strata):

@@ -178,7 +178,7 @@ class Scenario(Population):
 
     @cached_property
     def _with_values(self) -> Self:
-        fields = self.stated() | {"parameters": {}, "test": None}
+        fields: dict[str, Any] = self.stated() | {"parameters": {}, "test": None}
         return self.replace(**parameters.with_values(fields, self.parameters))
 
     @cached_property

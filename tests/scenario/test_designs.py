@@ -194,7 +194,8 @@ def osteosarcoma(rows=400):
 
 def test_covariates_are_like_a_tables_and_are_none_of_its_rows():
     table = osteosarcoma()
-    X = simulate(Scenario(covariates_from=table, n_train=5000, linear="0.03*age"))[1].train.X
+    stated = {"table": table, "keep": "response"}
+    X = simulate(Scenario(covariates_from=stated, n_train=5000, linear="0.03*age"))[1].train.X
     assert list(X) == ["arm", "sex", "response", "excision", "age"]
     assert list(X["excision"].cat.categories) == ["complete", "incomplete"]
     assert not X["age"].isin(table["age"]).any()
@@ -207,7 +208,7 @@ def test_the_design_of_kantidakis_runs_on_a_table_of_covariates():
     scenario = {
         "n_train": 125,
         "n_test": 125,
-        "covariates_from": "patients.csv",
+        "covariates_from": {"table": "patients.csv", "keep": "response"},
         "linear": "0.8*(response == 'poor') + 0.5*(excision == 'incomplete') - 0.1*arm",
         "baseline": {"kind": "lognormal", "median": 12, "sigma": 1.4},
         "censoring": {"dropout": {"kind": "weibull", "shape": 2.03}},

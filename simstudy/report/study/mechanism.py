@@ -264,7 +264,7 @@ def _dropout(stated: Any) -> str:
 
 def _one_by_one(covariates: dict[str, Any]) -> dict[str, Any]:
     """With each block as its members, unless its count is swept."""
-    members = {}
+    members: dict[str, Any] = {}
     for name, marginal in covariates.items():
         if isinstance(marginal, dict) and isinstance(count := marginal.get("count"), int):
             one = {key: each for key, each in marginal.items() if key != "count"}

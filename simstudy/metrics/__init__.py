@@ -14,12 +14,18 @@ from simstudy.metrics.calibration import (
 )
 from simstudy.metrics.confusion import Confusion
 from simstudy.metrics.discrimination import antolini_c, auc, harrell_c, uno_c
+from simstudy.metrics.estimate import Estimate
+from simstudy.metrics.influence import Intervals
+from simstudy.metrics.intervals import binary_intervals, harrell_c_interval, survival_intervals
 from simstudy.metrics.utility import binary_net_benefit, net_benefit
 
 __all__ = [
     "Confusion",
+    "Estimate",
+    "Intervals",
     "antolini_c",
     "auc",
+    "binary_intervals",
     "binary_ipa",
     "binary_net_benefit",
     "brier",
@@ -30,11 +36,13 @@ __all__ = [
     "decile_calibration",
     "delong",
     "harrell_c",
+    "harrell_c_interval",
     "integrated_brier",
     "ipa",
     "net_benefit",
     "observed_to_expected",
     "roc_auc",
     "roc_curve",
+    "survival_intervals",
     "uno_c",
 ]

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import ndtr
 
 from simstudy.core.errors import undefined
+from simstudy.kernels.ranks.placements import placement
 from simstudy.outcomes.arrays import check_events, check_risks
 from simstudy.outcomes.binary import Classes
 
@@ -153,8 +154,8 @@ def compare_aucs(
         return DeLong(undefined("DeLong's test needs two patients of each class"), np.nan, np.nan)
 
     rank, other_rank = seen.rank(risk), seen.rank(other)
-    as_case = _placement(rank, control) - _placement(other_rank, control)
-    as_control = _placement(other_rank, case) - _placement(rank, case)
+    as_case = placement(rank, control) - placement(other_rank, control)
+    as_control = placement(other_rank, case) - placement(rank, case)
     difference = float(case @ as_case / case.sum())
     ill = np.bincount(owner, case * (as_case - difference)) / case.sum()
     well = np.bincount(owner, control * (as_control - difference)) / control.sum()
@@ -167,9 +168,3 @@ def compare_aucs(
     if error == 0:
         return DeLong(difference, error, float(difference == 0))
     return DeLong(difference, error, float(2 * ndtr(-abs(difference) / error)))
-
-
-def _placement(rank: NDArray, weight: NDArray) -> NDArray:
-    """For each row, the share of the weight that ranks below it, with ties as a half."""
-    tied = np.bincount(rank, weight)
-    return ((np.cumsum(tied) - tied / 2) / tied.sum())[rank]

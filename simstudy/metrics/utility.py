@@ -69,7 +69,7 @@ def net_benefit(
     """
     seen = FollowUp(time, event)
     risk = 1 - check_probabilities(survival, seen.rows)
-    thresholds = _checked(thresholds)
+    thresholds = check_thresholds(thresholds)
     if not seen.supports(horizon):
         return DecisionCurve(thresholds, *np.full((2, len(thresholds)), np.nan))
     return decision_curve(seen.at_horizon(horizon), risk, thresholds)
@@ -101,18 +101,23 @@ def binary_net_benefit(
     """
     event = check_events(event)
     risk = check_probabilities(probability, len(event))
-    return decision_curve(Status.of(event), risk, _checked(thresholds))
+    return decision_curve(Status.of(event), risk, check_thresholds(thresholds))
 
 
 def decision_curve(status: Status, risk: NDArray, thresholds: NDArray) -> DecisionCurve:
     """For outcomes of any kind, drawn or expected, and predictions that are checked."""
     harm = thresholds / (1 - thresholds)
-    treated = risk >= thresholds[:, None] - 1e-12  # 1 - 0.8 falls just short of 0.2
+    treated = who_is_treated(risk, thresholds)
     by_model = (treated @ status.case - harm * (treated @ status.control)) / len(risk)
     return DecisionCurve(thresholds, by_model, status.case.mean() - harm * status.control.mean())
 
 
-def _checked(thresholds: ArrayLike) -> NDArray:
+def who_is_treated(risk: NDArray, thresholds: NDArray) -> NDArray:
+    """Thresholds by rows."""
+    return risk >= thresholds[..., None] - 1e-12  # 1 - 0.8 falls just short of 0.2
+
+
+def check_thresholds(thresholds: ArrayLike) -> NDArray:
     thresholds = np.ravel(thresholds).astype(float)
     if not ((thresholds > 0) & (thresholds < 1)).all():
         raise InputError("thresholds should be risks strictly between 0 and 1")

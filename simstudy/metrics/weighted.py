@@ -10,13 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.core.errors import undefined
-from simstudy.kernels.regression import binomial
 from simstudy.kernels.regression.binomial import Link
-from simstudy.kernels.regression.splines import natural_basis
 from simstudy.kernels.squared_error import mean_squared_error
+from simstudy.metrics.curve import ROUNDING, CalibrationCurve
 from simstudy.outcomes.status import Status
-
-_ROUNDING = 1e-12  # a spread of predictions, on the link's scale, that is no real spread
 
 
 class CalibrationErrors(NamedTuple):
@@ -70,30 +67,37 @@ def observed_to_expected(status: Status, risk: NDArray) -> float:
 
 def calibration_slope(status: Status, risk: NDArray, link: Link) -> float:
     """The coefficient of the predicted risks, on the link's scale, in a binomial regression."""
+    line = calibration_line(status, risk, link)
+    return line.slope if line else np.nan
+
+
+def calibration_line(status: Status, risk: NDArray, link: Link) -> CalibrationCurve | None:
+    """The regression of `calibration_slope`; or None, with a `Note`, if it has no solution."""
     if _lacks_a_class(status):
-        return np.nan
+        return None
     linear = link.linear(inside_unit_interval(risk))
     of_cases = linear[status.case > 0]
     of_controls = linear[status.control > 0]
     overlap = min(of_cases.max() - of_controls.min(), of_controls.max() - of_cases.min())
-    if overlap < _ROUNDING:
-        return undefined("the predictions have no finite calibration slope")
-    spread = linear.std()
-    standardised = (linear - linear.mean()) / spread
-    start = np.array([linear.mean(), spread])  # that of perfect calibration
-    columns = np.array([np.ones(len(risk)), standardised])
-    return float(binomial.fit(columns, *status, link, start)[1] / spread)
+    if overlap < ROUNDING:
+        undefined("the predictions have no finite calibration slope")
+        return None
+    return CalibrationCurve.fit(status, linear, link, smooth=False)
+
+
+def smooth_calibration(status: Status, risk: NDArray, link: Link) -> CalibrationCurve | None:
+    """A binomial regression on a natural spline of the predicted risks."""
+    if _lacks_a_class(status):
+        return None
+    return CalibrationCurve.fit(status, link.linear(inside_unit_interval(risk)), link, smooth=True)
 
 
 def calibration_errors(status: Status, risk: NDArray, link: Link) -> CalibrationErrors:
-    """The distances from a binomial regression on a natural spline of the predicted risks."""
-    if _lacks_a_class(status):
+    """The distances from `smooth_calibration`."""
+    curve = smooth_calibration(status, risk, link)
+    if curve is None:
         return CalibrationErrors(np.nan, np.nan, np.nan)
-    linear = link.linear(inside_unit_interval(risk))
-    columns = _smooth_basis(linear)
-    start = np.linalg.lstsq(columns @ columns.T, columns @ linear)[0]
-    smooth = link.risk(binomial.fit(columns, *status, link, start) @ columns)
-    distance = np.abs(smooth - risk)
+    distance = np.abs(curve.fitted - risk)
     return CalibrationErrors(float(distance.mean()), *np.quantile(distance, [0.5, 0.9]).tolist())
 
 
@@ -115,14 +119,3 @@ def _lacks_a_class(status: Status) -> bool:
     else:
         return False
     return True
-
-
-def _smooth_basis(linear: NDArray) -> NDArray:
-    """Terms by rows: a constant, and a spline with three knots; or a line if those coincide."""
-    constant = np.ones((1, len(linear)))
-    if np.ptp(linear) < _ROUNDING:
-        return constant
-    knots = np.quantile(linear, [0.1, 0.5, 0.9])
-    terms = natural_basis(linear, knots) if np.diff(knots).min() > _ROUNDING else linear[None]
-    terms = terms - terms.mean(axis=1, keepdims=True)
-    return np.vstack([constant, terms / terms.std(axis=1, keepdims=True)])

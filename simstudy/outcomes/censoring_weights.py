@@ -51,6 +51,10 @@ class Uncensored:
     def among(self, rows: NDArray) -> "Uncensored":
         return self
 
+    def periods(self) -> Iterator[tuple[NDArray, NDArray | float]]:
+        """Each period's times of censoring, and the rows' hazard ratios in it."""
+        yield self.curve.times[np.diff(self.curve.values) < 0], 1.0
+
 
 @dataclass(frozen=True)
 class UncensoredByCovariates(Uncensored):
@@ -87,6 +91,9 @@ class UncensoredByCovariates(Uncensored):
 
     def among(self, rows: NDArray) -> "UncensoredByCovariates":
         return replace(self, ratios=self.ratios[rows])
+
+    def periods(self) -> Iterator[tuple[NDArray, NDArray | float]]:
+        return zip((each.times for each in self.baselines), self.ratios.T, strict=True)
 
     def _as_fitted(self, times: NDArray) -> NDArray:
         return np.exp(-self.ratios @ np.array([each.just_before(times) for each in self.baselines]))

@@ -97,10 +97,10 @@ class FollowUp(TimedObservations):
         overall = Uncensored.of(self.uncensored, self.rows)
         if self._censored_by is None:
             return overall
-        return UncensoredByCovariates.fit(overall, self._last_free, ~self.event, self._censored_by)
+        return UncensoredByCovariates.fit(overall, self.last_free, ~self.event, self._censored_by)
 
     @cached_property
-    def _last_free(self) -> NDArray:
+    def last_free(self) -> NDArray:
         """The last moment at which each row is known to be free of the event."""
         return np.where(self.event, np.nextafter(self.time, -np.inf), self.time)
 
@@ -122,7 +122,7 @@ class FollowUp(TimedObservations):
         return super()._shortfall(horizon)
 
     def _status(self, times: NDArray) -> Status:
-        outlasts = self._last_free[:, None] >= aligned(times, self._sorted_time)
+        outlasts = self.last_free[:, None] >= aligned(times, self._sorted_time)
         weight = 1 / np.maximum(self.censoring.before(times), 1e-300)
         return Status(self.event_weights[:, None] * ~outlasts, outlasts * weight)
 

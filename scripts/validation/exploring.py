@@ -18,8 +18,6 @@ from simstudy.models.pipeline.imputation import Imputer
 from simstudy.outcomes import BINARY, SURVIVAL
 from simstudy.study.kinds.survival import ForestSpec
 
-TABLES = 300
-TABLES_FOR_TERMS = 1_000
 TREES = 50  # fewer than `explore` grows. The forest only nominates terms, and a test decides.
 
 
@@ -67,37 +65,46 @@ def draw_samples(design: Design, generator: np.random.Generator) -> tuple[Sample
     )
 
 
-def judge(design: Design, seed: int) -> Hits:
+def ratios_and_forest(design: Design, seed: int) -> Hits:
     generator = np.random.default_rng([5, seed])
     sample, binary = draw_samples(design, generator)
     X = Imputer().fit_transform(sample.X)
     truth = np.exp(design.coefficients)
     hazard = ratios(Cox(), sample, seed)
     odds = ratios(Logistic(), binary, seed)
-    tests = schoenfeld_test(Cox().fit(X, sample.y), X, sample.y)["adjusted_p"]
     noise = Sample(X, generator.permutation(sample.y), SURVIVAL)
     scores = concordance_scores(concordances(ForestSpec(n_estimators=TREES), noise, seed))
     return {
         "Covers a hazard ratio": covers(hazard["lower"], hazard["upper"], truth),
         "Covers an odds ratio": covers(odds["lower"], odds["upper"], truth),
-        "Rejects proportional hazards": tests.iloc[-1] < 0.05,
-        "Names a covariate as not proportional": (tests.iloc[:-1] < 0.05).any(),
         "The forest beats chance, on noise": scores.beats_chance,
     }
 
 
-def suggests_a_term(design: Design, seed: int) -> bool:
+def suggestions(design: Design, seed: int) -> Hits:
     sample, _ = draw_samples(design, np.random.default_rng([6, seed]))
     X = Imputer().fit_transform(sample.X)
     guided = GuidedCox(n_estimators=TREES, random_state=seed).fit(X, sample.y)
-    return bool(confirmed_terms(guided, sample, X))
+    return {"Suggests a term": bool(confirmed_terms(guided, sample, X))}
+
+
+def schoenfeld(design: Design, seed: int) -> Hits:
+    sample, _ = draw_samples(design, np.random.default_rng([7, seed]))
+    X = Imputer().fit_transform(sample.X)
+    tests = schoenfeld_test(Cox().fit(X, sample.y), X, sample.y)["adjusted_p"]
+    return {
+        "Rejects proportional hazards": tests.iloc[-1] < 0.05,
+        "Names a covariate as not proportional": (tests.iloc[:-1] < 0.05).any(),
+    }
 
 
 def rates_of(design: Design) -> Hits:
-    with warnings.catch_warnings(action="ignore"):
-        tables = [judge(design, seed) for seed in range(TABLES)]
-        terms = [suggests_a_term(design, seed) for seed in range(TABLES_FOR_TERMS)]
-    return {row: [each[row] for each in tables] for row in tables[0]} | {"Suggests a term": terms}
+    hits = {}
+    for check, count in ((ratios_and_forest, 300), (schoenfeld, 1_500), (suggestions, 1_000)):
+        with warnings.catch_warnings(action="ignore"):
+            tables = [check(design, seed) for seed in range(count)]
+        hits |= {row: [each[row] for each in tables] for row in tables[0]}
+    return hits
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from simstudy.analysis.significance import holm
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.regression.newton import standardise
 from simstudy.models import Cox
+from simstudy.models.linear.guided import small_sample_factor
 from simstudy.outcomes.arrays import time_and_event
 from simstudy.outcomes.follow_up import FollowUp
 
@@ -23,7 +24,8 @@ def martingale_residuals(cox: Cox, X: pd.DataFrame, y: NDArray) -> NDArray:
 def schoenfeld_test(cox: Cox, X: pd.DataFrame, y: NDArray) -> pd.DataFrame:
     """The score test that each effect is constant in Kaplan-Meier time, as R's `cox.zph`.
 
-    The last row tests all together. `adjusted_p` is Holm's, for the number of covariates.
+    The last row tests all together. `p_value` is R's. `adjusted_p` allows for a small sample, and
+    by Holm's rule for the number of covariates.
     """
     estimated = np.isfinite(cox.standard_errors_)
     score, variance = _score_of_trends(cox, X, y, estimated)
@@ -35,8 +37,12 @@ def schoenfeld_test(cox: Cox, X: pd.DataFrame, y: NDArray) -> pd.DataFrame:
         for name, own in groups
     ]
     table = pd.DataFrame(rows, columns=["covariate", "chi_squared", "df"])
-    p_value = chdtrc(table["df"].to_numpy(), table["chi_squared"].to_numpy())
-    return table.assign(p_value=p_value, adjusted_p=[*holm(p_value[:-1]), p_value[-1]])
+    factor = small_sample_factor(len(owners), np.count_nonzero(time_and_event(y)[1]))
+    corrected = chdtrc(table["df"].to_numpy(), factor * table["chi_squared"].to_numpy())
+    return table.assign(
+        p_value=chdtrc(table["df"], table["chi_squared"]),
+        adjusted_p=[*holm(corrected[:-1]), corrected[-1]],
+    )
 
 
 def _covariate_of(term: str, cox: Cox) -> str:

@@ -68,8 +68,8 @@ class Exploration(Fits):
     residuals : dict of DataFrame
         By covariate, the regression's mean residual in bins.
     proportionality : DataFrame or None
-        The Schoenfeld test of each covariate, and then of all together. `adjusted_p` allows for the
-        number of covariates.
+        The Schoenfeld test of each covariate, and then of all together. `adjusted_p` allows for a
+        small sample, and for the number of covariates.
     tree : estimator
         The fitted tree. `curves` has the survival in each of its nodes, in the order of its rules.
     forest : ForestScores

@@ -7,6 +7,7 @@ import pytest
 from helpers import outcome, reference, simulate
 from lifelines import CoxPHFitter, KaplanMeierFitter
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import simstudy
 from simstudy import Scenario
@@ -140,8 +141,11 @@ def test_tests_of_proportional_hazards_allow_for_their_number():
     X, y = TIED.iloc[:, :4], outcome(TIED)
     tests = schoenfeld_test(Cox().fit(X, y), X, y)
     least = tests[:-1].sort_values("p_value").iloc[0]
-    assert least["adjusted_p"] == pytest.approx(min(4 * least["p_value"], 1))
-    assert tests["adjusted_p"].iloc[-1] == tests["p_value"].iloc[-1]
+    overall = tests.iloc[-1]
+    factor = 1 - overall["df"] / y["event"].sum()
+    for row, count in ((least, 4), (overall, 1)):
+        expected = count * stats.chi2.sf(factor * row["chi_squared"], row["df"])
+        assert row["adjusted_p"] == pytest.approx(min(expected, 1))
 
 
 def test_a_forest_beats_chance_only_with_a_signal():

@@ -160,6 +160,11 @@ class GuidedCox(SurvivalEstimator):
         return self.cox_.predictions(self.columns_.frame(values), times)
 
 
+def small_sample_factor(terms: float, events: float) -> float:
+    """What a Cox model's chi-squared is multiplied by: about Bartlett's, for a linear model."""
+    return max(1 - terms / events, 0)
+
+
 def _test(
     term: Term, smaller: newton.Fit, larger: newton.Fit, score: float, events: int, possible: int
 ) -> Suggestion:
@@ -172,6 +177,6 @@ def _test(
     df = int(np.count_nonzero(~larger.redundant) - np.count_nonzero(~smaller.redundant))
     if df <= 0 or (smaller.sound and not larger.sound):
         return Suggestion(term, gain, df, 1.0)
-    bartlett = max(1 - np.count_nonzero(~larger.redundant) / events, 0)  # as in a linear model
-    p_value = chdtrc(df, bartlett * max(min(gain, score), 0))
+    factor = small_sample_factor(np.count_nonzero(~larger.redundant), events)
+    p_value = chdtrc(df, factor * max(min(gain, score), 0))
     return Suggestion(term, gain, df, min(possible * p_value, 1.0))

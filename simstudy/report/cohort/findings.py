@@ -71,7 +71,7 @@ def _terms(found: Exploration) -> Iterator[str]:
 def _hazards(found: Exploration) -> Iterator[str]:
     if found.proportionality is None:
         return
-    overall = wording.p_value(found.proportionality["p_value"].iloc[-1])
+    overall = wording.p_value(found.proportionality["adjusted_p"].iloc[-1])
     test = f"overall p {overall}" if overall.startswith("<") else f"overall p = {overall}"
     doubtful = found.proportionality.iloc[:-1].query("adjusted_p < 0.05")["covariate"]
     if len(doubtful):

@@ -37,7 +37,7 @@ def schoenfeld_test(cox: Cox, X: pd.DataFrame, y: NDArray) -> pd.DataFrame:
         for name, own in groups
     ]
     table = pd.DataFrame(rows, columns=["covariate", "chi_squared", "df"])
-    factor = small_sample_factor(len(owners), np.count_nonzero(time_and_event(y)[1]))
+    factor = small_sample_factor(len(owners), int(time_and_event(y)[1].sum()))
     corrected = chdtrc(table["df"].to_numpy(), factor * table["chi_squared"].to_numpy())
     return table.assign(
         p_value=chdtrc(table["df"], table["chi_squared"]),

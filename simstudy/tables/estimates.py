@@ -12,7 +12,6 @@ from simstudy.analysis.summaries import describe
 from simstudy.analysis.variables import measure, require_models
 from simstudy.core import wording
 from simstudy.core.errors import InputError, suggest
-from simstudy.metrics.rates import Z_95
 from simstudy.study.labels import ModelLabel
 from simstudy.tables.names import Names
 
@@ -178,18 +177,11 @@ def effect_performance(results: xr.Dataset) -> xr.Dataset:
 
 def _effect_statistic(results: xr.Dataset, name: str) -> xr.Dataset:
     performance = effect_performance(results)
-    summary = _with_limits(performance["n"], performance[name], performance[f"{name}_mcse"])
-    if f"{name}_lower" not in performance:
-        return summary
-    return summary.assign(lower=performance[f"{name}_lower"], upper=performance[f"{name}_upper"])
+    errors = {each: performance[f"{name}_{each}"] for each in ("mcse", "lower", "upper")}
+    return xr.Dataset({"n": performance["n"], "mean": performance[name]} | errors)
 
 
 def _instability(results: xr.Dataset) -> xr.Dataset:
     require(results, "panel_predicted", 'the measure "instability"')
     found = analysis.instability(results).sel(model=about.contenders(results))
-    return _with_limits(found["n"], found["instability"], found["mcse"])
-
-
-def _with_limits(count: xr.DataArray, mean: xr.DataArray, error: xr.DataArray) -> xr.Dataset:
-    limits = {"lower": mean - Z_95 * error, "upper": mean + Z_95 * error}
-    return xr.Dataset({"n": count, "mean": mean, "mcse": error} | limits)
+    return found[["n", "instability", "mcse", "lower", "upper"]].rename(instability="mean")

@@ -135,7 +135,7 @@ class GuidedCox(SurvivalEstimator):
         def matrix_with(terms: list[Term]) -> NDArray:
             return Design.learn(self.columns_, values, **_settings(terms)).matrix(values)[1]
 
-        events = np.count_nonzero(risk_sets.event)
+        events = int(risk_sets.event.sum())
         chosen: list[Suggestion] = []
         current = newton.fit(matrix_with([]), risk_sets)
         while nominated and len(chosen) < self.max_terms:
@@ -177,6 +177,6 @@ def _test(
     df = int(np.count_nonzero(~larger.redundant) - np.count_nonzero(~smaller.redundant))
     if df <= 0 or (smaller.sound and not larger.sound):
         return Suggestion(term, gain, df, 1.0)
-    factor = small_sample_factor(np.count_nonzero(~larger.redundant), events)
+    factor = small_sample_factor(int(np.count_nonzero(~larger.redundant)), events)
     p_value = chdtrc(df, factor * max(min(gain, score), 0))
     return Suggestion(term, gain, df, min(possible * p_value, 1.0))

@@ -2,6 +2,7 @@
 
 import sys
 
+import designs
 import doubts
 import exploring
 import instability
@@ -16,6 +17,7 @@ import tuned_forest
 
 PARTS = {
     "rivals": rivals.main,
+    "designs": designs.main,
     "doubts": doubts.main,
     "scoring": scoring.main,
     "missing_values": missing_values.main,

@@ -1,6 +1,6 @@
 """A quantity that varies between patients: an expression, or a user's function of a DataFrame."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +11,9 @@ from pydantic import PlainValidator
 from simstudy.core.errors import refuse, within
 from simstudy.core.expression import Expression
 from simstudy.core.usercode import UserCode
+
+_AT_ONCE = 2**17  # values, which fit in a processor's cache
+_FEWEST_AT_ONCE = 4
 
 
 def _read(value: Any) -> Expression | UserCode:
@@ -44,7 +47,30 @@ def evaluate(formula: Formula | None, patients: Any, field: str) -> NDArray:
             raise refuse(field, f"{formula} raised {type(error).__name__}: {error}") from error
     if values.shape != (rows,):
         raise refuse(field, f"{formula} should return one number for each row")
-    if not (np.abs(values) < 1e100).all():
+    return _finite(values, formula, field)
+
+
+def evaluate_along(
+    formula: Formula, patients: Any, name: str, values: NDArray, field: str
+) -> Iterator[NDArray]:
+    """`evaluate`, at each value of a further variable that all patients share, such as time.
+
+    An expression takes many at once, so that its parts without the variable are computed seldom.
+    """
+    rows = len(patients[next(iter(patients))])
+    if not isinstance(formula, Expression):
+        for value in values:
+            yield evaluate(formula, patients | {name: np.full(rows, value)}, field)
+        return
+    width = max(_FEWEST_AT_ONCE, _AT_ONCE // max(rows, 1))
+    for start in range(0, len(values), width):
+        block = values[start : start + width, None]
+        table = _finite(formula(patients | {name: block}), formula, field)
+        yield from np.broadcast_to(table, (len(block), rows))
+
+
+def _finite(values: NDArray, formula: Formula, field: str) -> NDArray:
+    if not -1e100 < values.min(initial=0) <= values.max(initial=0) < 1e100:
         raise refuse(
             field,
             f"{formula} is not finite for some patients. "

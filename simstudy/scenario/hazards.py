@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 from simstudy.core.expression import Expression
 from simstudy.scenario.baselines import Baseline
 from simstudy.scenario.covariates import CovariateValues
-from simstudy.scenario.formula import Formula, evaluate
+from simstudy.scenario.formula import Formula, evaluate_along
 from simstudy.scenario.risk import Risk
 
 TIME = "t"
@@ -62,14 +61,17 @@ class ChangingHazard(Hazard):
 
     def cumulative(self, patients: CovariateValues, times: NDArray) -> NDArray:
         risk = self.risk(patients)
-        total = np.full((len(risk), len(times)), np.nan)
+        total = np.full((len(times), len(risk)), np.nan)
+        hazard_by = self.baseline.hazard_of(risk)
+        waiting = np.argsort(times).tolist()[::-1]  # the earliest is last
         for period in self._periods(patients, risk):
-            for column in np.flatnonzero((times >= period.start) & (times <= period.stop)):
-                since = self.baseline.hazard_by(times[column], risk) - period.plain
-                total[:, column] = period.before + period.ratio * since
-            if period.stop > times.max(initial=0):
+            while waiting and times[waiting[-1]] <= period.stop:
+                column = waiting.pop()
+                since = hazard_by(times[column]) - period.plain
+                total[column] = period.before + period.ratio * since
+            if not waiting:
                 break
-        return total
+        return np.ascontiguousarray(total.T)
 
     def time_to(self, patients: CovariateValues, hazard: NDArray) -> NDArray:
         risk = self.risk(patients)
@@ -87,7 +89,7 @@ class ChangingHazard(Hazard):
     def _periods(self, patients: CovariateValues, risk: NDArray) -> Iterator[_Period]:
         hazard_by = self.baseline.hazard_of(risk)
         plain = before = np.zeros(len(risk))
-        for start, stop, change in self._changes(patients, len(risk)):
+        for start, stop, change in self._changes(patients):
             ratio = np.exp(np.minimum(change, 100))
             plain_after = hazard_by(stop)
             after = before + ratio * (plain_after - plain)
@@ -95,16 +97,15 @@ class ChangingHazard(Hazard):
             plain = plain_after
             before = after
 
-    def _changes(
-        self, patients: CovariateValues, rows: int
-    ) -> Iterator[tuple[float, float, NDArray]]:
+    def _changes(self, patients: CovariateValues) -> Iterator[tuple[float, float, NDArray]]:
         """Each period's start, stop and change. Neighbours with the same change are one period."""
         smooth = self.end * np.linspace(0, 1, _PERIODS + 1) ** 3  # dense early, for log(t)
+        edges = np.union1d(smooth, np.clip(self.steps, 0, self.end))
+        middles = (edges[:-1] + edges[1:]) / 2
         since = 0.0
         held = None
-        for start, stop in pairwise(np.union1d(smooth, np.clip(self.steps, 0, self.end))):
-            moment = patients | {TIME: np.full(rows, (start + stop) / 2)}
-            change = evaluate(self.change, moment, "time_varying")
+        changes = evaluate_along(self.change, patients, TIME, middles, "time_varying")
+        for start, change in zip(edges[:-1], changes, strict=True):
             if held is not None and not np.array_equal(change, held):
                 yield since, start, held
                 since = start

@@ -105,7 +105,9 @@ class Names:
 
     def field(self, dim: Hashable) -> Field:
         """A field that we have no word for keeps the name that the user gave it."""
-        path = str(dim).removeprefix("scenario.").removeprefix("parameters.")
+        path = str(dim).removeprefix("scenario.")
+        if (name := path.removeprefix("parameters.")) != path:
+            return Field(name, f"parameter {name}", f"{name} = {{}}")
         if path == "horizon" and self.has_quantiles:
             return Field("Horizon (quantile of event times)", "horizon", _QUANTILE)
         if path in _FIELDS:

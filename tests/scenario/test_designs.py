@@ -164,6 +164,39 @@ def test_a_target_of_the_test_population_is_met_there():
     assert (source.law.event_share, source.test.law.event_share) == pytest.approx((0.3, 0.05))
 
 
+def test_with_everything_at_once_the_oracle_is_ideal_and_expected_scores_are_those_of_draws():
+    test = {
+        "covariates": {"x2": {"kind": "uniform", "high": 2}},
+        "time_varying": "-0.2*x1*t",
+        "censoring": {"dropout": {"kind": "uniform", "high": 4, "share": 0.6}},
+    }
+    scenario = design(censoring={"follow_up": 6}, missing={"x1": 0.3}, test=test)
+    measures = ["antolini_c", "ipa", "net_benefit", "observed_expected", "c_index_gap"]
+    evaluate = {"horizon_quantiles": 0.7, "measures": measures}
+    expected, drawn = (
+        run(Study(each, {"cox": "cox"} | ORACLE, evaluate=evaluate, replicates=1))
+        for each in (
+            scenario.replace(test_sampling="expected", n_test=2**12),
+            scenario.replace(test_sampling="quasi", n_test=2**15),
+        )
+    )
+    assert expected["observed_expected"].sel(model="oracle") == pytest.approx(1)
+    for name in ("c_index", *measures):
+        assert_allclose(expected[name], drawn[name], atol=0.006, equal_nan=False, err_msg=name)
+
+
+def test_a_test_population_may_come_from_a_pilot_or_another_table():
+    pilot = {"n_train": 50, "n_test": 50, "pilot": {"table": "veteran"}}
+    home = Scenario(**pilot).prepare()
+    away = Scenario(**pilot, test={"event_risk": {"risk": 0.1, "by": 100}}).prepare()
+    assert away.law.event_share == home.law.event_share > away.test.law.event_share
+    table = osteosarcoma()[["arm", "age"]]
+    older = {"covariates_from": table.assign(age=table["age"] + 30)[["age", "arm"]]}
+    data = simulate(Scenario(n_train=300, covariates_from=table, linear="arm", test=older))[1]
+    assert list(data.test.X) == ["arm", "age"]
+    assert data.test.X["age"].mean() - data.train.X["age"].mean() == pytest.approx(30, abs=1)
+
+
 def test_quantiles_give_each_cell_its_own_horizons():
     evaluate = {"horizon_quantiles": [0.25, 0.5], "measures": ["brier"]}
     scenario = design(linear="0", test_sampling="expected")

@@ -262,6 +262,10 @@ def _dropout(stated: Any) -> str:
     return f"{who} dropped out at times that were {text}"
 
 
+def _places(decimals: int | str) -> str:
+    return "one decimal place" if decimals == 1 else f"{decimals} decimal places"
+
+
 def _one_by_one(covariates: dict[str, Any]) -> dict[str, Any]:
     """With each block as its members, unless its count is swept."""
     members: dict[str, Any] = {}
@@ -301,7 +305,7 @@ def _groups(covariates: dict[str, Any]) -> Iterator[str]:
         names = list(group)
         rounding = ""
         if isinstance(marginal, dict) and "decimals" in marginal:
-            rounding = f", rounded to {marginal['decimals']} decimal place(s)"
+            rounding = f", rounded to {_places(marginal['decimals'])}"
             marginal = {key: each for key, each in marginal.items() if key != "decimals"}
         if marginal == {"kind": "normal", "mean": 0, "sd": 1}:
             text = "standard normal"

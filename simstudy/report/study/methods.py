@@ -103,7 +103,7 @@ def _estimands(results: xr.Dataset, names: Names) -> Iterator[str]:
 
 def _measures(results: xr.Dataset) -> Iterator[str]:
     labels = [about.label_of(results, name) for name in about.scalar_measures(results)]
-    measured = [f"the {wording.mid_sentence(label)}" for label in labels]
+    measured = [_with_article(wording.mid_sentence(label)) for label in labels]
     measured += [text for name, text in _CURVES.items() if name in results]
     yield f"We measured {wording.listed(measured)}."
     if threshold := about.study_of(results)["evaluate"].get("threshold"):
@@ -124,6 +124,11 @@ def _measures(results: xr.Dataset) -> Iterator[str]:
             "Models were compared on the same data, and a lead was called clear if paired t tests "
             f"against every rival were significant at 5%{holm if about.varied(results) else ''}."
         )
+
+
+def _with_article(measure: str) -> str:
+    """Uno's C takes none."""
+    return measure if measure.split()[0].endswith("'s") else f"the {measure}"
 
 
 def _computation(results: xr.Dataset) -> Iterator[str]:

@@ -32,8 +32,3 @@ def sends_left(candidates: Candidates, row: int) -> int:
     low = lanes.where(candidates.lower_slot[0], lanes.repeat(first[row], _HALF), second[row])
     high = lanes.where(candidates.lower_slot[1], lanes.repeat(second[row], _HALF), third[row])
     return (lanes.join(low, high) & candidates.masks) < candidates.cuts
-
-
-@step
-def add_where(bits: int, totals: Lanes, amount: float) -> Lanes:
-    return lanes.where(bits, totals + amount, totals)

@@ -53,11 +53,16 @@ def _edges(ordered: NDArray, max_bins: int | None) -> NDArray:
 def _count_below(edges: NDArray, column: NDArray, codes: NDArray) -> None:
     """A binary search in which all rows take each step together, so that none waits on a branch.
 
-    The codes start at 0. A value above all the edges gets the last one's code.
+    Each step finds the next bit of the codes, which start at 0. A value above all the edges gets
+    the last one's code.
     """
-    span = len(edges)
+    last, span = len(edges) - 1, 1
+    while span < len(edges):
+        span *= 2
     while span > 1:
-        half = span // 2
+        span //= 2
         for row in range(len(column)):
-            codes[row] += half * (edges[index(codes[row] + half - 1)] < column[row])
-        span -= half
+            middle = min((2 * codes[row] + 1) * span - 1, last)
+            codes[row] = 2 * codes[row] + (edges[index(middle)] < column[row])
+    for row in range(len(column)):
+        codes[row] = min(codes[row], last)

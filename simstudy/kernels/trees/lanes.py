@@ -130,10 +130,22 @@ def join(code: Code) -> Any:
 @operation(lambda bits, chosen, other: chosen)
 def where(code: Code) -> Any:
     """``where(bits, chosen, other)``: `chosen` in the lanes whose bits are set, else `other`."""
+    return code.builder.select(_flags(code), code.values[1], code.lanes(2, code.result))
+
+
+@operation(lambda bits, totals, amount: totals)
+def add_where(code: Code) -> Any:
+    """``add_where(bits, totals, amount)``: add a float in the lanes whose bits are set."""
+    builder, totals, amount = code.builder, code.values[1], code.lanes(2, code.result)
+    if code.has_feature("avx512f"):  # which has masked addition
+        return builder.select(_flags(code), builder.fadd(totals, amount), totals)
+    return builder.fadd(totals, builder.select(_flags(code), amount, amount.type(None)))
+
+
+def _flags(code: Code) -> Any:
     width = code.result.width
     bits = code.builder.trunc(code.number(0, types.intp), ir.IntType(width))
-    flags = code.builder.bitcast(bits, ir.VectorType(ir.IntType(1), width))
-    return code.builder.select(flags, code.values[1], code.lanes(2, code.result))
+    return code.builder.bitcast(bits, ir.VectorType(ir.IntType(1), width))
 
 
 @operation(lambda bits: types.intp)

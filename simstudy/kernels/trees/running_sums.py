@@ -52,8 +52,8 @@ def add(sums: RunningSums, size: int, position: int, amount: float) -> tuple[np.
             lanes.load(sums.counts, first, BLOCK),
             lanes.load(sums.totals, first, BLOCK),
         )
-        lanes.store(sums.counts, first, lanes.where(later, counts + 1, counts))
-        lanes.store(sums.totals, first, lanes.where(later, totals + amount, totals))
+        lanes.store(sums.counts, first, lanes.add_where(later, counts, 1))
+        lanes.store(sums.totals, first, lanes.add_where(later, totals, amount))
         start += (last | (BLOCK - 1)) + 1
         last, place = last >> _BITS, place >> _BITS
     return count, total

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.compile import index, integer, method, step
 from simstudy.kernels.trees import lanes, running_sums
-from simstudy.kernels.trees.candidates import WIDTH, Candidates, add_where, sends_left
+from simstudy.kernels.trees.candidates import WIDTH, Candidates, sends_left
 from simstudy.kernels.trees.lanes import BLOCK, Lanes
 from simstudy.kernels.trees.running_sums import RunningSums
 
@@ -64,15 +64,17 @@ class LogRank(NamedTuple):
         zeros = lanes.repeat(np.float32(0), WIDTH)
         left, outlasting = zeros, self.outlasting[0]
         for position in range(outlasting):  # they have one residual, and no weight
-            left = add_where(sends_left(candidates, index(rows[position])), left, np.float32(1))
+            left = lanes.add_where(
+                sends_left(candidates, index(rows[position])), left, np.float32(1)
+            )
         all_excess, all_variance = lanes.widen(left) * self.residual[0], lanes.widen(zeros)
         for start in range(outlasting, len(rows), _STRETCH):
             excess = variance = zeros
             for position in range(start, min(start + _STRETCH, len(rows))):
                 at = index(position)
                 sent = sends_left(candidates, index(rows[at]))
-                left = add_where(sent, left, np.float32(1))
-                excess = add_where(sent, excess, self.residual[at])
+                left = lanes.add_where(sent, left, np.float32(1))
+                excess = lanes.add_where(sent, excess, self.residual[at])
                 right = lanes.repeat(self.at_risk[at], WIDTH) - left
                 variance = lanes.multiply_add(left * self.weight[at], right, variance)
             all_excess += lanes.widen(excess)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.compile import index, method, step
 from simstudy.kernels.trees import lanes
-from simstudy.kernels.trees.candidates import WIDTH, Candidates, add_where, sends_left
+from simstudy.kernels.trees.candidates import WIDTH, Candidates, sends_left
 from simstudy.kernels.trees.lanes import BLOCK, Lanes
 
 
@@ -35,8 +35,8 @@ class SquaredError(NamedTuple):
         total = np.float32(0)
         for position in range(len(rows)):
             sent = sends_left(candidates, index(rows[position]))
-            left = add_where(sent, left, np.float32(1))
-            left_sum = add_where(sent, left_sum, self.in_node[position])
+            left = lanes.add_where(sent, left, np.float32(1))
+            left_sum = lanes.add_where(sent, left_sum, self.in_node[position])
             total += self.in_node[position]
         size = lanes.repeat(np.float32(len(rows)), WIDTH)
         return left, _fall(left, left_sum, size, total)

@@ -12,8 +12,22 @@ _SURVIVAL = np.dtype([("event", bool), ("time", float)])
 
 
 def survival_outcome(time: ArrayLike, event: ArrayLike) -> NDArray:
-    """The `y` that a model's `fit` takes.
+    """Right-censored outcomes, as the `y` that a model's `fit` takes.
 
+    Parameters
+    ----------
+    time : array_like
+        Each patient's follow-up: finite, and not negative.
+    event : array_like
+        1 or True if it ended with the event, and 0 or False if it was censored.
+
+    Returns
+    -------
+    ndarray
+        scikit-survival's structured array, with the fields `event` and `time`.
+
+    Examples
+    --------
     >>> survival_outcome([2.5, 4], [1, 0])["event"]
     array([ True, False])
     """

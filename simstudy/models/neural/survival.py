@@ -54,7 +54,7 @@ class SurvivalNetwork(NetworkEnsemble, SurvivalEstimator):
     >>> from simstudy import survival_outcome
     >>> generator = np.random.default_rng(0)
     >>> X = generator.normal(size=(500, 1))
-    >>> y = survival_outcome(generator.exponential(np.exp(-X[:, 0] ** 2)), np.ones(500))
+    >>> y = survival_outcome(generator.exponential(np.exp(-(X[:, 0] ** 2))), np.ones(500))
     >>> network = SurvivalNetwork(random_state=0).fit(X, y)
     >>> int(network.predict([[-1.5], [0], [1.5]]).argmin())
     1

@@ -71,6 +71,8 @@ def side_effects(results: xr.Dataset) -> list[Movement]:
     ratios = [str(name) for name in results if str(name).startswith("true_ratio_")]
     movements: list[Movement] = []
     for field in about.varied(results):
+        if field == "cell":  # a listed scenario may set anything
+            continue
         strength = _first_movement(results, [*ratios, "true_signal"], field)
         others = (_first_movement(results, [name], field) for name in _CHANGES)
         movements += filter(None, [strength, *others])

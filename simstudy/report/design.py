@@ -1,7 +1,7 @@
 """What every kind of report states of its design: the fields, the models and the software."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -32,6 +32,7 @@ _SETTINGS = {
     "folds": "{}-fold cross-validation for tuning",
     "kernel": "a {} kernel",
     "strata": "strata of {}",
+    "tune": "tuning over the grid {}",
 }
 _CHOICES = {
     ("ties", "efron"): "Efron's handling of ties",
@@ -41,6 +42,10 @@ _CHOICES = {
     ("bootstrap", "false"): "subsamples without replacement",
     ("prune", "one_se"): "pruning by the one-standard-error rule",
     ("prune", "best"): "pruning to the least error",
+    ("tune", "auto"): "tuning over its default grid",
+    ("impute", "multiple"): "multiple imputation",
+    ("impute", "complete_case"): "complete cases only",
+    ("impute", "median"): "",
     ("interactions", "false"): "",
     ("indicators", "true"): "",
 }
@@ -48,6 +53,8 @@ _CHOICES = {
 
 class Swept(str):
     """In place of a field's value, all those that a sweep gives it."""
+
+    levels: Sequence[Any] = ()
 
 
 def stated_fields(study: Mapping[str, Any], facts: SourceFacts) -> dict[str, Any]:
@@ -58,19 +65,43 @@ def stated_fields(study: Mapping[str, Any], facts: SourceFacts) -> dict[str, Any
         root = parents[0] if parents else name
         if root == "models" or (root in study["models"] and root not in Scenario.known_keys()):
             continue
+        if not _is_always_set(study, path):
+            continue  # the listed scenarios say where it changes
         table = fields
         for parent in parents:
             table = table.setdefault(parent, {}) if isinstance(table, dict) else table
         if not isinstance(table, dict):
             continue
-        if _is_always_set(study, path):
-            for rival in (Censoring if parents else Scenario).displaced_by({name: True}):
-                table.pop(rival, None)
-        elif name in table:
-            values = [table[name], *values]
-        texts = list(dict.fromkeys(map(settings, values)))
-        table[name] = Swept(one_of(texts)) if len(texts) > 1 else values[0]
+        for rival in (Censoring if parents else Scenario).displaced_by({name: True}):
+            table.pop(rival, None)
+        table[name] = _all_of(values)
     return fields
+
+
+def _all_of(values: list[Any]) -> Any:
+    distinct = {settings(value): value for value in values}
+    if len(distinct) == 1:
+        return values[0]
+    swept = Swept(one_of(list(distinct)))
+    swept.levels = list(distinct.values())
+    return swept
+
+
+def has_exceptions(study: Mapping[str, Any]) -> bool:
+    """Whether some scenario departs from `stated_fields`."""
+    return any(
+        not _is_always_set(study, path) or "pilot" in path.split(".")
+        for path in swept_values(study)
+    )
+
+
+def _swept_settings(study: Mapping[str, Any], model: str) -> dict[str, Any]:
+    found = {}
+    for path, values in swept_values(study).items():
+        owner, _, setting = path.removeprefix("models.").partition(".")
+        if owner == model and setting and _is_always_set(study, path):
+            found[setting] = _all_of(values)
+    return found
 
 
 def swept_values(study: Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -89,7 +120,9 @@ def _is_always_set(study: Mapping[str, Any], path: str) -> bool:
 
 
 def share_text(value: Any) -> str:
-    return f"a share of {value}" if isinstance(value, Swept) else f"{100 * value:.3g}%"
+    if isinstance(value, Swept):
+        return one_of([share_text(each) for each in value.levels])
+    return f"{100 * value:.3g}%" if isinstance(value, int | float) else settings(value)
 
 
 def one_of(texts: list[str], last_word: str = "or") -> str:
@@ -121,7 +154,8 @@ def model_sentences(study: Mapping[str, Any], names: Names) -> Iterator[str]:
             yield f"{subject} knew each patient's true risk, and served as a reference."
             continue
         what = kind_phrase(spec)
-        used = list(filter(None, (_setting(*each) for each in model_settings(spec).items())))
+        stated = model_settings(spec | _swept_settings(study, name))
+        used = list(filter(None, (_setting(*each) for each in stated.items())))
         is_named = what.removeprefix("the ").lower() in subject.lower()
         if not is_named and names.title(name) in (name, spec.get("label")):
             subject = f"{subject}, which was {what},"

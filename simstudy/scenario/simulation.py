@@ -23,8 +23,8 @@ METHOD = (
     "their random numbers."
 )
 EXPECTED_SCORING = (
-    "Test patients are quasi-random, and each is scored against their true chances in place of a "
-    "drawn outcome. So an interval or a test within one replicate reflects only which patients "
+    "Test patients were quasi-random, and each was scored against their true chances in place of "
+    "a drawn outcome. So an interval or a test within one replicate reflects only which patients "
     "were drawn."
 )
 Sampling = Literal["random", "quasi", "expected"]

@@ -114,8 +114,8 @@ class Names:
             return _FIELDS[path]
         model, _, setting = path.removeprefix("models.").partition(".")
         if setting and model in self.labels:
-            return Field(f"{self.title(model)}: {setting}", setting, f"{setting} {{}}")
-        return Field(path, path, f"{path} {{}}")
+            return Field(f"{self.title(model)}: {setting}", f"setting {setting}", f"{setting} {{}}")
+        return Field(path, f"value of {path}", f"{path} {{}}")
 
     def heading(self, dim: Hashable) -> str:
         field = self.field(dim)

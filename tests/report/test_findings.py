@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from invented import SCENARIO, invented, with_curves, with_effects, with_failures
 
 import simstudy
+from simstudy import examples
 from simstudy.report.study.findings import opening
 
 LEVELS = np.array([0, 0.2, 0.4, 0.6, 0.8, 1])
@@ -63,6 +64,16 @@ def test_one_replicate_claims_nothing():
         "The random survival forest has the best C-index, 0.700, and leads Cox by 0.100, but one "
         "replicate cannot show that to be real."
     ]
+
+
+def test_one_test_set_quotes_delongs_interval():
+    results = examples.comparison()
+    own = results.sel(model="lda").squeeze()
+    lead, error = float(own["delong_difference"]), float(own["delong_se"])
+    assert findings(results)[1] == (
+        f"By DeLong's method, linear discriminant analysis differs from logistic regression by "
+        f"{lead:z.3f} (95% CI {lead - 1.96 * error:z.3f} to {lead + 1.96 * error:z.3f})."
+    )
 
 
 def test_one_model():

@@ -141,6 +141,17 @@ def test_the_methods_follow_ademp_and_give_the_solved_values():
     assert text["Computation"].startswith("All 80 fits succeeded.")
 
 
+def test_the_methods_claim_of_every_scenario_only_what_holds_in_each():
+    def methods(sweep):
+        blocks = methods_section(invented({"cox": 0.6}, sweep)).blocks
+        return " ".join(block.text for block in blocks if isinstance(block, Paragraph))
+
+    listed = methods([{"n_train": 50}, {"censoring": {"follow_up": 3}}])
+    assert "Except where a scenario changed it" in listed
+    assert "Follow-up ended 5 time units" in listed
+    assert "Cox used ties = efron or breslow." in methods({"cox.ties": ["efron", "breslow"]})
+
+
 def test_figures_are_the_same_from_any_number_of_processes_and_fit_a_journal():
     results = invented({"cox": 0.6, "rsf": [0.5, 0.7]}, {"n_train": [100, 200]})
     files = study_report(results).files(jobs=1)

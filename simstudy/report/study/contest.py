@@ -14,6 +14,7 @@ from simstudy.analysis import results as about
 from simstudy.analysis.summaries import describe, difference
 from simstudy.analysis.variables import measure, merit
 from simstudy.core import wording
+from simstudy.metrics.rates import Z_95
 from simstudy.tables import estimates
 from simstudy.tables.contests import standings
 from simstudy.tables.frames import tidy
@@ -136,7 +137,11 @@ class Contest:
         rivals.remove(winner)
         if best["lead_n"] < 2:
             lead = f"{self.names.phrase(rivals[0])} by {self.size(best, 'lead_')}"
-            yield f"{start}, and leads {lead}, but one {self.unit} cannot show that to be real."
+            if tests := self._delong():
+                yield f"{start}, and leads {lead}, in one {self.unit}."
+                yield tests
+            else:
+                yield f"{start}, and leads {lead}, but one {self.unit} cannot show that to be real."
         elif not best["tied"]:
             yield f"{start}, and beats {self._margins(winner, rivals[:2])}."
         elif winner != first and not any(self._is_ahead(each, first) for each in self.models):
@@ -146,6 +151,21 @@ class Contest:
             yield f"{start}, but is not clearly ahead: it leads {lead}."
             if beaten := [each for each in rivals[1:] if self._is_ahead(winner, each)]:
                 yield f"It is ahead of {self._margins(winner, beaten[:2])}."
+
+    def _delong(self) -> str:
+        """One test set gives no spread over replicates, but it may have its own test."""
+        if self.name != "c_index" or "delong_p" not in self.results:
+            return ""
+        reference = about.study_of(self.results)["evaluate"]["delong"]
+        rival = next(model for model in self.ranked if model != reference)
+        test = self.results.sel(model=rival).squeeze()
+        lead = float(test["delong_difference"].mean())
+        margin = Z_95 * float(test["delong_se"].mean())
+        return (
+            f"By DeLong's method, {self.names.phrase(rival)} differs from "
+            f"{self.names.phrase(reference)} by {wording.number(lead)} (95% CI "
+            f"{wording.interval(lead - margin, lead + margin)})."
+        )
 
     def _is_ahead(self, model: str, rival: str) -> bool:
         return bool(self.leads(model, rival)["lower"].iloc[0] > 0)
@@ -199,7 +219,8 @@ class Contest:
     def everywhere(self, scored_levels: int) -> str:
         (field,) = self.dims
         noun = self.names.field(field).noun
-        text = f"at every {noun}" if noun.endswith("size") else f"at every level of {noun}"
+        is_countable = noun.endswith("size") or noun.startswith("value of")
+        text = f"at every {noun}" if is_countable else f"at every level of {noun}"
         return text if scored_levels == self.results.sizes[field] else f"{text} that was scored"
 
     @staticmethod
@@ -267,6 +288,9 @@ class Contest:
 
 
 def _decimals(mean: float, error: float) -> int:
-    """What the error supports. A sentence needs a fourth decimal only for a tiny value."""
-    supported = wording.decimals_for(error)
+    """Down to the error's first digit, or its second if that is 1 or 2.
+
+    A sentence needs a fourth decimal only for a tiny value.
+    """
+    supported = wording.decimals_for(error / 3)
     return min(supported, max(3, wording.decimals_for(abs(mean))))

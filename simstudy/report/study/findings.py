@@ -97,9 +97,9 @@ def _discrimination(contest: Contest) -> Iterator[Candidate]:
 
 def _behind_the_leader(contest: Contest) -> Iterator[str]:
     """On a map, a model that wins nearly everywhere hides the contest among the rest."""
-    shares = contest.cells["winner"].value_counts(normalize=True)
-    if shares.iloc[0] > 0.7:
-        yield from contest.without(shares.index[0])
+    wins = contest.cells.query("~tied")["winner"].value_counts()
+    if len(wins) and wins.iloc[0] > len(contest.cells) / 2:
+        yield from contest.without(wins.index[0])
 
 
 def _accuracy(results: xr.Dataset) -> Iterator[str]:

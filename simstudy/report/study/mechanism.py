@@ -9,7 +9,7 @@ import xarray as xr
 
 from simstudy.analysis import results as about
 from simstudy.core import wording
-from simstudy.report.design import share_text, stated_fields
+from simstudy.report.design import has_exceptions, share_text, stated_fields
 from simstudy.report.study import departures
 from simstudy.tables.design import settings, true_values_of
 from simstudy.tables.names import Names
@@ -42,7 +42,7 @@ _BASELINES = {
 _SAMPLING = {
     "random": "",
     "quasi": ", drawn quasi-randomly",
-    "expected": ", scored against their true risks in place of drawn outcomes",
+    "expected": "",  # which the source's own method describes
 }
 
 
@@ -59,6 +59,8 @@ class Mechanism:
         self.per_unit = f" per {self.names.unit}" if self.names.time_unit else ""
 
     def sentences(self) -> Iterator[str]:
+        if has_exceptions(about.study_of(self.results)):
+            yield "Except where a scenario changed it, the design was as follows."
         for name in ("outcome", "time_unit"):
             self.fields.pop(name, None)
         yield from self._covariates()
@@ -141,7 +143,7 @@ class Mechanism:
             projection = ", less its linear projection on the covariates" if share else ""
             parts["nonlinear"] = nonlinear + projection
         described = wording.listed(f"a {name} part ({text})" for name, text in parts.items())
-        form = "a weighted sum of" if len(parts) > 1 else "a multiple of"
+        form = "a weighted sum of" if len(parts) > 1 else "a weight times"
         yield f"The true risk score was {form} {described}."
         weights = [
             f"{self._solved(f'true_{name}_weight')} for the {name} part"
@@ -149,7 +151,8 @@ class Mechanism:
             if f"true_{name}_weight" in self.truths
         ]
         solution = f", which gave {wording.listed(weights)}" if weights else ""
-        yield f"We solved for the weights so that {wording.listed(targets)}{solution}."
+        noun = wording.plural(len(parts), "weight")
+        yield f"We solved for the {noun} so that {wording.listed(targets)}{solution}."
 
     def _outcome(self) -> Iterator[str]:
         baseline = self.fields.pop("baseline", None)

@@ -57,10 +57,11 @@ def discrimination(results: xr.Dataset) -> Section:
         if len(fields) == 2 and not _needs_loops(results):
             blocks.append(Figure("c_index-2", partial(plots.measure, results, x=fields[1])))
     blocks.append(Table.of(tables.by_model(results)))
-    if _has(results, "c_index") and not fields and results.sizes["replicate"] >= 10:
+    has_spread = results.sizes["replicate"] >= 10 and not about.is_resampled(results)
+    if _has(results, "c_index") and has_spread and not fields:
         blocks.append(Figure("distribution", partial(plots.distribution, results)))
     detail = tables.summary(results)
-    detail.attrs["caption"] = "The same, with intervals, standard deviations and counts."
+    detail.attrs["caption"] = "The means, with intervals, standard deviations and counts."
     blocks.append(Table.of(detail, fold_over=0))
     if about.oracles(results) and about.contenders(results):
         blocks.append(Table.of(tables.by_model(results, "c_index_gap"), fold_over=0))

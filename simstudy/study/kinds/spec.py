@@ -39,7 +39,7 @@ from simstudy.models.pipeline.tuning import Tuner, grid_points
 from simstudy.outcomes import Outcome, Predictions, Predictor
 
 MAX_GRID_POINTS = 1_000
-_UNTUNABLE = {"kind", "tune", "tune_by", "folds", "impute", "model"}
+_UNTUNABLE = {"kind", "label", "tune", "tune_by", "folds", "impute", "model"}
 _PREPARATION = {"covariates", "terms", "screen", "strata", "indicators"}  # shape the early steps
 
 

@@ -170,7 +170,7 @@ class Mechanism:
             target = f"a risk of {share_text(risk['risk'])} by {self.names.time(risk['by'])}"
         if prevalence := self.fields.pop("prevalence", None):
             target = f"a prevalence of {share_text(prevalence)}"
-        has_intercept = np.any(abs(self.truths.get("true_intercept", 0)) > _NEGLIGIBLE)
+        has_intercept = (np.abs(self.truths.get("true_intercept", 0)) > _NEGLIGIBLE).any()
         intercept = self._solved("true_intercept") if has_intercept else ""
         if target and intercept:
             yield f"The score's intercept was {intercept}, which we solved for to give {target}."

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from simstudy.api import compare, draw, explore, plan, replay, run
     from simstudy.core.errors import InputError
     from simstudy.outcomes.arrays import survival_outcome
+    from simstudy.outcomes.competing import competing_outcome
     from simstudy.runner.backends.dask import Dask
     from simstudy.runner.backends.slurm.backend import Slurm
     from simstudy.scenario import Scenario
@@ -20,6 +21,7 @@ __all__ = [
     "Slurm",
     "Study",
     "compare",
+    "competing_outcome",
     "draw",
     "explore",
     "load_study",
@@ -38,6 +40,7 @@ _HOMES = {
     "Study": "study.study",
     "load_study": "study.files",
     "compare": "api",
+    "competing_outcome": "outcomes.competing",
     "draw": "api",
     "explore": "api",
     "plan": "api",

@@ -6,10 +6,12 @@ from numpy.typing import ArrayLike, NDArray
 from simstudy.core.errors import InputError
 from simstudy.kernels.squared_error import mean_squared_error
 from simstudy.metrics import weighted
+from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.arrays import check_curves, check_events, check_probabilities
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.status import Status
 from simstudy.outcomes.timed import TimedObservations
+from simstudy.outcomes.timed_outcome import TimedOutcome
 
 _BLOCK = 2**21  # weights, over rows and times, that are made at once
 
@@ -160,14 +162,16 @@ def integrated_brier(
     return mean_over_time(brier_curve(time, event, survival, times), times)
 
 
-def brier_over_time(seen: TimedObservations, survival: NDArray, times: NDArray) -> NDArray:
+def brier_over_time(
+    seen: TimedObservations, predicted: NDArray, times: NDArray, outcome: TimedOutcome = SURVIVAL
+) -> NDArray:
     """`brier_curve`, for outcomes that several models share, and predictions that are checked."""
     scores = np.empty(len(times))
     width = max(1, _BLOCK // max(seen.rows, 1))
     for start in range(0, len(times), width):
         block = slice(start, start + width)
-        failed, survived = seen.at_times(times[block])
-        scores[block] = mean_squared_error(survived, failed, survival[:, block])
+        status = outcome.as_predicted(seen.at_times(times[block]))
+        scores[block] = mean_squared_error(*status, predicted[:, block])
     for position in np.argsort(times):
         if not seen.supports(times[position]):
             return np.where(times < times[position], scores, np.nan)

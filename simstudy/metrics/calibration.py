@@ -6,8 +6,9 @@ from numpy.typing import ArrayLike
 from simstudy.kernels.ranks.calibration import quantile_groups
 from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD
 from simstudy.metrics import weighted
-from simstudy.metrics.deciles import DECILES, Deciles, survival_deciles
+from simstudy.metrics.deciles import DECILES, Deciles, deciles_at_horizon
 from simstudy.metrics.weighted import CalibrationErrors
+from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.arrays import check_probabilities
 from simstudy.outcomes.follow_up import FollowUp
 
@@ -39,7 +40,7 @@ def decile_calibration(
     """
     seen = FollowUp(time, event)
     survival = check_probabilities(survival, seen.rows)
-    return survival_deciles(seen, survival, horizon, quantile_groups(survival, DECILES))
+    return deciles_at_horizon(SURVIVAL, seen, survival, horizon, quantile_groups(survival, DECILES))
 
 
 def observed_to_expected(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from simstudy.metrics.rates import Z_95, wilson
 from simstudy.outcomes.status import GroupShares
 from simstudy.outcomes.timed import TimedObservations
+from simstudy.outcomes.timed_outcome import TimedOutcome
 
 DECILES = 10
 
@@ -61,14 +62,18 @@ def deciles(observed: GroupShares, probability: NDArray, group: NDArray) -> Deci
     return Deciles(predicted, observed.share, *_interval(observed, filled), float(error))
 
 
-def survival_deciles(
-    seen: TimedObservations, survival: NDArray, horizon: float, group: NDArray
+def deciles_at_horizon(
+    outcome: TimedOutcome,
+    seen: TimedObservations,
+    predicted: NDArray,
+    horizon: float,
+    group: NDArray,
 ) -> Deciles:
     """At a horizon that the outcomes do not support, only the predictions have values."""
     if seen.supports(horizon):
-        return deciles(seen.survival_by_group(horizon, group, DECILES), survival, group)
+        return deciles(outcome.by_group(seen, horizon, group, DECILES), predicted, group)
     unknown = np.full(DECILES, np.nan)
-    return deciles(GroupShares(unknown, unknown), survival, group)
+    return deciles(GroupShares(unknown, unknown), predicted, group)
 
 
 def _interval(observed: GroupShares, size: NDArray) -> tuple[NDArray, NDArray]:

@@ -5,6 +5,7 @@ scikit-survival's structured array, `predict` gives a risk where higher is worse
 has `predict_survival(X, times)`. The classifiers take a `y` of 0 and 1.
 """
 
+from simstudy.models.competing.null import AalenJohansen
 from simstudy.models.linear.cox import Cox
 from simstudy.models.linear.guided import GuidedCox
 from simstudy.models.linear.logistic import Logistic
@@ -25,6 +26,7 @@ from simstudy.models.trees.single import ClassificationTree
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 
 __all__ = [
+    "AalenJohansen",
     "BoostedCox",
     "BoostedLogistic",
     "ClassificationForest",

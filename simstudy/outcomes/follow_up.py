@@ -139,7 +139,7 @@ class FollowUp(TimedObservations):
     # Concordance
 
     def concordance(self, risk: NDArray) -> float:
-        return concordant_share(self._count_pairs(risk, self.event), self.event)
+        return concordant_share(self.count_pairs(risk, self.event), self.event)
 
     @cached_property
     def periods(self) -> Periods:
@@ -155,7 +155,7 @@ class FollowUp(TimedObservations):
     def concordance_by_period(self, risks: NDArray, breaks: NDArray) -> float:
         periods = pairwise([-np.inf, *breaks, np.inf])
         pairs = PairCounts.total(
-            self._count_pairs(risk, self.event & (self.time > start) & (self.time <= stop))
+            self.count_pairs(risk, self.event & (self.time > start) & (self.time <= stop))
             for risk, (start, stop) in zip(risks, periods, strict=True)
         )
         return concordant_share(pairs, self.event)
@@ -164,10 +164,10 @@ class FollowUp(TimedObservations):
         """Where the two of a pair differ in G, each brings their weight at the horizon."""
         case, control = self.at_horizon(min(horizon, self.time.max(initial=0)))
         if self.censoring.by_covariates:
-            return concordant_share(self._count_pairs(risk, case, case + control), case)
-        return concordant_share(self._count_pairs(risk, case**2), case)
+            return concordant_share(self.count_pairs(risk, case, case + control), case)
+        return concordant_share(self.count_pairs(risk, case**2), case)
 
-    def _count_pairs(
+    def count_pairs(
         self, risk: NDArray, case: NDArray, control: NDArray | None = None
     ) -> PairCounts:
         falling = self.order[::-1]
@@ -195,9 +195,12 @@ class PartOfCohort(FollowUp):
     def event_weights(self) -> NDArray:
         return self._cohort.event_weights[self._rows]
 
+    def follows_many(self, horizon: float) -> bool:
+        return bool(self.rows * self.censoring.curve.just_before(horizon) >= _FEW_FOLLOWED)
+
     def survival_by_group(self, horizon: float, group: NDArray, count: int) -> GroupShares:
         """Kaplan-Meier, or a ratio of weights, is biased in a group of a few. A mean is not."""
-        if self.rows * self.censoring.curve.just_before(horizon) >= _FEW_FOLLOWED:
+        if self.follows_many(horizon):
             return super().survival_by_group(horizon, group, count)
         if self.censoring.by_covariates:
             outlasts = 1 - self.at_horizon(horizon).case

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -105,10 +105,13 @@ class Outcome(ABC):
         return hash(self.name)
 
 
+Kind = TypeVar("Kind", bound=Outcome)
+
+
 class Outcomes(dict[str, Outcome]):
     """The kinds of outcome, by name."""
 
-    def register(self, outcome: Outcome) -> Outcome:
+    def register(self, outcome: Kind) -> Kind:
         self[outcome.name] = outcome
         return outcome
 

@@ -79,7 +79,7 @@ class CompletedFollowUp(TimedObservations):
     themselves. Harrell's C is by definition that of the censored outcomes.
     """
 
-    def __init__(self, observed: FollowUp, event_time: NDArray) -> None:
+    def __init__(self, observed: TimedObservations, event_time: NDArray) -> None:
         super().__init__(observed.rows)
         self.rank = observed.rank
         self._observed = observed

@@ -5,21 +5,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from simstudy.kernels.ranks.ties import ROUNDING
-from simstudy.kernels.regression.cox import RiskSets
+from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.outcomes.arrays import survival_fields, survival_outcome, time_and_event
 from simstudy.outcomes.follow_up import FollowUp
-from simstudy.outcomes.outcome import OUTCOMES, Outcome, Words
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.outcome import OUTCOMES, Words
+from simstudy.outcomes.status import GroupShares, Status
+from simstudy.outcomes.timed import TimedObservations
+from simstudy.outcomes.timed_outcome import TimedOutcome
 
 
-class Survival(Outcome):
+class Survival(TimedOutcome):
     """A model predicts the probability of being event-free at each horizon."""
 
     name = "survival"
-    fields = ("time", "event")
-    prediction_dims = ("horizon",)
-    proper_scores = ("integrated_brier", "log_loss")
+    estimator = "Kaplan-Meier"
     words = Words(
         concordance="C-index",
         ratio="hazard ratio",
@@ -34,12 +33,6 @@ class Survival(Outcome):
     def read(self, y: Any) -> NDArray:
         return survival_outcome(*time_and_event(y))
 
-    def tuning_target(self, y: NDArray) -> tuple[NDArray, Status]:
-        """Survival to each decile of the event times, with Kaplan-Meier's censoring weights."""
-        follow_up = FollowUp(*time_and_event(y))
-        times = np.quantile(follow_up.time[follow_up.event], np.arange(1, 10) / 10)
-        return times, follow_up.at_times(times).swapped()
-
     def imputation_predictors(self, y: NDArray) -> NDArray:
         """The event, and the Nelson-Aalen hazard at each row's time (White and Royston, 2009)."""
         follow_up = FollowUp(*survival_fields(y))
@@ -51,15 +44,28 @@ class Survival(Outcome):
     def observe_censored_by(self, y: NDArray, terms: NDArray) -> FollowUp:
         return FollowUp(*survival_fields(y), censored_by=terms)
 
-    def likelihood(self, y: NDArray) -> RiskSets:
-        return RiskSets(y["time"], y["event"])
+    def is_censored(self, y: NDArray) -> NDArray:
+        return ~y["event"]
 
-    def censoring_likelihood(self, y: NDArray) -> RiskSets:
-        """Whoever is still followed at the last time is censored then, whatever they are like."""
-        return RiskSets(y["time"], ~y["event"] & (y["time"] < y["time"].max()))
+    def curve(self, seen: FollowUp) -> StepCurve:
+        return seen.kaplan_meier
 
-    def reach(self, y: NDArray) -> float:
-        return float(min(y["time"].max(), self.observe(y).reach)) * (1 + ROUNDING)
+    def by_group(
+        self, seen: TimedObservations, horizon: float, group: NDArray, count: int
+    ) -> GroupShares:
+        return seen.survival_by_group(horizon, group, count)
+
+    def as_risk(self, probability: NDArray) -> NDArray:
+        return 1 - probability
+
+    def as_spared(self, probability: NDArray) -> NDArray:
+        return probability
+
+    def as_ranking(self, probability: NDArray) -> NDArray:
+        return -probability
+
+    def as_predicted(self, status: Status) -> Status:
+        return status.swapped()
 
 
 SURVIVAL = OUTCOMES.register(Survival())

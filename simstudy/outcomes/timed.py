@@ -84,3 +84,7 @@ class TimedObservations(ABC):
     def survival_by_group(self, horizon: float, group: NDArray, count: int) -> GroupShares:
         """The share of each group that outlasts the horizon."""
         return self.at_horizon(horizon).swapped().by_group(group, count)
+
+    def incidence_by_group(self, horizon: float, group: NDArray, count: int) -> GroupShares:
+        """The share of each group that has the event by the horizon."""
+        return self.at_horizon(horizon).by_group(group, count)

@@ -25,6 +25,11 @@ class Baseline(Spec):
     def inverse(self, hazard: NDArray) -> NDArray:
         raise NotImplementedError
 
+    @property
+    def has_cure(self) -> bool:
+        """Whether some patients never have the event."""
+        return bool(np.isfinite(self.hazard_by(np.array(np.inf), np.zeros(1))[0]))
+
     def hazard_by(self, time: NDArray, risk: NDArray) -> NDArray:
         """A patient's cumulative hazard."""
         return self.hazard_of(risk)(time)

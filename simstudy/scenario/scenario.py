@@ -37,7 +37,7 @@ class Scenario(Population):
 
     It takes the fields of a study file's ``[scenario]``, which docs/study-file.md describes. Those
     below apply to every outcome. Survival adds `baseline`, `event_risk`, `time_varying` and
-    `censoring`, and a binary outcome adds `prevalence`.
+    `censoring`, competing risks add `competing` to those, and a binary outcome adds `prevalence`.
 
     Parameters
     ----------
@@ -80,6 +80,7 @@ class Scenario(Population):
     section = "scenario"
     knows_truth = True
     sweepable = True
+    selected_by: ClassVar[str | None] = None  # an own field that implies the outcome
     intercept_targets: ClassVar[tuple[str, ...]] = ()  # own fields that the intercept is solved for
 
     outcome: str | None = None
@@ -326,6 +327,9 @@ class Scenarios(dict[Outcome, type[Scenario]]):
         if fields.get("outcome") is not None:
             with within("outcome"):
                 return self[OUTCOMES.named(fields["outcome"])]
+        for scenario in self.values():
+            if scenario.selected_by and fields.get(scenario.selected_by) is not None:
+                return scenario
         if fields.get("pilot") is not None:
             with within("pilot"):
                 return self[Pilot.read(fields["pilot"]).cohort.outcome]

@@ -6,7 +6,16 @@ from typing import Any
 from simstudy.scenario.censoring import Censoring
 
 # Without these, the rest of a scenario may not be valid by itself.
-_NEEDED = ("covariates", "baseline", "censoring", "event_risk", "outcome", "parameters", "missing")
+_NEEDED = (
+    "covariates",
+    "baseline",
+    "censoring",
+    "event_risk",
+    "outcome",
+    "competing",
+    "parameters",
+    "missing",
+)
 
 
 def with_swept(scenario: Mapping[str, Any], swept: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -7,15 +7,17 @@ from simstudy.cohort.resampling import Resampling
 from simstudy.core.errors import FieldError, InputError, within
 from simstudy.core.spec import Registry
 from simstudy.models.pipeline.tuning import check_scoring
-from simstudy.outcomes import BINARY, SURVIVAL, Outcome
+from simstudy.outcomes import BINARY, COMPETING, SURVIVAL, Outcome
 from simstudy.study import cohort_defaults
 from simstudy.study.cohort_defaults import CohortDefaults
 from simstudy.study.kinds import binary as binary_kinds
+from simstudy.study.kinds import competing as competing_kinds
 from simstudy.study.kinds import survival as survival_kinds
 from simstudy.study.kinds.library import read_model
 from simstudy.study.kinds.regression import FLEXIBLE
 from simstudy.study.kinds.spec import ModelSpec
 from simstudy.study.measures import binary as binary_measures
+from simstudy.study.measures import competing as competing_measures
 from simstudy.study.measures import survival as survival_measures
 from simstudy.study.measures.measure import Measures
 
@@ -43,6 +45,9 @@ CATALOGUES: dict[Outcome, Catalogue] = {
             "forest": "forest",
         },
         cohort_defaults.for_binary,
+    ),
+    COMPETING: Catalogue(
+        competing_kinds.MODELS, competing_measures.MEASURES, competing_kinds.DEFAULT_MODELS
     ),
 }
 

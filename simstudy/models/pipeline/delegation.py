@@ -71,6 +71,11 @@ class Delegating(Model):
         """The probability of no event by each time: rows by times."""
         return self._delegate().predict_survival(self._prepare(X), times)
 
+    @available_if(_delegate_has("predict_cumulative_incidence"))
+    def predict_cumulative_incidence(self, X: Any, times: ArrayLike) -> NDArray:
+        """Under competing risks, the risk of the event of interest by each time: rows by times."""
+        return self._delegate().predict_cumulative_incidence(self._prepare(X), times)
+
     @available_if(_delegate_has("predict_survival_function"))
     def predict_survival_function(self, X: Any, return_array: bool = False) -> NDArray:
         """Each row's whole curve, as scikit-survival gives it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from pydantic import PlainValidator
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import refuse, within
 from simstudy.data.facts import Caveat
-from simstudy.outcomes import SURVIVAL
+from simstudy.outcomes import SURVIVAL, Outcome
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.scenario import formula
 from simstudy.scenario.baselines import BASELINES, Baseline, Exponential
@@ -50,7 +50,7 @@ HIDDEN_EVENTS = Caveat(
 class SurvivalScenario(Scenario):
     """The risk is a log hazard ratio, or for some baselines minus a log time ratio."""
 
-    outcome_type = SURVIVAL
+    outcome_type: ClassVar[Outcome] = SURVIVAL
     intercept_targets = ("event_risk",)
 
     baseline: Annotated[Baseline, PlainValidator(BASELINES.parse)] = Exponential()
@@ -123,8 +123,7 @@ class SurvivalScenario(Scenario):
             except OutOfReach:
                 if strict:
                     raise
-        has_cure = np.isfinite(self.baseline.hazard_by(np.array(np.inf), np.zeros(1))[0])
-        if strict and has_cure and not law.censoring.ends_for_all:
+        if strict and law.has_cure and not law.censoring.ends_for_all:
             raise refuse(
                 "censoring.follow_up", "is required, as some patients never have the event"
             )

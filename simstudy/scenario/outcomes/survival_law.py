@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,11 +11,10 @@ from scipy.special import rel_entr
 from simstudy.data.design import MainEffect
 from simstudy.data.source import TrueValue
 from simstudy.kernels.ranks.concordance import concordance
-from simstudy.outcomes import NO_TIMES, Predictions
-from simstudy.outcomes.arrays import survival_outcome
-from simstudy.outcomes.follow_up import FollowUp
+from simstudy.outcomes import NO_TIMES, SURVIVAL, Predictions
 from simstudy.outcomes.simulated import CompletedFollowUp, ExpectedFollowUp, PeriodChances
 from simstudy.outcomes.timed import Periods
+from simstudy.outcomes.timed_outcome import TimedOutcome
 from simstudy.scenario.censoring import Censoring, CensoringLaw
 from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.scenario.formula import names_in
@@ -49,6 +48,7 @@ class SurvivalLaw(Law):
     covariates: Covariates  # those that bear on it
     hazard: Hazard
     censoring: CensoringLaw
+    outcome: ClassVar[TimedOutcome] = SURVIVAL
 
     @property
     def solved_risk(self) -> Risk:
@@ -77,32 +77,40 @@ class SurvivalLaw(Law):
 
     def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn:
         scheme = self.censoring.scheme
-        rows = len(next(iter(patients.values())))
-        failure = self.hazard.time_to(patients, stream("event").standard_exponential(rows))
+        failure, cause = self._first_event(patients, stream)
+        rows = len(failure)
         entry = scheme.accrual * stream("entry").random(rows) if scheme.accrual else np.zeros(rows)
         dropout = 1.0
         if self.censoring.pace:
             dropout = stream("dropout").standard_exponential(rows)
         censored_at = self.censoring.planned(patients, entry, dropout)
-        event = (failure <= censored_at) & (failure < np.inf)
+        status = np.where((failure <= censored_at) & (failure < np.inf), cause, 0)
         time = np.minimum(failure, censored_at)
 
         enrolled = None
         if scheme.stop_at_events:
             cutoff = self.censoring.cutoff
             if training:
-                dates = np.append(np.sort((entry + time)[event]), np.inf)
+                dates = np.append(np.sort((entry + time)[status == 1]), np.inf)
                 cutoff = dates[min(scheme.stop_at_events, len(dates)) - 1]
             enrolled = entry <= cutoff
             in_time = entry + time <= cutoff
             time = np.where(in_time, time, cutoff - entry)[enrolled]
-            event = (event & in_time)[enrolled]
+            status = np.where(in_time, status, 0)[enrolled]
             failure = failure[enrolled]
+            cause = cause[enrolled]
 
-        y = survival_outcome(time, event)
+        y = self.outcome.of(time=time, event=status)
         if training or not scheme.depends_on_covariates:
             return Drawn(y, enrolled)
-        return Drawn(y, enrolled, CompletedFollowUp(FollowUp(y["time"], y["event"]), failure))
+        event_time = np.where(cause == 1, failure, np.inf)
+        return Drawn(y, enrolled, CompletedFollowUp(self.outcome.observe(y), event_time))
+
+    def _first_event(self, patients: CovariateValues, stream: Stream) -> tuple[NDArray, NDArray]:
+        """Each patient's time, were none censored, and its cause: 1 for the event of interest."""
+        rows = len(next(iter(patients.values())))
+        time = self.hazard.time_to(patients, stream("event").standard_exponential(rows))
+        return time, np.ones(rows, dtype=np.int8)
 
     # Expected outcomes
 
@@ -146,14 +154,14 @@ class SurvivalLaw(Law):
         followed = [self.uncensored_share(time) for time in self.periods.middles]
         return Opponents.of(self.chances(patients), np.array(followed))
 
-    def _followed_until(self, time: float) -> "SurvivalLaw":
+    def _followed_until(self, time: float) -> Self:
         if time not in self._complete_laws:
             complete = CensoringLaw.as_stated(Censoring(follow_up=float(time)))
             self._complete_laws[time] = replace(self, censoring=complete)
         return self._complete_laws[time]
 
     @cached_property
-    def _complete_laws(self) -> dict[float, "SurvivalLaw"]:
+    def _complete_laws(self) -> dict[float, Self]:
         return {}
 
     # What is true of the population
@@ -174,10 +182,10 @@ class SurvivalLaw(Law):
 
     def implied(self) -> dict[str, float]:
         solved = {each.label: each.value for each in self.censoring.constants().values()}
-        return {"Censored": 1 - self.event_share} | solved
+        return {"Censored": self.censored_share} | solved
 
     def true_values(self) -> dict[str, TrueValue]:
-        censored = {"true_censored": TrueValue("Share of patients censored", 1 - self.event_share)}
+        censored = {"true_censored": TrueValue("Share of patients censored", self.censored_share)}
         return self.censoring.constants() | censored | self.hazard.risk.true_values()
 
     def reference(self) -> tuple[CovariateValues, NDArray]:
@@ -190,6 +198,23 @@ class SurvivalLaw(Law):
 
     def cases(self) -> Cases:
         return self._cases_among(*self.reference())
+
+    def endings(self) -> Cases:
+        """`cases`, for any event that ends follow-up."""
+        return self.cases()
+
+    def risk_by(self, time: float) -> float:
+        """The share of patients who have the event by a time, were none censored."""
+        return 1 - self.survival(self.reference()[0], np.array([time])).mean()
+
+    @property
+    def has_cure(self) -> bool:
+        """Whether some patients never have any event."""
+        return self.hazard.baseline.has_cure
+
+    @property
+    def censored_share(self) -> float:
+        return 1 - self.event_share
 
     def _cases_among(self, patients: CovariateValues, uniform: NDArray) -> Cases:
         longest = np.array([min(self.censoring.scheme.longest, 1e300)])
@@ -229,7 +254,7 @@ class SurvivalLaw(Law):
             self.censoring.planned(patients, entry, -np.log(uniform[2])),
             self.censoring.cutoff - entry,
         )
-        followed = np.minimum(self.hazard.time_to(patients, -np.log(uniform[3])), censored_at)
+        followed = self._last_at_risk(patients, uniform[3:], censored_at)
         risk = self.predictions(patients, NO_TIMES).risk
         none = np.zeros(len(followed))
         return concordance(
@@ -238,3 +263,9 @@ class SurvivalLaw(Law):
             case=np.append(cases.observed(self.censoring), none),
             control=np.append(none, none + 1),
         )
+
+    def _last_at_risk(
+        self, patients: CovariateValues, uniform: NDArray, censored_at: NDArray
+    ) -> NDArray:
+        """Until when each patient can be compared with one who has the event."""
+        return np.minimum(self.hazard.time_to(patients, -np.log(uniform[0])), censored_at)

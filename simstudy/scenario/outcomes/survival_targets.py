@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from simstudy.core.spec import Positive, Probability, Spec
-from simstudy.scenario.hazards import Hazard
 from simstudy.scenario.outcomes.survival_law import SurvivalLaw
 from simstudy.scenario.targets import meet
 
@@ -21,23 +20,21 @@ def with_event_risk(law: SurvivalLaw, target: EventRisk | None) -> SurvivalLaw:
     """By the intercept of the log hazard."""
     if target is None:
         return law
-    patients, _ = law.reference()
 
-    def shifted(shift: float) -> Hazard:
-        return replace(law.hazard, risk=law.hazard.risk.shifted(shift))
+    def shifted(shift: float) -> SurvivalLaw:
+        return replace(law, hazard=replace(law.hazard, risk=law.hazard.risk.shifted(shift)))
 
     def risk_by(shift: float) -> float:
-        return 1 - np.exp(-shifted(shift).cumulative(patients, np.array([target.by]))).mean()
+        return shifted(shift).risk_by(target.by)
 
-    shift = meet("event_risk.risk", risk_by, target.risk, (-100, 100), 1e-6)
-    return replace(law, hazard=shifted(shift))
+    return shifted(meet("event_risk.risk", risk_by, target.risk, (-100, 100), 1e-6))
 
 
 def with_censored_fraction(law: SurvivalLaw, target: float | None) -> SurvivalLaw:
     """By the pace of dropout, which keeps its family and its shape."""
     if target is None:
         return law
-    cases = law.cases()
+    cases = law.endings()
 
     def censored(log_pace: float) -> float:
         return 1 - cases.observed(replace(law.censoring, pace=np.exp(log_pace))).mean()

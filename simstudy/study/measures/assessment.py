@@ -135,6 +135,10 @@ class Assessment:
         return self.sample.observed
 
     @property
+    def outcome(self) -> Any:
+        return self.sample.outcome
+
+    @property
     def time(self) -> NDArray:
         if "time" not in self.sample.outcome.fields:
             raise AttributeError(f"a {self.sample.outcome} outcome has no time")

@@ -21,12 +21,13 @@ def c_index_gap(test: Assessment) -> float:
     if not len(ends):
         return common.c_index_gap(test)
 
-    def by_hazard(survival: NDArray) -> float:
-        return test.observed.concordance_by_period(_hazards(survival), ends[:-1])
+    def by_hazard(predicted: NDArray) -> float:
+        spared = test.outcome.as_spared(predicted)
+        return test.observed.concordance_by_period(_hazards(spared), ends[:-1])
 
     def of_oracle() -> float:
-        survival = probability_in(test.truth.predictions(test.sample.true_X, ends))
-        return max(common.oracle_c_index(test), by_hazard(survival))
+        predicted = probability_in(test.truth.predictions(test.sample.true_X, ends))
+        return max(common.oracle_c_index(test), by_hazard(predicted))
 
     of_model = common.c_index(test)
     with suppress(Unavailable):  # a model with no survival curves has only its one ranking

@@ -1,4 +1,4 @@
-"""The measures that a study of survival can ask for."""
+"""The measures of a time to an event. The outcome says which probability its models predict."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD
 from simstudy.metrics import weighted
 from simstudy.metrics.accuracy import brier_over_time, mean_over_time
-from simstudy.metrics.deciles import survival_deciles
+from simstudy.metrics.deciles import deciles_at_horizon
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.status import Status
+from simstudy.outcomes.timed_outcome import TimedOutcome
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
 from simstudy.study.measures.hazard_gap import c_index_gap
-from simstudy.study.measures.measure import Variable
+from simstudy.study.measures.measure import Measures, Variable
 
 MEASURES = common.concordance_measures(SURVIVAL, c_index_gap)
 HORIZON = ("horizon",)
@@ -30,9 +31,16 @@ def _at_each_horizon(
     """A measure of the predicted risks by each horizon."""
     seen = test.observed
     return [
-        measure(seen.at_horizon(horizon), 1 - survival) if seen.supports(horizon) else unsupported
-        for survival, horizon in test.by_horizon
+        measure(seen.at_horizon(horizon), test.outcome.as_risk(predicted))
+        if seen.supports(horizon)
+        else unsupported
+        for predicted, horizon in test.by_horizon
     ]
+
+
+def _ranking(test: Assessment, predicted: NDArray) -> NDArray:
+    """What orders the rows that have these probabilities at some time."""
+    return test.ranking(test.outcome.as_ranking(predicted))
 
 
 @MEASURES.single("uno_c", "Uno's C", HORIZON, np.inf)
@@ -49,7 +57,7 @@ def antolini_c(test: Assessment) -> float:
     """A model with no survival curves has one ranking for all times, and so Harrell's C."""
     ends, middles = test.observed.periods
     try:
-        rankings = [test.ranking(-survival) for survival in test.probability_at(middles).T]
+        rankings = [_ranking(test, predicted) for predicted in test.probability_at(middles).T]
     except Unavailable:
         return common.c_index(test)
     return test.observed.concordance_by_period(np.array(rankings), ends[:-1])
@@ -62,7 +70,7 @@ def auc(test: Assessment) -> list[float]:
     if test.predicted.probability is None:
         rankings = [(test.risk, horizon) for horizon in test.horizons]
     else:
-        rankings = [(test.ranking(-survival), horizon) for survival, horizon in test.by_horizon]
+        rankings = [(_ranking(test, predicted), horizon) for predicted, horizon in test.by_horizon]
     return [
         seen.at_horizon(horizon).concordance(seen.rank(risk)) if seen.supports(horizon) else np.nan
         for risk, horizon in rankings
@@ -76,13 +84,14 @@ def brier(test: Assessment) -> list[float]:
 
 @MEASURES.single("ipa", "Scaled Brier score (IPA)", HORIZON, np.inf)
 def ipa(test: Assessment) -> list[float]:
-    def at(survival: NDArray, horizon: float) -> float:
+    def at(predicted: NDArray, horizon: float) -> float:
         null_risk = test.replicate.null_sample.observed.at_horizon(horizon).overall_risk
-        return weighted.ipa(test.observed.at_horizon(horizon), 1 - survival, null_risk)
+        risk = test.outcome.as_risk(predicted)
+        return weighted.ipa(test.observed.at_horizon(horizon), risk, null_risk)
 
     return [
-        at(survival, horizon) if test.observed.supports(horizon) else np.nan
-        for survival, horizon in test.by_horizon
+        at(predicted, horizon) if test.observed.supports(horizon) else np.nan
+        for predicted, horizon in test.by_horizon
     ]
 
 
@@ -109,18 +118,18 @@ def _all_integration_times(settings: MeasureSettings) -> list[NDArray]:
 def integrated_brier(test: Assessment) -> list[float]:
     def up_to(horizon: float) -> float:
         times = _integration_times(horizon)
-        curve = brier_over_time(test.observed, test.probability_at(times), times)
+        curve = brier_over_time(test.observed, test.probability_at(times), times, test.outcome)
         return mean_over_time(curve, times)
 
     return [up_to(each) if test.observed.supports(each) else np.nan for each in test.horizons]
 
 
-@MEASURES.register("calibration", *common.calibration_variables(SURVIVAL))
 def calibration(test: Assessment) -> tuple[Any, ...]:
     found = []
-    for survival, horizon in test.by_horizon:
-        compare = partial(survival_deciles, test.observed, survival, horizon)
-        found.append(common.by_decile(test, -test.ranking(-survival), compare))
+    for predicted, horizon in test.by_horizon:
+        compare = partial(deciles_at_horizon, test.outcome, test.observed, predicted, horizon)
+        rising = test.outcome.as_ranking(_ranking(test, predicted))
+        found.append(common.by_decile(test, rising, compare))
     return tuple(zip(*found, strict=True))
 
 
@@ -140,23 +149,29 @@ def ici(test: Assessment) -> tuple[Any, ...]:
     return tuple(zip(*_at_each_horizon(test, measure, (np.nan,) * 3), strict=True))
 
 
-@MEASURES.register(
-    "prediction_error",
-    Variable("prediction_error", "Brier score", ("time",)),
-    Variable(
-        "null_prediction_error", "Brier score of the training data's Kaplan-Meier curve", ("time",)
-    ),
-    times=attrgetter("times"),
-)
 def prediction_error(test: Assessment) -> tuple[Any, ...]:
     times = np.array(test.settings.times)
 
     def of_null_model() -> NDArray:
-        survival = test.replicate.train.observed.kaplan_meier.at(times)
-        return brier_over_time(test.observed, np.tile(survival, (len(test.risk), 1)), times)
+        curve = test.outcome.curve(test.replicate.train.observed).at(times)
+        for_all = np.tile(curve, (len(test.risk), 1))
+        return brier_over_time(test.observed, for_all, times, test.outcome)
 
-    of_model = brier_over_time(test.observed, test.probability_at(times), times)
+    of_model = brier_over_time(test.observed, test.probability_at(times), times, test.outcome)
     return of_model, test.replicate.once("null prediction error", of_null_model)
 
 
+def add_curve_measures(measures: Measures, outcome: TimedOutcome) -> None:
+    """Those whose labels name the outcome's own curve."""
+    measures.register("calibration", *common.calibration_variables(outcome))(calibration)
+    of_null_model = f"Brier score of the training data's {outcome.estimator} curve"
+    measures.register(
+        "prediction_error",
+        Variable("prediction_error", "Brier score", ("time",)),
+        Variable("null_prediction_error", of_null_model, ("time",)),
+        times=attrgetter("times"),
+    )(prediction_error)
+
+
+add_curve_measures(MEASURES, SURVIVAL)
 common.add_truth_measures(MEASURES, SURVIVAL)

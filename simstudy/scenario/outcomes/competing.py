@@ -1,0 +1,72 @@
+"""A scenario in which another event, such as death from other causes, can come first."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import PlainValidator
+
+from simstudy.core.errors import within
+from simstudy.core.spec import Spec
+from simstudy.data.facts import Caveat
+from simstudy.outcomes import COMPETING
+from simstudy.scenario import formula
+from simstudy.scenario.baselines import BASELINES, Baseline, Exponential
+from simstudy.scenario.formula import Formula
+from simstudy.scenario.hazards import Hazard
+from simstudy.scenario.outcomes.competing_law import CompetingLaw
+from simstudy.scenario.outcomes.survival import SurvivalScenario
+from simstudy.scenario.risk import Risk
+from simstudy.scenario.scenario import SCENARIOS
+
+CONTROLS = Caveat(
+    text="Every measure is of the absolute risk, or cumulative incidence, of the event of "
+    "interest. Whoever has had the competing event is a control from then on.",
+    prominent=False,
+)
+
+
+class CompetingEvent(Spec):
+    """The other event's cause-specific hazard. Its risk is the sum of the parts, as written."""
+
+    linear: Formula | None = None
+    nonlinear: Formula | None = None
+    baseline: Annotated[Baseline, PlainValidator(BASELINES.parse)] = Exponential()
+
+    @property
+    def hazard(self) -> Hazard:
+        return Hazard(self.baseline, Risk(self.linear, self.nonlinear))
+
+
+@SCENARIOS.register
+class CompetingScenario(SurvivalScenario):
+    """The fields of survival describe the cause-specific hazard of the event of interest."""
+
+    outcome_type = COMPETING
+    selected_by = "competing"
+
+    competing: CompetingEvent = CompetingEvent()
+
+    def horizon_matters(self, measure: str) -> bool:
+        return True
+
+    def check_outcome(self) -> None:
+        super().check_outcome()
+        with within("competing"):
+            for field in ("linear", "nonlinear"):
+                formula.check(getattr(self.competing, field), self.named, field)
+
+    @property
+    def has_risk_beyond_signal(self) -> bool:
+        """Whoever is likelier to have the competing event is less likely to have the other."""
+        has_risk = bool(self.competing.linear or self.competing.nonlinear)
+        return has_risk or super().has_risk_beyond_signal
+
+    def caveats(self) -> Iterator[Caveat]:
+        yield CONTROLS
+        yield from super().caveats()
+
+    def _stated_law(self, risk: Risk) -> CompetingLaw:
+        alone = super()._stated_law(risk)
+        competing = self.competing.hazard
+        used = {*alone.covariates.names, *competing.risk.names(self.named)}
+        return CompetingLaw(self.joint.bearing_on(used), alone.hazard, alone.censoring, competing)

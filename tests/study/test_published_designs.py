@@ -5,7 +5,7 @@ import pytest
 from helpers import run, simulate
 from numpy.testing import assert_allclose
 
-from simstudy import load_study, plots, tables
+from simstudy import Study, load_study, plots, tables
 from simstudy.report.study.mechanism import Mechanism
 from simstudy.study.files import bundled_studies
 
@@ -61,3 +61,15 @@ def test_survcompares_design_is_reported_with_its_decision_curve():
         everybody.get_ydata(), results["net_benefit_all"].mean(["replicate", "model"])[0]
     )
     assert not np.any(nobody.get_ydata())
+
+
+def test_the_methods_say_which_values_were_missing_and_how_the_test_population_differed():
+    scenario = {"n_train": 50, "n_test": 50, "covariates": 2, "linear": "b*x1"}
+    scenario |= {"parameters": {"b": 1}, "test": {"parameters": {"b": 0}}}
+    sweep = {"missing.x1.share": [0, 0.2]}
+    results = run(Study(scenario, {"cox": "cox"}, sweep=sweep, replicates=1))
+    text = " ".join(Mechanism(results).sentences())
+    assert "x1 were missing in a share of 0 or 0.2 of patients" in text
+    assert "As a result, the true model's C-index was 0.72" in text
+    assert "parameters.b was 0" in text
+    assert "There, the true model's C-index was 0.5 " in text

@@ -28,7 +28,11 @@ def missing_sentences(missing: dict[str, Any] | str | None) -> Iterator[str]:
             how = f"with log odds of {settings(stated['risk'])} plus a constant"
         yield f"Values of {name} were missing in {share_text(stated['share'])} of patients, {how}."
     if missing:
-        yield "The true model knew the values that were missing."
+        yield (
+            "The true model knew the missing values. Unless another model had its own way to "
+            "impute, it predicted from the training rows' median or commonest level, and estimated "
+            "effects by multiple imputation."
+        )
 
 
 def transport_sentences(test: dict[str, Any] | str | None) -> Iterator[str]:

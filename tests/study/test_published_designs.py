@@ -69,7 +69,7 @@ def test_the_methods_say_which_values_were_missing_and_how_the_test_population_d
     sweep = {"missing.x1.share": [0, 0.2]}
     results = run(Study(scenario, {"cox": "cox"}, sweep=sweep, replicates=1))
     text = " ".join(Mechanism(results).sentences())
-    assert "x1 were missing in a share of 0 or 0.2 of patients" in text
+    assert "x1 were missing in 0% or 20% of patients" in text
     assert "As a result, the true model's C-index was 0.72" in text
     assert "parameters.b was 0" in text
     assert "There, the true model's C-index was 0.5 " in text

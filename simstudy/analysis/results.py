@@ -64,6 +64,11 @@ def of_kind(results: xr.Dataset, kind: str) -> list[str]:
     return [name for name in models(results) if specs.get(name, {}).get("kind") == kind]
 
 
+def null_models(results: xr.Dataset) -> list[str]:
+    """Those that ignore the covariates."""
+    return [*of_kind(results, "kaplan_meier"), *of_kind(results, "aalen_johansen")]
+
+
 def oracles(results: xr.Dataset) -> list[str]:
     """By the variable `is_oracle`, which follows a model that is renamed or joined to others."""
     stated = of_kind(results, "oracle")

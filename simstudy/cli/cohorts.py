@@ -43,6 +43,7 @@ class TableArguments:
     event: Annotated[str | None, _column("The status: whether the event happened.")] = None
     event_value: Annotated[list[str] | None, _values("Its values that are the event.")] = None
     censored: Annotated[list[str] | None, _values("Its values that are censored.")] = None
+    competing: Annotated[list[str] | None, _values("Those that are competing events.")] = None
     outcome: Annotated[str | None, _column("A binary outcome.")] = None
     positive: Annotated[list[str] | None, _values("Its positive class.")] = None
     group: Annotated[str | None, _column("The patient, whose rows stay together.")] = None

@@ -8,7 +8,7 @@ from typing import Any
 
 from simstudy.core.errors import InputError
 
-_LISTS = ("time", "start", "end", "censored", "missing", "keep", "exclude")
+_LISTS = ("time", "start", "end", "censored", "competing", "missing", "keep", "exclude")
 
 
 def offering_safe_reading(command: Callable[..., None]) -> Callable[..., None]:

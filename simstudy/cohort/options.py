@@ -32,6 +32,7 @@ class TableOptions(Spec):
     event: str | None = None
     event_value: Values = ()
     censored: Values = ()
+    competing: Values = ()
     outcome: str | None = None
     positive: Values = ()
     group: str | None = None
@@ -66,8 +67,11 @@ class TableOptions(Spec):
                 "name the outcome's columns: time and event; start, end and event; or a binary "
                 "outcome"
             )
-        if (self.event_value or self.censored) if self.outcome else self.positive:
-            raise InputError("event_value and censored go with event, and positive with outcome")
+        of_a_status = self.event_value or self.censored or self.competing
+        if of_a_status if self.outcome else self.positive:
+            raise InputError(
+                "event_value, censored and competing go with event, and positive with outcome"
+            )
         return self
 
     @property

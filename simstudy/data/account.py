@@ -21,6 +21,11 @@ class Grouping(NamedTuple):
     patients: int
 
 
+class CompetingEvents(NamedTuple):
+    values: str  # which of the status's they are
+    rows: int
+
+
 class Counts(NamedTuple):
     rows: int
     events: int
@@ -44,6 +49,7 @@ class Account(BaseModel, frozen=True):
     suspect: list[Remark]  # covariates that were kept in spite of a doubt
     first_rows: Counts | None = None  # if only each patient's first row is used
     other_events: str | None = None  # what ends follow-up and counts as censoring, but may not be
+    competing: CompetingEvents | None = None
     pooled: list[str] = []  # factors that had rare levels
     encoding: str | None = None  # if it was detected, and is not Unicode
     extra_headers: int = 0

@@ -69,13 +69,13 @@ class Competing(TimedOutcome):
     """A model predicts cause 1's cumulative incidence, or absolute risk, by each horizon."""
 
     name = "competing"
-    estimator = "Aalen-Johansen"
     words = Words(
         concordance="C-index",
         ratio="cause-specific hazard ratio",
         prediction="cumulative incidence",
         event="the event of interest means that",
         scarce="event of interest",
+        estimator="Aalen-Johansen",
     )
 
     def of(self, **fields: ArrayLike) -> NDArray:

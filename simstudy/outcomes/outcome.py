@@ -1,7 +1,6 @@
 """What every kind of outcome provides, so that nothing else need ask which it has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
@@ -22,6 +21,7 @@ class Words(BaseModel, frozen=True):
     prediction: str  # what a model gives the probability of
     event: str  # opens a sentence that says who has the event
     scarce: str  # what the precision of a fit depends on having enough of
+    estimator: str = "Kaplan-Meier"  # of the predicted curve, without covariates
 
 
 class Observations(Protocol):
@@ -119,10 +119,6 @@ class Outcomes(dict[str, Outcome]):
         if not isinstance(name, str) or name not in self:
             raise InputError(f"unknown outcome {abridge(name)}. {suggest(name, self)}")
         return self[name]
-
-    def with_fields(self, fields: Collection[str]) -> Outcome:
-        """The first outcome that has just these fields."""
-        return next(outcome for outcome in self.values() if set(outcome.fields) == set(fields))
 
 
 OUTCOMES = Outcomes()

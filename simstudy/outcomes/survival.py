@@ -18,7 +18,6 @@ class Survival(TimedOutcome):
     """A model predicts the probability of being event-free at each horizon."""
 
     name = "survival"
-    estimator = "Kaplan-Meier"
     words = Words(
         concordance="C-index",
         ratio="hazard ratio",

@@ -1,7 +1,7 @@
 """What the outcomes with a time share. They differ in which probability a model predicts."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,7 +20,6 @@ class TimedOutcome(Outcome):
     fields = ("time", "event")
     prediction_dims = ("horizon",)
     proper_scores = ("integrated_brier", "log_loss")
-    estimator: ClassVar[str]  # the name of `curve`
 
     @abstractmethod
     def observe(self, y: NDArray) -> TimedObservations: ...

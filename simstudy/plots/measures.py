@@ -1,5 +1,6 @@
 """Figures of a measure's mean, across scenarios or along a curve."""
 
+import re
 from dataclasses import replace
 
 import xarray as xr
@@ -138,7 +139,7 @@ def prediction_error(results: xr.Dataset, *, ax: Target = None) -> Figure:
     null = analysis.summarise(results, "null_prediction_error").max("model")
     both = xr.concat([summary, null.expand_dims(model=[_NULL])], "model", coords="minimal")
     found = estimates.labelled(results, both.transpose(*summary["mean"].dims), "Brier score")
-    is_named = "Kaplan-Meier" in results["null_prediction_error"].attrs.get("long_name", "")
-    label = "Kaplan-Meier (no covariates)" if is_named else "No covariates"
+    named = re.search(r"(\S+) curve$", results["null_prediction_error"].attrs.get("long_name", ""))
+    label = f"{named[1]} (no covariates)" if named else "No covariates"
     null_look = reference_look(label)._replace(marker="", dashes=(0, (2, 2)))
     return against(found, "time", ax, looks_of(found.names, found.references) | {_NULL: null_look})

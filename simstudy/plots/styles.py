@@ -36,6 +36,7 @@ _USUAL_SLOTS = {
     "Random forest": 2,
     "Penalised spline Cox": 3,
     "Kaplan-Meier": 11,
+    "Aalen-Johansen": 11,
 }
 _OTHER_SCRIPTS = (
     "Noto Sans CJK JP",

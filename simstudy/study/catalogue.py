@@ -47,7 +47,10 @@ CATALOGUES: dict[Outcome, Catalogue] = {
         cohort_defaults.for_binary,
     ),
     COMPETING: Catalogue(
-        competing_kinds.MODELS, competing_measures.MEASURES, competing_kinds.DEFAULT_MODELS
+        competing_kinds.MODELS,
+        competing_measures.MEASURES,
+        competing_kinds.DEFAULT_MODELS,
+        cohort_defaults.for_survival,
     ),
 }
 

@@ -27,6 +27,7 @@ class ModelLabel(NamedTuple):
 
 
 _KINDS = {
+    "aalen_johansen": "Aalen-Johansen",
     "boosting": "gradient boosting",
     "cox": "Cox",
     "elastic_net": "the elastic net",

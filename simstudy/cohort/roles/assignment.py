@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from simstudy.cohort.cohort import Cohort, describe_covariates
 from simstudy.cohort.options import TableOptions
@@ -19,8 +20,8 @@ from simstudy.cohort.roles.layouts import LayoutError, check_copies, check_layou
 from simstudy.cohort.roles.patients import Rows, codes_of, find_patient, is_a_centre
 from simstudy.cohort.roles.status import Status, read_status
 from simstudy.core.errors import InputError
-from simstudy.data.account import Account, Grouping
-from simstudy.outcomes import OUTCOMES
+from simstudy.data.account import Account, CompetingEvents, Grouping
+from simstudy.outcomes import BINARY, COMPETING, SURVIVAL, Outcome
 
 
 class Interpretation(NamedTuple):
@@ -66,17 +67,13 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
         check_copies(inquiry, rows, baseline)
 
     X = pd.DataFrame(selection.covariates).reset_index(drop=True)
-    fields = (
-        {"event": rows.event} if rows.time is None else {"time": rows.time, "event": rows.event}
-    )
-    outcome = OUTCOMES.with_fields(fields)
-    y = outcome.of(**fields)
+    outcome, y = _outcome_of(rows)
     grouping = Grouping(patient, owners.nunique()) if patient and not owners.is_unique else None
     other_events = status.other_events(everyone) if status and rows.time is not None else None
     account = Account(
         table=Path(inquiry.options.table.name).name,
         rows=len(y),
-        events=int(rows.event.sum()),
+        events=int(y["event"].sum()),
         event=f"{inquiry.status} is {status.description(everyone)}" if status else "",
         time=None if rows.time is None else describe_follow_up(inquiry),
         without_outcome=int((~rows.known).sum()),
@@ -85,6 +82,7 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
         left_out=selection.left_out,
         suspect=selection.suspect,
         other_events=f"{inquiry.status} {other_events}" if other_events else selection.competing,
+        competing=_competing_events(inquiry, status, rows, everyone),
         pooled=selection.pooled,
         encoding=contents.sheet.encoding,
         extra_headers=contents.sheet.extra_headers,
@@ -98,6 +96,22 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
         options = inquiry.options.model_copy(update=discreet)
         cohort = replace(cohort, origin=partial(_read_cohort, options))
     return Interpretation(cohort, discreet)
+
+
+def _outcome_of(rows: Rows) -> tuple[Outcome, NDArray]:
+    if rows.time is None:
+        return BINARY, BINARY.of(event=rows.event)
+    outcome = SURVIVAL if rows.competing is None else COMPETING
+    return outcome, outcome.of(time=rows.time, event=rows.cause)
+
+
+def _competing_events(
+    inquiry: Inquiry, status: Status | None, rows: Rows, everyone: pd.Series
+) -> CompetingEvents | None:
+    if status is None or rows.competing is None:
+        return None
+    values = f"{inquiry.status} is {status.competing_events(everyone)}"
+    return CompetingEvents(values, int(rows.competing.sum()))
 
 
 def _read_cohort(options: TableOptions) -> Cohort:
@@ -118,11 +132,12 @@ def _read_outcome(inquiry: Inquiry) -> tuple[Status | None, Rows]:
     event = status.event[known] == 1
     if time is not None and time.isna().all():
         raise InputError(f"no row has both a status and a time in {describe_follow_up(inquiry)}")
-    if not event.any():
+    if not (status.cause[known] == 1).any():
         raise InputError(f"{inquiry.status}: the table has no events")
     if time is None and event.all():
         raise InputError(f"{inquiry.status}: the table has only one class")
-    return status, Rows(known, event, None if time is None else time[known])
+    competing = status.cause[known] == 2 if status.competing else None
+    return status, Rows(known, event, None if time is None else time[known], competing)
 
 
 def _check_blanks(inquiry: Inquiry, status: Status, time: pd.Series) -> None:

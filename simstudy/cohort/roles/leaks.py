@@ -7,6 +7,10 @@ from simstudy.cohort.roles.patients import Rows
 
 def copies_the_outcome(column: pd.Series, rows: Rows, owners: pd.Series) -> str | None:
     """The evidence, if a covariate gives the outcome away."""
+    return next(filter(None, (_copies(column, each, owners) for each in rows.by_cause)), None)
+
+
+def _copies(column: pd.Series, rows: Rows, owners: pd.Series) -> str | None:
     event = rows.event
     known = column.notna()
     if not known.all() and max(_agreement(known, event), _agreement(~known, event)) > 0.98:

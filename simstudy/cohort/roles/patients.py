@@ -20,8 +20,20 @@ class Rows(NamedTuple):
     """The rows that have an outcome."""
 
     known: pd.Series  # which of the table's rows they are
-    event: pd.Series
+    event: pd.Series  # of any kind
     time: pd.Series | None  # None for a binary outcome
+    competing: pd.Series | None = None  # which of the events are competing ones
+
+    @property
+    def cause(self) -> pd.Series:
+        """1 for the event of interest, 2 for a competing one, and otherwise 0."""
+        return self.event.astype(int) + (0 if self.competing is None else self.competing)
+
+    @property
+    def by_cause(self) -> list["Rows"]:
+        """These rows; and if events compete, the same with each kind alone as the event."""
+        causes = () if self.competing is None else (1, 2)
+        return [self, *(Rows(self.known, self.cause == each, self.time) for each in causes)]
 
     @property
     def outcome(self) -> pd.Series:

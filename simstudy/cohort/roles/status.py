@@ -1,6 +1,7 @@
-"""The role of each value of a status: the event, censored, or a missing outcome."""
+"""The role of each value of a status: the event, a competing one, censored, or missing."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +19,22 @@ from simstudy.core.privacy import FEWEST_PATIENTS
 
 
 class Status(NamedTuple):
-    event: pd.Series  # 1, 0, or NaN if the outcome is unknown
+    cause: pd.Series  # 1 for the event, 2 for a competing one, 0, or NaN if it is unknown
     events: list[Value]
-    others: list[Value]
+    others: list[Value]  # censored, or negative
+    competing: list[Value]
+
+    @property
+    def event(self) -> pd.Series:
+        """1 for an event of either kind, 0, or NaN."""
+        return self.cause.clip(upper=1)
 
     def description(self, owners: pd.Series) -> str:
-        return f"{_listing(self.events, owners)}, and not {_listing(self.others, owners)}"
+        rest = self.others + self.competing
+        return f"{_listing(self.events, owners)}, and not {_listing(rest, owners)}"
+
+    def competing_events(self, owners: pd.Series) -> str:
+        return _listing(self.competing, owners)
 
     def other_events(self, owners: pd.Series) -> str | None:
         """The censored values that may be events of another kind."""
@@ -50,8 +61,11 @@ def read_status(inquiry: Inquiry, time: pd.Series | None) -> Status:
     values = read_values(inquiry)
     events = _stated(inquiry, _event_option(inquiry), values)
     censored = _stated(inquiry, "censored", values)
-    if both := [value for value in events if value.is_among(censored)]:
-        raise InputError(f"{both[0].label!r} cannot be both the event and censored")
+    competing = _stated(inquiry, "competing", values)
+    _require_one_role({"the event": events, "censored": censored, "a competing event": competing})
+    values = [value for value in values if not value.is_among(competing)]
+    if not values:
+        raise InputError(f"{inquiry.status}: every value is a competing event")
     stated = events + censored
     values = [value for value in values if value.is_among(stated) or not is_unknown(value.label)]
     rest = [value for value in values if not value.is_among(stated)]
@@ -67,11 +81,17 @@ def read_status(inquiry: Inquiry, time: pd.Series | None) -> Status:
     elif rest:
         events, censored = _ask_about(inquiry, rest, events, censored)
 
-    event = pd.Series(np.nan, inquiry.contents.index)
-    for role, group in ((1, events), (0, censored)):
+    cause = pd.Series(np.nan, inquiry.contents.index)
+    for role, group in ((1, events), (0, censored), (2, competing)):
         for value in group:
-            event[value.rows] = role
-    return Status(event, events, censored)
+            cause[value.rows] = role
+    return Status(cause, events, censored, competing)
+
+
+def _require_one_role(roles: dict[str, list[Value]]) -> None:
+    for one, other in combinations(roles, 2):
+        if both := [value for value in roles[one] if value.is_among(roles[other])]:
+            raise InputError(f"{both[0].label!r} cannot be both {one} and {other}")
 
 
 def _event_option(inquiry: Inquiry) -> str:
@@ -185,21 +205,36 @@ def _ask_about(
     rest = [value for value in rest if not value.is_among(unknown)]
     new_events = [] if events else _likely_events(inquiry, rest, any_censored=bool(censored))
     new_censored = [value for value in rest if not value.is_among(new_events)]
+    competing = _likely_competing(new_censored, censored) if events else []
+    truly_censored = [value for value in new_censored if not value.is_among(competing)]
 
     safe: Changes = {
         _event_option(inquiry): codes_in(new_events),
-        "censored": () if inquiry.options.outcome else codes_in(new_censored),
+        "censored": () if inquiry.options.outcome else codes_in(truly_censored),
+        "competing": codes_in(competing),
         "missing": _as_missing(inquiry, unknown),
     }
     decided = bool((events or new_events) and (censored or new_censored))
+    it = "besides the competing events, it" if inquiry.options.competing else "it"
     inquiry.doubt(
         inquiry.status,
-        f"it holds {counts_of(everything)}. {_roles_to_state(inquiry, len(everything))}",
+        f"{it} holds {counts_of(everything)}. {_roles_to_state(inquiry, len(everything))}",
         {option: stated for option, stated in safe.items() if stated} if decided else None,
     )
     if not decided:  # any reading will do, to look for other doubts
         return everything[-1:], everything[:-1]
     return events + new_events, censored + new_censored
+
+
+def _likely_competing(rest: list[Value], censored: list[Value]) -> list[Value]:
+    """Beside a stated event: the words for other events, or the bare codes above a censored 0."""
+    has_zero = any(value.number == 0 for value in rest + censored)
+
+    def is_another_event(value: Value) -> bool:
+        is_bare_code = value.label == value.code and (value.number or 0) > 0
+        return bool(value.likely_meaning or (has_zero and is_bare_code))
+
+    return list(filter(is_another_event, rest))
 
 
 def _as_missing(inquiry: Inquiry, values: list[Value]) -> tuple[str, ...]:
@@ -229,10 +264,11 @@ def _likely_events(inquiry: Inquiry, values: list[Value], any_censored: bool) ->
 def _roles_to_state(inquiry: Inquiry, count: int) -> str:
     if inquiry.options.outcome:
         return "State which is the positive class with --positive."
-    if count <= 2:
+    if count <= 2 and not inquiry.options.competing:
         return "State which is the event with --event-value."
     return (
-        "Each value needs a role: --event-value, --censored or --missing. Several events together "
-        "are a composite endpoint. If another event is censored, as death from other causes may "
-        "be, the results are of the cause-specific hazard, and not of a patient's risk."
+        "Each value needs a role: --event-value, --competing, --censored or --missing. Several "
+        "events together are a composite endpoint. Name in --competing an event that rules out "
+        "the one of interest, as death from other causes does. If it is censored instead, the "
+        "results are of the cause-specific hazard, and not of a patient's risk."
     )

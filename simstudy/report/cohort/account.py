@@ -28,6 +28,9 @@ def _facts(account: Account, words: Words) -> Iterator[str]:
         f"{account.table}: {count(account.rows, 'row')} and {count(account.events, 'event')}, "
         f"where {words.event} {account.event}."
     )
+    if account.competing:
+        values, rows = account.competing
+        yield f"A competing event means that {values}, as it is in {count(rows, 'row')}."
     if account.time:
         yield f"Follow-up comes from {account.time}."
     if account.without_outcome:
@@ -60,11 +63,17 @@ def _grouping(account: Account) -> Iterator[str]:
 def cautions(account: Account) -> Iterator[str]:
     """The choices in reading a table that can change every result, for the findings."""
     yield from _grouping(account)
+    if account.competing:
+        yield (
+            f"Follow-up that ends because {account.competing.values} is a competing event. Every "
+            "risk is the cumulative incidence of the event of interest, which allows for that."
+        )
     if account.other_events:
         yield (
             f"Follow-up that ends with {account.other_events} counts as censored. If that is a "
             "competing event, these results are of the cause-specific hazard: survival is net of "
-            "it, and one minus survival overstates the share of patients who have the event."
+            "it, and one minus survival overstates the share of patients who have the event. "
+            "To predict that share, name it in --competing."
         )
     for name, reason in account.suspect:
         yield f"{name} is used as asked, though it is suspect: {reason}."

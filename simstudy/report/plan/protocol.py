@@ -113,6 +113,10 @@ def _of_time(cell: CellSummary, names: Names) -> Iterator[Assumption]:
         yield "a risk of {}", f"{100 * risk['risk']:.3g}% by {names.time(risk['by'])}"
     elif "baseline" in assumed:
         yield "a baseline that is {}", settings(assumed["baseline"])
+    if competing := assumed.get("competing"):
+        yield "a competing event whose baseline is {}", settings(competing.get("baseline"))
+        if parts := [competing[part] for part in ("linear", "nonlinear") if competing.get(part)]:
+            yield "a risk score for that event of {}", " + ".join(map(settings, parts))
     if censoring := assumed.get("censoring"):
         yield "even accrual over {}", names.duration(censoring["accrual"])
         follow_up = censoring.get("follow_up", "unlimited length")

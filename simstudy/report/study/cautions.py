@@ -113,7 +113,7 @@ def _suspect(results: xr.Dataset) -> Iterator[str]:
 
 def _indifferent(results: xr.Dataset) -> Iterator[str]:
     names = Names.of(results)
-    nulls = about.of_kind(results, "kaplan_meier")
+    nulls = about.null_models(results)
     is_flat = (results["c_index"] == 0.5).all([*about.swept(results), "replicate"])
     for model in is_flat["model"].values[is_flat.values]:
         if model in about.contenders(results) and model not in nulls:

@@ -77,7 +77,7 @@ def _candidates(results: xr.Dataset) -> Iterator[Candidate]:
 
 def _rivals(results: xr.Dataset) -> list[str]:
     """The null model ranks nobody, and is calibrated by nature."""
-    nulls = about.of_kind(results, "kaplan_meier")
+    nulls = about.null_models(results)
     fitted = about.contenders(results)
     return [model for model in fitted if model not in nulls] or fitted or about.models(results)
 

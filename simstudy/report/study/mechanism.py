@@ -39,6 +39,7 @@ _BASELINES = {
     "lognormal": "were log-normal with median {median} and log-scale SD {sigma}" + _ACCELERATED,
     "loglogistic": "were log-logistic with median {median} and shape {shape}" + _ACCELERATED,
 }
+_FATES = {"true_competing": "had the competing event", "true_censored": "were censored"}
 _SAMPLING = {
     "random": "",
     "quasi": ", drawn quasi-randomly",
@@ -66,6 +67,7 @@ class Mechanism:
         yield from self._covariates()
         yield from self._risk()
         yield from self._outcome()
+        yield from self._competing()
         yield from self._censoring()
         yield from departures.parameter_sentences(self.fields.pop("parameters", None))
         yield from departures.missing_sentences(self.fields.pop("missing", None))
@@ -179,6 +181,22 @@ class Mechanism:
         elif intercept:
             yield f"The score was centred by an intercept of {intercept}."
 
+    def _competing(self) -> Iterator[str]:
+        if not (other := self.fields.pop("competing", None)):
+            return
+        yield "That hazard was the cause-specific one of the event of interest."
+        if not isinstance(other, dict):
+            yield f"The competing event was {other}."
+            return
+        baseline = other.get("baseline")
+        text = _filled(_BASELINES, baseline, self.per_unit) if isinstance(baseline, dict) else None
+        score = " + ".join(
+            _text(other[part]) for part in ("linear", "nonlinear") if other.get(part)
+        )
+        yield f"A competing event had its own risk score, which was {score or 0}."
+        yield f"Its times {text or f'had the baseline {settings(baseline)}'}."
+        yield "Each patient had whichever event came first."
+
     def _censoring(self) -> Iterator[str]:
         if not isinstance(self.fields.get("censoring"), dict):
             return
@@ -232,9 +250,10 @@ class Mechanism:
         if "true_c_index" in truths:
             noun = self.facts.words.concordance
             parts.append(f"the true model's {noun} was {_range_of(truths['true_c_index'])}")
-        if "true_censored" in truths:
-            shares = wording.span(100 * truths["true_censored"], 0).replace(" to ", "% to ")
-            parts.append(f"{shares}% of patients were censored")
+        for name, fate in _FATES.items():
+            if name in truths:
+                shares = wording.span(100 * truths[name], 0).replace(" to ", "% to ")
+                parts.append(f"{shares}% of patients {fate}")
         if parts:
             yield f"{opening}, {wording.listed(parts)}."
 

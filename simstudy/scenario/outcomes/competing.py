@@ -1,20 +1,26 @@
 """A scenario in which another event, such as death from other causes, can come first."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from dataclasses import replace
+from typing import Annotated, Any
 
+import pandas as pd
+from numpy.typing import NDArray
 from pydantic import PlainValidator
 
+from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import within
 from simstudy.core.spec import Spec
 from simstudy.data.facts import Caveat
-from simstudy.outcomes import COMPETING
+from simstudy.outcomes import COMPETING, SURVIVAL
+from simstudy.outcomes.competing import cause_specific
 from simstudy.scenario import formula
 from simstudy.scenario.baselines import BASELINES, Baseline, Exponential
 from simstudy.scenario.formula import Formula
 from simstudy.scenario.hazards import Hazard
 from simstudy.scenario.outcomes.competing_law import CompetingLaw
 from simstudy.scenario.outcomes.survival import SurvivalScenario
+from simstudy.scenario.pilot.competing import competing_fields
 from simstudy.scenario.risk import Risk
 from simstudy.scenario.scenario import SCENARIOS
 
@@ -64,6 +70,15 @@ class CompetingScenario(SurvivalScenario):
     def caveats(self) -> Iterator[Caveat]:
         yield CONTROLS
         yield from super().caveats()
+
+    @staticmethod
+    def fields_like(cohort: Cohort, risk: NDArray) -> dict[str, Any]:
+        return competing_fields(cohort, risk)
+
+    @staticmethod
+    def nonlinear_terms(cohort: Cohort, completed: pd.DataFrame) -> list[str]:
+        alone = replace(cohort, y=cause_specific(cohort.y, 1), outcome=SURVIVAL)
+        return SurvivalScenario.nonlinear_terms(alone, completed)
 
     def _stated_law(self, risk: Risk) -> CompetingLaw:
         alone = super()._stated_law(risk)

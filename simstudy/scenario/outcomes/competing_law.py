@@ -51,7 +51,7 @@ class CompetingLaw(SurvivalLaw):
         cuts = self._steps
         if not self._is_piecewise_constant:
             cuts = np.concatenate([cuts, self._cuts, np.linspace(0, times.max(), _EVEN_CUTS)])
-        edges = np.unique([0, *times, *cuts[cuts < times.max()]])
+        edges = np.unique([0, *times, *cuts.clip(0, times.max())])
         asked = np.searchsorted(edges, times)
 
         def of_block(block: CovariateValues) -> NDArray:

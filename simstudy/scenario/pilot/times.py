@@ -1,6 +1,6 @@
 """The baseline hazard and the censoring of a pilot cohort, as a scenario's fields."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,17 +15,32 @@ _ACCRUALS = np.linspace(0, 0.99, 100)  # those tried, as shares of the longest f
 _DROPOUT_RATES = np.append(0, np.geomspace(0.01, 30, 100))  # in the same unit of time
 
 
-def fit_baseline(seen: FollowUp, risk: NDArray) -> dict[str, Any]:
-    """Piecewise exponential: patients with these risks get the pilot's survival at each break."""
+class Pieces(NamedTuple):
+    """A pilot's hazard, whatever the covariates, as constant between some times."""
+
+    edges: NDArray  # from 0 to the longest follow-up
+    hazards: NDArray  # integrated over each piece
+
+    def as_baseline(self, rates: NDArray) -> dict[str, Any]:
+        return {"kind": "piecewise", "rates": rates.tolist(), "breaks": self.edges[1:-1].tolist()}
+
+
+def crude_pieces(seen: FollowUp) -> Pieces:
+    """Events over the time at risk."""
     breaks = _breaks(seen.time[seen.event])
     edges = np.concatenate([[0], breaks, [seen.time.max()]])
     lengths = np.diff(edges)
     exposure = np.clip(seen.time[:, None] - edges[:-1], 0, lengths).sum(axis=0)
     events = np.bincount(np.searchsorted(breaks, seen.time[seen.event]), minlength=len(lengths))
-    survival = np.exp(-np.cumsum(lengths * events / exposure).clip(max=600))
+    return Pieces(edges, lengths * events / exposure)
+
+
+def fit_baseline(seen: FollowUp, risk: NDArray) -> dict[str, Any]:
+    """Piecewise exponential: patients with these risks get the pilot's survival at each break."""
+    pieces = crude_pieces(seen)
+    survival = np.exp(-np.cumsum(pieces.hazards).clip(max=600))
     cumulative = [_cumulative_baseline(risk, each) for each in survival]
-    rates = np.diff(cumulative, prepend=0) / lengths
-    return {"kind": "piecewise", "rates": rates.tolist(), "breaks": breaks.tolist()}
+    return pieces.as_baseline(np.diff(cumulative, prepend=0) / np.diff(pieces.edges))
 
 
 def _breaks(event_times: NDArray) -> NDArray:

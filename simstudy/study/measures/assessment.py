@@ -54,7 +54,7 @@ class Assessment:
         Rows by horizons.
     probability, true_probability : ndarray
         The same under a name that suits every outcome. For a binary one, each row's probability of
-        the positive class.
+        the positive class. Under competing risks, the cumulative incidence of the event.
     """
 
     def __init__(
@@ -152,7 +152,14 @@ class Assessment:
     def probability(self) -> NDArray:
         return probability_in(self.predicted)
 
-    survival = probability
+    @property
+    def survival(self) -> NDArray:
+        self._require_survival()
+        return self.probability
+
+    def _require_survival(self) -> None:
+        if (predicted := self.outcome.words.prediction) != "survival":
+            raise AttributeError(f"these models predict {predicted}, so ask for `probability`")
 
     @cached_property
     def by_horizon(self) -> list[tuple[NDArray, float]]:
@@ -184,7 +191,10 @@ class Assessment:
     def true_probability(self) -> NDArray:
         return probability_in(self.oracle)
 
-    true_survival = true_probability
+    @property
+    def true_survival(self) -> NDArray:
+        self._require_survival()
+        return self.true_probability
 
 
 def probability_in(predictions: Predictions) -> NDArray:

@@ -164,7 +164,7 @@ def prediction_error(test: Assessment) -> tuple[Any, ...]:
 def add_curve_measures(measures: Measures, outcome: TimedOutcome) -> None:
     """Those whose labels name the outcome's own curve."""
     measures.register("calibration", *common.calibration_variables(outcome))(calibration)
-    of_null_model = f"Brier score of the training data's {outcome.estimator} curve"
+    of_null_model = f"Brier score of the training data's {outcome.words.estimator} curve"
     measures.register(
         "prediction_error",
         Variable("prediction_error", "Brier score", ("time",)),

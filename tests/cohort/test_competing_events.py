@@ -1,0 +1,89 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import simstudy
+from simstudy import InputError
+from simstudy.cohort.roles.doubts import DoubtError
+from simstudy.cohort.tables import TableSpec
+from simstudy.outcomes import COMPETING, SURVIVAL
+
+WORDS = ["alive", "relapse", "died of other causes"]
+
+
+@pytest.fixture
+def table():
+    generator = np.random.default_rng(0)
+    age, marker = generator.normal(size=(2, 400))
+    times = generator.exponential([np.full(400, 8), 8 * np.exp(-marker), 6 * np.exp(-age)])
+    outcome = {"time": times.min(axis=0), "status": times.argmin(axis=0)}
+    return pd.DataFrame(outcome | {"age": age, "marker": marker})
+
+
+def read(table, **options):
+    return TableSpec(table=table, time="time", event="status", **options).cohort
+
+
+@pytest.mark.parametrize("further", [{}, {"event_value": 1}, {"censored": 0}])
+def test_the_other_values_need_no_role_if_it_is_plain(table, further):
+    cohort = read(table, competing=2, **further)
+    assert cohort.outcome == COMPETING
+    assert (cohort.y["cause"] == table["status"]).all()
+    assert cohort.account.events == (table["status"] == 1).sum()
+    assert cohort.account.competing == ("status is 2", (table["status"] == 2).sum())
+    assert cohort.account.other_events is None
+
+
+def test_either_event_can_be_the_one_of_interest(table):
+    cohort = read(table, event_value=2, competing=1)
+    assert (cohort.y["event"] == (table["status"] == 2)).all()
+    assert read(table, event_value=1, censored=[0, 2]).outcome == SURVIVAL
+
+
+@pytest.mark.parametrize("values", [["0", "1", "2"], WORDS])
+def test_the_doubt_offers_competing(table, values):
+    table["status"] = np.array(values)[table["status"]]
+    with pytest.raises(DoubtError, match="--competing"):
+        read(table)
+    with pytest.raises(DoubtError) as caught:
+        read(table, event_value=values[1])
+    assert caught.value.changes == {"censored": (values[0],), "competing": (values[2],)}
+    assert read(table, event_value=values[1], **caught.value.changes).outcome == COMPETING
+
+
+@pytest.mark.parametrize("cause", [1, 2])
+def test_a_flag_of_either_cause_is_no_covariate(table, cause):
+    with pytest.raises(DoubtError, match="- z:"):
+        read(table.assign(z=(table["status"] == cause).astype(int)), competing=2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"competing": 3}, "never holds"),
+        ({"competing": 1, "event_value": 1}, "both the event and a competing event"),
+        ({"competing": [1, 2]}, "no events"),
+        ({"competing": [0, 1, 2]}, "every value"),
+    ],
+)
+def test_impossible_roles_are_refused(table, options, message):
+    with pytest.raises(InputError, match=message):
+        read(table, **options)
+
+
+def test_compare_scores_the_cumulative_incidence(table):
+    results = simstudy.compare(
+        table,
+        time="time",
+        event="status",
+        competing=2,
+        models=["aalen_johansen"],
+        horizons=[4],
+        repeats=1,
+        jobs=1,
+        progress=False,
+    )
+    incidence = COMPETING.observe(read(table, competing=2).y).aalen_johansen.at(4)
+    assert results["calibration_predicted"].mean() == pytest.approx(incidence, abs=0.005)
+    assert results["calibration_observed"].mean() == pytest.approx(incidence, abs=0.005)
+    assert results["brier"].mean() == pytest.approx(incidence * (1 - incidence), abs=0.005)

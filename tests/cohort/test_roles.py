@@ -172,7 +172,7 @@ def test_a_status_in_plain_words_needs_no_option(frame, values):
 def test_another_event_is_censored_only_if_asked_and_then_gives_no_risk(frame):
     frame["event"] = frame["event"].mask((frame.index % 3 == 0) & (frame["event"] == 1), 2)
     assert doubts_of(frame, event_value=1).changes == {"censored": ("0",), "competing": ("2",)}
-    assert doubts_of(frame, event_value=1, censored=0).changes == {"censored": ("0", "2")}
+    assert doubts_of(frame, event_value=1, censored=0).changes == {"competing": ("2",)}
     assert read(frame, event_value="1,2").account.other_events is None
     options = {"event_value": 1, "censored": [0, 2], "models": ["cox"], "repeats": 1}
     simstudy.compare(frame, "out", jobs=1, **options, **OUTCOME)

@@ -1,6 +1,6 @@
 """The one builder of design matrices: indicators of levels, natural splines and products."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, zip_longest
@@ -102,6 +102,13 @@ class Design:
     def positions(self, covariate: str) -> slice:
         """Where a covariate's own terms are."""
         return self._blocks[self.columns.names.index(covariate)].positions
+
+    def involving(self, covariates: Collection[str]) -> NDArray[np.bool_]:
+        """Which terms are of these covariates, or of a product with one of them."""
+        chosen = np.zeros(len(self.names), bool)
+        for block in self._blocks:
+            chosen[block.positions] = block.covariate in covariates or block.partner in covariates
+        return chosen
 
     def matrix(self, values: NDArray) -> tuple[list[str], NDArray]:
         """The terms' names, and rows by terms."""
@@ -218,7 +225,11 @@ def count_terms(
     else:
         products = sum(widths[first] * widths[second] for first, second in named_pairs)
 
-    count = main + curves + products
+    return require_few_terms(main + curves + products)
+
+
+def require_few_terms(count: int) -> int:
+    """The count, unless no model can have so many."""
     if count > MAX_TERMS:
         raise InputError(
             f"the model would have {count:,} terms, and the limit is {MAX_TERMS:,}. "

@@ -1,6 +1,7 @@
 """From a Cox model's linear predictor to survival."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -36,3 +37,23 @@ class CoxBaseline:
     def survival(self, risk: NDArray, times: ArrayLike, strata: NDArray | int = 0) -> NDArray:
         """Rows by times."""
         return np.exp(-self.cumulative_hazard(risk, times, strata))
+
+
+class CoxHazards(NamedTuple):
+    """Some patients' hazards, which are proportional within each period of follow-up."""
+
+    baseline: CoxBaseline  # with a curve for each period of each stratum
+    risk: NDArray  # linear predictors: periods by rows
+    strata: NDArray  # the same shape: which curve each multiplies
+
+    @classmethod
+    def proportional(cls, baseline: CoxBaseline, risk: NDArray) -> "CoxHazards":
+        """With one period and one stratum."""
+        return cls(baseline, risk[None], np.zeros((1, len(risk)), int))
+
+    def cumulative(self, times: NDArray) -> NDArray:
+        """Rows by times."""
+        total = self.baseline.cumulative_hazard(self.risk[0], times, self.strata[0])
+        for risk, strata in zip(self.risk[1:], self.strata[1:], strict=True):
+            total += self.baseline.cumulative_hazard(risk, times, strata)
+        return total

@@ -29,6 +29,8 @@ class RiskSets:
         Each row's stratum, numbered from 0.
     weights : ndarray, optional
         Case weights, as in R's `coxph`. A weight of 0 leaves a row out.
+    n_strata : int, default 0
+        How many there are, if the last may have no rows.
     """
 
     def __init__(
@@ -38,6 +40,7 @@ class RiskSets:
         efron: bool = True,
         strata: NDArray | None = None,
         weights: NDArray | None = None,
+        n_strata: int = 0,
     ) -> None:
         time = np.ascontiguousarray(time, float)
         event = np.asarray(event, bool)
@@ -45,7 +48,7 @@ class RiskSets:
         first_row = np.array([0, len(time)])
         if strata is not None:
             self.order = self.order[np.argsort(strata[self.order], kind="stable")]
-            first_row = np.append(0, np.cumsum(np.bincount(strata)))
+            first_row = np.append(0, np.cumsum(np.bincount(strata, minlength=n_strata)))
         self.time = time[self.order]
         self.event = event[self.order]
         self.efron = efron

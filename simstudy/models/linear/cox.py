@@ -3,12 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simstudy.core.errors import InputError
 from simstudy.data.design import Interactions
 from simstudy.kernels.regression import cox
-from simstudy.kernels.regression.baseline import CoxBaseline
-from simstudy.models.base import SurvivalEstimator
+from simstudy.kernels.regression.baseline import CoxBaseline, CoxHazards
+from simstudy.models.base import Effects, SurvivalEstimator
 from simstudy.models.linear.regression import Regression
 from simstudy.models.linear.strata import Stratification, ranking_times
+from simstudy.models.linear.varying import Periods, VaryingEffects
 from simstudy.outcomes import Predictions
 
 
@@ -31,11 +33,19 @@ class Cox(Regression, SurvivalEstimator):
         Give each combination of these covariates' values its own baseline hazard, and them no
         coefficient. `predict` then gives each patient's predicted risk of the event, averaged over
         follow-up, as linear predictors cannot be compared across strata.
+    periods : int or list of float, optional
+        Let the effects change with time: each term gets a coefficient in each period. Give their
+        number, for periods with equal numbers of events, or the times that divide them, as for R's
+        `survSplit`. `predict` then gives the predicted risk, as with `strata`.
+    varying : list of names, optional
+        Let only these covariates' effects change.
 
     Attributes
     ----------
     terms_ : list of str
-        The names of the coefficients.
+        The names of the coefficients, such as "age", or "age in period 2".
+    period_ends_ : ndarray
+        With `periods`, the last time of each.
     coef_, standard_errors_ : ndarray
         Log hazard ratios. A term that adds nothing to those before it has 0 and NaN.
     dropped_, infinite_ : list of str
@@ -59,37 +69,75 @@ class Cox(Regression, SurvivalEstimator):
         interactions: Interactions = False,
         splines: list[str] | None = None,
         strata: list[str] | None = None,
+        periods: Periods | None = None,
+        varying: list[str] | None = None,
     ) -> None:
         self.ties = ties
         self.spline_df = spline_df
         self.interactions = interactions
         self.splines = splines
         self.strata = strata
+        self.periods = periods
+        self.varying = varying
+
+    def effects(self) -> Effects:
+        """Each finite coefficient and its SE, unless it changes with time or is in a product."""
+        effects = super().effects()
+        if self.varying_ is None:
+            return effects
+        return {term: effects[term] for term in self.varying_.constant if term in effects}
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
         self._require_choice("ties", ("efron", "breslow"))
+        if self.varying and self.periods is None:
+            raise InputError("varying needs periods too")
         columns = self.columns_
-        strata = None
         self.stratification_ = None
-        names = [self.strata] if isinstance(self.strata, str) else self.strata
-        if names:
-            self.stratification_ = Stratification(names, columns, values)
+        if self.strata:
+            self.stratification_ = Stratification(_listed(self.strata), columns, values)
             columns = self.stratification_.others
-            strata, values = self.stratification_.split(values)
+        strata, values = self._split(values)
+        matrix = self._learn_design(columns, values)
+        if self.strata or self.periods is not None:
             self.ranking_times_ = ranking_times(time, event, strata)
-        risk_sets = cox.RiskSets(time, event, self.ties == "efron", strata)
-        risk = self._regress(self._learn_design(columns, values), risk_sets)
-        self.baseline_ = CoxBaseline(risk_sets, risk)
+
+        efron = self.ties == "efron"
+        if self.periods is None:
+            self.varying_ = None
+            risk_sets = cox.RiskSets(time, event, efron, strata if self.strata else None)
+        else:
+            names = _listed(self.varying)
+            self.varying_ = VaryingEffects(self.periods, names, self.design_, time[event])
+            self.terms_ = self.varying_.names
+            self.period_ends_ = self.varying_.ends
+            count = (strata.max() + 1) * len(self.period_ends_)
+            matrix, time, event, strata = self.varying_.episodes(matrix, time, event, strata)
+            risk_sets = cox.RiskSets(time, event, efron, strata, n_strata=count)
+        self.baseline_ = CoxBaseline(risk_sets, self._regress(matrix, risk_sets))
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
-        if self.stratification_ is None:
+        hazards = self._hazards(values)
+        if self.stratification_ is None and self.varying_ is None:
+            risk = hazards.risk[0]
+        else:
+            risk = 0.0 - np.expm1(-hazards.cumulative(self.ranking_times_)).mean(axis=1)
+        return Predictions(risk, np.exp(-hazards.cumulative(times)))
+
+    def _hazards(self, values: NDArray) -> CoxHazards:
+        strata, values = self._split(values)
+        if self.varying_ is None:
             risk = self.design_.linear_predictor(values, self.coef_)
-            return Predictions(risk, self.baseline_.survival(risk, times))
-        strata, values = self.stratification_.split(values)
-        linear = self.design_.linear_predictor(values, self.coef_)
-        hazards = self.baseline_.cumulative_hazard(linear, self.ranking_times_, strata)
-        mean_risk = 0.0 - np.expm1(-hazards).mean(axis=1)
-        return Predictions(mean_risk, self.baseline_.survival(linear, times, strata))
+            return CoxHazards(self.baseline_, risk[None], strata[None])
+        by_period = self.coef_[self.varying_.positions]
+        risk = np.array([self.design_.linear_predictor(values, each) for each in by_period])
+        periods = np.arange(len(by_period))[:, None]
+        return CoxHazards(self.baseline_, risk, self.varying_.strata(strata, periods))
+
+    def _split(self, values: NDArray) -> tuple[NDArray, NDArray]:
+        """Each row's stratum, and the values of the other covariates."""
+        if self.stratification_ is None:
+            return np.zeros(values.shape[1], int), values
+        return self.stratification_.split(values)
 
     def baseline_cumulative_hazard(self, times: ArrayLike) -> NDArray:
         """The cumulative hazard of a patient whose linear predictor is zero.
@@ -105,4 +153,11 @@ class Cox(Regression, SurvivalEstimator):
         """
         strata = np.arange(len(self.baseline_.curves))
         hazards = self.baseline_.cumulative_hazard(np.zeros(1), np.atleast_1d(times), strata)
+        if self.varying_ is not None:
+            periods = len(self.period_ends_)
+            hazards = hazards.reshape(len(strata) // periods, periods, -1).sum(axis=1)
         return hazards[0] if self.stratification_ is None else hazards
+
+
+def _listed(names: str | list[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())

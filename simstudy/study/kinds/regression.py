@@ -1,6 +1,6 @@
 """What the regressions of every outcome share: their splines and interactions."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field, PlainValidator
@@ -38,3 +38,12 @@ class RegressionSpec(ModelSpec):
         return count_terms(
             self.levels(schema, indicators), self.spline_df, self.interactions, self.splines
         )
+
+    def terms_without(self, covariates: Collection[str], levels: Mapping[str, int]) -> int:
+        """How many terms involve none of these covariates."""
+        rest = {name: count for name, count in levels.items() if name not in covariates}
+        interactions = self.interactions
+        if not isinstance(interactions, bool):
+            interactions = [pair for pair in interactions if set(pair) <= rest.keys()]
+        splines = self.splines and [name for name in self.splines if name in rest]
+        return count_terms(rest, self.spline_df, interactions, splines)

@@ -1,15 +1,18 @@
 """The kinds of survival model that a study can name."""
 
 from collections.abc import Collection
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, PlainValidator
 
+from simstudy.core.errors import refuse
 from simstudy.core.spec import Positive, Probability, Registry, Share, Whole
+from simstudy.data.design import require_few_terms
 from simstudy.data.sample import Schema
 from simstudy.models.linear.cox import Cox
 from simstudy.models.linear.guided import GuidedCox
 from simstudy.models.linear.penalised import PenalisedCox
+from simstudy.models.linear.varying import check_periods, check_varying
 from simstudy.models.null import KaplanMeier
 from simstudy.models.trees.boosting import BoostedCox
 from simstudy.models.trees.forest import RandomSurvivalForest
@@ -34,6 +37,8 @@ class CoxSpec(RegressionSpec):
     kind: Literal["cox"] = "cox"
     ties: Literal["efron", "breslow"] = "efron"
     strata: Names | None = None
+    periods: Annotated[Any, PlainValidator(check_periods)] | None = None
+    varying: Names | None = None
 
     def strata_columns(self) -> list[str]:
         return list(self.strata or ())
@@ -41,6 +46,18 @@ class CoxSpec(RegressionSpec):
     def levels(self, schema: Schema, indicators: Collection[str]) -> dict[str, int]:
         levels = super().levels(schema, indicators)
         return {name: count for name, count in levels.items() if name not in self.strata_columns()}
+
+    def parameters(self, schema: Schema, indicators: Collection[str] = ()) -> int:
+        count = super().parameters(schema, indicators)
+        if self.periods is None:
+            if self.varying and "periods" not in self.stated_grid():
+                raise refuse("varying", "needs periods too")
+            return count
+        levels = self.levels(schema, indicators)
+        check_varying(self.varying or (), levels)
+        periods = self.periods if isinstance(self.periods, int) else len(self.periods) + 1
+        changing = count - self.terms_without(self.varying or levels, levels)
+        return require_few_terms(count + (periods - 1) * changing)
 
     def estimator(self, seed: int) -> Cox:
         return Cox(**self.settings())

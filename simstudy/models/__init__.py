@@ -2,9 +2,13 @@
 
 `X` is an array or a DataFrame, whose text and categorical columns are factors. For survival, `y` is
 scikit-survival's structured array, `predict` gives a risk where higher is worse, and every model
-has `predict_survival(X, times)`. The classifiers take a `y` of 0 and 1.
+has `predict_survival(X, times)`. The classifiers take a `y` of 0 and 1. Under competing risks, `y`
+is from `simstudy.competing_outcome`, and every model has `predict_cumulative_incidence(X, times)`.
 """
 
+from simstudy.models.competing.by_cause import ByCause, CompetingAsCensored
+from simstudy.models.competing.fine_gray import FineGray
+from simstudy.models.competing.forest import CompetingRisksForest
 from simstudy.models.competing.null import AalenJohansen
 from simstudy.models.linear.cox import Cox
 from simstudy.models.linear.guided import GuidedCox
@@ -29,10 +33,14 @@ __all__ = [
     "AalenJohansen",
     "BoostedCox",
     "BoostedLogistic",
+    "ByCause",
     "ClassificationForest",
     "ClassificationNetwork",
     "ClassificationTree",
+    "CompetingAsCensored",
+    "CompetingRisksForest",
     "Cox",
+    "FineGray",
     "GuidedCox",
     "InstabilityTree",
     "KaplanMeier",

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
 from simstudy.data.folds import Folds, stratified_folds
+from simstudy.kernels.regression.baseline import CoxHazards
 from simstudy.models.interface import (
     BinaryModel,
     Effects,
@@ -21,7 +22,7 @@ from simstudy.models.interface import (
 )
 from simstudy.outcomes import Predictions
 
-__all__ = ["Classifier", "Effects", "SurvivalEstimator", "TabularEstimator"]
+__all__ = ["Classifier", "Effects", "HazardEstimator", "SurvivalEstimator", "TabularEstimator"]
 
 
 class TabularEstimator(Model, BaseEstimator):
@@ -90,6 +91,24 @@ class SurvivalEstimator(SurvivalModel, TabularEstimator):
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         """Risk and survival together, in one pass."""
         return self._predict(self._values(X), check_times(times))
+
+
+class HazardEstimator(SurvivalEstimator):
+    """One whose hazard is a ratio times a baseline's steps. A subclass writes `_hazards`."""
+
+    @abstractmethod
+    def _hazards(self, values: NDArray) -> CoxHazards: ...
+
+    def _predict(self, values: NDArray, times: NDArray) -> Predictions:
+        hazards = self._hazards(values)
+        return Predictions(self._risk(hazards), np.exp(-hazards.cumulative(times)))
+
+    def _risk(self, hazards: CoxHazards) -> NDArray:
+        return hazards.risk[0]
+
+    def hazards(self, X: Any) -> CoxHazards:
+        """Each row's log hazard ratio, with the baseline that it multiplies."""
+        return self._hazards(self._values(X))
 
 
 class Classifier(BinaryModel, TabularEstimator):

@@ -1,4 +1,4 @@
-"""What a fitted survival forest has learnt, and how well: out of bag, and by partial dependence."""
+"""What a forest of survival or competing risks has learnt: out of bag, and in partial effects."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import combinations, pairwise
@@ -14,19 +14,17 @@ from simstudy.data.columns import Columns
 from simstudy.kernels.trees.leaves import add_values, empty_table
 from simstudy.kernels.trees.nodes import LEAF, Trees
 from simstudy.kernels.trees.routing import find_out_of_bag_leaves
-from simstudy.metrics import harrell_c
-from simstudy.metrics.accuracy import brier_curve
+from simstudy.metrics.accuracy import brier_over_time
 from simstudy.models.interface import check_times
-from simstudy.models.trees.forest import BLOCK_OF_TREES, RandomSurvivalForest
+from simstudy.models.trees.forest import BLOCK_OF_TREES, TimedForest
 from simstudy.outcomes import NO_TIMES, Predictions
-from simstudy.outcomes.follow_up import FollowUp
 
 _BACKGROUND = 200  # rows over which partial dependence is averaged
 _PAIRS_AT_ONCE = 32  # in one prediction, which has to work out every leaf's risk
 Settings = dict[int, NDArray]  # some covariates' positions, and their value in each setting
 
 
-def oob_predictions(forest: RandomSurvivalForest, times: ArrayLike = ()) -> Predictions:
+def oob_predictions(forest: TimedForest, times: ArrayLike = ()) -> Predictions:
     """For each training row, from the trees that did not see it; NaN if all did."""
 
     def mean(leaf_values: Callable[[Trees], NDArray], columns: int) -> NDArray:
@@ -40,12 +38,12 @@ def oob_predictions(forest: RandomSurvivalForest, times: ArrayLike = ()) -> Pred
     return forest.average_leaves(mean, check_times(times))
 
 
-def oob_error(forest: RandomSurvivalForest) -> float:
-    """One minus Harrell's C, out of bag."""
+def oob_error(forest: TimedForest) -> float:
+    """One minus the C-index, out of bag: Harrell's, or under competing risks Wolbers's."""
     return _error(forest, oob_predictions(forest).risk)
 
 
-def error_by_trees(forest: RandomSurvivalForest, points: int = 30) -> pd.Series:
+def error_by_trees(forest: TimedForest, points: int = 30) -> pd.Series:
     """The out-of-bag error of the first so many trees."""
     wanted = set(np.geomspace(1, forest.n_estimators, points).round())
     risks_of = forest.leaf_values(NO_TIMES)
@@ -62,22 +60,21 @@ def error_by_trees(forest: RandomSurvivalForest, points: int = 30) -> pd.Series:
     return pd.Series(errors, name="error").rename_axis("trees")
 
 
-def oob_brier(forest: RandomSurvivalForest, times: ArrayLike) -> NDArray:
+def oob_brier(forest: TimedForest, times: ArrayLike) -> NDArray:
     """The Brier score at each time, out of bag."""
-    risk, survival = oob_predictions(forest, times)[:2]
-    seen = ~np.isnan(risk)
-    return brier_curve(
-        forest.time_[seen], forest.event_[seen], np.asarray(survival)[seen], np.atleast_1d(times)
-    )
+    risk, curves = oob_predictions(forest, times)
+    rows = ~np.isnan(risk)
+    seen = forest.outcome.observe(forest.y_[rows])
+    return brier_over_time(seen, np.asarray(curves)[rows], check_times(times), forest.outcome)
 
 
-def oob_crps(forest: RandomSurvivalForest, until: float | None = None) -> float:
+def oob_crps(forest: TimedForest, until: float | None = None) -> float:
     """The mean out-of-bag Brier score from 0 to a time, by default that of the last event."""
     times = np.linspace(0, until or forest.time_[forest.event_].max(), 101)
     return float(np.trapezoid(oob_brier(forest, times), times) / times[-1])
 
 
-def permutation_importance(forest: RandomSurvivalForest, seed: int = 0) -> pd.Series:
+def permutation_importance(forest: TimedForest, seed: int = 0) -> pd.Series:
     """The rise in out-of-bag error when a covariate is shuffled, over blocks of ten trees."""
     generator = np.random.default_rng(seed)
     codes = forest.covariates_.codes.copy()
@@ -103,13 +100,13 @@ def permutation_importance(forest: RandomSurvivalForest, seed: int = 0) -> pd.Se
 class _BlockOfTrees:
     """The rows that some trees did not see, sorted once for all the shuffles."""
 
-    def __init__(self, forest: RandomSurvivalForest, start: int, out_of_bag: NDArray) -> None:
+    def __init__(self, forest: TimedForest, start: int, out_of_bag: NDArray) -> None:
         self.trees = slice(start, start + BLOCK_OF_TREES)
         counts = out_of_bag[self.trees].sum(axis=0)
         self.rows = np.flatnonzero(counts)
         self.counts = counts[self.rows]
         chosen = forest.order_[self.rows]
-        self.seen = FollowUp(forest.time_[chosen], forest.event_[chosen])
+        self.seen = forest.outcome.observe(forest.y_[chosen])
 
     def error(self, risks: NDArray, leaves: NDArray) -> float:
         """`risks` are by leaf, and the last is the zero of rows that are in the bag."""
@@ -118,7 +115,7 @@ class _BlockOfTrees:
 
 
 def nested_errors(
-    forest: RandomSurvivalForest, X: Any, y: Any, order: Iterable[str] | None = None
+    forest: TimedForest, X: Any, y: Any, order: Iterable[str] | None = None
 ) -> pd.Series:
     """The out-of-bag error as covariates are added in order, by default that of their importance.
 
@@ -134,13 +131,13 @@ def nested_errors(
 
 
 def partial_dependence(
-    forest: RandomSurvivalForest,
+    forest: TimedForest,
     name: str,
     times: ArrayLike = (),
     points: int = 20,
     values: ArrayLike | None = None,
 ) -> pd.DataFrame:
-    """Mean risk, and mean survival at each time, if everyone had each value of a covariate.
+    """Mean risk, and mean survival or incidence at each time, at each value of a covariate.
 
     A factor takes all its levels. A number takes `values`, or else up to `points` of its quantiles.
     """
@@ -156,9 +153,7 @@ def partial_dependence(
     )
 
 
-def interaction_strength(
-    forest: RandomSurvivalForest, names: Sequence[str] | None = None
-) -> pd.Series:
+def interaction_strength(forest: TimedForest, names: Sequence[str] | None = None) -> pd.Series:
     """For each pair, the RMS of their joint effect on log risk, less their separate effects."""
     names = forest.columns_.names if names is None else names
     features = {name: _position(forest.columns_, name) for name in names}
@@ -186,11 +181,11 @@ def _means(sums: NDArray, counts: NDArray) -> NDArray:
     return sums / np.where(counts > 0, counts, np.nan)
 
 
-def _error(forest: RandomSurvivalForest, risk: NDArray, rows: NDArray | None = None) -> float:
+def _error(forest: TimedForest, risk: NDArray, rows: NDArray | None = None) -> float:
     """`risk` is of these training rows, or of all in their own order. NaN is left out."""
     seen = ~np.isnan(risk)
     chosen = seen if rows is None else rows[seen]
-    return 1 - harrell_c(forest.time_[chosen], forest.event_[chosen], risk[seen])
+    return 1 - forest.outcome.observe(forest.y_[chosen]).concordance(risk[seen])
 
 
 def _position(columns: Columns, name: str) -> int:
@@ -199,7 +194,7 @@ def _position(columns: Columns, name: str) -> int:
     return columns.names.index(name)
 
 
-def _grid(forest: RandomSurvivalForest, feature: int, points: int) -> NDArray:
+def _grid(forest: TimedForest, feature: int, points: int) -> NDArray:
     """All of a covariate's values if they are few, and otherwise evenly spaced quantiles."""
     distinct = forest.coding_.edges[feature]
     if len(distinct) <= points or forest.columns_.names[feature] in forest.columns_.factors:
@@ -210,7 +205,7 @@ def _grid(forest: RandomSurvivalForest, feature: int, points: int) -> NDArray:
 
 
 def _with_values(
-    forest: RandomSurvivalForest, groups: list[Settings], times: NDArray, rows: int
+    forest: TimedForest, groups: list[Settings], times: NDArray, rows: int
 ) -> tuple[NDArray, NDArray]:
     """Predictions for some training rows, under each setting: settings by rows, and by times."""
     size = len(forest.time_)

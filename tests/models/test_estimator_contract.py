@@ -22,6 +22,7 @@ from simstudy import InputError, models
 from simstudy.core.errors import Note
 from simstudy.data.sample import Sample
 from simstudy.models.base import Classifier, SurvivalEstimator
+from simstudy.models.competing.base import CompetingModel
 from simstudy.outcomes import BINARY, SURVIVAL
 from simstudy.study.catalogue import model_spec
 
@@ -82,7 +83,9 @@ CLASSIFIERS = estimators(Classifier) | pipelines(
 
 
 def test_every_public_estimator_is_found():
-    assert set(models.__all__) - {"ModelPipeline"} <= {*SURVIVAL_MODELS, *CLASSIFIERS}
+    public = {name: getattr(models, name) for name in models.__all__}
+    others = {name for name, kind in public.items() if issubclass(kind, CompetingModel)}
+    assert public.keys() - others - {"ModelPipeline"} <= {*SURVIVAL_MODELS, *CLASSIFIERS}
 
 
 @pytest.mark.parametrize("name", SURVIVAL_MODELS)

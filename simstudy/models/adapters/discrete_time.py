@@ -20,13 +20,12 @@ _CHUNK = 10_000  # patients whose rows for every period are held at once
 _MARGIN = 1e-12  # keeps a probability off 0 and 1, so that its hazard is positive and finite
 
 
-class DiscreteTimeAdapter(SurvivalModel, Adapter):
-    """A classifier learns the chance of the event in a period, for those who enter it.
+class PeriodAdapter(Adapter):
+    """A classifier learns what happens in a period, to those who enter it.
 
     Parameters
     ----------
     model : classifier
-        With the interface of our own.
     periods : int, default 10
         They have about equal numbers of events.
     """
@@ -35,34 +34,35 @@ class DiscreteTimeAdapter(SurvivalModel, Adapter):
         self.model = model
         self.periods = periods
 
-    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
-        follow_up = FollowUp(*self._learn_outcome(y))
-        rows = self._learn(X)
-        self._learn_scales(rows)
-        ends = _ends(follow_up, self.periods)
-        self.baseline_ = _kaplan_meier_baseline(follow_up, ends)
-
-        patient, period, event = person_periods(follow_up, ends)
-        whose = patient if groups is None else np.asarray(groups)[patient]
-        self.model_.fit(self._long(rows, patient, period), event, whose)
-        return self
-
-    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
-        rows = self._rows(X)
-        chunks = (rows.iloc[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK))
-        chances = np.vstack([self._chances(chunk) for chunk in chunks]).clip(_MARGIN, 1 - _MARGIN)
-        overall = self.baseline_.accrued(self.baseline_.ends).diagonal()
-        return self.baseline_.predictions(-np.log1p(-chances) / overall, check_times(times))
-
     def effects(self) -> Effects:
         """None, since a classifier's would be odds ratios within a period."""
         return {}
 
-    def _chances(self, rows: pd.DataFrame) -> NDArray:
-        """Of the event in each period, given survival to its start: rows by periods."""
-        shape = (len(rows), len(self.baseline_.ends))
-        patient, period = np.indices(shape).reshape(2, -1)
-        return self.model_.predict_proba(self._long(rows, patient, period))[:, 1].reshape(shape)
+    def _learn_periods(self, X: Any, follow_up: FollowUp) -> tuple[pd.DataFrame, NDArray, NDArray]:
+        """The classifier's rows, whose each is, and whether the event came in it."""
+        rows = self._learn(X)
+        self._learn_scales(rows)
+        ends = _ends(follow_up, self.periods)
+        self.baseline_ = _kaplan_meier_baseline(follow_up, ends)
+        patient, period, event = person_periods(follow_up, ends)
+        return self._long(rows, patient, period), patient, event
+
+    def _chances(self, X: Any) -> NDArray:
+        """Of each class but the first, given survival so far: rows by periods by classes."""
+        rows = self._rows(X)
+        chances = []
+        for start in range(0, len(rows), _CHUNK):
+            chunk = rows.iloc[start : start + _CHUNK]
+            shape = (len(chunk), len(self.baseline_.ends))
+            patient, period = np.indices(shape).reshape(2, -1)
+            classes = self.model_.predict_proba(self._long(chunk, patient, period))
+            chances.append(np.asarray(classes, dtype=float)[:, 1:].reshape(*shape, -1))
+        return np.vstack(chances)
+
+    def _ratios(self, chances: NDArray) -> NDArray:
+        """From the chance of an event in each period, to its hazard over the baseline's."""
+        overall = self.baseline_.accrued(self.baseline_.ends).diagonal()
+        return -np.log1p(-chances.clip(_MARGIN, 1 - _MARGIN)) / overall
 
     def _learn_scales(self, rows: pd.DataFrame) -> None:
         """Only scikit-learn's own get standardised columns. Others may expect the real units."""
@@ -83,6 +83,19 @@ class DiscreteTimeAdapter(SurvivalModel, Adapter):
         reached = period[:, None] >= np.arange(1, len(self.baseline_.ends))
         names = [f"_period_{number + 2}_" for number in range(reached.shape[1])]
         return pd.concat([long, pd.DataFrame(reached, columns=names, dtype=float)], axis=1)
+
+
+class DiscreteTimeAdapter(SurvivalModel, PeriodAdapter):
+    """Its classifier has the interface of our own, and learns the chance of the event."""
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        rows, patient, event = self._learn_periods(X, FollowUp(*self._learn_outcome(y)))
+        self.model_.fit(rows, event, patient if groups is None else np.asarray(groups)[patient])
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        ratios = self._ratios(self._chances(X)[:, :, 0])
+        return self.baseline_.predictions(ratios, check_times(times))
 
 
 def person_periods(follow_up: FollowUp, ends: NDArray) -> tuple[NDArray, NDArray, NDArray]:

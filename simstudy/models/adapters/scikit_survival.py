@@ -33,7 +33,7 @@ class SurvivalAdapter(SurvivalModel, Adapter):
     @property
     def extrapolates(self) -> bool:
         """A user's own `predict_survival` is taken at its word."""
-        model = _final_step(self.model_)[0]
+        model = final_step(self.model_)[0]
         return getattr(model, "extrapolates", hasattr(model, "predict_survival"))
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
@@ -45,7 +45,7 @@ class SurvivalAdapter(SurvivalModel, Adapter):
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         times = check_times(times)
         rows = self._rows(X)
-        model, rows = _final_step(self.model_, rows)
+        model, rows = final_step(self.model_, rows)
         if hasattr(model, "predictions"):
             return model.predictions(rows, times)
         risk = np.asarray(model.predict(rows), dtype=float).reshape(-1)
@@ -54,18 +54,18 @@ class SurvivalAdapter(SurvivalModel, Adapter):
         return Predictions(risk, _survival(model, rows, risk, times) if len(times) else None)
 
 
-def _final_step(model: Any, X: Any = None) -> tuple[Any, Any]:
+def final_step(model: Any, X: Any = None) -> tuple[Any, Any]:
     """The estimator inside any pipelines, searches and scorers, and `X` as it sees it."""
     if hasattr(model, "predictions"):
         return model, X
     if hasattr(model, "best_estimator_"):
-        return _final_step(model.best_estimator_, X)
+        return final_step(model.best_estimator_, X)
     if type(model).__module__ == "sksurv.metrics":
-        return _final_step(model.estimator_, X)
+        return final_step(model.estimator_, X)
     if isinstance(model, Pipeline):
         if X is not None and len(model) > 1:
             X = model[:-1].transform(X)
-        return _final_step(model[-1], X)
+        return final_step(model[-1], X)
     return model, X
 
 

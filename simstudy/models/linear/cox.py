@@ -7,14 +7,13 @@ from simstudy.core.errors import InputError
 from simstudy.data.design import Interactions
 from simstudy.kernels.regression import cox
 from simstudy.kernels.regression.baseline import CoxBaseline, CoxHazards
-from simstudy.models.base import Effects, SurvivalEstimator
+from simstudy.models.base import Effects, HazardEstimator
 from simstudy.models.linear.regression import Regression
 from simstudy.models.linear.strata import Stratification, ranking_times
 from simstudy.models.linear.varying import Periods, VaryingEffects
-from simstudy.outcomes import Predictions
 
 
-class Cox(Regression, SurvivalEstimator):
+class Cox(Regression, HazardEstimator):
     """Cox regression by maximum partial likelihood, as R's `coxph`.
 
     The hazard is h(t | x) = h0(t) exp(x'b). See docs/methods.md, "Cox regression".
@@ -115,13 +114,10 @@ class Cox(Regression, SurvivalEstimator):
             risk_sets = cox.RiskSets(time, event, efron, strata, n_strata=count)
         self.baseline_ = CoxBaseline(risk_sets, self._regress(matrix, risk_sets))
 
-    def _predict(self, values: NDArray, times: NDArray) -> Predictions:
-        hazards = self._hazards(values)
+    def _risk(self, hazards: CoxHazards) -> NDArray:
         if self.stratification_ is None and self.varying_ is None:
-            risk = hazards.risk[0]
-        else:
-            risk = 0.0 - np.expm1(-hazards.cumulative(self.ranking_times_)).mean(axis=1)
-        return Predictions(risk, np.exp(-hazards.cumulative(times)))
+            return super()._risk(hazards)
+        return 0.0 - np.expm1(-hazards.cumulative(self.ranking_times_)).mean(axis=1)
 
     def _hazards(self, values: NDArray) -> CoxHazards:
         strata, values = self._split(values)

@@ -10,11 +10,10 @@ from simstudy.core.errors import InputError
 from simstudy.core.threads import one_thread
 from simstudy.data.design import Design, Interactions
 from simstudy.data.folds import cross_validate
-from simstudy.kernels.regression.baseline import CoxBaseline
+from simstudy.kernels.regression.baseline import CoxBaseline, CoxHazards
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.regression.elastic_net import Path
-from simstudy.models.base import SurvivalEstimator
-from simstudy.outcomes import Predictions
+from simstudy.models.base import HazardEstimator
 
 _PATH_LENGTH = 50
 _STRIDE = 5  # penalties at a time, on the way to a stated one
@@ -24,7 +23,7 @@ _SEARCH_TOLERANCES = {100: 1e-4, 700: 5e-3}  # by events: with few, a fold is le
 _FINAL_TOLERANCE = 1e-10
 
 
-class PenalisedCox(SurvivalEstimator):
+class PenalisedCox(HazardEstimator):
     """Ridge, lasso or elastic-net Cox regression, with Efron's rule for ties.
 
     It minimises glmnet's objective, on standardised terms:
@@ -97,9 +96,9 @@ class PenalisedCox(SurvivalEstimator):
             self.coef_ = basis.original(beta)
         self.baseline_ = CoxBaseline(risk_sets, self.design_.linear_predictor(centred, self.coef_))
 
-    def _predict(self, values: NDArray, times: NDArray) -> Predictions:
+    def _hazards(self, values: NDArray) -> CoxHazards:
         risk = self.design_.linear_predictor(values - self.origin_, self.coef_)
-        return Predictions(risk, self.baseline_.survival(risk, times))
+        return CoxHazards.proportional(self.baseline_, risk)
 
     def _check_settings(self) -> None:
         self._require_whole("spline_df", 1, optional=True)

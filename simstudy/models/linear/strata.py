@@ -59,11 +59,13 @@ class Stratification:
         return pd.MultiIndex.from_arrays(list(values[self._chosen]))
 
 
-def ranking_times(time: NDArray, event: NDArray, strata: NDArray) -> NDArray:
+def ranking_times(time: NDArray, event: NDArray, strata: NDArray | None = None) -> NDArray:
     """Quantiles of the event times, over the follow-up that nearly all patients' strata share.
 
     A baseline is flat beyond its stratum's follow-up, where that stratum would seem safer.
     """
+    if strata is None:
+        strata = np.zeros(len(time), int)
     ends = np.zeros(strata.max() + 1)
     np.maximum.at(ends, strata, time)
     event_times = time[event]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit
 
 from simstudy.core.errors import InputError
-from simstudy.kernels.regression.baseline import CoxBaseline
+from simstudy.kernels.regression.baseline import CoxBaseline, CoxHazards
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.trees.boosting import Schedule, boost
 from simstudy.kernels.trees.criteria.newton_step import NewtonStep
@@ -17,7 +17,7 @@ from simstudy.kernels.trees.leaves import stored_values
 from simstudy.kernels.trees.losses import CoxLoss, LogLoss
 from simstudy.kernels.trees.nodes import Covariates
 from simstudy.kernels.trees.searches.histograms import Histograms
-from simstudy.models.base import Classifier, SurvivalEstimator
+from simstudy.models.base import Classifier, HazardEstimator
 from simstudy.models.trees.base import MaxFeatures, TreeModel, features_per_node, tree_seeds
 from simstudy.models.trees.ensemble import sum_over_trees
 from simstudy.outcomes import Predictions
@@ -90,7 +90,7 @@ class _Boosting(TreeModel):
         return sum_over_trees(self.batches_, stored_values, 1, covariates)[:, 0].copy()
 
 
-class BoostedCox(_Boosting, SurvivalEstimator):
+class BoostedCox(_Boosting, HazardEstimator):
     """Gradient-boosted trees on Cox's partial likelihood, with Breslow's baseline hazard.
 
     Risk is the log hazard ratio, which is the sum of the trees. See docs/methods.md, "Boosting".
@@ -135,9 +135,8 @@ class BoostedCox(_Boosting, SurvivalEstimator):
         risk[order] = self._boost(CoxLoss.of(time[order], event[order]), covariates, start=0)
         self.baseline_ = CoxBaseline(risk_sets, risk)
 
-    def _predict(self, values: NDArray, times: NDArray) -> Predictions:
-        risk = self._sum_of_trees(values)
-        return Predictions(risk, self.baseline_.survival(risk, times))
+    def _hazards(self, values: NDArray) -> CoxHazards:
+        return CoxHazards.proportional(self.baseline_, self._sum_of_trees(values))
 
 
 class BoostedLogistic(_Boosting, Classifier):

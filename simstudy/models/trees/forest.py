@@ -5,11 +5,12 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.core.errors import InputError
 from simstudy.kernels.ranks.ties import aligned
 from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, rank_times
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
@@ -22,7 +23,10 @@ from simstudy.kernels.trees.searches.random_cuts import RandomCuts
 from simstudy.models.base import Classifier, SurvivalEstimator
 from simstudy.models.trees.base import MaxFeatures, TreeModel, features_per_node, tree_seeds
 from simstudy.models.trees.ensemble import share_out, sum_over_trees
-from simstudy.outcomes import Predictions
+from simstudy.models.trees.rules import SPLIT_RULES
+from simstudy.outcomes import SURVIVAL, Predictions
+from simstudy.outcomes.arrays import survival_outcome
+from simstudy.outcomes.timed_outcome import TimedOutcome
 
 _IN_BAG = 0.632
 _RISK_TIMES = 150
@@ -88,83 +92,28 @@ class Forest(TreeModel):
         return leaves / sum(trees.n_trees for trees in self.batches_)
 
 
-class RandomSurvivalForest(Forest, SurvivalEstimator):
-    """Random survival forest of log-rank trees, which behaves as R's randomForestSRC.
+class TimedForest(Forest):
+    """A forest whose leaves hold a risk and a curve. `simstudy.models.inspection` takes any."""
 
-    Risk is the mean Nelson-Aalen hazard, summed over 150 event times. Survival is the mean of the
-    leaves' Kaplan-Meier curves. See docs/methods.md, "The forest". `simstudy.models.inspection`
-    has its out-of-bag errors, importances and partial dependence.
+    outcome: ClassVar[TimedOutcome]
 
-    Parameters
-    ----------
-    n_estimators : int, default 300
-        The number of trees: randomForestSRC's `ntree`.
-    min_samples_split : int, default 30
-        The rows that a node needs to split: twice randomForestSRC's `nodesize`.
-    min_samples_leaf : int, default 1
-        The rows that each side of a split needs.
-    max_features : int, float, "sqrt" or "log2", optional
-        The covariates drawn at each node (`mtry`), as a count or a share. By default, the root of
-        their number, rounded up.
-    n_cuts : int or "all", default 10
-        The cuts drawn for each of those covariates: randomForestSRC's `nsplit`.
-    bootstrap : bool, default False
-        Grow each tree on n rows drawn with replacement, and not on 63.2% drawn without.
-    n_jobs : int, default 1
-        Threads. The results do not depend on them.
-    random_state : int, optional
-        The seed of the samples and the cuts.
-    max_depth : int, optional
-        The most splits from the root to a leaf. By default there is no limit.
+    @abstractmethod
+    def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
+        """What gives each leaf's risk, and then its curve at these rising times."""
 
-    Attributes
-    ----------
-    n_leaves_ : float
-        The mean number of leaves of a tree.
-
-    Examples
-    --------
-    >>> from simstudy import survival_outcome
-    >>> x = np.linspace(0, 1, 200)[:, None]
-    >>> y = survival_outcome(10 - 9 * x[:, 0], np.ones(200))
-    >>> forest = RandomSurvivalForest(50, random_state=0).fit(x, y)
-    >>> forest.predict_survival([[0.1], [0.9]], times=[5]).round(1).tolist()
-    [[1.0], [0.0]]
-    """
-
-    def __init__(
-        self,
-        n_estimators: int = 300,
-        min_samples_split: int = 30,
-        min_samples_leaf: int = 1,
-        max_features: MaxFeatures = None,
-        n_cuts: int | str = 10,
-        bootstrap: bool = False,
-        n_jobs: int = 1,
-        random_state: int | None = None,
-        max_depth: int | None = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.n_cuts = n_cuts
-        self.bootstrap = bootstrap
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.max_depth = max_depth
-
-    def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
-        self.time_ = time
-        self.event_ = event
-        self.order_, self.times_, self.outcomes_ = rank_times(time, event)
-        self.risk_weights_ = _risk_weights(self.times_, np.unique(time[event]))
+    def _grow_in_order(self, values: NDArray, y: NDArray, split_time: NDArray) -> None:
+        """The split rule sees `split_time` in place of each row's time."""
+        self.y_ = y
+        self.time_ = y["time"]
+        self.event_ = y["event"]
+        self.times_ = np.unique(self.time_)
+        self.order_, _, ranked = rank_times(split_time, self.event_)
+        self.outcomes_ = ranked.with_repeats() if self.bootstrap else ranked
         self.covariates_ = self._learn_codes(values).among(self.order_)
         self._grow(self.covariates_, self._limits())
 
-    def _criterion(self) -> LogRank | LogRankScan:
-        outcomes = self.outcomes_.with_repeats() if self.bootstrap else self.outcomes_
-        return LogRankScan.of(outcomes) if self.n_cuts == "all" else LogRank.of(outcomes)
+    def _criterion(self) -> Any:
+        return (LogRankScan if self.n_cuts == "all" else LogRank).of(self.outcomes_)
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         return self.predict_coded(self.coding_.encode(values), times)
@@ -184,8 +133,93 @@ class RandomSurvivalForest(Forest, SurvivalEstimator):
             asked = rising[start : start + _TIMES_AT_ONCE]
             means = mean(self.leaf_values(asked), 1 + len(asked))
             curves.append(means[:, 1:])
-        survival = np.hstack(curves) if len(curves) > 1 else curves[0]
-        return Predictions(means[:, 0].copy(), survival.take(np.argsort(order), axis=1))
+        joined = np.hstack(curves) if len(curves) > 1 else curves[0]
+        return Predictions(means[:, 0].copy(), joined.take(np.argsort(order), axis=1))
+
+
+class RandomSurvivalForest(TimedForest, SurvivalEstimator):
+    """Random survival forest of log-rank trees, which behaves as R's randomForestSRC.
+
+    Risk is the mean Nelson-Aalen hazard, summed over 150 event times. Survival is the mean of the
+    leaves' Kaplan-Meier curves. See docs/methods.md, "The forest". `simstudy.models.inspection`
+    has its out-of-bag errors, importances and partial dependence.
+
+    Parameters
+    ----------
+    n_estimators : int, default 300
+        The number of trees: randomForestSRC's `ntree`.
+    min_samples_split : int, default 30
+        The rows that a node needs to split: twice randomForestSRC's `nodesize`.
+    min_samples_leaf : int, default 1
+        The rows that each side of a split needs.
+    max_features : int, float, "sqrt" or "log2", optional
+        The covariates drawn at each node (`mtry`), as a count or a share. By default, the root of
+        their number, rounded up.
+    n_cuts : int or "all", default 10
+        The cuts drawn for each of those covariates: randomForestSRC's `nsplit`. With 1, the
+        trees are extremely randomised.
+    bootstrap : bool, default False
+        Grow each tree on n rows drawn with replacement, and not on 63.2% drawn without.
+    n_jobs : int, default 1
+        Threads. The results do not depend on them.
+    random_state : int, optional
+        The seed of the samples and the cuts.
+    max_depth : int, optional
+        The most splits from the root to a leaf. By default there is no limit.
+    split : {"logrank", "logrank_score", "residual", "impurity"}, default "logrank"
+        The rule, as for `SurvivalTree`. The last needs `n_cuts="all"`.
+
+    Attributes
+    ----------
+    n_leaves_ : float
+        The mean number of leaves of a tree.
+
+    Examples
+    --------
+    >>> from simstudy import survival_outcome
+    >>> x = np.linspace(0, 1, 200)[:, None]
+    >>> y = survival_outcome(10 - 9 * x[:, 0], np.ones(200))
+    >>> forest = RandomSurvivalForest(50, random_state=0).fit(x, y)
+    >>> forest.predict_survival([[0.1], [0.9]], times=[5]).round(1).tolist()
+    [[1.0], [0.0]]
+    """
+
+    outcome = SURVIVAL
+
+    def __init__(
+        self,
+        n_estimators: int = 300,
+        min_samples_split: int = 30,
+        min_samples_leaf: int = 1,
+        max_features: MaxFeatures = None,
+        n_cuts: int | str = 10,
+        bootstrap: bool = False,
+        n_jobs: int = 1,
+        random_state: int | None = None,
+        max_depth: int | None = None,
+        split: str = "logrank",
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.min_samples_split = min_samples_split
+        self.min_samples_leaf = min_samples_leaf
+        self.max_features = max_features
+        self.n_cuts = n_cuts
+        self.bootstrap = bootstrap
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.max_depth = max_depth
+        self.split = split
+
+    def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
+        self._require_choice("split", SPLIT_RULES)
+        check_split(self.split, self.n_cuts)
+        self._grow_in_order(values, survival_outcome(time, event), time)
+        self.risk_weights_ = _risk_weights(self.times_, np.unique(time[event]))
+
+    def _criterion(self) -> Any:
+        if self.split == "logrank":
+            return super()._criterion()
+        return SPLIT_RULES[self.split](self.outcomes_, self.time_[self.order_])
 
     def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
         """What gives each leaf's risk, and then its survival at these rising times."""
@@ -195,6 +229,12 @@ class RandomSurvivalForest(Forest, SurvivalEstimator):
         rows["first_asked"] = np.searchsorted(times, self.times_)[rank]
         rows["weight"] = event * self.risk_weights_[rank]
         return partial(survival_values, rows=rows, asked=len(times))
+
+
+def check_split(split: str, n_cuts: int | str) -> None:
+    """Refuse a rule that cannot score random cuts."""
+    if split == "impurity" and n_cuts != "all":
+        raise InputError('split = "impurity" tries every cut, so it needs n_cuts = "all"')
 
 
 def _risk_weights(times: NDArray, event_times: NDArray) -> NDArray:

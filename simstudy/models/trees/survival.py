@@ -1,7 +1,6 @@
 """Single survival trees, whose leaves hold curves (docs/methods.md, "Single trees")."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,15 +10,14 @@ from numpy.typing import ArrayLike, NDArray
 from simstudy.core.errors import InputError
 from simstudy.data.design import Design
 from simstudy.data.folds import Fold
-from simstudy.kernels.trees.criteria.impurity import Impurity
 from simstudy.kernels.trees.criteria.logrank import LogRankScan, RankedTimes, rank_times
-from simstudy.kernels.trees.criteria.squared_error import SquaredError
 from simstudy.kernels.trees.growth import Grower
 from simstudy.kernels.trees.nodes import Covariates
 from simstudy.kernels.trees.searches.tested_cut import TestedCut
 from simstudy.models.base import SurvivalEstimator
 from simstudy.models.linear.cox import Cox
 from simstudy.models.trees.pruning import GrownTree, PoissonDeviance
+from simstudy.models.trees.rules import SPLIT_RULES
 from simstudy.models.trees.single import KEEP_ALL, PRUNING, SingleTree
 from simstudy.models.trees.structure import Node
 from simstudy.outcomes import Predictions
@@ -37,13 +35,6 @@ class SortedRows(NamedTuple):
     time: NDArray
     ranked: RankedTimes
     deviance: PoissonDeviance
-
-
-SPLIT_RULES: dict[str, Callable[[SortedRows], Any]] = {
-    "logrank": lambda rows: LogRankScan.of(rows.ranked),
-    "impurity": lambda rows: Impurity.of(rows.time, rows.deviance.event),
-    "residual": lambda rows: SquaredError.of(rows.deviance.event - rows.deviance.expected),
-}
 
 
 class Leaf:
@@ -115,8 +106,8 @@ class SurvivalTree(_SurvivalTree):
 
     Parameters
     ----------
-    split : {"logrank", "impurity", "residual"}, default "logrank"
-        The log-rank statistic, Zhang's impurity, or the squared martingale residuals.
+    split : {"logrank", "logrank_score", "impurity", "residual"}, default "logrank"
+        The log-rank statistic, its score, Zhang's impurity, or the squared martingale residuals.
     min_samples_split : int, default 40
         The rows that a node needs to split: rpart's `minsplit`.
     min_samples_leaf : int, default 20
@@ -167,7 +158,7 @@ class SurvivalTree(_SurvivalTree):
         self._require_choice("prune", PRUNING)
         folds = [] if self.prune == "none" else self._folds(event, self.folds, self.random_state)
         return self._grow_and_prune(
-            SPLIT_RULES[self.split](rows),
+            SPLIT_RULES[self.split](rows.ranked, rows.time),
             rows.deviance,
             rows.covariates,
             [_in_order(fold, rows.order) for fold in folds],

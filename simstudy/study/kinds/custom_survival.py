@@ -48,8 +48,11 @@ class CustomSurvivalSpec(CustomSpec):
 
     @model_validator(mode="after")
     def _check_curves(self) -> Self:
+        self._check_model(self.build())
+        return self
+
+    def _check_model(self, model: Any) -> None:
         stated = Curves(**self.adapter_settings()).stated()
-        model = self.build()
         if is_survival_model(model):
             _require_censoring(model)
             if "periods" in stated:
@@ -60,7 +63,6 @@ class CustomSurvivalSpec(CustomSpec):
             raise InputError("a classifier needs predict_proba to be a model of survival")
         if stated.get("baseline") and not _may_give_log_hazard_ratio(model):
             raise refuse("baseline", "is for a model that gives only a log hazard ratio")
-        return self
 
 
 def _require_censoring(model: Any) -> None:

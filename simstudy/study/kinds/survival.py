@@ -15,20 +15,20 @@ from simstudy.models.linear.penalised import PenalisedCox
 from simstudy.models.linear.varying import check_periods, check_varying
 from simstudy.models.null import KaplanMeier
 from simstudy.models.trees.boosting import BoostedCox
-from simstudy.models.trees.forest import RandomSurvivalForest
+from simstudy.models.trees.forest import RandomSurvivalForest, check_split
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
-from simstudy.study.kinds import grids
 from simstudy.study.kinds.custom_survival import CustomSurvivalSpec
 from simstudy.study.kinds.neural import SurvivalNetworkSpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.parametric import LogLogisticSpec, LogNormalSpec, WeibullSpec
 from simstudy.study.kinds.regression import RegressionSpec
 from simstudy.study.kinds.spec import FoldCount, Grid, ModelSpec, Names, Pruning, Size
-from simstudy.study.kinds.trees import AnyBoostingSpec, AnyForestSpec, SplitSize
+from simstudy.study.kinds.trees import AnyBoostingSpec, SplitSize, TimedForestSpec
 
 MODELS: Registry[ModelSpec] = Registry("model of survival")
 
 
+SplitRule = Literal["logrank", "logrank_score", "impurity", "residual"]
 LeafModel = Literal["kaplan_meier", "cox"]
 
 
@@ -64,16 +64,14 @@ class CoxSpec(RegressionSpec):
 
 
 @MODELS.register
-class ForestSpec(AnyForestSpec):
-    min_samples_split: SplitSize = 30
-    min_samples_leaf: Size = 1
+class ForestSpec(TimedForestSpec):
+    split: SplitRule = "logrank"
     counterpart = "sksurv.ensemble:RandomSurvivalForest"
 
-    def auto_grid(self, rows: int, covariates: int) -> Grid:
-        return {
-            "min_samples_split": grids.node_sizes(self.min_samples_split, rows),
-            "max_features": grids.feature_counts(covariates),
-        }
+    def check(self, schema: Schema) -> None:
+        super().check(schema)
+        if not self.stated_grid():  # else each candidate has been checked
+            check_split(self.split, self.n_cuts)
 
     def estimator(self, seed: int) -> RandomSurvivalForest:
         return RandomSurvivalForest(**self.settings(), random_state=seed)
@@ -137,7 +135,7 @@ class GuidedCoxSpec(ModelSpec):
 @MODELS.register
 class TreeSpec(ModelSpec):
     kind: Literal["tree"] = "tree"
-    split: Literal["logrank", "impurity", "residual"] = "logrank"
+    split: SplitRule = "logrank"
     min_samples_split: SplitSize = 40
     min_samples_leaf: Size = 20
     max_depth: Annotated[Whole, Field(ge=1, le=30)] = 10

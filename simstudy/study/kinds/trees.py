@@ -79,6 +79,17 @@ class AnyForestSpec(EnsembleSpec):
         return self.replace(n_estimators=min(self.n_estimators, grids.SEARCH_TREES))
 
 
+class TimedForestSpec(AnyForestSpec):
+    min_samples_split: SplitSize = 30
+    min_samples_leaf: Size = 1
+
+    def auto_grid(self, rows: int, covariates: int) -> Grid:
+        return {
+            "min_samples_split": grids.node_sizes(self.min_samples_split, rows),
+            "max_features": grids.feature_counts(covariates),
+        }
+
+
 class AnyBoostingSpec(EnsembleSpec):
     kind: Literal["boosting"] = "boosting"
     n_estimators: TreeCount = 100

@@ -1,0 +1,161 @@
+"""Any survival model under competing risks (docs/methods.md, "Models of competing risks")."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+
+from simstudy.core.errors import InputError, Note
+from simstudy.kernels.regression.product_limit import product_limit
+from simstudy.models.adapters.adapter import fresh
+from simstudy.models.adapters.choice import adapt
+from simstudy.models.base import HazardEstimator
+from simstudy.models.competing.base import CompetingModel
+from simstudy.models.competing.curves import CurveIntegral
+from simstudy.models.interface import Effects, Model, check_times, require_fitted
+from simstudy.models.linear.strata import ranking_times
+from simstudy.outcomes import Predictions
+from simstudy.outcomes.competing import cause_specific
+
+
+class _CauseSpecific(CompetingModel, BaseEstimator):
+    """It fits a survival model to a cause, with the other cause as censoring."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    @property
+    def extrapolates(self) -> bool:
+        """Whether the survival model does."""
+        return self.model_.extrapolates
+
+    def effects(self) -> Effects:
+        """The cause-specific log hazard ratios of the event of interest, and their SEs."""
+        return self.model_.effects()
+
+    def _fit_cause(self, X: Any, y: NDArray, cause: int, groups: ArrayLike | None) -> Any:
+        model = fresh(self.model)
+        if not isinstance(model, Model):
+            model = adapt(model)
+        return model.fit(X, cause_specific(y, cause), groups)
+
+    def _as_if_alone(self, X: Any, times: ArrayLike) -> Predictions:
+        require_fitted(self, "model_")
+        risk, survival = self.model_.predictions(X, times)
+        return Predictions(risk, None if survival is None else 1 - survival)
+
+
+class ByCause(_CauseSpecific):
+    """Cause-specific hazards: one survival model for each cause, joined into cause 1's risk.
+
+    `ByCause(Cox())` is riskRegression's `CSC`. The incidence is the sum over times of the chance
+    of having had neither event, times cause 1's hazard. `predict` gives its mean over 20 quantiles
+    of the times of the events of interest, as a ranking must allow for both causes.
+
+    Parameters
+    ----------
+    model : survival model
+        One of ours, or of scikit-survival or lifelines. It must give survival curves.
+
+    Attributes
+    ----------
+    model_, competing_model_ : survival model
+        Fitted to cause 1, and to cause 2. The second is None if nobody had that event.
+
+    Examples
+    --------
+    >>> from simstudy import competing_outcome
+    >>> from simstudy.models import Cox
+    >>> X = [[1], [1], [0], [0], [1], [0], [1], [0]]
+    >>> y = competing_outcome([1, 2, 3, 4, 5, 6, 7, 8], [1, 2, 1, 2, 1, 2, 0, 0])
+    >>> exposed, unexposed = ByCause(Cox()).fit(X, y).predict_cumulative_incidence([[1], [0]], [5])
+    >>> bool(exposed > unexposed)
+    True
+    """
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Fit both models. `y` is from `simstudy.competing_outcome`."""
+        time, cause = self._learn_outcome(y)
+        self.model_ = self._fit_cause(X, y, 1, groups)
+        if getattr(self.model_, "stratification_", None):
+            self.ranking_times_ = self.model_.ranking_times_
+        else:
+            self.ranking_times_ = ranking_times(time, cause == 1)
+
+        self.competing_model_ = None
+        if not (cause == 2).any():
+            warnings.warn("no training patient has the competing event", Note, stacklevel=2)
+            return self
+        with _naming_the_competing_event():
+            self.competing_model_ = self._fit_cause(X, y, 2, groups)
+        if not isinstance(self.model_, HazardEstimator):
+            self.integral_ = CurveIntegral(time, cause, smooth=self.extrapolates)
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        """Risk and cumulative incidence together, in one pass."""
+        require_fitted(self, "competing_model_")
+        if self.competing_model_ is None:
+            return self._as_if_alone(X, times)
+        asked = np.append(self.ranking_times_, check_times(times))
+        models = (self.model_, self.competing_model_)
+        if isinstance(self.model_, HazardEstimator):
+            incidence = product_limit(models[0].hazards(X), models[1].hazards(X), asked)
+        else:
+            incidence = self.integral_.incidence(*models, X, asked)
+        ranked, wanted = np.split(incidence, [len(self.ranking_times_)], axis=1)
+        return Predictions(ranked.mean(axis=1), np.ascontiguousarray(wanted))
+
+
+class CompetingAsCensored(_CauseSpecific):
+    """A survival model that takes the competing event for censoring, and so overstates the risk.
+
+    It is there to show that bias. Its incidence is one less the model's survival.
+
+    Parameters
+    ----------
+    model : survival model
+        One of ours, or of scikit-survival or lifelines.
+
+    Attributes
+    ----------
+    model_ : survival model
+        Fitted to cause 1.
+
+    Examples
+    --------
+    One patient in two has the event of interest:
+
+    >>> from simstudy import competing_outcome
+    >>> from simstudy.models import KaplanMeier
+    >>> y = competing_outcome([1, 2], [2, 1])
+    >>> model = CompetingAsCensored(KaplanMeier()).fit([[0], [1]], y)
+    >>> model.predict_cumulative_incidence([[0]], [2])
+    array([[1.]])
+    """
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        """Fit the model. `y` is from `simstudy.competing_outcome`."""
+        self._learn_outcome(y)
+        self.model_ = self._fit_cause(X, y, 1, groups)
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        """The survival model's risk, and one less its survival."""
+        return self._as_if_alone(X, times)
+
+
+@contextmanager
+def _naming_the_competing_event() -> Iterator[None]:
+    """Else a warning or a refusal would seem to be of the event of interest."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            yield
+    except InputError as error:
+        raise InputError(f"for the competing event, {error}") from error
+    for each in caught:
+        warnings.warn(f"for the competing event, {each.message}", each.category, stacklevel=4)

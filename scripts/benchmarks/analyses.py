@@ -1,13 +1,12 @@
 """How the time of each analysis, and of `explore`, grows with its input."""
 
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from tools import data, show
+from tools import published, show, timed
 
 import simstudy
 from simstudy import analysis
@@ -29,13 +28,8 @@ _ANALYSES = {
 
 
 def _cpu_seconds(work: Callable[[], Any]) -> float:
-    """The least of three, so that imports and compilation do not count."""
-    times = []
-    for _ in range(3):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+    work()  # so that imports and compilation do not count
+    return timed(work).seconds
 
 
 def _results(curves: int, models: int, replicates: int) -> xr.Dataset:
@@ -61,7 +55,7 @@ def analyses() -> None:
 def exploration() -> None:
     """CPU time of `explore` with no report, on the published design."""
     for rows in (1_500, 15_000):
-        table = data(rows)[0]
+        table = simstudy.draw(published(n_train=rows))
         outcomes = {
             "survival": {"time": "time", "event": "event"},
             "binary": {"outcome": "event", "exclude": "time"},

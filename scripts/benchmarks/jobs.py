@@ -1,4 +1,4 @@
-"""Whole commands, on two cores."""
+"""Long runs, on two cores."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -6,8 +6,6 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import xarray as xr
 from tools import Usage, command, python, show
-
-from simstudy.study.files import bundled_studies
 
 _SWEEP = f"""
 replicates = 1000
@@ -34,48 +32,6 @@ from simstudy.runner.store.directory import RunDirectory
 directory = RunDirectory(pathlib.Path(sys.argv[1]))
 directory.publish(directory.manifest(), directory.results(), {})
 """
-
-
-def _fresh(*arguments: object, **environment: str) -> float:
-    with TemporaryDirectory() as out:
-        return command(*arguments, "--out", out, "--jobs", 2, **environment).seconds
-
-
-def commands() -> None:
-    """Each from a new folder, with its report."""
-    show("simstudy --help", f"{np.median([command('--help').seconds for _ in range(5)]):.2f} s")
-    warm = _fresh("reproduce")
-    show("simstudy reproduce", f"{warm:.1f} s")
-    with TemporaryDirectory() as cache:
-        show(
-            "Compiling, on the first run, adds",
-            f"{_fresh('reproduce', NUMBA_CACHE_DIR=cache) - warm:.1f} s",
-        )
-    show("simstudy compare gbsg2", f"{_fresh('compare', 'gbsg2'):.1f} s")
-
-
-def plans() -> None:
-    """The published design, and the template of `simstudy new --plan`."""
-    show("Three models, gap of 0.02", f"{_fresh('plan', 'plan-published'):.1f} s")
-    lines = bundled_studies()["plan-published"].read_text().splitlines(keepends=True)
-    alone = "".join(line for line in lines if not line.startswith(("spline_cox", "rsf")))
-    slope = "calibration_slope = { at_least = 0.9, at_most = 1.1 }"
-    variants = {
-        "Cox alone, the same plan: unreachable": alone,
-        "Cox alone, with no nonlinearity": alone.replace("nonlinearity = 0.7", "nonlinearity = 0"),
-        "Cox alone, for its calibration slope": alone.replace(
-            "c_index_gap = { at_most = 0.02 }", slope
-        ),
-    }
-    with TemporaryDirectory() as folder:
-        for label, text in variants.items():
-            (path := Path(folder, "plan.toml")).write_text(text)
-            show(label, f"{_fresh('plan', path):.1f} s")
-        command("new", Path(folder, "template"), "--plan")
-        show(
-            "Cox alone, the template's two targets",
-            f"{_fresh('plan', Path(folder, 'template')):.1f} s",
-        )
 
 
 def workers() -> None:

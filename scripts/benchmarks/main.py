@@ -4,13 +4,15 @@ import json
 import sys
 
 import analyses
+import commands
+import forest
 import jobs
+import llvmlite.binding
 import measures
 import networks
+import peers
 import pipelines
-import regressions
-import speed
-import trees
+import shapes
 from threadpoolctl import threadpool_limits
 
 import reports
@@ -19,33 +21,31 @@ from simstudy.runner.provenance import provenance
 PARTS = {
     part.__name__: part
     for part in (
-        speed.replicate,
-        speed.forest,
-        speed.cox,
+        peers.models,
+        commands.commands,
+        peers.other_peers,
+        shapes.shapes,
+        forest.scaling,
         networks.networks,
-        regressions.penalised,
-        regressions.parametric,
-        regressions.regression_shapes,
-        trees.tree_peers,
-        trees.tree_shapes,
-        speed.scaling,
         measures.measures,
         analyses.analyses,
         analyses.exploration,
         pipelines.pipelines,
         reports.reports,
-        jobs.commands,
-        jobs.plans,
         jobs.workers,
         jobs.sweep,
     )
 }
+GROUPS = {"targets": ["models", "commands"]}
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - set(PARTS):
-        sys.exit(f"There is no part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
-    print(json.dumps(provenance(("scikit-survival",))))
-    for name in sys.argv[1:] or PARTS:
+    names = [part for name in sys.argv[1:] or PARTS for part in GROUPS.get(name, [name])]
+    if unknown := set(names) - set(PARTS):
+        sys.exit(f"There is no part {min(unknown)!r}. Choose from: {', '.join(GROUPS | PARTS)}.")
+    features = llvmlite.binding.get_host_cpu_features()
+    vectors = [name for name in ("avx2", "avx512f") if features.get(name)]
+    print(json.dumps(provenance(("scikit-survival",)) | {"vectors": vectors}))
+    for name in names:
         print(f"\n{name}: {PARTS[name].__doc__}", flush=True)
         with threadpool_limits(1):
             PARTS[name]()

@@ -1,6 +1,5 @@
 """One core: the network beside its peers, and what other libraries' models cost in a study."""
 
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.neural_network import MLPClassifier
-from tools import Timed, data, show_peer, split
+from tools import Timed, pooled, published_case, show_peer, timed
 
 from simstudy.data.columns import as_frame
 from simstudy.data.sample import Sample
@@ -37,12 +36,10 @@ LIBRARIES: dict[str, dict[str, Any]] = {
 
 
 def _scored(risks: Callable[[int], NDArray], concordance: Callable[[NDArray], float]) -> Timed:
-    """The mean processor time and concordance over the seeds, after a fit that loads the code."""
+    """Pooled over the seeds, after a fit that loads the code."""
     risks(0)
-    start = time.process_time()
-    found = [risks(seed) for seed in SEEDS]
-    seconds = (time.process_time() - start) / len(SEEDS)
-    return Timed(seconds, np.mean([concordance(risk) for risk in found]))
+    runs = [timed(partial(risks, seed)) for seed in SEEDS]
+    return pooled([Timed(seconds, concordance(risk)) for seconds, risk in runs])
 
 
 def _deepsurv(X: NDArray, y: NDArray, new: NDArray, seed: int) -> NDArray:
@@ -101,9 +98,7 @@ def _compare(
 def networks() -> None:
     """Fit 3,000 rows of the published design, and predict 4,000."""
     warnings.simplefilter("ignore")
-    train, test = data(3_000)
-    X, y = split(train)
-    new, seen = split(test)
+    X, y, new, seen = published_case(3_000)
     c_index = partial(harrell_c, seen["time"], seen["event"])
 
     def survival(count: int, seed: int) -> NDArray:

@@ -1,11 +1,10 @@
-# Times R on one core, and prints "seconds C-index" for each repeat.
-#   Rscript peers.R WORK REPEATS [train.csv test.csv]
+# Times R on one core. For each pair of tables, prints the mean CPU seconds and the C-index or AUC.
+#   Rscript peers.R WORK[:SETTING] LEAST_SECONDS train.csv test.csv [train.csv test.csv ...]
 suppressMessages({
   library(survival)
   library(splines)
 })
 options(rf.cores = 1)
-arguments <- commandArgs(trailingOnly = TRUE)
 
 x <- paste0("x", 1:8)
 outcome <- "Surv(time, event)"
@@ -41,7 +40,7 @@ rfsrc <- function(train, test) {
   list(risk = new$predicted, survival = new$survival[, sum(new$time.interest <= 3)])
 }
 
-ranger <- function(train, test) {
+ranger_survival <- function(train, test) {
   fit <- ranger::ranger(
     plain, train,
     num.trees = 300, mtry = 3, replace = FALSE, min.node.size = 29, splitrule = "extratrees",
@@ -50,37 +49,86 @@ ranger <- function(train, test) {
   list(risk = rowSums(predict(fit, test, num.threads = 1, verbose = FALSE)$chf))
 }
 
-replicate_once <- function() {
-  train <- simulate(1500)
-  test <- simulate(4000)
+ranger_binary <- function(train, test) {
+  fit <- ranger::ranger(
+    x = train[x], y = factor(train$event), num.trees = 300, probability = TRUE,
+    oob.error = FALSE, num.threads = 1, verbose = FALSE
+  )
+  list(probability = predict(fit, test, num.threads = 1, verbose = FALSE)$predictions[, "1"])
+}
+
+penalised <- function(train, test, alpha) {
+  fit <- glmnet::cv.glmnet(
+    as.matrix(train[x]), Surv(train$time, train$event),
+    family = "cox", alpha = as.numeric(alpha), nfolds = 10, nlambda = 50
+  )
+  list(risk = drop(predict(fit, as.matrix(test[x]), s = "lambda.min")))
+}
+
+parametric <- function(train, test, distribution) {
+  list(risk = -predict(survreg(plain, train, dist = distribution), test, type = "lp"))
+}
+
+# The smallest tree within one SE of the best. For a 0/1 response, squared error is Gini's rule.
+pruned <- function(train, test, response, split, leaf, depth) {
+  control <- rpart::rpart.control(
+    minsplit = split, minbucket = leaf, maxdepth = depth, cp = 0, xval = 10,
+    maxsurrogate = 0, maxcompete = 0
+  )
+  fit <- rpart::rpart(reformulate(x, response), train, control = control)
+  path <- fit$cptable
+  best <- which.min(path[, "xerror"])
+  chosen <- which(path[, "xerror"] <= path[best, "xerror"] + path[best, "xstd"])[1]
+  predict(rpart::prune(fit, path[chosen, "CP"] * (1 + 1e-6)), test)
+}
+
+# It draws its own data, of the tables' sizes, and gives the forest's C-index.
+whole_replicate <- function(train, test) {
+  train <- simulate(nrow(train))
+  test <- simulate(nrow(test))
   oracle <- list(risk = test$truth, survival = exp(-0.3 * exp(test$truth)))
   for (model in list(cox(plain, train, test), cox(curved, train, test), oracle, rfsrc(train, test))) {
     tenth <- ceiling(rank(model$survival, ties.method = "first") / 400)
     summary(survfit(Surv(time, event) ~ tenth, test), times = 3, extend = TRUE)
     c_index <- harrell(model$risk, test)
   }
-  c_index
+  list(score = c_index)
 }
 
-work <- arguments[1]
-if (work %in% c("replicate", "rfsrc")) invisible(loadNamespace("randomForestSRC"))
-if (work == "ranger") invisible(loadNamespace("ranger"))
-if (work != "replicate") {
-  train <- read.csv(arguments[3])
-  test <- read.csv(arguments[4])
+works <- list(
+  replicate = whole_replicate,
+  coxph = function(train, test, terms) cox(list(plain = plain, curved = curved)[[terms]], train, test),
+  rfsrc = rfsrc,
+  ranger_survival = ranger_survival,
+  ranger_binary = ranger_binary,
+  glmnet = penalised,
+  survreg = parametric,
+  rpart_survival = function(train, test) list(risk = pruned(train, test, outcome, 40, 20, 10)),
+  rpart_binary = function(train, test) list(probability = pruned(train, test, "event", 20, 7, 30))
+)
+
+score <- function(made, test) {
+  if (!is.null(made$probability)) return(concordance(test$event ~ made$probability)$concordance)
+  if (!is.null(made$risk)) harrell(made$risk, test) else made$score
 }
-if (work == "coxph") columns <- model.matrix(curved, train)[, -1]
+
+cpu_seconds <- function() sum(proc.time()[c("user.self", "sys.self")])
+
+arguments <- commandArgs(trailingOnly = TRUE)
+named <- strsplit(arguments[1], ":")[[1]]
+work <- function(...) {
+  suppressWarnings(if (length(named) > 1) works[[named[1]]](..., named[2]) else works[[named[1]]](...))
+}
+tables <- lapply(arguments[-(1:2)], read.csv)
 
 set.seed(1)
-for (each in seq_len(as.integer(arguments[2]))) {
-  start <- Sys.time()
-  made <- switch(work,
-    replicate = replicate_once(),
-    rfsrc = rfsrc(train, test),
-    ranger = ranger(train, test),
-    coxph = suppressWarnings(coxph(Surv(train$time, train$event) ~ columns))
-  )
-  seconds <- as.numeric(Sys.time() - start, units = "secs")
-  c_index <- switch(work, replicate = made, coxph = made$concordance[["concordance"]], harrell(made$risk, test))
-  cat(seconds, c_index, "\n")
+for (each in 1:2) work(head(tables[[1]], 150), head(tables[[2]], 150))  # which loads and compiles it
+for (first in seq(1, length(tables), by = 2)) {
+  start <- cpu_seconds()
+  turns <- 0
+  while (turns == 0 || cpu_seconds() - start < as.numeric(arguments[2])) {
+    made <- work(tables[[first]], tables[[first + 1]])
+    turns <- turns + 1
+  }
+  cat((cpu_seconds() - start) / turns, score(made, tables[[first + 1]]), "\n")
 }

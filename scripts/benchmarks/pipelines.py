@@ -30,7 +30,8 @@ SURVIVAL_MODELS = {
 def pipelines() -> None:
     """Fit 1,500 rows, unless it says otherwise, and predict 4,000."""
     data = published().source.prepare().draw(1, Seeds(1))
-    bare = timed(lambda: Cox().fit(data.train.X, data.train.y).predictions(data.test.X, [3]), 51)
+    Cox().fit(data.train.X, data.train.y).predict(data.test.X)  # which compiles it
+    bare = timed(lambda: Cox().fit(data.train.X, data.train.y).predictions(data.test.X, [3]))
     show("Cox, bare", f"{bare.seconds * 1000:10,.1f} ms")
     for label, model in SURVIVAL_MODELS.items():
         _show_model(label, model, data)
@@ -56,5 +57,6 @@ def _gappy(data: Replicate) -> Replicate:
 
 def _show_model(label: str, model: Any, data: Replicate) -> None:
     fit = partial(model_spec(data.train.outcome, model).fit, data, seed=0)
-    seconds = timed(lambda: fit().predictions(data.test.X, HORIZONS), 3).seconds
+    fit().predictions(data.test.X[:1], HORIZONS)  # which imports and compiles it
+    seconds = timed(lambda: fit().predictions(data.test.X, HORIZONS)).seconds
     show(label, f"{seconds * 1000:10,.1f} ms")

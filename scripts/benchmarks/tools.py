@@ -1,4 +1,4 @@
-"""Timing, memory, the published design's data, and R."""
+"""Timing, memory, the published design's data, R, and tables."""
 
 import os
 import shutil
@@ -6,17 +6,24 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+import tracemalloc
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
 
 import simstudy
+from simstudy.metrics import harrell_c, roc_auc
 
+SIMSTUDY = Path(sys.executable).with_name("simstudy")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 COVARIATES = [f"x{number}" for number in range(1, 9)]
+TEST_ROWS = 4_000
+LEAST_SECONDS = 0.2  # of CPU, that quick work is repeated for
 
 
 class Timed(NamedTuple):
@@ -31,24 +38,61 @@ class Usage(NamedTuple):
     output: str
 
 
-def timed(work: Callable[[], Any], repeats: int = 1) -> Timed:
-    """The median time, and the last value."""
-    times = []
-    for _ in range(repeats):
-        start, value = time.perf_counter(), work()
-        times.append(time.perf_counter() - start)
-    return Timed(float(np.median(times)), value)
+class Case(NamedTuple):
+    """Rows to fit, and new rows to predict."""
+
+    X: Any
+    y: NDArray
+    new: Any
+    new_y: NDArray
+
+    def risks(self, model: Any) -> NDArray:
+        """Fit one of our models, and predict risk and survival. A classifier takes the status."""
+        model.fit(self.X, self.y["event"] if is_classifier(model) else self.y)
+        return model.predictions(self.new, [3]).risk
+
+    def concordance(self, risks: NDArray, binary: bool) -> float:
+        if binary:
+            return roc_auc(self.new_y["event"], risks)
+        return harrell_c(self.new_y["time"], self.new_y["event"], risks)
+
+    def first(self, rows: int) -> "Case":
+        return self._replace(X=self.X[:rows], y=self.y[:rows])
 
 
-def python(*arguments: Any, **environment: str) -> Usage:
-    """Run a new interpreter. A small launcher stands between, as a child inherits peak memory."""
+def timed(work: Callable[[], Any]) -> Timed:
+    """The mean CPU time, and the last value. The caller sees to it that the work is compiled."""
+    start, turns = time.process_time(), 0
+    while not turns or time.process_time() - start < LEAST_SECONDS:
+        value = work()
+        turns += 1
+    return Timed((time.process_time() - start) / turns, value)
+
+
+def pooled(runs: Sequence[Timed]) -> Timed:
+    """The median time, and the mean value."""
+    seconds, values = zip(*runs, strict=True)
+    return Timed(float(np.median(seconds)), float(np.mean(values)))
+
+
+def peak_bytes(work: Callable[[], Any]) -> int:
+    """Of the arrays and objects that it makes."""
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def run(*arguments: Any, **environment: str) -> Usage:
+    """Run a program. A small launcher stands between, as a child inherits peak memory."""
     launcher = (
         "import resource, subprocess, sys, time; start = time.perf_counter(); "
         "subprocess.run(sys.argv[1:], check=True); "
         "used = resource.getrusage(resource.RUSAGE_CHILDREN); "
         "print(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024)"
     )
-    command = [sys.executable, "-c", launcher, sys.executable, *map(str, arguments)]
+    command = [sys.executable, "-c", launcher, *map(str, arguments)]
     done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stderr)
@@ -57,39 +101,61 @@ def python(*arguments: Any, **environment: str) -> Usage:
     return Usage(seconds, core_seconds, megabytes, "\n".join(output))
 
 
-def command(*arguments: Any, **environment: str) -> Usage:
-    return python("-m", "simstudy", *arguments, **environment)
+def python(*arguments: Any) -> Usage:
+    return run(sys.executable, *arguments)
+
+
+def command(*arguments: Any) -> Usage:
+    return run(SIMSTUDY, *arguments)
 
 
 def published(**changes: Any) -> simstudy.Study:
     study = simstudy.load_study("calibration")
-    return study.replace(scenario=study.source.replace(n_test=4000, **changes), published=None)
+    return study.replace(scenario=study.source.replace(n_test=TEST_ROWS, **changes), published=None)
 
 
-def data(rows: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+def published_case(rows: int, replicate: int = 1) -> Case:
     study = published(n_train=rows)
-    return simstudy.draw(study), simstudy.draw(study, test=True)
+    train, test = (simstudy.draw(study, replicate=replicate, test=each) for each in (False, True))
+    return Case(*_split(train), *_split(test))
 
 
-def split(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _split(table: pd.DataFrame) -> tuple[NDArray, NDArray]:
     return table[COVARIATES].to_numpy(), simstudy.survival_outcome(table["time"], table["event"])
 
 
-def r(work: str, repeats: int, *tables: pd.DataFrame, script: str = "peers.R") -> Timed | None:
-    """R's median time and mean C-index, without its start-up; None if it cannot run."""
+def r(work: str, cases: Sequence[Case]) -> Timed | None:
+    """A work of peers.R, pooled over the cases and without R's start-up; None if it cannot run."""
     if not (rscript := shutil.which(os.environ.get("RSCRIPT", "Rscript"))):
         return None
+    tables = [table for case in cases for table in ((case.X, case.y), (case.new, case.new_y))]
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number}.csv") for number in range(len(tables))]
-        for table, path in zip(tables, paths, strict=True):
-            table.to_csv(path, index=False)
-        call = [rscript, Path(__file__).with_name(script), work, str(repeats), *paths]
+        for (X, y), path in zip(tables, paths, strict=True):
+            table = pd.DataFrame(X, columns=COVARIATES)
+            table.assign(time=y["time"], event=y["event"].astype(int)).to_csv(path, index=False)
+        call = [rscript, Path(__file__).with_name("peers.R"), work, str(LEAST_SECONDS), *paths]
         done = subprocess.run(call, env=os.environ | ONE_THREAD, capture_output=True, text=True)
     if done.returncode:
         print(done.stderr, file=sys.stderr)
         return None
-    seconds, c_index = np.loadtxt(done.stdout.splitlines(), ndmin=2).T
-    return Timed(float(np.median(seconds)), c_index.mean())
+    return pooled(np.loadtxt(done.stdout.splitlines(), ndmin=2).tolist())
+
+
+def figure(value: float) -> str:
+    """With at least two significant digits, from 0.1 up."""
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 2}f}"
+
+
+def show_header(*names: str, left: int = 1) -> None:
+    """Start a Markdown table, whose first so many columns hold words."""
+    print()
+    show_row(*names)
+    print("|" + "---|" * left + "--:|" * (len(names) - left))
+
+
+def show_row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def show(label: str, text: str) -> None:

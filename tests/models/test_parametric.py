@@ -95,3 +95,18 @@ def test_times_that_the_covariates_fix_exactly_are_flagged(kind, time):
 def test_a_setting_of_lifelines_alone_points_to_its_class(setting):
     with pytest.raises(InputError, match='kind = "lifelines:LogNormalAFTFitter"'):
         study(models={"aft": {"kind": "lognormal", **setting}})
+
+
+@pytest.mark.parametrize("kind", KINDS.values())
+@pytest.mark.parametrize(
+    ("X", "time", "event"),
+    [
+        ([[4, 1], [0, 4], [3, 3], [4, 1]], [1, 3, 1, 1], [1, 1, 1, 0]),
+        ([[0, 0], [1, 1], [0, 1], [0, 0]], [5, 1, 10, 5], [1, 1, 0, 1]),
+    ],
+)
+def test_a_fit_whose_information_turns_singular_warns_and_still_predicts(kind, X, time, event):
+    with pytest.warns(ConvergenceWarning):
+        model = kind().fit(X, survival_outcome(time, event))
+    assert not model.sound_
+    assert_allclose(model.predict_survival(X[:1], [time[0] / 2, time[0] * 2]), [[1, 0]], atol=1e-6)

@@ -56,14 +56,23 @@ def maximise(objective: Objective, start: Point) -> Maximum:
         if higher is None:
             break
         point = higher
-        if not is_positive_definite(point.information):
+        inverse = _inverse(point.information)
+        if inverse is None:
             converged = False
             break
-        variance = np.linalg.inv(point.information)
+        variance = inverse
         if converged:
             break
     moving = np.abs(variance @ point.score) > _STILL_MOVING * np.abs(point.parameters).clip(min=1)
     return Maximum(point.parameters, float(point.value), variance, moving, bool(converged))
+
+
+def _inverse(information: NDArray) -> NDArray | None:
+    """None if it is singular, which rounding can hide from Cholesky's test."""
+    try:
+        return np.linalg.inv(information) if is_positive_definite(information) else None
+    except np.linalg.LinAlgError:
+        return None
 
 
 def _ascend(

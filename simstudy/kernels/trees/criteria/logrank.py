@@ -119,13 +119,15 @@ class LogRankScan(NamedTuple):
 
     @method
     def scan_cuts(self, positions: NDArray, gains: NDArray) -> None:
-        stages = max(self.stage[0] + 1, 2)
-        running_sums.clear(self.on_left, stages)
+        stages = self.stage[0] + 1
+        top = running_sums.clear(self.on_left, stages)
         excess = variance = 0.0
         for cut in range(len(positions)):
             at = index(positions[cut])
             shared = self.shared[at]
-            earlier, their_shared = running_sums.add(self.on_left, stages, self.stage[at], shared)
+            earlier, their_shared, top = running_sums.add(
+                self.on_left, top, stages, self.stage[at], shared
+            )
             variance += self.alone[at] - 2 * (their_shared + shared * (cut - np.float64(earlier)))
             excess += self.scores.residual[at]
             gains[cut], self.variances[cut] = excess, variance

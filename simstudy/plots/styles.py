@@ -14,6 +14,7 @@ from matplotlib import font_manager
 from simstudy.analysis.results import oracles
 from simstudy.tables.names import Names
 
+FONT = "DejaVu Sans"
 FONT_SIZE = 8
 GREY = "#777777"
 BLUE = "#0072B2"
@@ -120,7 +121,7 @@ def _look(label: str, slot: int) -> Look:
 def _house_style() -> dict[Any, Any]:
     installed = set(font_manager.get_font_names())
     return _PLAIN_TEXT | {
-        "font.family": ["DejaVu Sans", *(name for name in _OTHER_SCRIPTS if name in installed)],
+        "font.family": [FONT, *(name for name in _OTHER_SCRIPTS if name in installed)],
         "font.size": FONT_SIZE,
         "axes.titlesize": FONT_SIZE,
         "axes.titley": 1.0,  # which spares a search for the title's place at every draw

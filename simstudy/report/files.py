@@ -5,20 +5,23 @@ import io
 import re
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import jinja2
 import joblib
+from matplotlib.axes import Axes
 
 from simstudy.data.export import as_csv
 from simstudy.plots.styles import house_style
 from simstudy.report.document import Document, Figure, Image
+from simstudy.report.font import set_in, short_font
 from simstudy.runner.backends.workers import Forks
 from simstudy.runner.store.names import MAKER
 
 _OPTIONS: dict[str, dict[str, Any]] = {
     "svg": {"metadata": {"Date": None, "Creator": None}},
-    "png": {"metadata": {"Software": MAKER}, "dpi": "figure"},
+    "png": {"metadata": {"Software": MAKER}, "dpi": "figure", "pil_kwargs": {"compress_level": 3}},
     "pdf": {"metadata": {"CreationDate": None, "Creator": MAKER, "Producer": None}},
 }
 _MOST_PROCESSES = 8
@@ -27,7 +30,9 @@ _inherited: list[Figure] = []  # which a fork finds here, so that no results are
 
 def files_of(document: Document, jobs: int | None) -> dict[str, bytes]:
     figures = list(document.figures())
-    _draw([figure for figure in figures if figure.image is None], jobs)
+    if undrawn := [figure for figure in figures if figure.image is None]:
+        with short_font() as font:
+            _draw(undrawn, font, jobs)
     files = {
         f"figures/{figure.name}.{kind}": getattr(figure.image, kind)
         for figure in figures
@@ -40,38 +45,49 @@ def files_of(document: Document, jobs: int | None) -> dict[str, bytes]:
     return files
 
 
-def _draw(figures: list[Figure], jobs: int | None) -> None:
+def _draw(figures: list[Figure], font: Path, jobs: int | None) -> None:
     """Beside each other, where a process is cheap to start."""
     processes = min(joblib.effective_n_jobs(jobs or -1), len(figures), _MOST_PROCESSES)
     if processes < 2 or not Forks.are_safe():
         for figure in figures:
-            figure.image = _image(figure)
+            figure.image = _image(figure, font)
         return
     _inherited[:] = figures
     try:
         with closing(Forks(processes)) as forks:
-            calls = (partial(_inherited_image, position) for position in range(len(figures)))
+            calls = (partial(_inherited_image, at, font) for at in range(len(figures)))
             for position, image in forks.answers(calls):
                 figures[position].image = image
     finally:
         _inherited.clear()
 
 
-def _inherited_image(position: int) -> tuple[int, Image]:
-    return position, _image(_inherited[position])
+def _inherited_image(position: int, font: Path) -> tuple[int, Image]:
+    return position, _image(_inherited[position], font)
 
 
-def _image(figure: Figure) -> Image:
+def _image(figure: Figure, font: Path) -> Image:
     with house_style():
         drawn = figure.draw()
+        for axes in drawn.axes:
+            _pin_empty_labels(axes)
         if engine := drawn.get_layout_engine():
             engine.execute(drawn)
             drawn.set_layout_engine(None)  # once is enough for all the formats
         contents = {kind: io.BytesIO() for kind in _OPTIONS}
         for kind, content in contents.items():
+            if kind == "pdf":
+                set_in(font, drawn)
             drawn.savefig(content, format=kind, **_OPTIONS[kind])
     saved = {kind: content.getvalue() for kind, content in contents.items()}
     return Image(drawn.caption, drawn.get_figwidth(), **saved)
+
+
+def _pin_empty_labels(axes: Axes) -> None:
+    """Else every pass measures all the ticks, to find a place for a label that says nothing."""
+    for axis in (axes.xaxis, axes.yaxis):
+        if not axis.get_label_text():
+            axis.set_label_coords(0, 0)
 
 
 def _markdown_text(text: object) -> str:

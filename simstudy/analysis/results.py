@@ -19,7 +19,8 @@ def study_of(results: xr.Dataset) -> dict[str, Any]:
 
 def swept(results: xr.Dataset) -> list[str]:
     """The fields that the study sweeps, which are dimensions of the results."""
-    return [str(dim) for dim in results["status"].dims if dim not in ("model", "replicate")]
+    by_fit = results["status" if "status" in results else "c_index"]
+    return [str(dim) for dim in by_fit.dims if dim not in ("model", "replicate")]
 
 
 def varied(results: xr.Dataset) -> list[str]:

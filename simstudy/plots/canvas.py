@@ -8,6 +8,7 @@ from unicodedata import east_asian_width
 
 import numpy as np
 import xarray as xr
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -17,7 +18,7 @@ from matplotlib.textpath import text_to_path
 
 from simstudy.core import wording
 from simstudy.core.errors import InputError
-from simstudy.plots.styles import FONT_SIZE, house_style
+from simstudy.plots.styles import EMBEDDED_FONTS, FONT_SIZE, house_style
 from simstudy.tables.names import Names
 
 ONE_COLUMN = 3.5  # inches, or 89 mm
@@ -41,6 +42,11 @@ class PaperFigure(Figure):
     def __init__(self, width: float, height: float, layout: str | None = "constrained") -> None:
         super().__init__((width, height), dpi=_DOTS_PER_INCH, layout=layout)
         FigureCanvasAgg(self)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        """With fonts that a journal accepts, whatever the settings are by now."""
+        with rc_context(EMBEDDED_FONTS):
+            super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()

@@ -46,6 +46,7 @@ _OTHER_SCRIPTS = (
     "Microsoft YaHei",
     "Arial Unicode MS",
 )
+EMBEDDED_FONTS = {"pdf.fonttype": 42, "ps.fonttype": 42}  # journals refuse Type 3
 _PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}  # a user's dollar signs are text
 
 P = ParamSpec("P")
@@ -136,7 +137,6 @@ def _house_style() -> dict[Any, Any]:
         "figure.labelsize": FONT_SIZE,
         "legend.fontsize": FONT_SIZE,
         "legend.frameon": False,
-        "pdf.fonttype": 42,  # journals refuse Type 3
         "savefig.bbox": "standard",
         "svg.fonttype": "none",
         "svg.hashsalt": "simstudy",

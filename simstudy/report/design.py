@@ -1,7 +1,7 @@
 """What every kind of report states of its design: the fields, the models and the software."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
@@ -153,6 +153,9 @@ def model_sentences(study: Mapping[str, Any], names: Names) -> Iterator[str]:
         if spec["kind"] == "oracle":
             yield f"{subject} knew each patient's true risk, and served as a reference."
             continue
+        if spec["kind"] == "kaplan_meier":
+            yield f"{subject} ignored the covariates, and gave all patients the same prediction."
+            continue
         what = kind_phrase(spec)
         stated = model_settings(spec | _swept_settings(study, name))
         used = list(filter(None, (_setting(*each) for each in stated.items())))
@@ -201,6 +204,10 @@ def fit_counts(counts: Mapping[str, int]) -> str:
     return f"Of {wording.count(total, 'fit')}, {wording.listed(parts)}."
 
 
-def design_caveats(facts: SourceFacts) -> list[str]:
-    """Those that the opening leaves out."""
-    return [each.text for each in facts.caveats if not each.prominent]
+def design_caveats(facts: SourceFacts, measured: Container[Hashable] | None = None) -> list[str]:
+    """Those that the opening leaves out, less any about a variable that was not `measured`."""
+    return [
+        each.text
+        for each in facts.caveats
+        if not each.prominent and (measured is None or not each.about or each.about in measured)
+    ]

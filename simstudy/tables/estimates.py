@@ -153,7 +153,8 @@ def qualified(label: str, data: xr.Dataset | xr.DataArray, names: Names) -> str:
     if "effect" in data.coords and data["effect"].size == 1:
         label = f"{label} for {data['effect'].item()}"
     if "horizon" in data.coords and data["horizon"].size == 1:
-        label = f"{label} at {names.time(data['horizon'].item())}"
+        when = "up to" if label.startswith("Integrated Brier") else "at"
+        label = f"{label} {when} {names.time(data['horizon'].item())}"
     return label
 
 

@@ -8,6 +8,7 @@ import re
 
 import numpy as np
 import pytest
+import xarray as xr
 from helpers import run, scenario, study
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,6 +17,7 @@ from invented import SCENARIO, invented, with_curves, with_effects, with_failure
 import simstudy
 from simstudy import examples
 from simstudy.report.study.findings import opening
+from simstudy.report.study.methods import methods_section
 
 LEVELS = np.array([0, 0.2, 0.4, 0.6, 0.8, 1])
 MIXED = SCENARIO | {"nonlinear": "x1*x2", "signal": 0.3}
@@ -104,20 +106,61 @@ def test_a_flip_and_a_lead_at_every_level():
 def test_two_levels_only_bracket_a_flip():
     results = invented({"cox": 0.7, "rsf": [0.65, 0.74]}, {"n_train": [100, 5000]})
     assert findings(results) == [
-        "The random survival forest overtakes Cox somewhere between 100 and 5,000 patients, and "
-        "leads by 0.040 (95% CI 0.033 to 0.047) at 5,000 patients."
+        "The random survival forest overtakes Cox in C-index somewhere between 100 and 5,000 "
+        "patients, and leads by 0.040 (95% CI 0.033 to 0.047) at 5,000 patients."
     ]
 
 
 def test_a_lead_at_some_levels_and_at_none():
     assert findings(along({"cox": 0.7, "rsf": [0.7, 0.701, 0.702, 0.72, 0.73, 0.74]})) == [
-        "The random survival forest beats Cox at nonlinearity 0.6 to 1, by up to 0.040 (95% CI "
-        "0.033 to 0.047), and elsewhere neither is clearly ahead."
+        "The random survival forest beats Cox in C-index at nonlinearity 0.6 to 1, by up to 0.040 "
+        "(95% CI 0.033 to 0.047), and elsewhere neither is clearly ahead."
     ]
     assert findings(along({"cox": 0.7, "rsf": 0.698 + 0.005 * LEVELS})) == [
-        "Neither the random survival forest nor Cox is clearly ahead at any level of nonlinearity; "
-        "the largest lead, that of the random survival forest at nonlinearity 1, is 0.003 (95% CI "
-        "-0.004 to 0.010)."
+        "Neither the random survival forest nor Cox is clearly ahead in C-index at any level of "
+        "nonlinearity; the largest lead, that of the random survival forest at nonlinearity 1, is "
+        "0.003 (95% CI -0.004 to 0.010)."
+    ]
+
+
+def test_an_unclear_lead_whose_own_interval_excludes_zero_is_explained():
+    # t = 0.008 / 0.00316 = 2.53, so p = 0.02, which six comparisons make 0.12.
+    forest = [0.7, 0.7, 0.7, 0.7, 0.7, 0.708]
+    ending = "0.008 (95% CI 0.001 to 0.015), which could be chance among so many comparisons."
+    assert findings(along({"cox": 0.7, "rsf": forest}))[0].endswith(ending)
+    on_a_map = invented({"cox": 0.7, "rsf": np.reshape(forest, (3, 2))}, MAP)
+    assert findings(on_a_map)[1].endswith(ending)
+
+
+def test_nobody_falls_short_by_a_negative_amount():
+    assert findings(invented({"cox": 0.702, "oracle": 0.7}))[1] == (
+        "The true model's C-index minus that of Cox is -0.002 (95% CI -0.009 to 0.005)."
+    )
+    swept = invented({"cox": [0.65, 0.702], "oracle": 0.7}, {"n_train": [100, 900]})
+    assert findings(swept)[1] == (
+        "The true model's C-index minus that of Cox is -0.002 (95% CI -0.009 to 0.005) at 900 "
+        "patients, and up to 0.050 (0.043 to 0.057) at 100 patients."
+    )
+
+
+def test_an_earlier_horizon_is_told_only_if_another_model_wins_there():
+    results = invented({"cox": 0.7, "rsf": 0.6}, scenario=SCENARIO | {"time_unit": "years"})
+
+    def accuracy(signs):
+        sign = xr.DataArray(signs, {"horizon": [1.0, 4.0]})
+        brier = 0.2 + (results["c_index"] - 0.65) * sign
+        brier = brier.assign_attrs(long_name="Brier score", ideal=-np.inf)
+        return findings(results.assign(brier=brier))[1:]
+
+    late = (
+        "Cox has the lowest Brier score at 4 years, 0.150 (95% CI 0.145 to 0.155), and beats the "
+        "random survival forest by 0.100 (0.093 to 0.107)."
+    )
+    assert accuracy([-1, -1]) == [late]
+    assert accuracy([1, -1]) == [
+        "The random survival forest has the lowest Brier score at 1 year, 0.150 (95% CI 0.145 to "
+        "0.155), and beats Cox by 0.100 (0.093 to 0.107).",
+        late,
     ]
 
 
@@ -127,8 +170,8 @@ MAP = {"n_train": [100, 200, 400], "noise": [0, 5]}
 def test_a_map_counts_its_wins_and_says_where_each_is_largest():
     forest = [[0.68, 0.66], [0.701, 0.68], [0.75, 0.72]]
     assert findings(invented({"cox": 0.7, "rsf": forest}, MAP)) == [
-        "Cox has the best C-index in 3 of the 6 scenarios, and the random survival forest in 2; in "
-        "the other no lead is clear.",
+        "Cox has the best C-index in 3 of the 6 scenarios, and the random survival forest in 2 "
+        "(those at 400 patients); in the other no lead is clear.",
         "Cox wins by most at 100 patients and 5 noise covariates, where it beats the random "
         "survival forest by 0.040 (95% CI 0.033 to 0.047).",
         "The random survival forest wins by most at 400 patients and 0 noise covariates, where it "
@@ -143,6 +186,7 @@ def test_a_map_gives_the_contest_behind_a_model_that_always_wins():
         "Without spline Cox, the random survival forest has the best C-index in all of the 6 "
         "scenarios."
     )
+    assert found[3].startswith("Among those, the random survival forest wins by most")
 
 
 def test_failed_fits_are_counted_in_every_mean_that_lacks_them():
@@ -272,3 +316,16 @@ def test_any_results_open_with_at_most_five_plain_sentences(sweep, models, repli
     for sentence in found:
         assert re.fullmatch(r"[A-Z]([^.]|\.\d)*\.", sentence)
         assert not re.search(r"nan|–|rsf|spline_cox|oracle|c_index", sentence)
+
+
+def test_the_methods_describe_only_the_gap_that_was_measured():
+    design = SCENARIO | {"time_varying": "x2 * (t < 1)", "noise": 3}
+    results = invented({"cox": 0.6, "oracle": 0.7}, {"n_train": [500, 1000]}, scenario=design)
+
+    def mechanism(results):
+        return methods_section(results).blocks[1].text
+
+    assert "also saw 3 standard normal covariates with no effect." in mechanism(results)
+    assert "had 500 or 1,000 patients" in mechanism(results)
+    assert "in each period" not in mechanism(results)
+    assert "in each period" in mechanism(results.assign(c_index_gap=0.7 - results["c_index"]))

@@ -24,3 +24,12 @@ def test_the_short_font_draws_the_same_and_leaves_other_text_alone():
         assert files == [str(font), None, None]
         assert np.array_equal(pixels(figure), before)
     assert not font.exists()
+
+
+def test_a_figure_that_a_user_saves_has_no_type_3_font(tmp_path):
+    figure = PaperFigure(3, 1)
+    figure.text(0, 0, "Cox")
+    figure.savefig(tmp_path / "figure.pdf")
+    content = (tmp_path / "figure.pdf").read_bytes()
+    assert b"/CIDFontType2" in content
+    assert b"/Type3" not in content

@@ -41,7 +41,7 @@ def test_the_page_stands_alone_and_states_the_design():
         link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="([^"]*)', page)
     )
     for fact in (
-        "forest overtakes Cox at nonlinearity",
+        "forest overtakes Cox in C-index at nonlinearity",
         "min_samples_split = 30",
         "numba",
         "the seed 1",

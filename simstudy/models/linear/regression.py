@@ -78,5 +78,5 @@ class Regression(TabularEstimator):
 def _some(names: list[str]) -> str:
     listed = ", ".join(names[:_MOST_NAMED])
     if len(names) > _MOST_NAMED:
-        return f"{listed} and {len(names) - _MOST_NAMED} more"
+        return f"{listed} and others"  # not their count, which a real table's run would hide
     return listed

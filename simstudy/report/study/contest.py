@@ -193,7 +193,7 @@ class Contest:
         yield f"{wording.clauses(gains)}."
 
     @property
-    def _clear_winners(self) -> list[str]:
+    def clear_winners(self) -> list[str]:
         """By cell; "" where no lead is clear."""
         return self.cells["winner"].mask(self.cells["tied"], "").tolist()
 
@@ -202,7 +202,7 @@ class Contest:
         if len(self.dims) > 1 or not about.is_numeric(self.results, str(self.dims[0])):
             return None
         (field,) = self.dims
-        winners = self._clear_winners
+        winners = self.clear_winners
         everywhere = self.everywhere(len(winners))
         if not any(winners):
             anywhere = everywhere.replace("every", "any", 1)
@@ -246,41 +246,61 @@ class Contest:
         """The contest among the rest."""
         rest = self.among([each for each in self.models if each != model])
         yield str(rest._tally(f"Without {self.names.phrase(model)}, "))
-        yield from rest.largest_leads()
+        yield from rest.largest_leads("Among those, ")
 
     def _tally(self, opening: str = "") -> Verdict:
         """How many of the cells each model wins."""
-        wins = Counter(self._clear_winners)
+        wins = Counter(self.clear_winners)
         total = f"the {wording.count(len(self.cells), 'scenario')}"
         unclear = wins.pop("", 0)
         if not wins:
             start = f"{opening}no" if opening else "No"
             nobody = f"{start} model clearly has the {self.best} {self.noun}"
             return Verdict(f"{nobody} in any of {total}")
-        places = {model: f"in {count:,}" for model, count in wins.most_common()}
-        leader = next(iter(places))
-        is_sweep = wins[leader] == len(self.cells)
-        places[leader] = f"in all of {total}" if is_sweep else f"{places[leader]} of {total}"
+        places: dict[str, str] = {}
+        for model, count in wins.most_common():
+            share = f"{count:,}" if places else f"{count:,} of {total}"
+            is_sweep = count == len(self.cells)
+            places[model] = f"in all of {total}" if is_sweep else f"in {share}{self._region(model)}"
         sentence = opening + self._wins(places, opens=not opening)
         rest = f"in the other {unclear:,}" if unclear > 1 else "in the other"
         return Verdict(sentence, rest if unclear else "")
 
-    def largest_leads(self) -> Iterator[str]:
+    def _region(self, model: str) -> str:
+        """Such as " (those at 400 to 800 patients)", if one stretch of one field is all it wins."""
+        is_won = pd.Series(self.clear_winners, self.cells.index) == model
+        for field in self.dims if len(self.dims) > 1 else ():
+            share = is_won.groupby(self.cells[field]).mean()
+            if about.is_numeric(self.results, str(field)) and share.isin([0, 1]).all():
+                winners = [model if each else "" for each in share]
+                run, *others = self.stretches(winners, share.index.tolist())[model]
+                if not others:
+                    return f" (those at {self.names.amount(field, run)})"
+        return ""
+
+    def largest_leads(self, opening: str = "") -> Iterator[str]:
         """For each of the commonest clear winners, or else for any lead, where it is largest."""
         clear = self.cells[~self.cells["tied"]]
         for model in clear["winner"].value_counts().index[:_MOST_NAMED]:
             row = self.largest(clear[clear["winner"] == model])
+            subject = opening + self.names.phrase(model) if opening else self.names.opening(model)
             yield (
-                f"{self.names.opening(model)} wins by most {self.where(row)}, where it beats "
+                f"{subject} wins by most {self.where(row)}, where it beats "
                 f"{self.names.phrase(row['runner_up'])} by {self.size(row, 'lead_')}."
             )
         if not len(clear) and self.cells["lead_mean"].notna().any():
             row = self.largest(self.cells)
             yield (
-                f"The largest lead is that of {self.names.phrase(row['winner'])} over "
-                f"{self.names.phrase(row['runner_up'])} {self.where(row)}: "
-                f"{self.size(row, 'lead_')}."
+                f"{opening}{'the' if opening else 'The'} largest lead is that of "
+                f"{self.names.phrase(row['winner'])} over {self.names.phrase(row['runner_up'])} "
+                f"{self.where(row)}: {self.unclear_lead(row)}."
             )
+
+    def unclear_lead(self, row: Row) -> str:
+        """Its own interval may exclude zero, which would seem to contradict the verdict."""
+        if not row["lead_lower"] > 0:
+            return self.size(row, "lead_")
+        return f"{self.size(row, 'lead_')}, which could be chance among so many comparisons"
 
     @staticmethod
     def largest(cells: pd.DataFrame) -> Row:

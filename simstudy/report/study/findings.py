@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ from simstudy.tables.frames import plateau_frame, tidy
 from simstudy.tables.names import Names
 
 _NOTABLE_CHANGE = 0.005  # in a gap, from one scenario to another
-_ACCURACY = ("risk_error", "brier", "integrated_brier", "ici", "calibration_error")
+_ACCURACY = ("risk_error", "brier", "integrated_brier", "ipa", "ici", "calibration_error")
 
 
 class Rank(IntEnum):
@@ -68,7 +69,8 @@ def _candidates(results: xr.Dataset) -> Iterator[Candidate]:
         yield from _discrimination(contest)
     yield from _ranked(_plateaus(results), Rank.ANSWER)
     is_asked = "measures" in about.study_of(results)["evaluate"] or not contest.dims
-    yield from _ranked(_accuracy(results), Rank.SIZE if is_asked else Rank.DETAIL)
+    accuracy = list(_accuracy(results))
+    yield from _ranked(accuracy, Rank.SIZE if is_asked or len(accuracy) > 1 else Rank.DETAIL)
     yield from _ranked(_gap(contest), Rank.CONTEXT)
     yield from _ranked(cautions.backwards(results), Rank.ALARM)
     yield from _ranked(cautions.failures(results), Rank.ALARM)
@@ -103,17 +105,25 @@ def _behind_the_leader(contest: Contest) -> Iterator[str]:
 
 
 def _accuracy(results: xr.Dataset) -> Iterator[str]:
-    """By the most telling measure of the predicted probabilities, at the last horizon."""
+    """By the most telling measure of the predicted probabilities, at the last horizon.
+
+    If another model wins at an earlier horizon, that comes first, in a sentence of its own.
+    """
     measured = about.scalar_measures(results)
     custom = about.study_of(results)["evaluate"].get("custom", {})
     name = next((each for each in (*custom, *_ACCURACY) if each in measured), None)
     if name is None:
         return
-    if "horizon" in results.dims:
-        results = results.isel(horizon=[-1])
     models = _rivals(results) if name in ("ici", "calibration_error") else about.contenders(results)
-    contest = Contest(results, name, models)
-    if contest.models:
+    parts = [results]
+    if "horizon" in results[name].dims:
+        parts = [results.isel(horizon=[at]) for at in range(results.sizes["horizon"])]
+    contests = [contest for part in parts if (contest := Contest(part, name, models)).models]
+    if not contests:
+        return
+    *earlier, last = contests
+    differing = (each for each in earlier if set(each.clear_winners) - {"", *last.clear_winners})
+    for contest in (*islice(differing, 1), last):
         yield contest.in_brief()
 
 
@@ -127,10 +137,16 @@ def _gap(contest: Contest) -> Iterator[str]:
     gap = analysis.oracle_gap(results).sel(model=best).assign(own=own)
     rows = tidy(gap).query("n > 0").sort_values("mean").to_dict("records")
     start = f"{contest.names.opening(best)} falls short of the true model's {contest.noun} by"
+    if rows and rows[0]["mean"] < 0:  # by chance, and nobody falls short by less than nothing
+        start = f"The true model's {contest.noun} minus that of {contest.names.phrase(best)} is"
     if len(rows) == 1:
         yield f"{start} {contest.size(rows[0])}."
     elif rows and rows[-1]["mean"] - rows[0]["mean"] < _NOTABLE_CHANGE:
         yield f"{start} {contest.size(rows[0])} to {contest.size(rows[-1], is_first=False)}."
+    elif rows and rows[0]["mean"] < 0:
+        lowest = f"{contest.size(rows[0])} {contest.where(rows[0])}"
+        highest = f"{contest.size(rows[-1], is_first=False)} {contest.where(rows[-1])}"
+        yield f"{start} {lowest}, and up to {highest}."
     elif rows:
         least = rows[0]
         most = rows[-1]

@@ -53,7 +53,7 @@ def _scenarios(results: xr.Dataset, names: Names) -> str:
         if about.is_numeric(results, field):
             reach = f"{wording.level(levels.min())} to {wording.level(levels.max())}"
             is_unit = names.field(field).template.startswith("{}") or names.field(field).is_time
-            amount = names.amount(field, reach).removeprefix(f"{noun} ")
+            amount = names.amount(field, reach).replace(f"{noun} ", "", 1)
             part += f" from {amount if is_unit else reach}"
         parts.append(part)
     return f" for each of {total} that vary {wording.listed(parts)}"

@@ -9,7 +9,7 @@ import xarray as xr
 
 from simstudy.analysis import results as about
 from simstudy.core import wording
-from simstudy.report.design import has_exceptions, share_text, stated_fields
+from simstudy.report.design import Swept, has_exceptions, one_of, share_text, stated_fields
 from simstudy.report.study import departures
 from simstudy.tables.design import settings, true_values_of
 from simstudy.tables.names import Names
@@ -120,7 +120,8 @@ class Mechanism:
         if correlation:
             yield f"A Gaussian copula joined them, with a correlation of {correlation}."
         if noise := self._take("noise"):
-            yield f"The models also saw standard normal covariates with no effect: {noise} of them."
+            noun = "covariate" if noise == "1" else "covariates"
+            yield f"The models also saw {noise} standard normal {noun} with no effect."
 
     def _risk(self) -> Iterator[str]:
         linear = self._take("linear")
@@ -302,6 +303,8 @@ def _one_by_one(covariates: dict[str, Any]) -> dict[str, Any]:
 
 
 def _text(value: Any) -> str:
+    if isinstance(value, Swept) and all(isinstance(each, int) for each in value.levels):
+        return one_of([_text(each) for each in value.levels])
     if isinstance(value, list) and not any(isinstance(each, list) for each in value):
         return wording.listed(map(_text, value)) if value else "none"
     if isinstance(value, float):

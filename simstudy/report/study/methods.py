@@ -79,7 +79,7 @@ def _data(results: xr.Dataset, names: Names) -> Iterator[str]:
         crossed = " in a full factorial design" if len(fields) > 1 else ""
         yield f"We varied {wording.listed(varied)}{crossed}, which gave {cells}."
     yield facts.method
-    yield from design.design_caveats(facts)
+    yield from design.design_caveats(facts, results.variables)
 
 
 def _estimands(results: xr.Dataset, names: Names) -> Iterator[str]:

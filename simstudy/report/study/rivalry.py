@@ -13,7 +13,11 @@ from simstudy.tables.frames import tidy
 
 
 def rivalries(contest: Contest) -> Iterator[str]:
-    """Among the first model and the two best of the rest. Flips come first."""
+    """Among the first model and the two best of the rest. Flips come first.
+
+    With two models no other sentence comes before, so this one names the measure.
+    """
+    measure = f" in {contest.noun}" if len(contest.models) == 2 else ""
     first = contest.models[0]
     best = [model for model in contest.ranked if model != first][:2]
     chosen = [model for model in contest.models if model in (first, *best)]
@@ -25,10 +29,11 @@ def rivalries(contest: Contest) -> Iterator[str]:
         labels = {"model": later, "versus": earlier, "from": levels.min(), "to": levels.max()}
         flips += tidy(flip, **labels).query("verdict != 'no data'").to_dict("records")
     for row in sorted(flips, key=lambda row: row["verdict"] != "flips"):
-        yield _flip(contest, row) if row["verdict"] == "flips" else _no_flip(contest, row)
+        sentence = _flip if row["verdict"] == "flips" else _no_flip
+        yield sentence(contest, row, measure)
 
 
-def _flip(contest: Contest, flip: Row) -> str:
+def _flip(contest: Contest, flip: Row, measure: str) -> str:
     names = contest.names
     (field,) = contest.dims
     ahead = flip["ahead"]
@@ -39,7 +44,7 @@ def _flip(contest: Contest, flip: Row) -> str:
     else:
         ends = f"{wording.rounded(flip['lower'])} and {wording.rounded(flip['upper'])}"
         where = f"somewhere between {names.amount(field, ends)}"
-    start = f"{names.opening(ahead)} overtakes {names.phrase(behind)} {where}"
+    start = f"{names.opening(ahead)} overtakes {names.phrase(behind)}{measure} {where}"
     if flip["flips"] > 1:
         times = wording.in_words(flip["flips"])
         return f"{start}, and the lead changes hands {times} times in all."
@@ -49,7 +54,7 @@ def _flip(contest: Contest, flip: Row) -> str:
     return f"{start}, and leads by {size} {contest.where(largest)}."
 
 
-def _no_flip(contest: Contest, flip: Row) -> str:
+def _no_flip(contest: Contest, flip: Row, measure: str) -> str:
     names = contest.names
     pair = contest.among([flip["versus"], flip["model"]])
     cells = pair.cells.query("lead_n > 0")
@@ -59,13 +64,14 @@ def _no_flip(contest: Contest, flip: Row) -> str:
         largest = cells.sort_values("lead_mean").to_dict("records")[-1]
         return (
             f"Neither {names.phrase(flip['model'])} nor {names.phrase(flip['versus'])} is clearly "
-            f"ahead {anywhere}; the largest lead, that of {names.phrase(largest['winner'])} "
-            f"{pair.where(largest)}, is {pair.size(largest, 'lead_')}."
+            f"ahead{measure} {anywhere}; the largest lead, that of "
+            f"{names.phrase(largest['winner'])} {pair.where(largest)}, is "
+            f"{pair.unclear_lead(largest)}."
         )
     by_size = clear.sort_values("lead_mean").to_dict("records")
     least = by_size[0]
     most = by_size[-1]
-    start = f"{names.opening(most['winner'])} beats {names.phrase(most['runner_up'])}"
+    start = f"{names.opening(most['winner'])} beats {names.phrase(most['runner_up'])}{measure}"
     if len(clear) == len(cells):
         sizes = f"{pair.size(least, 'lead_')} to {pair.size(most, 'lead_', is_first=False)}"
         return f"{start} {pair.everywhere(len(cells))}, by {sizes}."

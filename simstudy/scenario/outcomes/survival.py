@@ -34,8 +34,13 @@ from simstudy.scenario.targets import OutOfReach
 
 CROSSING_HAZARDS = Caveat(
     text="Where effects change with time, no one ranking is right at all times. For Harrell's and "
-    "Uno's C, the oracle ranks by its average hazard ratio. The gap to the oracle's C-index lets "
-    "every model, and the oracle, rank by its hazard in each period.",
+    "Uno's C, the true model ranks by its average hazard ratio.",
+    prominent=False,
+)
+GAP_BY_PERIOD = Caveat(
+    text="In the gap to the true model's C-index, every model, and the true one, ranks by its "
+    "hazard in each period.",
+    about="c_index_gap",
     prominent=False,
 )
 HIDDEN_EVENTS = Caveat(
@@ -107,6 +112,7 @@ class SurvivalScenario(Scenario):
     def caveats(self) -> Iterator[Caveat]:
         if self.time_varying:
             yield CROSSING_HAZARDS
+            yield GAP_BY_PERIOD
         if self.censoring.depends_on_covariates and self.test_sampling != "expected":
             yield HIDDEN_EVENTS
 

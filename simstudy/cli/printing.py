@@ -38,6 +38,7 @@ def show(block: Block) -> None:
 
 def show_headlines(document: Document, folder: Path) -> None:
     _console().print(document.title, style="bold", soft_wrap=True)
+    show(document.lead)
     for notice in document.notices:
         show(notice)
     for section in (each for each in document.sections if each.headline):

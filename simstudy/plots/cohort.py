@@ -249,7 +249,9 @@ def dependence(
         for (title, column), (marker, line) in zip(columns.items(), _LINES, strict=False):
             style = {"marker": marker, "linestyle": "" if is_discrete else line, "color": RED}
             size = 4 if is_discrete else 2
-            (handles[title],) = axes.plot(x, curve[column], markersize=size, **style)
+            (drawn,) = axes.plot(x, curve[column], markersize=size, **style)
+            if title not in handles or not is_discrete:  # a curve's key shows its dashes too
+                handles[title] = drawn
         axes.locator_params(nbins=3)
         if is_discrete:
             room = _name_ticks(canvas, axes, [wording.level(each) for each in curve.index])

@@ -213,3 +213,9 @@ FOUR = SIZES | {"noise": [0, 10], "n_test": [100, 200], "censoring.accrual": [0,
 )
 def test_nothing_overlaps_or_is_cut_off(models, sweep, plot):
     assert collisions(getattr(plots, plot)(crowded(models, sweep))) == []
+
+
+def test_the_key_of_a_dependence_plot_shows_the_dashes_of_its_curves():
+    covariates = ["Karnofsky_score", "Celltype"]
+    figure = plots.dependence(examples.exploration(), covariates, survival=True)
+    assert [key.get_linestyle() for key in figure.legends[0].legend_handles] == ["-", "--", ":"]

@@ -115,7 +115,7 @@ def main(designs: Sequence[Callable[[Generator], Table]] = DESIGNS, jobs: int = 
     print("| Design | Coefficient | Truth | Mean (MCSE) | Coverage (MCSE) | With medians |")
     print("|---|---|--:|--:|--:|--:|")
     for design in designs:
-        tables = 3 * TABLES if design is indicators else TABLES
+        tables = {indicators: 3 * TABLES, several: TABLES // 2}.get(design, TABLES)
         found = np.array(Parallel(jobs)(delayed(analyse)(design, seed) for seed in range(tables)))
         means = found.mean(axis=0)
         errors = found.std(axis=0, ddof=1) / np.sqrt(tables)

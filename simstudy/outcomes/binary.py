@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from simstudy.core.errors import undefined
 from simstudy.kernels.ranks.ranking import Ranker
 from simstudy.kernels.regression.logistic import LogisticLikelihood
+from simstudy.kernels.regression.newton import Likelihood
 from simstudy.outcomes.arrays import binary_outcome, check_events
 from simstudy.outcomes.outcome import OUTCOMES, Outcome, Words
 from simstudy.outcomes.predictions import NO_TIMES
@@ -57,6 +58,13 @@ class Binary(Outcome):
 
     def observe(self, y: NDArray) -> Classes:
         return Classes(check_events(y))
+
+    def imputation_likelihoods(self, y: NDArray) -> list[Likelihood]:
+        return [self.likelihood(y)] if self.count_scarce(y["event"]) else []
+
+    def evidence(self, event: NDArray, expected: NDArray, change: NDArray) -> NDArray:
+        with np.errstate(divide="ignore"):
+            return event * change - np.logaddexp(np.log1p(-expected), np.log(expected) + change)
 
     def likelihood(self, y: NDArray) -> LogisticLikelihood:
         return LogisticLikelihood(y["event"])

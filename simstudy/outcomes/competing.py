@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import InputError
 from simstudy.kernels.ranks.steps import StepCurve
+from simstudy.kernels.regression.newton import Likelihood
 from simstudy.outcomes.arrays import check_survival, require_rows, survival_outcome
 from simstudy.outcomes.competing_follow_up import CAUSES, CompetingFollowUp
 from simstudy.outcomes.outcome import OUTCOMES, Words
@@ -90,6 +91,9 @@ class Competing(TimedOutcome):
     def imputation_predictors(self, y: NDArray) -> NDArray:
         """Those of a survival outcome, for each cause."""
         return np.hstack([SURVIVAL.imputation_predictors(cause_specific(y, c)) for c in CAUSES])
+
+    def imputation_likelihoods(self, y: NDArray) -> list[Likelihood]:
+        return [self.likelihood(cause_specific(y, cause)) for cause in CAUSES]
 
     def observe(self, y: NDArray) -> CompetingFollowUp:
         return CompetingFollowUp.of(y["time"], y["cause"])

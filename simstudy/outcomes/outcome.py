@@ -60,6 +60,17 @@ class Outcome(ABC):
         """What a model of a missing covariate must know of the outcome: rows by columns."""
         return np.column_stack([y[name] for name in self.fields]).astype(float)
 
+    def imputation_likelihoods(self, y: NDArray) -> list[newton.Likelihood]:
+        """Those of the regressions that together explain the outcome, if it has `evidence`."""
+        return []
+
+    def evidence(self, event: NDArray, expected: NDArray, change: NDArray) -> NDArray:
+        """The rise in a row's log likelihood in one of those, if its linear predictor changes.
+
+        `expected` is its expected number of events before the change.
+        """
+        raise NotImplementedError
+
     def observe_censored_by(self, y: NDArray, terms: NDArray) -> Observations:
         """`observe`, for an outcome whose censoring depends on these columns."""
         raise NotImplementedError

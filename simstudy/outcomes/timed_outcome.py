@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.kernels.ranks.ties import ROUNDING
 from simstudy.kernels.regression.cox import RiskSets
+from simstudy.kernels.regression.newton import Likelihood
 from simstudy.outcomes.outcome import Outcome
 from simstudy.outcomes.status import GroupShares, Status
 from simstudy.outcomes.timed import TimedObservations
+
+_LARGEST_LOG_RATIO = 100.0  # so that no hazard ratio overflows
 
 
 class TimedOutcome(Outcome):
@@ -61,6 +64,12 @@ class TimedOutcome(Outcome):
 
     def likelihood(self, y: NDArray) -> RiskSets:
         return RiskSets(y["time"], y["event"])
+
+    def imputation_likelihoods(self, y: NDArray) -> list[Likelihood]:
+        return [self.likelihood(y)]
+
+    def evidence(self, event: NDArray, expected: NDArray, change: NDArray) -> NDArray:
+        return event * change - expected * np.expm1(np.minimum(change, _LARGEST_LOG_RATIO))
 
     def censoring_likelihood(self, y: NDArray) -> RiskSets:
         """Whoever is still followed at the last time is censored then, whatever they are like."""

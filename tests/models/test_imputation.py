@@ -5,15 +5,15 @@ from helpers import outcome, reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 from simstudy import InputError, survival_outcome
 from simstudy.data.sample import Sample
 from simstudy.metrics import roc_auc
-from simstudy.models import Cox
-from simstudy.models.imputation import impute_multiply, pool_effects, rubins_rules
+from simstudy.models import Cox, Logistic
+from simstudy.models.imputation import chained, impute_multiply, pool_effects, rubins_rules
 from simstudy.models.pipeline.imputation import Imputer
-from simstudy.outcomes import BINARY, SURVIVAL
+from simstudy.outcomes import BINARY, COMPETING, SURVIVAL
 from simstudy.study.catalogue import model_spec
 
 
@@ -36,6 +36,34 @@ def test_imputation_with_the_outcome_leaves_no_confounding():
     assert effects["exposed"][0] == pytest.approx(0, abs=0.07)
     assert effects["severity"][0] == pytest.approx(0.7, abs=0.05)
     assert Cox().fit(X.fillna(X.median()), y).effects()["exposed"][0] > 0.15
+
+
+@pytest.mark.parametrize("kind", [SURVIVAL, COMPETING, BINARY], ids=str)
+def test_a_skewed_covariate_with_many_gaps_keeps_its_effect(kind):
+    """The reference is the fit before any value was removed. More are missing among the cases."""
+    generator = np.random.default_rng(5)
+    age = generator.normal(size=6_000)
+    X = pd.DataFrame({"age": age, "marker": generator.lognormal(0.4 * age, 0.7)})
+    risk = X.to_numpy() @ [0.4, 0.3]
+    time = generator.exponential(4 * np.exp(-risk))
+    other = generator.exponential(3 * np.exp(0.2 * X["marker"].to_numpy()))
+    first = np.minimum(time, other)
+    event = (time < other) & (time < 3)
+    if kind is BINARY:
+        event = generator.random(len(X)) < special.expit(risk - 1)
+        y = fitted_to = event
+    else:
+        y = fitted_to = survival_outcome(np.minimum(first, 3), event)
+    if kind is COMPETING:
+        y = COMPETING.of(time=y["time"], event=np.where(event, 1, 2 * (first < 3)))
+    model = Logistic() if kind is BINARY else Cox()
+    whole = model.fit(X, fitted_to).effects()
+
+    X["marker"] = X["marker"].mask(generator.random(len(X)) < 0.3 + 0.2 * event)
+    tables = impute_multiply(X, y, kind, count=3)
+    pooled = pool_effects([model.fit(table, fitted_to).effects() for table in tables])
+    for name in X:
+        assert pooled[name][0] == pytest.approx(whole[name][0], abs=2 * pooled[name][1])
 
 
 @settings(max_examples=15)
@@ -103,7 +131,9 @@ def test_one_table_keeps_its_own_normal_interval():
     assert_allclose(rubins_rules([1.0], [0.5]).interval(), [0.020018, 1.979982], atol=1e-6)
 
 
-def test_pooled_hazard_ratios_agree_with_mice():
+def test_matching_alone_agrees_with_mice(monkeypatch):
+    """mice stops after matching, which weakens the effect of this table's skewed marker."""
+    monkeypatch.setattr(chained, "redrawn", lambda matched, *_: matched)
     X, y = gappy_cohort()
     mice = reference("gaps.json")
     tables = impute_multiply(X, y, SURVIVAL, count=40)

@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from simstudy.models.imputation.coding import Coding
 from simstudy.models.imputation.column import ROUNDS, ColumnModel
+from simstudy.models.imputation.compatible import redrawn
 from simstudy.outcomes import Outcome
 
 IMPUTATIONS = 20
@@ -21,7 +22,8 @@ def impute_multiply(
     """Complete a table several times, by chained equations and predictive mean matching.
 
     The outcome helps to predict each gap, as it must if a coefficient is to be unbiased. So these
-    tables are for fitting, and never for testing. See docs/methods.md, "Missing values".
+    tables are for fitting, and never for testing. A continuous covariate's gaps are then drawn
+    again, in agreement with the outcome's regression. See docs/methods.md, "Missing values".
 
     Parameters
     ----------
@@ -52,10 +54,15 @@ def impute_multiply(
     if not X.isna().to_numpy().any():
         return [X]
     coding = Coding.learn(X)
-    known = outcome.imputation_predictors(outcome.read(y))
-    matrix = np.hstack([coding.encode(X), known - known.min(axis=0)])
-    generators = np.random.default_rng(seed).spawn(count)
-    return [coding.fill(X, _complete(matrix, known.shape[1], each)) for each in generators]
+    y = outcome.read(y)
+    coded = coding.encode(X)
+    known = outcome.imputation_predictors(y)
+    matrix = np.hstack([coded, known - known.min(axis=0)])
+    tables = []
+    for generator in np.random.default_rng(seed).spawn(count):
+        matched = _complete(matrix, known.shape[1], generator)[:, : coded.shape[1]]
+        tables.append(coding.fill(X, redrawn(matched, np.isnan(coded), y, outcome, generator)))
+    return tables
 
 
 def _complete(matrix: NDArray, required: int, generator: np.random.Generator) -> NDArray:

@@ -61,6 +61,10 @@ class Note(UserWarning):
     """A remark that leaves a fit sound: a dropped term, or why a measure is undefined."""
 
 
+class Suspect(UserWarning):
+    """A sign that a fit is wrong. Like a warning about convergence, it sets a fit's status."""
+
+
 def undefined(reason: str) -> float:
     """NaN, with its reason as a `Note`."""
     warnings.warn(reason, Note, stacklevel=3)

@@ -87,6 +87,10 @@ class Outcome(ABC):
         """The latest time of which a sample says anything."""
         return np.inf
 
+    def carried_until(self, y: NDArray) -> float:
+        """The latest time for which the last value of a curve that was fitted to `y` may stand."""
+        return np.inf
+
     def count_scarce(self, event: NDArray) -> int:
         """How many patients a fit's precision rests on, given whether each had the event."""
         return int(np.count_nonzero(event))

@@ -10,11 +10,14 @@ from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.kernels.ranks.ties import ROUNDING
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.regression.newton import Likelihood
+from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.outcome import Outcome
 from simstudy.outcomes.status import GroupShares, Status
 from simstudy.outcomes.timed import TimedObservations
 
 _LARGEST_LOG_RATIO = 100.0  # so that no hazard ratio overflows
+_LONGEST_CARRY = 1.1  # times the last time
+_NEXT_TO_NOBODY = 0.05  # a share that is free of any event
 
 
 class TimedOutcome(Outcome):
@@ -74,6 +77,14 @@ class TimedOutcome(Outcome):
     def censoring_likelihood(self, y: NDArray) -> RiskSets:
         """Whoever is still followed at the last time is censored then, whatever they are like."""
         return RiskSets(y["time"], self.is_censored(y) & (y["time"] < y["time"].max()))
+
+    def carried_until(self, y: NDArray) -> float:
+        """A little past the last time; or for ever, if next to nobody would be left by then."""
+        of_any_cause = FollowUp(y["time"], ~self.is_censored(y))
+        last = float(y["time"].max())
+        if np.exp(-of_any_cause.nelson_aalen.at(last)) < _NEXT_TO_NOBODY:
+            return np.inf
+        return last * _LONGEST_CARRY
 
     def reach(self, y: NDArray) -> float:
         return float(min(y["time"].max(), self.observe(y).reach)) * (1 + ROUNDING)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.core.errors import Note
+from simstudy.core.errors import Note, Suspect
 from simstudy.core.threads import one_thread
 from simstudy.core.usercode import UserCode
 from simstudy.data.replicate import Replicate
@@ -24,6 +24,7 @@ from simstudy.runner.store.records import Record, Records, Status
 from simstudy.study.kinds.spec import ModelSpec
 from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
 from simstudy.study.measures.measure import Measure
+from simstudy.study.measures.reach import within_reach
 from simstudy.study.seeds import Seeds
 
 _REASON_LENGTH = 300
@@ -157,10 +158,12 @@ class Procedure:
         shapes = [self.shapes[variable.name] for variable in measure.variables]
         try:
             values = measure.compute(test)
-            pairs = zip(values if len(shapes) > 1 else [values], shapes, strict=True)
-            return np.concatenate(
-                [np.asarray(each, float).reshape(shape).ravel() for each, shape in pairs]
-            )
+            parts = values if len(shapes) > 1 else [values]
+            scores = [
+                within_reach(test, variable, np.asarray(each, float).reshape(shape))
+                for variable, each, shape in zip(measure.variables, parts, shapes, strict=True)
+            ]
+            return np.concatenate(scores, axis=None)
         except Exception as error:
             cause = (
                 str(error) if isinstance(error, Unavailable) else _verdict(error, test.replicate)[1]
@@ -196,7 +199,9 @@ def _verdict(error: BaseException, data: Replicate | None = None) -> tuple[Statu
 def _remarks(caught: list[warnings.WarningMessage], data: Replicate) -> tuple[Status, str]:
     """A warning about convergence, from any library, makes a fit suspect. A note does not."""
     suspect = [
-        data.storable(str(each.message)) for each in caught if "Converge" in each.category.__name__
+        data.storable(str(each.message))
+        for each in caught
+        if each.category is Suspect or "Converge" in each.category.__name__
     ]
     notes = [str(each.message) for each in caught if issubclass(each.category, Note)]
     reason = "; ".join(dict.fromkeys(suspect + notes))

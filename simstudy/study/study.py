@@ -5,7 +5,14 @@ from functools import cached_property
 from math import prod
 from typing import Annotated, Any, Self
 
-from pydantic import Field, PlainValidator, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 from simstudy.cohort.resampling import Resampling
 from simstudy.core.display import Summarised, Summary
@@ -190,6 +197,11 @@ class Study(Summarised, Spec):
             bound = "up to " if self.until else ""
             source += f", in {bound}{count(self.checkpoints[-1], 'replicate')}"
         return summary_of(plain(self), source, self.sweep.coordinates, list(self.measures))
+
+    @model_serializer
+    def _as_in_a_file(self) -> dict[str, Any]:
+        """So that `model_dump` gives the tables of a study file."""
+        return plain(self)
 
     def __plain__(self, fields: dict[str, Any]) -> dict[str, Any]:
         if self.source.replicates:

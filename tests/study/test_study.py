@@ -179,3 +179,11 @@ def test_any_value_anywhere_gives_a_study_or_a_refusal(path, value):
         assert Work.of(Study(**fields)).sources
     except InputError as error:
         assert str(error)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_dump_holds_the_whole_study_and_reads_back():
+    original = study(sweep={"n_train": [100, 200]})
+    dumped = original.model_dump()
+    assert dumped["scenario"]["n_test"] == original.scenario.n_test
+    assert Study(**dumped).model_dump() == dumped

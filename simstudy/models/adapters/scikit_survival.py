@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.pipeline import Pipeline
 
+from simstudy.data.columns import as_frame
 from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.models.adapters.adapter import Adapter
+from simstudy.models.adapters.direction import warn_if_survival_rises
 from simstudy.models.interface import SurvivalModel, check_times
 from simstudy.outcomes import Predictions
 
@@ -40,6 +42,9 @@ class SurvivalAdapter(SurvivalModel, Adapter):
         self._learn_outcome(y)
         rows = self._learn(X)
         self.model_.fit(rows, y.copy())
+        model = final_step(self.model_)[0]
+        if not (hasattr(model, "predictions") or is_from_scikit_survival(type(model))):
+            warn_if_survival_rises(self, as_frame(X), self.unique_times_)
         return self
 
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:

@@ -87,6 +87,15 @@ def plan() -> PlanResult:
 
 
 @cache
+def validation_plan() -> PlanResult:
+    """The size of a study that validates the true model of a binary outcome."""
+    scenario = {"outcome": "binary", "covariates": 2, "signal": 1, "prevalence": 0.3}
+    targets = {"c_index": {"width": 0.1}, "observed_expected": {"width": 0.3}}
+    study = simstudy.Study(scenario, plan={"size_of": "validation", "targets": targets})
+    return simstudy.plan(study, **_QUIETLY)
+
+
+@cache
 def exploration() -> Exploration:
     """The Veterans' Administration lung cancer trial."""
     return simstudy.explore("veteran")

@@ -92,7 +92,7 @@ class Population:
     def _simulate(self, size: int, count: int) -> NDArray:
         """A failed fit gets a value that misses."""
         study = self.prepared.study
-        scenario = study.scenario.replace(n_train=size, n_test=self.prepared.scoring.rows(size))
+        scenario = study.scenario.replace(**self.prepared.purpose.sizes(size, most_rows=10**7))
         study = study.replace(scenario=scenario, replicates=count, seed=2, plan=None)
         values = self.aim.values(simstudy.run(study, jobs=1, progress=False).squeeze("model"))
         misses = [each.high + 1 if each.high < np.inf else each.low - 1 for each in self.aim.bounds]

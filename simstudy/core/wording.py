@@ -12,7 +12,19 @@ _SMALL_NUMBERS = (
     *("no", "one", "two", "three", "four", "five", "six"),
     *("seven", "eight", "nine", "ten", "eleven", "twelve"),
 )
-_PROPER = ("C-", "Cohen", "Cox", "DeLong", "Uno", "Brier", "McNemar", "Somers", "Antolini", "Monte")
+_PROPER = (
+    "C-",
+    "O/E",
+    "Cohen",
+    "Cox",
+    "DeLong",
+    "Uno",
+    "Brier",
+    "McNemar",
+    "Somers",
+    "Antolini",
+    "Monte",
+)
 
 
 def number(value: float | None, decimals: int = _USUAL_DECIMALS) -> str:

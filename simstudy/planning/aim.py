@@ -1,7 +1,8 @@
 """A plan's aim: its targets, as criteria that the simulated studies of one size meet or miss."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -10,16 +11,20 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from simstudy.study.evaluate import Evaluate
+from simstudy.study.measures.measure import Variable
 from simstudy.study.plan import POWER, Plan, Target
+from simstudy.study.study import Study
 
-Dimensions = Mapping[str, tuple[str, ...]]  # of each variable of the results
 _ALPHA = 0.05
 _TINY = 1e-12
 _FAR = 2.5  # SDs
+# The power of the size in which a mean is straightest.
+_FOR_A_MEASURE = -0.75
+_FOR_A_WIDTH = -0.5
 
 
 class Bound(NamedTuple):
-    """One target at one horizon or effect."""
+    """One target at one horizon, effect or threshold."""
 
     name: str
     variable: str
@@ -27,6 +32,7 @@ class Bound(NamedTuple):
     low: float
     high: float
     power: float | None = None  # then the bound is on the p-value, and this share must meet it
+    is_width: bool = False  # whether it is on the width of an interval
 
     def holds(self, values: NDArray) -> NDArray[np.bool_]:
         """A NaN, as from a failed fit, misses."""
@@ -64,6 +70,7 @@ class Mean(NamedTuple):
     """A criterion: the studies' mean margin should be zero or more."""
 
     margins: NDArray
+    straight_in: float = _FOR_A_MEASURE  # this power of the size
 
     @property
     def excess(self) -> float:
@@ -82,10 +89,12 @@ class Aim:
     assurance: float | None  # None: the means should meet the targets
 
     @classmethod
-    def of(cls, plan: Plan, stated: Evaluate, dims: Dimensions) -> "Aim":
+    def of(cls, plan: Plan, stated: Evaluate, study: Study) -> "Aim":
+        """`study` evaluates the targets, and `stated` is what the user asked to evaluate."""
+        variables = {variable.name: variable for variable in study.variables}
         bounds: list[Bound] = []
-        for name, target in plan.targets.items():
-            bounds += _bounds(name, target, stated, dims)
+        for name, variable in plan.variables(study.catalogue.measures).items():
+            bounds += _bounds(name, plan.targets[name], stated, variables[variable])
         return cls(tuple(bounds), None if plan.assurance == "mean" else float(plan.assurance))
 
     def values(self, results: xr.Dataset) -> NDArray:
@@ -123,7 +132,8 @@ class Aim:
             else:
                 together += bound.margins(column)
         if self.assurance is None:
-            return criteria + [Mean(_failures_miss(margins)) for margins in together]
+            power = _FOR_A_WIDTH if self.bounds[0].is_width else _FOR_A_MEASURE
+            return criteria + [Mean(_failures_miss(margins), power) for margins in together]
         if together:
             criteria.append(Share(_narrowest(together), self.assurance))
         return criteria
@@ -157,25 +167,14 @@ def _failures_miss(margins: NDArray) -> NDArray:
     return np.where(is_scored, margins, -worst)
 
 
-def _bounds(name: str, target: Target, stated: Evaluate, dims: Dimensions) -> Iterator[Bound]:
-    variable = "p_value" if name == POWER else name
-    for at in _places(target, stated, dims[variable]):
+def _bounds(name: str, target: Target, stated: Evaluate, variable: Variable) -> Iterator[Bound]:
+    for place in product(*(target.levels(dim, stated) for dim in variable.dims)):
+        at = dict(zip(variable.dims, place, strict=True))
         if name == POWER:
-            yield Bound(name, variable, at, 0, target.alpha or _ALPHA, target.at_least)
+            yield Bound(name, variable.name, at, 0, target.alpha or _ALPHA, target.at_least)
+        elif target.width:
+            yield Bound(name, variable.name, at, -np.inf, target.width, is_width=True)
         else:
             low = -np.inf if target.at_least is None else target.at_least
             high = np.inf if target.at_most is None else target.at_most
-            yield Bound(name, variable, at, low, high)
-
-
-def _places(
-    target: Target, stated: Evaluate, dims: tuple[str, ...]
-) -> list[dict[str, float | str]]:
-    """The target's own horizon or effect, or else each of those that the study evaluates."""
-    if "horizon" in dims:
-        horizons = [target.horizon] if target.horizon else stated.horizon_labels
-        return [{"horizon": horizon} for horizon in horizons]
-    if "effect" in dims:
-        effects = [target.effect] if target.effect else stated.effects
-        return [{"effect": effect} for effect in effects]
-    return [{}]
+            yield Bound(name, variable.name, at, low, high)

@@ -41,7 +41,7 @@ def most_demanding(cells: list[CellSummary], model: str) -> SampleSize:
 
     def among(sensitivity: str | None) -> SampleSize:
         alike = [cell for cell in cells if cell.sensitivity == sensitivity]
-        cell = max(alike or cells, key=lambda each: _demand(each.models[model]))
+        cell = max(alike or cells, key=lambda each: demand(each.models[model]))
         size = cell.models[model]
         return size.with_fields(cell=cell.cell) if len(cells) > 1 else size
 
@@ -54,7 +54,8 @@ def most_demanding(cells: list[CellSummary], model: str) -> SampleSize:
     return size
 
 
-def _demand(size: SampleSize) -> tuple[bool, float]:
+def demand(size: SampleSize) -> tuple[bool, float]:
+    """It is larger, the more that a cell asks of a model."""
     if size.given and size.status is None:
         return not size.given.reaches_aim, -(size.given.assurance or 0)
     return size.status == "unreachable", size.n or math.inf

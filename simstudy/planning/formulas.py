@@ -1,15 +1,21 @@
 """For each outcome: the formulas and rules of thumb that a plan sets beside its simulation."""
 
 import math
+from typing import Any
 
-from simstudy.outcomes import BINARY, SURVIVAL, Outcome
+import numpy as np
+
+from simstudy.outcomes import BINARY, NO_TIMES, SURVIVAL, Outcome
 from simstudy.planning.aim import Aim
 from simstudy.planning.riley import Riley, riley_binary, riley_survival
+from simstudy.planning.riley_validation import riley_validation
 from simstudy.planning.trial import TwoArmTrial
+from simstudy.scenario.covariates import reference_sample
 from simstudy.scenario.law import Law
 from simstudy.scenario.marginals import Bernoulli
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import Simulation
+from simstudy.study.measures.widths import WIDTH
 
 _NO_EFFECT = 1e-3  # a log ratio below this is none
 
@@ -20,6 +26,10 @@ class Formulas:
     def riley(self, law: Law, parameters: int) -> Riley | None:
         """Riley's criteria for so many parameters, from the true model's Cox-Snell R²."""
         return None
+
+    def riley_validation(self, law: Law, aim: Aim) -> list[int]:
+        """The size for each of the aim's widths, if there are closed forms for them."""
+        return []
 
     def scarce_share(self, law: Law) -> float:
         """The share of patients who count towards ten events per parameter."""
@@ -59,6 +69,17 @@ class SurvivalFormulas(Formulas):
 class BinaryFormulas(Formulas):
     def riley(self, law: Law, parameters: int) -> Riley | None:
         return riley_binary(r2=law.cox_snell_r2, parameters=parameters, prevalence=law.event_share)
+
+    def riley_validation(self, law: Law, aim: Aim) -> list[int]:
+        risk = np.asarray(
+            law.predictions(reference_sample(law.covariates, 16)[0], NO_TIMES).probability
+        )
+        sizes = []
+        for bound in aim.bounds:
+            measure = bound.variable.removesuffix(WIDTH)
+            settings: dict[str, Any] = {measure: bound.high, **bound.at}
+            sizes.append(riley_validation(risk, **settings)[measure])
+        return sizes
 
     def scarce_share(self, law: Law) -> float:
         return min(law.event_share, 1 - law.event_share)

@@ -4,12 +4,14 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError
 from simstudy.planning.candidate import Candidate
+from simstudy.planning.choice import demand
 from simstudy.planning.preparation import Preparation
 from simstudy.planning.result import PlanResult
 from simstudy.planning.rounds import Rounds
-from simstudy.planning.search import Steps
+from simstudy.planning.search import Steps, T
+from simstudy.planning.signals import Rescaled, rescaled
 from simstudy.planning.sizing import assess_given_size, find_sample_size
-from simstudy.planning.summary import SampleSize
+from simstudy.planning.summary import SampleSize, sensitivity_in
 from simstudy.runner.runner import ADAPTIVE, Runner
 from simstudy.study.study import Study
 
@@ -27,15 +29,39 @@ def plan(study: Study, runner: Runner, n: int | None = None) -> PlanResult:
     steps = find_sample_size if n is None else assess_given_size
     rounds = Rounds(prepared, runner, n)
     sizes = _side_by_side({candidate: steps(candidate) for candidate in candidates}, rounds)
+    if n is None:
+        sizes |= _with_other_signals(prepared, sizes, rounds)
     by_cell: list[dict[str, SampleSize]] = [{} for _ in prepared.study.cells]
     for candidate in candidates:
-        by_cell[candidate.cell][candidate.model] = sizes[candidate]
+        by_cell[candidate.number - 1][candidate.model] = sizes[candidate]
     return PlanResult.of(prepared, by_cell, rounds.fits())
 
 
-def _side_by_side(
-    searches: dict[Candidate, Steps[SampleSize]], rounds: Rounds
+def _with_other_signals(
+    prepared: Preparation, sizes: dict[Candidate, SampleSize], rounds: Rounds
 ) -> dict[Candidate, SampleSize]:
+    """Each model's answer, which is that of its most demanding cell, with other signals' beside."""
+    variants: dict[Candidate, list[Rescaled]] = {}
+    for model in prepared.study.models:
+        own = [each for each in sizes if each.model == model]
+        stated = [each for each in own if not sensitivity_in(each.cell.settings)]
+        hardest = max(stated or own, key=lambda each: demand(sizes[each]))
+        if sizes[hardest].n:
+            variants[hardest] = list(rescaled(prepared, hardest))
+    searches = {
+        variant.candidate: variant.find_size(sizes[candidate]["n"])
+        for candidate, each in variants.items()
+        for variant in each
+    }
+    found = _side_by_side(searches, rounds)
+    return {
+        candidate: sizes[candidate].with_fields(other_signals=[found[v.candidate] for v in each])
+        for candidate, each in variants.items()
+        if each
+    }
+
+
+def _side_by_side(searches: dict[Candidate, Steps[T]], rounds: Rounds) -> dict[Candidate, T]:
     """Each round simulates whatever the unfinished searches ask for next."""
     sizes = {}
     replies: dict[Candidate, list[NDArray]] = {}

@@ -14,16 +14,19 @@ from simstudy.planning.aim import Bound
 from simstudy.planning.choice import best_model, most_demanding
 from simstudy.planning.preparation import Preparation
 from simstudy.planning.summary import (
+    SIZE_COLUMNS,
     CellSummary,
     PlanSummary,
     SampleSize,
     TargetSummary,
     TrueEffect,
 )
+from simstudy.scenario.law import Law
 from simstudy.scenario.marginals import Bernoulli
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import Simulation
 from simstudy.study.labels import model_labels
+from simstudy.study.measures.widths import WIDTH
 from simstudy.study.sweep import describe
 
 
@@ -63,6 +66,11 @@ class PlanResult(Summarised):
     def models(self) -> dict[str, SampleSize]:
         return self.summary.models
 
+    @property
+    def size_column(self) -> str:
+        """That of `fits` which holds each study's size."""
+        return SIZE_COLUMNS[self.summary.size_of]
+
     @classmethod
     def of(
         cls, prepared: Preparation, sizes: list[dict[str, SampleSize]], fits: pd.DataFrame
@@ -70,9 +78,11 @@ class PlanResult(Summarised):
         """`sizes` are by cell and model."""
         study = prepared.study
         cells = [_cell(prepared, position, each, fits) for position, each in enumerate(sizes)]
-        labels = {variable.name: variable.label for variable in study.variables}
+        measures = [*study.catalogue.measures.values(), *study.measures.values()]
+        labels = {each.name: each.label for measure in measures for each in measure.variables}
         summary = PlanSummary(
             title=study.title,
+            size_of=prepared.plan.size_of,
             c_index=labels["c_index"],
             ratio=study.outcome.words.ratio,
             assurance=prepared.plan.assurance,
@@ -121,40 +131,46 @@ def _cell(
     fields = plain(scenario)
     assumed = [*scenario.own_fields(), "parameters", "missing", "test"]
     effects = prepared.study.evaluate.effects
+    choice = None
+    if prepared.purpose.counts_parameters:  # a validation offers no choice of model
+        choice = best_model(sizes, fits[fits["cell"] == position + 1], prepared.aim)
     return CellSummary(
         cell=describe(cell.settings),
         settings=plain(cell.settings),
         assumed={name: fields[name] for name in assumed if name in fields},
-        implied=_implied(scenario, simulation),
+        implied=_implied(scenario, simulation, prepared.purpose.population(simulation).law),
         effects={effect: _effect(scenario, simulation, effect) for effect in effects},
         models=sizes,
-        choice=best_model(sizes, fits[fits["cell"] == position + 1], prepared.aim),
+        choice=choice,
     )
 
 
-def _implied(scenario: Scenario, simulation: Simulation) -> dict[str, int | float]:
-    """Without the nominal size and its events."""
+def _implied(scenario: Scenario, simulation: Simulation, law: Law) -> dict[str, int | float]:
+    """Without the nominal size and its events. `law` is that of the patients who are counted."""
     implied = {
         heading.lower().replace(" ", "_"): value
         for heading, value in simulation.implied().items()
         if heading not in ("Rows", "Events")
     }
-    implied["event_share"] = simulation.law.event_share
+    implied["oracle_c"] = law.oracle_c
+    implied["event_share"] = law.event_share
     implied["predictors"] = len(scenario.columns)
     return implied
 
 
 def _effect(scenario: Scenario, simulation: Simulation, effect: str) -> TrueEffect:
-    log_ratio = simulation.true_effect(effect)
     arm = scenario.marginals.get(effect)
     return TrueEffect(
-        ratio=None if math.isnan(log_ratio) else math.exp(min(log_ratio, 700)),
+        ratio=TrueEffect.ratio_of(simulation.true_effect(effect)),
         share=arm.p if isinstance(arm, Bernoulli) else None,
     )
 
 
 def _target(bound: Bound, labels: dict[str, str]) -> TargetSummary:
-    target = TargetSummary(measure=bound.name, label=labels[bound.variable]).with_fields(**bound.at)
+    variable = bound.variable.removesuffix(WIDTH) if bound.is_width else bound.variable
+    target = TargetSummary(measure=bound.name, label=labels[variable]).with_fields(**bound.at)
+    if bound.is_width:
+        return target.with_fields(width=bound.high)
     if bound.power:
         return target.with_fields(label="Power", at_least=bound.power, alpha=bound.high)
     ends = {"at_least": bound.low, "at_most": bound.high}

@@ -13,6 +13,7 @@ from simstudy.core.spec import plain
 from simstudy.planning.candidate import Candidate
 from simstudy.planning.preparation import Preparation
 from simstudy.planning.search import Request
+from simstudy.planning.summary import SIZE_COLUMNS
 from simstudy.runner.runner import Runner
 from simstudy.runner.store.kinds import PlanRound, Span
 from simstudy.runner.store.manifest import Manifest
@@ -42,6 +43,7 @@ class Rounds:
         numbers = prepared.work.manifest(prepared.stated, 1).identity
         self._identity = digest(json.dumps([n, numbers, stated]))
         self._stated = json.dumps(stated | {"n": n})
+        self._sized = SIZE_COLUMNS[prepared.plan.size_of]
         self._number = 0
         self._fits: list[pd.DataFrame] = []
 
@@ -64,13 +66,15 @@ class Rounds:
     def fits(self) -> pd.DataFrame:
         """A row for each study so far."""
         fits = pd.concat(self._fits, ignore_index=True)
-        return fits.drop_duplicates(["cell", "model", "n_train", "replicate"], ignore_index=True)
+        return fits.drop_duplicates(["cell", "model", self._sized, "replicate"], ignore_index=True)
 
     def _announce(self, requests: list[Request]) -> None:
         fits = sum(len(request.replicates) for request in requests)
         sizes = [request.size for request in requests]
         reach = " to ".join(f"{size:,}" for size in sorted({min(sizes), max(sizes)}))
-        self.runner.progress.say(f"Round {self._number}: {fits:,} fit(s) to {reach} patients.")
+        self.runner.progress.say(
+            f"Round {self._number}: {fits:,} simulated studies of {reach} patients."
+        )
 
     def _study_of(self, asked: list[tuple[Candidate, Request]]) -> tuple[Study, list[_Place]]:
         nominal = self.prepared.study
@@ -78,22 +82,13 @@ class Rounds:
         cells: list[Settings] = []
         places = []
         for candidate, request in asked:
-            settings = self._settings(candidate.cell, request)
+            settings = _settings(candidate, request.size)
             if settings not in cells:
                 cells.append(settings)
             model = models.index(candidate.model)
             places.append(_Place(cells.index(settings), model, request.replicates))
         title = f"{nominal.title[:180]}, round {self._number}"
         return nominal.replace(sweep=Sweep({}, tuple(cells)), title=title), places
-
-    def _settings(self, position: int, request: Request) -> Settings:
-        cell = self.prepared.study.cells[position]
-        test_rows = self.prepared.scoring.rows(request.size)
-        return cell.settings | {
-            LABEL: f"{position + 1}: {request.size}",
-            "n_train": request.size,
-            "n_test": min(test_rows, MAX_VALUES // len(cell.source.columns)),
-        }
 
     def _manifest(self, study: Study, work: Work, places: list[_Place]) -> Manifest:
         spans = [
@@ -115,12 +110,17 @@ class Rounds:
             )
         values = candidate.aim.values(results)
         columns = {
-            "cell": candidate.cell + 1,
+            "cell": candidate.number,
             "model": candidate.model,
-            "n_train": size,
+            self._sized: size,
             **{name: results[name].values for name in _KEPT},
             **{f"target_{number}": column for number, column in enumerate(values.T[:-1], 1)},
             "met": candidate.aim.met(values),
         }
         self._fits.append(pd.DataFrame(columns))
         return values
+
+
+def _settings(candidate: Candidate, size: int) -> Settings:
+    sizes = candidate.purpose.sizes(size, MAX_VALUES // len(candidate.cell.source.columns))
+    return candidate.cell.settings | {LABEL: f"{candidate.number}: {size}"} | sizes

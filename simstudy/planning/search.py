@@ -23,14 +23,37 @@ VERIFICATION = 300  # fresh studies
 _RUNG = 12  # studies at each size of the bracket
 _LONG_CLIMB = 32  # a size so many times the first suggests that none is enough
 _MOST_ROUNDS = 14
-_FIRST_ROUND = 60  # studies, over three sizes
 _LARGEST_ROUND = 450
-_FEWEST = 240  # studies near the crossing, before any verification
-_PLENTY = 1800  # the same with the verification, beyond which no narrower interval is sought
-_SHARE_ERROR = 0.019  # the SE of the assurance at the size that goes to be verified
-_TIGHT = math.log(1.11)  # half the width of the interval that is sought
 _WIDEST_STEP = 0.45  # between the log sizes of a round
 _STEP_RISE = 0.28  # SDs of a study's margin, from one of a round's sizes to the next
+
+
+class Effort(NamedTuple):
+    """How precise a search should be, and how many studies it may spend on that."""
+
+    within: float  # the factor by which the interval should reach to either side of the size
+    smallest_round: int  # studies, over three sizes
+    fewest: int  # studies near the crossing, before any verification
+    plenty: int  # the same with the verification, beyond which no narrower interval is sought
+    verification: int = 0  # fresh studies
+    share_error: float = math.inf  # the SE of the assurance at the size that goes to be verified
+
+    @property
+    def rough(self) -> "Effort":
+        """For a size that only shows how the answer moves."""
+        return Effort(self.within**1.6, self.smallest_round, self.fewest // 3, self.plenty // 9)
+
+    def studies_wanted(self, fit: Crossing, used: int) -> float:
+        """Near the crossing, for a precise size and, once it is verified, a narrow interval."""
+        for_size = used * (fit.error / self.share_error) ** 2 if self.share_error < 1 else 0
+        half_width = (fit.upper - fit.lower) / 2 if fit.lower < fit.upper else 0.0
+        for_interval = min(used * (half_width / math.log(self.within)) ** 2, self.plenty)
+        return max(self.fewest, for_size, for_interval - self.verification)
+
+
+FULL = Effort(1.11, 60, fewest=240, plenty=1800, verification=VERIFICATION, share_error=0.019)
+# The width of an interval varies little from study to study, so its mean takes few.
+FOR_MEAN_WIDTHS = Effort(1.04, 30, fewest=60, plenty=900, verification=100)
 
 
 class Request(NamedTuple):
@@ -56,6 +79,7 @@ class Search:
     start: int
     limit: int
     very_large: int | None = None  # for a model with a fixed number of parameters
+    effort: Effort = FULL
     studies: dict[int, NDArray] = field(default_factory=dict, init=False)  # their values, by size
     _replicates: int = field(default=0, init=False)
     _sought_ceiling: bool = field(default=False, init=False)
@@ -141,7 +165,7 @@ class Search:
         lowest = math.log(SMALLEST)
         highest = math.log(self.limit)
         step = 0.35
-        count = _FIRST_ROUND
+        count = self.effort.smallest_round
         for _ in range(_MOST_ROUNDS):
             centre = min(max(guess, lowest + step), highest - step)
             sizes = [self._allowed(math.exp(centre + side * step)) for side in (-1, 0, 1)]
@@ -151,9 +175,9 @@ class Search:
             if fit.at > highest and self._is_short(self.studies.get(self.limit)):
                 return SearchResult("beyond_limit")
 
-            lacking = _studies_wanted(fit, len(near)) - len(near)
+            lacking = self.effort.studies_wanted(fit, len(near)) - len(near)
             result = None
-            if fit.at <= lowest and sizes[0] == SMALLEST and len(near) >= _FEWEST:
+            if fit.at <= lowest and sizes[0] == SMALLEST and len(near) >= self.effort.fewest:
                 result = yield from self._verify_smallest()
             elif near.min() <= fit.at <= near.max() and lacking <= 0.03 * len(near):
                 result = yield from self._verify(math.ceil(math.exp(fit.at)), centre, reach)
@@ -163,17 +187,18 @@ class Search:
             guess = float(np.clip(fit.at, centre - 2 * step, centre + 2 * step))
             step = _next_step(step, fit.steepness, guess)
             most = min(2 * len(near), _LARGEST_ROUND) if guess == fit.at else len(near) / 2
-            count = round(max(_FIRST_ROUND, min(1.1 * lacking, most)))
+            count = round(max(self.effort.smallest_round, min(1.1 * lacking, most)))
         return SearchResult("beyond_limit" if guess > highest - step else "unverified")
 
     def _verify(self, n: int, centre: float, reach: float) -> Steps[SearchResult | None]:
         """The fresh studies must not be clearly off the aim. They then help to set the interval."""
         n = self._allowed(n)
-        (fresh,) = yield from self._simulate([n], VERIFICATION)
+        fresh = yield from self._fresh_studies(n)
         fit, _ = self._fit(centre, reach)
         with np.errstate(over="ignore"):
             lower, upper = np.floor(np.exp(fit.lower)), np.ceil(np.exp(fit.upper))
-        if not (-Z_95 < self.aim.excess(fresh) < 3 and lower <= n <= upper):
+        is_on_aim = fresh is None or -Z_95 < self.aim.excess(fresh) < 3
+        if not (is_on_aim and lower <= n <= upper):
             return None
         interval = (
             int(lower) if lower >= SMALLEST else None,
@@ -182,10 +207,16 @@ class Search:
         return SearchResult("ok", n, interval, fresh)
 
     def _verify_smallest(self) -> Steps[SearchResult | None]:
-        (fresh,) = yield from self._simulate([SMALLEST], VERIFICATION)
-        if self.aim.excess(fresh) <= -Z_95:
+        fresh = yield from self._fresh_studies(SMALLEST)
+        if fresh is not None and self.aim.excess(fresh) <= -Z_95:
             return None
         return SearchResult("ok", SMALLEST, (None, SMALLEST), fresh)
+
+    def _fresh_studies(self, n: int) -> Steps[NDArray | None]:
+        if not self.effort.verification:
+            return None
+        (fresh,) = yield from self._simulate([n], self.effort.verification)
+        return fresh
 
     def _fit(self, centre: float, reach: float) -> tuple[Crossing, NDArray]:
         """The crossing, from the studies around a log size; and those studies' log sizes."""
@@ -204,14 +235,6 @@ class Search:
 
 def _always_misses(bound: Bound, values: NDArray) -> bool:
     return not (bound.power or bound.holds(values).any() or np.isnan(values).all())
-
-
-def _studies_wanted(fit: Crossing, used: int) -> float:
-    """Near the crossing, for a precise size and, once it is verified, a narrow interval."""
-    for_size = used * (fit.error / _SHARE_ERROR) ** 2
-    half_width = (fit.upper - fit.lower) / 2 if fit.lower < fit.upper else 0.0
-    for_interval = min(used * (half_width / _TIGHT) ** 2, _PLENTY) - VERIFICATION
-    return max(_FEWEST, for_size, for_interval)
 
 
 def _next_step(step: float, steepness: float, log_size: float) -> float:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simstudy.metrics.rates import Z_95, wilson
 from simstudy.planning.aim import Bound
 from simstudy.planning.candidate import Candidate
-from simstudy.planning.search import SMALLEST, VERIFICATION, Request, Search, SearchResult, Steps
+from simstudy.planning.search import SMALLEST, Request, Search, SearchResult, Steps
 from simstudy.planning.summary import Ceiling, Performance, SampleSize
 
 SHARED = 100_001  # the first replicate of sizes that every model tries, so that they are paired
@@ -21,15 +21,17 @@ def find_sample_size(candidate: Candidate) -> Steps[SampleSize]:
     """Search for the size. Then try the rules' sizes, the given one and a learning curve's."""
     events = max(30, 3 * (candidate.parameters or 0))
     start = math.ceil(events / candidate.event_share)
-    search = Search(candidate.aim, start, candidate.limit, candidate.very_large)
+    effort = candidate.purpose.effort(candidate.aim)
+    search = Search(candidate.aim, start, candidate.limit, candidate.very_large, effort)
     found = yield from search.run()
 
     rule_sizes = {name: rule.n or 0 for name, rule in candidate.rules.items()}
     counts = {n: _FIRST_LOOK for n in rule_sizes.values() if 2 <= n <= candidate.limit}
-    given = {candidate.given: VERIFICATION} if candidate.given else {}
+    given = {candidate.given: effort.verification} if candidate.given else {}
     values = yield from _shared_studies(_for_the_curve(search, found) | counts | given)
     doubtful = [n for n in counts if not (n in given or candidate.aim.is_beyond_doubt(values[n]))]
-    values |= yield from _shared_studies(dict.fromkeys(doubtful, _RULE_REPLICATES))
+    second_look = min(_RULE_REPLICATES, effort.verification)
+    values |= yield from _shared_studies(dict.fromkeys(doubtful, second_look))
 
     rules = {
         name: candidate.rules[name].with_fields(**performance(candidate, n, values.get(n)))
@@ -44,7 +46,8 @@ def find_sample_size(candidate: Candidate) -> Steps[SampleSize]:
 def assess_given_size(candidate: Candidate) -> Steps[SampleSize]:
     """Only what the given size gives."""
     assert candidate.given
-    values = yield from _shared_studies({candidate.given: VERIFICATION})
+    effort = candidate.purpose.effort(candidate.aim)
+    values = yield from _shared_studies({candidate.given: effort.verification})
     given = performance(candidate, candidate.given, values[candidate.given])
     return SampleSize(parameters=candidate.parameters, rules={}, given=given)
 
@@ -74,7 +77,7 @@ def _sample_size(candidate: Candidate, found: SearchResult) -> SampleSize:
         events_per_parameter=None,
         interval=list(found.interval) if found.interval else None,
         limit=candidate.limit,
-        noisy_test_data=candidate.scoring.is_noisy(found.n or 0),
+        noisy_test_data=candidate.purpose.is_noisy(found.n or 0),
     )
     if found.n:
         return size.with_fields(**performance(candidate, found.n, found.verification))

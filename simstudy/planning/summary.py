@@ -1,15 +1,20 @@
 """What a plan finds, as named types. plan.json holds the same fields under the same names."""
 
 import json
+import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from simstudy.study.plan import SizeOf
+
 Status = Literal["ok", "unreachable", "beyond_limit", "undefined", "unverified"]
 PILOT_SIGNAL = "pilot.signal"
 PILOT_TERMS = "pilot.terms"
+SIZE_COLUMNS: dict[SizeOf, str] = {"development": "n_train", "validation": "n_test"}  # of the fits
+_LARGEST_LOG_RATIO = 700  # whose exponential is finite
 
 
 class _Fields(BaseModel, Mapping[str, Any], frozen=True):
@@ -50,6 +55,8 @@ class Performance(_Fields, frozen=True):
         None for a model with no fixed number of parameters.
     r2 : float or None
         For Riley's size: the Cox-Snell R² on which it rests, which is the true model's.
+    criteria : list of int
+        For Riley's size: that for each of the criteria, or in a validation for each target.
     probability_of_success : float or None
         For a trial with a prior.
     replicates : int
@@ -61,7 +68,8 @@ class Performance(_Fields, frozen=True):
     assurance_interval : list of float
         Its 95% Wilson interval.
     means : list of float or None
-        Each target's mean. For power, it is the share of significant results.
+        Each target's mean. For power, it is the share of significant results; and in a
+        validation, the mean width of the interval.
     power_intervals : list
         For each target: the 95% Wilson interval of a power, or else None.
     c_index : float or None
@@ -78,6 +86,7 @@ class Performance(_Fields, frozen=True):
     events: int | None = None
     events_per_parameter: float | None = None
     r2: float | None = None
+    criteria: list[int] = []
     probability_of_success: float | None = None
     replicates: int = 0
     reaches_aim: bool | None = None
@@ -96,6 +105,41 @@ class Ceiling(_Fields, frozen=True):
     measure: str
     value: float
     n: int  # the very large size that gave it
+
+
+class OtherSignal(_Fields, frozen=True):
+    """Roughly the size that a model would need if every effect were weaker, or stronger.
+
+    Attributes
+    ----------
+    factor : float
+        What multiplies the effects.
+    true_c_index : float
+        The true model's C-index, with them.
+    ratios : dict of str to float or None
+        The true ratio of each effect that the plan tests, if it is one constant.
+    status, n, events, interval, limit
+        As in `SampleSize`. No fresh studies verify `n`, and its interval is wider.
+    cell_number : int
+        That of its studies among the plan's `fits`.
+
+    Examples
+    --------
+    >>> from simstudy import examples
+    >>> weaker, stronger = examples.plan().models["cox"].other_signals
+    >>> weaker.factor, weaker.true_c_index < stronger.true_c_index
+    (0.85, True)
+    """
+
+    factor: float
+    true_c_index: float
+    ratios: dict[str, float | None]
+    status: Status
+    n: int | None
+    events: int | None
+    interval: list[int | None] | None
+    limit: int
+    cell_number: int
 
 
 class SampleSize(Performance, frozen=True):
@@ -123,6 +167,8 @@ class SampleSize(Performance, frozen=True):
         At the size that the study or the call states.
     cell : str or None
         With varied assumptions, those under which the model needs most.
+    other_signals : list of OtherSignal
+        With a weaker and a stronger signal, unless the sweep or a pilot already varies it.
     signal_limits : dict of str to SampleSize
         For a pilot: at the "lower" and "upper" 95% limits of its signal.
     selected_terms : SampleSize or None
@@ -144,25 +190,32 @@ class SampleSize(Performance, frozen=True):
     rules: dict[str, Performance] = {}
     given: Performance | None = None
     cell: str | None = None
+    other_signals: list[OtherSignal] = []
     signal_limits: dict[str, "SampleSize"] = {}
     selected_terms: "SampleSize | None" = None
 
 
 class TargetSummary(_Fields, frozen=True):
-    """One target, at one horizon or effect."""
+    """One target, at one horizon, effect or threshold."""
 
     measure: str
     label: str
     horizon: float | str | None = None  # a time, or a quantile's label
     effect: str | None = None
+    risk_threshold: float | None = None
     at_least: float | None = None
     at_most: float | None = None
+    width: float | None = None  # of the measure's 95% interval
     alpha: float | None = None  # only for power
 
 
 class TrueEffect(_Fields, frozen=True):
     ratio: float | None  # None if it is not one constant
     share: float | None  # of patients who have the covariate, if it is 0 or 1
+
+    @staticmethod
+    def ratio_of(log_ratio: float) -> float | None:
+        return None if math.isnan(log_ratio) else math.exp(min(log_ratio, _LARGEST_LOG_RATIO))
 
 
 class CellSummary(_Fields, frozen=True):
@@ -178,20 +231,29 @@ class CellSummary(_Fields, frozen=True):
 
     @property
     def sensitivity(self) -> str | None:
-        """If it tries another reading of a pilot: "lower", "upper" or "selected" terms."""
-        if self.settings.get(PILOT_TERMS) == "selected":
-            return "selected"
-        signal = self.settings.get(PILOT_SIGNAL)
-        return None if signal == "estimate" else signal
+        return sensitivity_in(self.settings)
+
+
+def sensitivity_in(settings: Mapping[str, Any]) -> str | None:
+    """If a cell tries another reading of a pilot: "lower", "upper" or "selected" terms."""
+    if settings.get(PILOT_TERMS) == "selected":
+        return "selected"
+    signal = settings.get(PILOT_SIGNAL)
+    return None if signal == "estimate" else signal
 
 
 class PlanSummary(_Fields, frozen=True):
     """All that plan.json holds."""
 
     title: str
+    size_of: SizeOf = "development"
     c_index: str  # what this outcome calls it
     ratio: str  # and the exponential of a coefficient
     assurance: float | Literal["mean"]
     targets: list[TargetSummary]
     models: dict[str, SampleSize]  # each in its most demanding cell
     cells: list[CellSummary]
+
+    def cell_of(self, size: SampleSize) -> CellSummary:
+        """The assumptions behind one of the sizes in `models`."""
+        return next((cell for cell in self.cells if cell.cell == size.cell), self.cells[0])

@@ -24,7 +24,7 @@ from simstudy.tables.plan import (
     bounds_of,
     case,
     is_power,
-    target_label,
+    quantity_label,
 )
 
 _POOL = 0.2  # sizes this close on the log scale share a point
@@ -95,7 +95,7 @@ def learning_curve(plan: Plan, target: int | str = 1, *, ax: Target = None) -> F
     if not isinstance(number, int) or not 1 <= number <= len(measures):
         raise InputError(f"the plan has no target {target!r}. {suggest(target, measures)}")
     chosen = plan.summary.targets[number - 1]
-    label = target_label(chosen, Names.stated_in(plan.attrs))
+    label = quantity_label(chosen, Names.stated_in(plan.attrs))
     column = f"target_{number}"
     if not is_power(chosen):
         return _spread_curves(plan, column, label, bounds_of(chosen), ax)
@@ -135,7 +135,9 @@ def _curves(
         for model, size in cell.models.items():
             look = looks[model]
             own = plan.fits[(plan.fits["cell"] == number) & (plan.fits["model"] == model)]
-            points = [(n, *statistic(fits)) for n, fits in _pooled(own, size.n or 1)]
+            points = [
+                (n, *statistic(fits)) for n, fits in _pooled(own, plan.size_column, size.n or 1)
+            ]
             patients, lower, middle, upper = np.reshape(points, (-1, 4)).T
             band(axes, patients, lower, upper, look)
             (handles[look.label],) = axes.plot(patients, middle, **look.line())
@@ -148,10 +150,10 @@ def _curves(
     return canvas
 
 
-def _pooled(fits: pd.DataFrame, anchor: int) -> Iterator[tuple[float, pd.DataFrame]]:
-    for _, group in fits.groupby(np.round(np.log(fits["n_train"] / anchor) / _POOL)):
+def _pooled(fits: pd.DataFrame, sizes: str, anchor: int) -> Iterator[tuple[float, pd.DataFrame]]:
+    for _, group in fits.groupby(np.round(np.log(fits[sizes] / anchor) / _POOL)):
         if len(group) >= _FEWEST:
-            yield float(np.exp(np.log(group["n_train"]).mean())), group
+            yield float(np.exp(np.log(group[sizes]).mean())), group
 
 
 def _size_axes(canvas: Canvas, width: float) -> None:

@@ -39,6 +39,17 @@ def _follow_up(value: Any) -> float | Strata:
     return float(value)
 
 
+class Lost(Spec):
+    """The share of patients who would be lost to follow-up by a time, were there no events."""
+
+    share: Annotated[Number, Field(ge=0, lt=1)]
+    by: Positive
+
+    @property
+    def rate(self) -> float:
+        return float(-np.log1p(-self.share) / self.by)
+
+
 class Censoring(Spec):
     """Patients enter evenly over `accrual`, and the study closes `follow_up` after the last."""
 
@@ -47,12 +58,13 @@ class Censoring(Spec):
     stop_at_events: Annotated[Whole, Field(ge=1)] | None = None
     dropout: Annotated[Dropout, PlainValidator(DROPOUTS.parse)] | None = None
     dropout_rate: NonNegative | None = None
+    lost: Lost | None = None
     fraction: Annotated[Number, Field(ge=0, lt=1)] | None = None  # censored; solved by dropout
     dropout_risk: Formula | None = None  # the log hazard ratio of dropping out
 
     rivals = (
-        ("dropout_rate", "fraction"),
-        ("dropout_rate", "dropout"),
+        ("dropout_rate", "fraction", "lost"),
+        ("dropout_rate", "dropout", "lost"),
         ("stop_at_events", "fraction"),
     )
 
@@ -84,6 +96,10 @@ class Censoring(Spec):
 
     def check(self, schema: Schema, indicators: Collection[str]) -> None:
         formula.check(self.dropout_risk, schema, "dropout_risk")
+        if self.dropout_risk and self.lost:
+            raise refuse(
+                "dropout_risk", "would change the share that is lost. Give a dropout_rate."
+            )
         if self.dropout_risk and (self.dropout, self.dropout_rate, self.fraction) == (None,) * 3:
             raise refuse(
                 "dropout_risk", "needs a dropout_rate, a dropout or a fraction, or nobody drops out"
@@ -125,6 +141,8 @@ class CensoringLaw:
 
     @staticmethod
     def as_stated(scheme: Censoring) -> "CensoringLaw":
+        if scheme.lost:
+            return CensoringLaw(scheme, scheme.lost.rate)
         return CensoringLaw(scheme, 1.0 if scheme.dropout else scheme.dropout_rate or 0.0)
 
     @property

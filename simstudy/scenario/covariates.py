@@ -13,6 +13,7 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from simstudy.core.errors import InputError, suggest
+from simstudy.scenario.formula import FixedPatients
 from simstudy.scenario.marginals import Marginal
 
 CovariateValues = dict[str, Any]  # of some patients: a column for each covariate
@@ -56,10 +57,8 @@ class Covariates:
         latent: list[Any] = [normal(name) for name in self.names]
         if self.correlation:
             latent = [sum(row[j] * latent[j] for j in np.flatnonzero(row)) for row in self.factor]
-        return {
-            name: marginal.from_normal(z)
-            for name, marginal, z in zip(self.names, self.marginals, latent, strict=True)
-        }
+        drawn = zip(self.names, self.marginals, latent, strict=True)
+        return FixedPatients({name: marginal.from_normal(z) for name, marginal, z in drawn})
 
     def bearing_on(self, names: Collection[str]) -> "Covariates":
         """The named covariates and those correlated with them: the rest can explain nothing."""

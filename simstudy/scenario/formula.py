@@ -1,6 +1,6 @@
 """A quantity that varies between patients: an expression, or a user's function of a DataFrame."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,6 +15,8 @@ from simstudy.core.usercode import UserCode
 _AT_ONCE = 2**17  # values, which fit in a processor's cache
 _FEWEST_AT_ONCE = 4
 
+_KEPT = 3  # expressions
+
 
 def _read(value: Any) -> Expression | UserCode:
     if isinstance(value, Expression):
@@ -27,6 +29,17 @@ def _read(value: Any) -> Expression | UserCode:
 Formula = Annotated[Expression | UserCode, PlainValidator(_read)]
 
 
+class FixedPatients(dict[str, Any]):
+    """Covariates that will not change, so that they can keep the latest expressions' values.
+
+    Solving a scenario, or scoring against it, asks for the same patients' risks again and again.
+    """
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        super().__init__(columns)
+        self.values_of: dict[Formula, NDArray] = {}
+
+
 def names_in(formulas: Iterable[Formula | None], everything: Iterable[str]) -> set[str]:
     """The covariates that formulas use. A function may use any."""
     used = [each.names if isinstance(each, Expression) else everything for each in formulas if each]
@@ -34,7 +47,18 @@ def names_in(formulas: Iterable[Formula | None], everything: Iterable[str]) -> s
 
 
 def evaluate(formula: Formula | None, patients: Any, field: str) -> NDArray:
-    """One finite value for each patient. No formula is zero."""
+    """One finite value for each patient, which must not be changed. No formula is zero."""
+    if not (isinstance(patients, FixedPatients) and isinstance(formula, Expression)):
+        return _evaluate(formula, patients, field)
+    known = patients.values_of
+    if (values := known.get(formula)) is None:
+        values = _evaluate(formula, patients, field)
+        values.flags.writeable = False
+        patients.values_of = dict([*known.items(), (formula, values)][-_KEPT:])
+    return values
+
+
+def _evaluate(formula: Formula | None, patients: Any, field: str) -> NDArray:
     rows = len(patients[next(iter(patients))])
     if formula is None:
         return np.zeros(rows)

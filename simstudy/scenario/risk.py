@@ -35,11 +35,13 @@ class Risk:
     projection: dict[MainEffect, float] = field(default_factory=dict)
 
     def __call__(self, patients: Any) -> NDArray:
+        risk = self.intercept + self.linear_weight * evaluate(self.linear, patients, "linear")
+        if self.nonlinear is None:
+            return risk
         nonlinear = evaluate(self.nonlinear, patients, "nonlinear")
         for column, slope in self.projection.items():
             nonlinear = nonlinear - slope * column.values(patients)
-        linear = evaluate(self.linear, patients, "linear")
-        return self.intercept + self.linear_weight * linear + self.nonlinear_weight * nonlinear
+        return risk + self.nonlinear_weight * nonlinear
 
     def names(self, everything: Iterable[str]) -> set[str]:
         """The covariates that it depends on."""

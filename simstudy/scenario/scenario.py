@@ -26,7 +26,7 @@ from simstudy.scenario.pilot.pilot import Pilot, UsedPilot
 from simstudy.scenario.population import Population
 from simstudy.scenario.process import Process
 from simstudy.scenario.risk import Risk
-from simstudy.scenario.signal import Solution, solve
+from simstudy.scenario.signal import SignalFactor, Solution, solve
 from simstudy.scenario.simulation import EXPECTED_SCORING, METHOD, Simulation
 from simstudy.scenario.swept import with_swept
 
@@ -63,6 +63,8 @@ class Scenario(Population):
         The share of the risk's variance that no linear term explains.
     signal, oracle_c : float, optional
         The risk's strength, as its SD or as the true model's C-index.
+    signal_factor : float, optional
+        Multiplies every effect, once the strength is set. The mean risk score stays as it was.
     parameters : dict, optional
         Named numbers, for expressions to use.
     missing : dict, optional
@@ -90,6 +92,7 @@ class Scenario(Population):
     nonlinearity: Share | None = None
     signal: Annotated[NonNegative, Field(le=20)] | None = None
     oracle_c: Annotated[Number, Field(ge=0.5, lt=1)] | None = None
+    signal_factor: SignalFactor | None = None
     parameters: dict[str, Number] = Field(default_factory=dict)
     test: Annotated[dict[str, Any], PlainValidator(transport.read_differences)] | None = None
 

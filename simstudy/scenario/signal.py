@@ -1,16 +1,20 @@
 """Scale and mix a scenario's risk until it has the stated signal, nonlinearity or C-index."""
 
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
+from pydantic import Field
+
+from simstudy.core.spec import Positive
 from simstudy.scenario.law import Law
-from simstudy.scenario.risk import Risk, measure_parts
+from simstudy.scenario.risk import Moments, Risk, measure_parts
 from simstudy.scenario.targets import meet
 
 if TYPE_CHECKING:
     from simstudy.scenario.scenario import Scenario
 
 _SIGNALS = (1e-6, 10.0)  # the range in which one is sought
+SignalFactor = Annotated[Positive, Field(le=10)]
 
 
 class Solution(NamedTuple):
@@ -19,14 +23,28 @@ class Solution(NamedTuple):
     nonlinearity: float
 
 
+class _SolvedRisk(NamedTuple):
+    risk: Risk
+    moments: Moments
+    nonlinearity: float
+
+
 @lru_cache(maxsize=1024)
 def solve(scenario: "Scenario") -> Solution:
     """Cached, so that cells that differ only in size share the work."""
+    risk, (mean, signal), nonlinearity = _solved_risk(scenario.replace(signal_factor=None))
+    if (factor := scenario.signal_factor) is not None:
+        risk = risk.scaled(factor).shifted((1 - factor) * mean)
+        signal *= factor
+    return Solution(scenario.law(risk), signal, nonlinearity)
+
+
+@lru_cache(maxsize=1024)
+def _solved_risk(scenario: "Scenario") -> _SolvedRisk:
     parts = measure_parts(scenario.joint, scenario.linear_part, scenario.nonlinear)
     share = parts.unexplained if scenario.nonlinearity is None else scenario.nonlinearity
     if (scenario.nonlinearity, scenario.signal, scenario.oracle_c) == (None, None, None):
-        as_written = Risk(scenario.linear_part, scenario.nonlinear)
-        return Solution(scenario.law(as_written), parts.of_sum.sd, share)
+        return _SolvedRisk(Risk(scenario.linear_part, scenario.nonlinear), parts.of_sum, share)
 
     standard = parts.standardised(scenario.nonlinearity)
 
@@ -39,4 +57,4 @@ def solve(scenario: "Scenario") -> Solution:
         signal = 0.0
     else:
         signal = meet("oracle_c", oracle_c, scenario.oracle_c, _SIGNALS, 1e-4)
-    return Solution(scenario.law(standard.scaled(signal)), signal, share)
+    return _SolvedRisk(standard.scaled(signal), Moments(0.0, signal), share)

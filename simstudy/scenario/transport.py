@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from simstudy.scenario.scenario import Scenario
 
 _SHARED = ("n_train", "events", "n_test", "test_sampling", "outcome", "time_unit", "noise")
-_STRENGTHS = ("signal", "oracle_c", "nonlinearity")
+_STRENGTHS = ("signal", "oracle_c", "signal_factor", "nonlinearity")
 
 
 def read_differences(table: Any) -> dict[str, Any]:

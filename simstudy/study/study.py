@@ -51,7 +51,8 @@ class Study(Summarised, Spec):
         The data-generating process. It may be given first, without its name.
     models : dict, optional
         From each model's name to its kind, a table of its settings, or a model of your own. It may
-        be given second, without its name. By default: Cox, spline Cox, a forest and the oracle.
+        be given second, without its name. By default: Cox, spline Cox, a forest and the oracle;
+        or for the plan of a validation, the oracle alone.
     data : dict, optional
         In place of a scenario, a table and how to resample it.
     sweep : dict or list of dict, optional
@@ -99,7 +100,10 @@ class Study(Summarised, Spec):
 
     def __init__(self, /, *first: Any, **fields: Any) -> None:
         unnamed = dict(zip(("scenario", "models")[: len(first)], first, strict=True))
-        super().__init__(**self._with_source(dict(**unnamed, **fields)))
+        fields = dict(**unnamed, **fields)
+        if fields.get("models") is None and Plan.is_of_validation(fields.get("plan")):
+            fields["models"] = {"oracle": "oracle"}
+        super().__init__(**self._with_source(fields))
 
     @classmethod
     def known_keys(cls) -> list[str]:

@@ -3,6 +3,7 @@
 See docs/figures.md.
 """
 
+from simstudy.tables.assumptions import signals, widths
 from simstudy.tables.cohort import description, proportionality, regression, suggestions
 from simstudy.tables.contests import crossovers, differences, plateaus, winners
 from simstudy.tables.decisions import net_benefit
@@ -34,10 +35,12 @@ __all__ = [
     "reasons",
     "regression",
     "rules",
+    "signals",
     "sizes",
     "statuses",
     "suggestions",
     "summary",
     "truth",
+    "widths",
     "winners",
 ]

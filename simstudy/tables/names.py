@@ -36,6 +36,8 @@ _FIELDS = {
     "signal": Field(
         "SD of the true risk score", "signal", "signal {}", meaning="the SD of the true risk score"
     ),
+    "signal_factor": _plain("signal factor")._replace(meaning="which multiplies every effect"),
+    "censoring.lost.share": _plain("share lost to follow-up"),
     "oracle_c": _plain("true concordance"),
     "nonlinearity": _plain("nonlinearity")._replace(
         meaning="the share of the true risk's variance that no linear term explains"

@@ -16,6 +16,7 @@ from simstudy.planning.summary import (
     PILOT_SIGNAL,
     PILOT_TERMS,
     CellSummary,
+    OtherSignal,
     Performance,
     SampleSize,
     TargetSummary,
@@ -68,22 +69,33 @@ def is_power(target: TargetSummary) -> bool:
 
 def target_label(target: TargetSummary, names: Names) -> str:
     label = target.label.replace("the oracle's", "the true model's")
+    label = label.replace("Observed over expected events", "O/E ratio")
     if target.horizon is not None:
         label += f" at {names.time(target.horizon)}"
+    if target.risk_threshold is not None:
+        label += f" for a {100 * target.risk_threshold:.3g}% threshold"
     return f"{label} for {target.effect}" if target.effect else label
 
 
+def quantity_label(target: TargetSummary, names: Names) -> str:
+    """That of what the target bounds."""
+    label = target_label(target, names)
+    return f"Width for the {wording.mid_sentence(label)}" if target.width else label
+
+
 def bounds_of(target: TargetSummary) -> list[float]:
-    return [end for end in (target.at_least, target.at_most) if end is not None]
+    return [end for end in (target.at_least, target.at_most, target.width) if end is not None]
 
 
 def apart(value: float | None, target: TargetSummary) -> str:
     """With enough decimals to tell the value from the target's bounds."""
+    if target.width:
+        return wording.number(value, wording.decimals_for(target.width / 40))
     gap = min(abs((value or 0) - end) for end in bounds_of(target))
     return wording.number(value, int(np.clip(np.ceil(-np.log10(gap or 1)), 3, 6)))
 
 
-def size_interval(size: SampleSize) -> str:
+def size_interval(size: SampleSize | OtherSignal) -> str:
     if not size.interval:
         return wording.NONE
     lower, upper = (end and f"{end:,}" for end in size.interval)
@@ -99,7 +111,7 @@ def achievements(plan: PlanResult, means: bool = False) -> dict[str, Callable[[P
     if not on_average and not all(map(is_power, targets)):
         found["assurance"] = lambda each: _share(each.assurance, each.assurance_interval)
     for position, target in enumerate(targets):
-        noun = wording.mid_sentence(target_label(target, names))
+        noun = wording.mid_sentence(quantity_label(target, names))
         if is_power(target):
             found[noun] = partial(_power, position)
         elif on_average or means:
@@ -129,6 +141,8 @@ class _Row(NamedTuple):
 def _table(plan: PlanResult, caption: str, rows: list[_Row], means: bool = False) -> PaperTable:
     names = Names.stated_in(plan.attrs)
     achieved = achievements(plan, means)
+    if plan.summary.targets[0].width and not means:  # the widths have a table of their own
+        achieved = {name: text for name, text in achieved.items() if name == "assurance"}
     records = []
     for cell, model, performance, own in rows:
         record: dict[str, Any] = {
@@ -216,7 +230,7 @@ def given_size(plan: Plan) -> PaperTable:
     if not rows:
         raise InputError("this plan was given no size. Pass n, or state n_train.")
     table = _table(plan, "Expected performance (95% CI).", rows, means=True)
-    if all(target.measure != "c_index" for target in plan.summary.targets):
+    if all(target.width or target.measure != "c_index" for target in plan.summary.targets):
         concordances = [wording.number(row.performance.c_index) for row in rows]
         table[f"Mean {plan.summary.c_index}"] = concordances
     return table
@@ -252,12 +266,12 @@ def rules(plan: Plan) -> PaperTable:
 
 
 def _rule(name: str, performance: Performance) -> str:
-    """Plans of format 1 stored no R², as they converted it from a C-index."""
-    if name != "riley":
-        return _RULES[name]
-    if performance.r2 is None:
+    """Plans of format 1 stored no R² and no criteria, as they converted a C-index."""
+    if performance.r2 is not None:
+        return f"{_RULES[name]}, from the true Cox-Snell R² of {performance.r2:.3f}"
+    if name == "riley" and not performance.criteria:
         return f"{_RULES[name]}, from the true C-index"
-    return f"{_RULES[name]}, from the true Cox-Snell R² of {performance.r2:.3f}"
+    return _RULES[name]
 
 
 def plan_reasons(plan: Plan) -> PaperTable:
@@ -281,7 +295,7 @@ def plan_reasons(plan: Plan) -> PaperTable:
     """
     plan = as_plan(plan)
     noted = plan.fits[plan.fits["reason"] != ""]
-    by_reason = noted.groupby(["model", "status", "reason"])["n_train"]
+    by_reason = noted.groupby(["model", "status", "reason"])[plan.size_column]
     frame = by_reason.agg(count="size", largest="max").reset_index()
     columns = {
         "Model": frame["model"].map(Names.stated_in(plan.attrs).title),

@@ -11,6 +11,7 @@ from simstudy.models import Cox
 from simstudy.planning import (
     probability_of_success,
 )
+from simstudy.planning.candidate import Candidate
 from simstudy.planning.preparation import Preparation
 from simstudy.planning.result import PlanResult
 from simstudy.runner.store.directory import RunDirectory
@@ -25,6 +26,7 @@ PMSIMS = Scenario(
 
 def plan(design, targets, models="cox", out=None, n=None, **fields):
     settings = {key: fields.pop(key) for key in ("assurance", "max_n", "prior") if key in fields}
+    settings["signal_factors"] = []
     models = {"cox": models} if isinstance(models, str) else models
     return simstudy.plan(
         Study(design, models, plan={"targets": targets, **settings}, **fields),
@@ -145,16 +147,22 @@ def test_a_bad_plan_is_refused(targets, fields, message):
         plan(scenario(), targets, **fields)
 
 
-def test_the_template_plans_from_the_command_line():
-    cli("new", "mine", "--plan")
-    Path("mine.toml").write_text(
-        Path("mine.toml").read_text().replace("0.9, at_most = 1.1", "0.7, at_most = 1.4")
+def test_riley_rests_on_the_true_cox_snell_r2():
+    """Quadrature over the risk score and time gives 0.20138, so 394.8. The C-index gives 502."""
+    design = Scenario(
+        covariates=10,
+        oracle_c=0.72,
+        event_risk={"risk": 0.3, "by": 5},
+        censoring={"accrual": 2, "follow_up": 5},
     )
-    answer = json.loads(cli("plan", "mine.toml", "--json", "--jobs", 1).stdout)["models"]["cox"]
-    assert answer["status"] == "ok"
-    assert answer["interval"][0] <= answer["n"] <= answer["interval"][1]
-    assert answer["rules"]["riley"]["n"] == pytest.approx(391, rel=0.02)  # by its C-index, 502
-    assert "Cox-Snell R² of 0.20" in next(Path().rglob("report.md")).read_text(encoding="utf-8")
+    study = Study(design, {"cox": "cox"}, plan={"targets": {"c_index_gap": {"at_most": 0.02}}})
+    riley = Candidate.of(Preparation.of(study), 0, "cox", None).rules["riley"]
+    assert riley.r2 == pytest.approx(0.20138, abs=2e-4)
+    assert riley.n == 395
+
+
+def test_sizes_from_the_command_line():
+    cli("new", "mine", "--plan")
     assert (
         "cannot be cut into shards" in cli("plan", "mine.toml", "--shard", "1/2", expect=2).stderr
     )
@@ -195,7 +203,7 @@ def test_the_protocol_quotes_every_value_of_a_varied_assumption():
     protocol = Path("out/report.md").read_text(encoding="utf-8").partition("For the protocol")[2]
     paragraph = protocol.partition("\n#")[0]
     assert "50% by time 5 or 20% by time 5" in paragraph
-    assert "With event risk 0.2, Cox needs" in paragraph
+    assert "With event risk 0.2, a Cox model needs" in paragraph
 
 
 TRIAL = Scenario(
@@ -206,7 +214,7 @@ TRIAL = Scenario(
 @pytest.mark.parametrize(
     "changes, words",
     [
-        ({}, "hazard ratio of 0.7 for treated, 50% of patients with treated = 1"),
+        ({}, "(treated in 50%), a true hazard ratio of 0.7 for treated"),
         ({"signal": 0.5}, f"The true hazard ratio for treated is {np.exp(-1):.3f}."),
         ({"time_varying": "treated*t"}, "The true effect of treated is not one constant"),
     ],
@@ -272,7 +280,7 @@ def test_test_data_add_little_to_a_targets_variance(target):
     design = Scenario(covariates=6, oracle_c=0.72, censoring={"follow_up": 5})
     plan = {"targets": {target: {"at_least": 0}}}
     prepared = Preparation.of(Study(design, {"cox": "cox"}, evaluate={"horizons": 3}, plan=plan))
-    rows = prepared.scoring.rows(1300)
+    rows = prepared.purpose.scoring.rows(1300)
     sizes = {"n_train": [1300], "n_test": [rows, 8 * rows]}
     values = run(prepared.study.replace(sweep=sizes, replicates=12, plan=None))[target].squeeze()
     assert (values.diff("n_test") ** 2).mean() < 0.1 * values[1].var()

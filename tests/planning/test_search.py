@@ -5,7 +5,7 @@ from scipy.special import ndtr, ndtri
 
 from simstudy.planning.aim import Aim, Bound, Share
 from simstudy.planning.learning_curve import line_of_share
-from simstudy.planning.search import VERIFICATION, Search
+from simstudy.planning.search import FOR_MEAN_WIDTHS, FULL, VERIFICATION, Search
 
 
 def aim(*bounds, assurance=0.8):
@@ -70,6 +70,25 @@ def test_the_interval_holds_the_exact_size_as_often_as_it_claims(law):
         (goal.criteria(values(measure, n, z))[0].margins >= 0).mean() for n in (*sizes, exact)
     ]
     assert shares[:2] == pytest.approx([shares[2]] * 2, abs=0.055)
+
+
+WIDTH = Aim((Bound("m", "m", {}, -np.inf, 0.1, is_width=True),), None)
+
+
+@pytest.mark.parametrize(
+    "goal, measure, effort",
+    [
+        (*LAWS["two targets, with failures"], FULL.rough),
+        (*LAWS["power"], FULL.rough),
+        (WIDTH, lambda n, z: 2 / n**0.5 * np.exp(1.5 * z[0] / n**0.5), FOR_MEAN_WIDTHS),
+        (WIDTH, lambda n, z: 2 / n**0.5 * np.exp(1.5 * z[0] / n**0.5), FOR_MEAN_WIDTHS.rough),
+    ],
+)
+def test_a_cheaper_search_keeps_its_coverage(goal, measure, effort):
+    z = np.random.default_rng(1).normal(size=(3, 200_000))
+    exact = optimize.brentq(lambda n: goal.excess(values(measure, n, z)), 20, 2e4, rtol=2e-4)
+    found = [search(goal, measure, seed, effort=effort) for seed in range(200)]
+    assert np.mean([holds(each.interval, exact) for each in found]) >= 0.91
 
 
 def test_margins_say_more_than_passes_and_misses_and_the_covariance_is_honest():

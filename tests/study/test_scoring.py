@@ -121,7 +121,7 @@ def test_every_measure_has_its_expected_value(outcome, design, model, settings):
             design.replace(test_sampling="quasi", n_test=2**16),
         )
     )
-    by_size = ("_lower", "_upper", "_p", "_se", "_positives", "_negatives", "seconds")
+    by_size = ("_lower", "_upper", "_width", "_p", "_se", "_positives", "_negatives", "seconds")
     for name, values in expected.items():
         if "replicate" in values.dims and values.dtype.kind == "f":
             assert values.notnull().all(), name

@@ -1,6 +1,7 @@
 """The report of a plan: the sizes, the usual rules, and a paragraph for a protocol."""
 
 import json
+import re
 from collections.abc import Iterator
 from functools import partial
 
@@ -23,14 +24,18 @@ def plan_report(plan: PlanResult) -> Document:
     opening = words.opening()
     first = next(iter(plan.models.values()))
     sizes: list[Block] = [Table.of(tables.sizes(plan))] if first.status else []
+    if any(size.other_signals for size in plan.models.values()):
+        sizes.append(Table.of(tables.signals(plan)))
+    if plan.summary.targets[0].width and any(size.n for size in plan.models.values()):
+        sizes.append(Table.of(tables.widths(plan)))
     sections = opening.sections(*sizes, _INTERVALS)
+    sections.append(Section("For the protocol", list(_for_the_protocol(words))))
     if first.given:
         given = Table.of(tables.given_size(plan))
         sections.append(Section("With the patients that you have", [given], headline=True))
     if first.status:
         sections.append(Section("Beside the usual rules", list(_rules(plan)), headline=True))
         sections.append(Section("Learning curves", list(_figures(plan))))
-    sections.append(Section("For the protocol", [protocol(words)]))
     if facts.cohort:
         sections.append(cohort_section(facts.cohort, facts.words))
     sections.append(Section("Methods", list(_methods(words))))
@@ -40,9 +45,16 @@ def plan_report(plan: PlanResult) -> Document:
     return Document(plan.summary.title, opening.lead, shown, csv={"fits": plan.fits})
 
 
+def _for_the_protocol(words: PlanWords) -> Iterator[Block]:
+    text = protocol(words)
+    yield text
+    if not words.names.time_unit and re.search(r"\btime (\d|unit)", text):
+        yield 'To have these times in real units, state time_unit, such as "years", in [scenario].'
+
+
 def _rules(plan: PlanResult) -> Iterator[Block]:
     sizes = [size for cell in plan.summary.cells for size in cell.models.values()]
-    if not any(size.rules for size in sizes):
+    if plan.summary.targets[0].width or not any(size.rules for size in sizes):
         return
     yield Table.of(tables.rules(plan))
     if any(size.parameters is None for size in sizes):
@@ -57,13 +69,14 @@ def _figures(plan: PlanResult) -> Iterator[Block]:
     if len(cells) > 1 and any(size.n for cell in cells for size in cell.models.values()):
         yield Figure("assumptions", partial(plots.sizes, plan))
     together = [target for target in targets if not is_power(target)]
-    if together:
+    is_of_mean_widths = targets[0].width and plan.summary.assurance == "mean"
+    if together and not is_of_mean_widths:
         yield Figure("assurance", partial(plots.assurance, plan))
     for number, target in enumerate(targets, 1):
         if is_power(target) or plan.fits[f"target_{number}"].notna().any():
             yield Figure(f"target-{number}", partial(plots.learning_curve, plan, number))
     is_drawn = any(target.measure == "c_index" for target in together)
-    if together and not is_drawn and plan.fits["c_index"].notna().any():
+    if together and not (is_drawn or targets[0].width) and plan.fits["c_index"].notna().any():
         yield Figure("c_index", partial(plots.learning_curve, plan, "c_index"))
 
 

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 from math import inf
+from typing import Any
 
 from simstudy.analysis.facts import facts_in
 from simstudy.core import wording
 from simstudy.planning.result import PlanResult
-from simstudy.planning.summary import CellSummary, Performance, SampleSize, TargetSummary
+from simstudy.planning.summary import OtherSignal, Performance, SampleSize, TargetSummary
 from simstudy.report.document import MOST_FINDINGS, Opening
+from simstudy.study.plan import VALIDATION
+from simstudy.tables.assumptions import change_in_effects, roughly
 from simstudy.tables.names import Names
 from simstudy.tables.plan import (
     achievements,
@@ -23,20 +26,44 @@ _ALIKE = 0.9  # sizes in this ratio are not worth telling apart
 _NOISY = "The size for {} may be too large, as even the largest test data were noisy."
 
 
+class _InProse(Names):
+    def duration(self, value: Any, bare: bool = False) -> str:
+        """Such as "two years"."""
+        text = super().duration(value, bare)
+        amount, _, unit = text.partition(" ")
+        is_whole = amount.isdecimal() and amount != "0"
+        return f"{wording.in_words(int(amount))} {unit}" if is_whole and self.time_unit else text
+
+
 class PlanWords:
     def __init__(self, plan: PlanResult) -> None:
         self.plan = plan
         self.summary = plan.summary
-        self.names = Names.stated_in(plan.attrs)
+        self.names = _InProse.stated_in(plan.attrs)
 
     def noun(self, target: TargetSummary) -> str:
         return wording.mid_sentence(target_label(target, self.names))
+
+    @property
+    def is_of_validation(self) -> bool:
+        return self.summary.size_of == VALIDATION
+
+    def model(self, name: str) -> str:
+        """Such as "a Cox model"; or "a validation of a Cox model"."""
+        phrase = self.names.phrase(name)
+        if phrase.endswith("Cox") and phrase != name:
+            phrase = wording.with_article(f"{phrase} model")
+        return f"a validation of {phrase}" if self.is_of_validation else phrase
 
     def aim(self) -> str:
         """Such as "a size at which, in 80% of studies, the C-index is at least 0.7"."""
         targets = self.summary.targets
         assurance = self.summary.assurance
         how = "on average" if assurance == "mean" else f"in {wording.percent(assurance)} of studies"
+        if self.is_of_validation:
+            widths = (f"{each.width:g} for the {self.noun(each)}" for each in targets)
+            interval = "the 95% confidence interval"
+            return f"a size at which, {how}, {interval} is no wider than {wording.listed(widths)}"
         together = [self._requirement(each) for each in targets if not is_power(each)]
         parts = [f"{how}, {wording.listed(together)}"] if together else []
         parts += [self._requirement(each) for each in targets if is_power(each)]
@@ -47,21 +74,21 @@ class PlanWords:
         if is_power(target):
             share = wording.percent(bounds_of(target)[0])
             bound = f"at least {share} at a two-sided level of {target.alpha:g}"
+        elif target.measure == "c_index_gap" and target.at_least is None:
+            return f"the {self.summary.c_index} is within {ends[0]} of the true model's"
         elif len(ends) == 2:
             bound = f"between {wording.listed(ends)}"
         else:
             bound = f"{'at most' if target.at_least is None else 'at least'} {ends[0]}"
         return f"the {self.noun(target)} is {bound}"
 
-    def cell_of(self, size: SampleSize) -> CellSummary:
-        cells = self.summary.cells
-        return next((cell for cell in cells if cell.cell == size.cell), cells[0])
-
     def subject(self, model: str, size: SampleSize) -> str:
-        """Such as "With nonlinearity 0.4, Cox"."""
-        if size.cell is None:
-            return self.names.opening(model)
-        return f"With {case(self.cell_of(size), self.names)}, {self.names.phrase(model)}"
+        """Such as "With nonlinearity 0.4, a Cox model"."""
+        phrase = self.model(model)
+        if size.cell is not None:
+            return f"With {case(self.summary.cell_of(size), self.names)}, {phrase}"
+        is_plain = phrase == self.names.phrase(model)
+        return self.names.opening(model) if is_plain else wording.capitalised(phrase)
 
     def verdict(self, model: str, size: SampleSize) -> str:
         return f"{self.subject(model, size)} {self._need(size)}."
@@ -88,12 +115,48 @@ class PlanWords:
         )
         return f"even with {size.ceiling[0].n:,} patients, {wording.listed(values)}"
 
+    def with_other_signals(self, size: SampleSize, name: str = "it") -> str:
+        """Such as "If the true effects are 15% weaker (...), it needs about 1,500 patients"."""
+        parts: list[str] = []
+        for signal in size.other_signals:
+            value = f"a true {self.summary.c_index} of {signal.true_c_index:.2f}"
+            if any(signal.ratios.values()):
+                ratios = (f"{each:.3g} for {name}" for name, each in signal.ratios.items() if each)
+                value = f"a true {self.summary.ratio} of {wording.listed(ratios)}"
+            opening, subject = ("if they", "it") if parts else ("If the true effects", name)
+            change = change_in_effects(signal.factor)
+            parts.append(f"{opening} are {change} ({value}), {subject} {_rough_need(signal)}")
+        return f"{'; '.join(parts)}."
+
     def achieved(self, given: Performance) -> str:
         pairs = zip(self.summary.targets, given.means, strict=True)
         if lacking := [self.noun(target) for target, mean in pairs if mean is None]:
             return f"it gives no {wording.listed(lacking, 'or')}, for the reason under Fits"
+        if self.is_of_validation:
+            return self.widths(given)
         parts = (f"its {name} is {text(given)}" for name, text in achievements(self.plan).items())
         return wording.listed(parts)
+
+    def widths(self, found: Performance) -> str:
+        """Of a validation's intervals."""
+        pairs = zip(self.summary.targets, found.means, strict=True)
+        means = (f"{apart(mean, target)} for the {self.noun(target)}" for target, mean in pairs)
+        text = f"the mean width is {wording.listed(means)}"
+        if self.summary.assurance == "mean":
+            return text
+        return f"{wording.percent(found.assurance or 0)} of studies meet it, and {text}"
+
+    def at_given_size(self, model: str, size: SampleSize) -> str:
+        given = size.given
+        assert given
+        if None in given.means:
+            verdict = "cannot be judged"
+        elif given.too_close_to_call:
+            verdict = "is within simulation error of the aim"
+        else:
+            verdict = "reaches the aim" if given.reaches_aim else "falls short of the aim"
+        patients = f"{given.n:,} patients ({given.events:,} events)"
+        return f"{self.subject(model, size)} with {patients} {verdict}: {self.achieved(given)}."
 
     def opening(self) -> Opening:
         dims = {name for target in self.summary.targets for name in target}
@@ -138,9 +201,11 @@ class PlanWords:
     def _sensitivity(self, models: list[str]) -> Iterator[str]:
         for model in models:
             size = self.plan.models[model]
-            name = self.names.phrase(model)
+            name = self.model(model)
+            if size.other_signals:
+                yield self.with_other_signals(size, name)
             if limits := size.signal_limits:
-                ends = [f"{_briefly(each)} at its {end}" for end, each in limits.items()]
+                ends = [f"{briefly(each)} at its {end}" for end, each in limits.items()]
                 yield (
                     f"The pilot leaves the signal uncertain: {name} {ends[0]} 95% limit"
                     f"{''.join(f', and {each}' for each in ends[1:])}."
@@ -148,11 +213,14 @@ class PlanWords:
             if size.selected_terms:
                 yield (
                     "In a sensitivity analysis that takes the curves and interactions selected in "
-                    f"the pilot for real, {name} {_briefly(size.selected_terms)}."
+                    f"the pilot for real, {name} {briefly(size.selected_terms)}."
                 )
 
     def _choice(self) -> Iterator[str]:
         """At the given size, for each set of assumptions."""
+        for model, size in self.plan.models.items():
+            if self.is_of_validation and size.given:
+                yield self.at_given_size(model, size)
         for cell in self.summary.cells:
             if cell.choice is None or (given := cell.models[cell.choice].given) is None:
                 continue
@@ -187,7 +255,15 @@ class PlanWords:
                 yield f"The true {self.summary.ratio} for {name} is {values}."
 
 
-def _briefly(size: SampleSize) -> str:
+def _rough_need(signal: OtherSignal) -> str:
+    if signal.n:
+        return f"needs about {roughly(signal.n):,} patients"
+    if signal.status == "beyond_limit":
+        return f"needs over {roughly(signal.limit):,} patients, if any number is enough"
+    return briefly(signal)
+
+
+def briefly(size: SampleSize | OtherSignal) -> str:
     if size.n:
         return f"needs {size.n:,} patients"
     return "cannot reach the aim" if size.status == "unreachable" else "has no confirmed size"

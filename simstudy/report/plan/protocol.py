@@ -1,133 +1,249 @@
-"""The paragraph that a protocol needs about its sample size."""
+"""The paragraph that a protocol, or an application for a grant, needs about its sample size."""
 
 import json
-from collections import defaultdict
+import math
 from collections.abc import Iterator
 
-from simstudy.analysis.facts import facts_in
 from simstudy.core import wording
-from simstudy.planning.summary import PILOT_SIGNAL, PILOT_TERMS, CellSummary, SampleSize
-from simstudy.report.plan.findings import PlanWords
-from simstudy.tables.design import settings
-from simstudy.tables.names import Names
+from simstudy.planning.summary import Performance, SampleSize
+from simstudy.report.plan.assumptions import Assumptions
+from simstudy.report.plan.findings import PlanWords, briefly
+from simstudy.tables.assumptions import roughly
+from simstudy.tables.plan import apart, case, is_power
 
-Assumption = tuple[str, str]  # a phrase with a gap, and the value that fills it
-_SOLVED = ("rate", "median")  # a baseline's scale, which a stated risk replaces
+_MOST_CASES = 6  # that a sentence lists
+_FEWER_EVENTS = 0.8  # "a fifth fewer"
+_ALIKE = 1.1  # sizes within this factor
+_RILEY_CRITERIA = (
+    "a calibration slope of 0.9 on average",
+    "an optimism of 0.05 in Nagelkerke's R² on average",
+    "the overall risk to within 0.05",
+)
 
 
 def protocol(words: PlanWords) -> str:
     plan = words.plan
-    version = json.loads(plan.attrs["versions"])["simstudy"]
-    varied = {path for cell in plan.summary.cells for path in cell.settings}
-    sentences = [
-        f"The sample size was assessed by simulation (simstudy {version}, seed "
-        f"{plan.attrs['seed']}).",
-        f"We assumed {wording.listed(_assumptions(words))}.",
-    ]
-    if len(plan.summary.cells) > 1 and varied - {PILOT_SIGNAL, PILOT_TERMS}:
-        sentences.append("We varied the assumptions, and give each model's most demanding case.")
-    sentences.append(f"We aimed for {words.aim()}.")
-    sentences.append("Models were evaluated in new patients, and a failed fit counted as a miss.")
+    sentences = [_method(words), *Assumptions(words).sentences(), *_aim(words)]
     for model, size in plan.models.items():
-        for each in filter(None, [size, *size.signal_limits.values(), size.selected_terms]):
-            sentences += _results(words, model, each)
-    return " ".join([*sentences, "Intervals reflect simulation error only."])
+        sentences += _answer(words, model, size)
+        sentences += _sensitivity(words, model, size)
+    by_need = sorted(plan.models, key=lambda name: plan.models[name].n or math.inf)
+    regressions = [name for name in by_need if plan.models[name].parameters]
+    first = (regressions or by_need)[0]
+    return " ".join([*sentences, *_formulas(words, first, plan.models[first])])
 
 
-def _results(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
-    if size.status:
-        yield words.verdict(model, size)
-    if given := size.given:
-        fitted = f"was fitted to {given.n:,} patients, and {words.achieved(given)}"
-        yield f"{words.subject(model, size)} {fitted}."
-        if given.too_close_to_call:
-            yield "That is within simulation error of the aim."
-        elif not given.reaches_aim:
-            yield "That falls short of the aim."
-
-
-def _assumptions(words: PlanWords) -> Iterator[str]:
-    """Each assumption, with every value that it took."""
-    facts = facts_in(words.plan.attrs)
-    if pilot := facts.cohort:
-        rows, events = pilot.first_rows or (pilot.rows, pilot.events)
-        shrunk = " and effects shrunk for optimism" if "signal" in facts.fitted else ""
-        yield f"patients like those of a pilot of {rows:,}, with {events:,} events{shrunk}"
-    taken = defaultdict(list)
-    for cell in words.summary.cells:
-        if not cell.sensitivity:
-            for phrase, value in (
-                *_of_the_risk(cell, words),
-                *_of_time(cell, words.names),
-                *_of_the_data(cell),
-            ):
-                taken[phrase].append(value)
-    for phrase, values in taken.items():
-        if set(values) - {"0", "0%", words.names.duration(0)}:  # such as no dropout
-            yield phrase.replace("{}", wording.listed(dict.fromkeys(values), "or"), 1)
-
-
-def _of_the_risk(cell: CellSummary, words: PlanWords) -> Iterator[Assumption]:
-    stated = json.loads(words.plan.attrs["study"])["scenario"]
-    is_plain = not (stated.keys() | cell.settings.keys()) & {
-        "linear",
-        "pilot",
-        "covariates_from",
-        "correlation",
-    }
-    predictors = int(cell.implied["predictors"])
-    if is_plain and predictors > 1 and not stated.get("noise") and not stated.get("nonlinear"):
-        yield "{} independent, equally important predictors", wording.in_words(predictors)
+def _method(words: PlanWords) -> str:
+    attrs = words.plan.attrs
+    verb = "chose" if any(size.status for size in words.plan.models.values()) else "assessed"
+    if words.is_of_validation:
+        what = "the size of the validation cohort"
+    elif all(map(is_power, words.summary.targets)):
+        what = "the sample size"
     else:
-        yield "{}", wording.count_in_words(predictors, "candidate predictor")
-    for name, effect in cell.effects.items():
-        if effect.ratio is None:
-            yield "an effect of {} that is not one constant", name
-        else:
-            yield f"a true {words.summary.ratio} of {{}} for {name}", f"{effect.ratio:.3g}"
-        if effect.share:
-            yield f"{{}} of patients with {name} = 1", wording.percent(effect.share)
-    yield f"a true {words.summary.c_index} of {{}}", f"{cell.implied['oracle_c']:.2f}"
-    share = wording.percent(cell.implied["nonlinearity"])
-    yield "{} of the risk's variance from nonlinear terms", share
+        what = "the sample size for developing the prediction model"
+    version = json.loads(attrs["versions"])["simstudy"]
+    return f"We {verb} {what} by simulation (simstudy {version}, seed {attrs['seed']})."
 
 
-def _of_the_data(cell: CellSummary) -> Iterator[Assumption]:
-    for name, value in cell.assumed.get("parameters", {}).items():
-        yield f"a value of {{}} for {name}", settings(value)
-    for name, rule in cell.assumed.get("missing", {}).items():
-        how = f"by log odds of {settings(rule['risk'])}" if "risk" in rule else "at random"
-        yield f"{name} missing {how} in {{}} of patients", wording.percent(rule["share"])
-    if test := cell.assumed.get("test"):
-        yield "use in another population, with {}", settings(test)
+def _aim(words: PlanWords) -> Iterator[str]:
+    if words.is_of_validation:
+        yield from _what_is_validated(words)
+    elif not all(map(is_power, words.summary.targets)):
+        yield f"Each simulated study fitted {_fitted(words)}, and evaluated it in new patients."
+    yield f"We aimed for {words.aim()}."
+    if failed := int(words.plan.fits["status"].isin(["failed", "lost"]).sum()):
+        total = len(words.plan.fits)
+        yield f"A fit that failed, as {failed:,} of {total:,} did, counted as a miss."
 
 
-def _of_time(cell: CellSummary, names: Names) -> Iterator[Assumption]:
-    assumed = cell.assumed
-    if change := assumed.get("time_varying"):
-        yield "a further log hazard at time t of {}", change
-    if risk := assumed.get("event_risk"):
-        baseline = assumed.get("baseline", {})
-        shape = {name: each for name, each in baseline.items() if name not in _SOLVED}
-        yield "{} event times", settings(shape) or "the pilot's"
-        yield "a risk of {}", f"{100 * risk['risk']:.3g}% by {names.time(risk['by'])}"
-    elif "baseline" in assumed:
-        yield "a baseline that is {}", settings(assumed["baseline"])
-    if competing := assumed.get("competing"):
-        yield "a competing event whose baseline is {}", settings(competing.get("baseline"))
-        if parts := [competing[part] for part in ("linear", "nonlinear") if competing.get(part)]:
-            yield "a risk score for that event of {}", " + ".join(map(settings, parts))
-    if censoring := assumed.get("censoring"):
-        yield "even accrual over {}", names.duration(censoring["accrual"])
-        follow_up = censoring.get("follow_up", "unlimited length")
-        length = names.duration(follow_up) if isinstance(follow_up, float) else settings(follow_up)
-        yield "further follow-up of {}" if censoring["accrual"] else "follow-up of {}", length
-        if dropout := censoring.get("dropout"):
-            scaled = ", up to a factor" if "fraction" in censoring else ""
-            yield f"dropout times that are {{}}{scaled}", settings(dropout)
-        elif "fraction" not in censoring:
-            per_unit = f" per {names.unit}" if names.time_unit else ""
-            yield f"dropout at a rate of {{}}{per_unit}", f"{censoring.get('dropout_rate') or 0:g}"
-        if dropout_risk := censoring.get("dropout_risk"):
-            yield "a log hazard ratio for dropout of {}", dropout_risk
-    yield "an observed event in {} of patients", wording.percent(cell.implied["event_share"])
+def _fitted(words: PlanWords) -> str:
+    specs = json.loads(words.plan.attrs["study"])["models"].values()
+    fitted = [spec for spec in specs if spec["kind"] != "oracle"]
+    text = "each model" if len(fitted) > 1 else "the model"
+    selects = any(spec.get(field) for spec in fitted for field in ("covariates", "terms", "screen"))
+    if selects or not all(size.parameters for size in words.plan.models.values()):
+        return text
+    return f"{text} with all the predictors"
+
+
+def _what_is_validated(words: PlanWords) -> Iterator[str]:
+    study = json.loads(words.plan.attrs["study"])
+    kinds = {spec["kind"] for spec in study["models"].values()}
+    if "oracle" in kinds:
+        yield "The model to be validated was taken to be that true one, and so well calibrated."
+    if kinds - {"oracle"}:
+        scenario = study["scenario"]
+        field = "n_train" if "n_train" in scenario else "events"
+        is_swept = any(field in path for cell in words.summary.cells for path in cell.settings)
+        size = (
+            "other patients" if is_swept else words.names.amount(field, f"{scenario[field]:,.0f}")
+        )
+        yield f"Each simulated study developed the model afresh on {size}, and then validated it."
+
+
+# The size
+
+
+def _answer(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
+    if size.n:
+        counts = f"{size.events:,} events"
+        if size.events_per_parameter and (size.parameters or 0) > 1:
+            parameters = wording.count_in_words(size.parameters or 0, "parameter")
+            counts += f", or {size.events_per_parameter:.0f} for each of its {parameters}"
+        need = f"{size.n:,} patients ({counts}){_pace(words, size)}"
+        yield f"{words.subject(model, size)} needs {need}."
+        yield from _confirmation(words, size)
+    elif size.status:
+        yield words.verdict(model, size)
+    if size.given:
+        yield words.at_given_size(model, size)
+    if success := (size.given or size).probability_of_success:
+        yield f"Under our prior for the effect, the probability of success is {success:.0%}."
+
+
+def _pace(words: PlanWords, size: SampleSize) -> str:
+    accrual = words.summary.cell_of(size).assumed.get("censoring", {}).get("accrual", 0)
+    if not (size.n and accrual > 1 and words.names.time_unit and size.n >= accrual):
+        return ""
+    return f", which means recruiting {math.ceil(size.n / accrual):,} per {words.names.unit}"
+
+
+def _confirmation(words: PlanWords, size: SampleSize) -> Iterator[str]:
+    lower, upper = size.interval or (None, None)
+    error = f"; simulation error puts the size at {lower:,} to {upper:,}" if lower and upper else ""
+    studies = f"{size.replicates:,} further simulated studies of that size"
+    yield f"In {studies}, {_outcome(words, size)}{error}."
+    pairs = zip(words.summary.targets, size.means, strict=True)
+    shares = [((mean or 0) / target.width, target) for target, mean in pairs if target.width]
+    if len(shares) > 1:
+        yield f"The {words.noun(max(shares, key=lambda pair: pair[0])[1])} sets the size."
+
+
+def _outcome(words: PlanWords, found: Performance) -> str:
+    """Such as "81% met the aim"."""
+    pairs = list(zip(words.summary.targets, found.means, strict=True))
+    together = [(target, mean) for target, mean in pairs if not is_power(target)]
+    parts = []
+    if together and words.summary.assurance != "mean":
+        parts.append(f"{_percent(found.assurance)} met the aim")
+    elif words.is_of_validation:
+        means = wording.listed(apart(mean, target) for target, mean in pairs)
+        parts.append(f"the mean {'widths were' if len(pairs) > 1 else 'width was'} {means}")
+    else:
+        parts += [f"the mean {words.noun(each)} was {apart(mean, each)}" for each, mean in together]
+    for target, mean in pairs:
+        if is_power(target):
+            parts.append(f"the {words.noun(target)} was {_percent(mean)}")
+    return wording.listed(parts)
+
+
+def _percent(share: float | None) -> str:
+    """Rounded as the tables round it."""
+    return wording.percent(round(share or 0, 2))
+
+
+# How it moves
+
+
+def _sensitivity(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
+    if not size.status:
+        return
+    if size.other_signals:
+        yield words.with_other_signals(size)
+    if limits := size.signal_limits:
+        ends = wording.clauses(f"{briefly(each)} at the {end}" for end, each in limits.items())
+        yield f"Of the 95% limits of the effects' strength in the pilot, it {ends}."
+    if size.selected_terms:
+        yield (
+            "If the curves and interactions selected in the pilot are real, it "
+            f"{briefly(size.selected_terms)}."
+        )
+    yield from _other_cases(words, model, size)
+    if size.n and len(words.plan.models) == 1 and not words.is_of_validation:
+        yield (
+            "If a fifth fewer patients have an event, the same number of events takes about "
+            f"{roughly(size.n / _FEWER_EVENTS):,} patients."
+        )
+
+
+def _other_cases(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
+    cells = [cell for cell in words.summary.cells if not cell.sensitivity]
+    others = [cell for cell in cells if cell.cell != size.cell]
+    if len(cells) < 2:
+        return
+    if len(others) > _MOST_CASES:
+        others = [min(others, key=lambda cell: cell.models[model].n or math.inf)]
+    needs = (f"with {case(cell, words.names)} it {briefly(cell.models[model])}" for cell in others)
+    amount = wording.count_in_words(len(cells), "case")
+    yield f"That is the most demanding of {amount}: {wording.clauses(needs)}."
+
+
+# What the usual formulas give, and why that differs
+
+
+def _formulas(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
+    if schoenfeld := size.rules.get("schoenfeld"):
+        yield (
+            f"Schoenfeld's approximation gives {schoenfeld.events:,} events ({schoenfeld.n:,} "
+            f"patients){_there(words, schoenfeld)}."
+        )
+    if not (riley := size.rules.get("riley")):
+        return
+    counts = f"{riley.n:,} patients ({riley.events:,} events)"
+    whose = f"For {words.model(model)}, " if len(words.plan.models) > 1 else ""
+    if words.is_of_validation:
+        yield f"{whose}Riley's closed forms (2021) give {counts}{_there(words, riley)}."
+        yield from _why_a_validation_differs(words, size, riley)
+    else:
+        basis = "the true C-index" if riley.r2 is None else f"a Cox-Snell R² of {riley.r2:.2f}"
+        yield f"{whose}Riley's criteria (2019) give {counts}, from {basis}."
+        yield _why_development_differs(words, size, riley)
+
+
+def _there(words: PlanWords, rule: Performance) -> str:
+    return (
+        f"; in simulated studies of that size, {_outcome(words, rule)}" if rule.replicates else ""
+    )
+
+
+def _why_development_differs(words: PlanWords, size: SampleSize, riley: Performance) -> str:
+    binding = riley.criteria.index(max(riley.criteria)) if riley.criteria else 0
+    reason = f"They aim at {_RILEY_CRITERIA[binding]}"
+    if not size.parameters:
+        reason += " for a regression on the main effects"
+    ratio = (size.n or math.inf) / (riley.n or 1)
+    assurance = words.summary.assurance
+    measures = {target.measure for target in words.summary.targets}
+    if size.status == "unreachable":
+        reason += ", and take the model's form to be right"
+    elif 1 / _ALIKE <= ratio <= _ALIKE:
+        reason += ", which here asks about as much as our aim"
+    elif ratio < 1:
+        reason += ", which asks more than our aim does"
+    elif (
+        assurance != "mean" and assurance > 0.5 and "calibration_slope" in measures and not binding
+    ):
+        reason += (
+            ", which about half of studies miss, whereas we want "
+            f"{wording.percent(assurance)} of studies to meet our aim"
+        )
+    else:
+        reason += ", which asks less than our aim does"
+    return f"{reason}{_there(words, riley)}."
+
+
+def _why_a_validation_differs(
+    words: PlanWords, size: SampleSize, riley: Performance
+) -> Iterator[str]:
+    if size.n and riley.n and 1 / _ALIKE <= size.n / riley.n <= _ALIKE:
+        return
+    target = words.summary.targets[riley.criteria.index(max(riley.criteria))]
+    if target.measure == "net_benefit":
+        yield "Their formula is for the net benefit over the prevalence, whose variance differs."
+    elif target.measure in ("c_index", "auc"):
+        yield "They approximate the AUC's variance from the AUC and the prevalence alone."
+    elif target.measure == "observed_expected":
+        yield "They take the expected events as fixed, though these vary with the observed ones."
+    else:
+        yield "They take the model to be perfectly calibrated, and the sample to be large."

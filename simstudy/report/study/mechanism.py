@@ -66,6 +66,8 @@ class Mechanism:
             self.fields.pop(name, None)
         yield from self._covariates()
         yield from self._risk()
+        if factor := self._take("signal_factor"):
+            yield f"Each score's distance from the mean score was then multiplied by {factor}."
         yield from self._outcome()
         yield from self._competing()
         yield from self._censoring()
@@ -215,6 +217,13 @@ class Mechanism:
             parts.append(f"the study stopped at {_text(events)} events")
         if rate := scheme.pop("dropout_rate", None):
             parts.append(f"patients dropped out at a rate of {_text(rate)}{self.per_unit}")
+        if isinstance(lost := scheme.get("lost"), dict):
+            del scheme["lost"]
+            parts.append(
+                f"patients dropped out at a rate of {self._solved('true_dropout_rate')}"
+                f"{self.per_unit}, at which {share_text(lost['share'])} are lost by "
+                f"{self.names.time(lost['by'])}"
+            )
         if dropout := scheme.pop("dropout", None):
             parts.append(_dropout(dropout))
         if dropout and (fraction := scheme.pop("fraction", None)):

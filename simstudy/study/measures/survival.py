@@ -12,13 +12,18 @@ from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD
 from simstudy.metrics import weighted
 from simstudy.metrics.accuracy import brier_over_time, mean_over_time
 from simstudy.metrics.deciles import deciles_at_horizon
+from simstudy.metrics.estimate import Estimate
+from simstudy.metrics.influence import Intervals
+from simstudy.metrics.intervals import concordance_of, intervals_at, patient_numbers
 from simstudy.outcomes import SURVIVAL
+from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.status import Status
 from simstudy.outcomes.timed_outcome import TimedOutcome
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
 from simstudy.study.measures.hazard_gap import c_index_gap
 from simstudy.study.measures.measure import Measures, Variable
+from simstudy.study.measures.widths import add_widths
 
 MEASURES = common.concordance_measures(SURVIVAL, c_index_gap)
 HORIZON = ("horizon",)
@@ -173,5 +178,31 @@ def add_curve_measures(measures: Measures, outcome: TimedOutcome) -> None:
     )(prediction_error)
 
 
+def _as_recorded(test: Assessment) -> FollowUp:
+    """The outcomes as a real study would have them, without what only a simulation knows."""
+    if isinstance(test.observed, FollowUp):
+        return test.observed
+    return test.replicate.once("recorded", lambda: FollowUp(test.time, test.event))
+
+
+def _concordance(test: Assessment) -> Estimate:
+    return concordance_of(_as_recorded(test), test.risk, _patients(test))
+
+
+def _intervals(test: Assessment) -> list[Intervals | None]:
+    seen = _as_recorded(test)
+    return [
+        intervals_at(seen, horizon, 1 - survival, _patients(test), test.ranking(-survival))
+        if seen.supports(horizon)
+        else None
+        for survival, horizon in test.by_horizon
+    ]
+
+
+def _patients(test: Assessment) -> NDArray | None:
+    return patient_numbers(test.sample.patients, len(test.risk))
+
+
 add_curve_measures(MEASURES, SURVIVAL)
 common.add_truth_measures(MEASURES, SURVIVAL)
+add_widths(MEASURES, _concordance, _intervals)

@@ -1,0 +1,67 @@
+"""How a size moves with the signal, which is the assumption that is least often known."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from simstudy.planning.candidate import Candidate
+from simstudy.planning.preparation import Preparation, simulation_of
+from simstudy.planning.search import Search, Steps
+from simstudy.planning.summary import PILOT_SIGNAL, OtherSignal, TrueEffect
+from simstudy.scenario.simulation import Simulation
+
+FACTOR = "signal_factor"
+_VARY_THE_SIGNAL = {"signal", "oracle_c", FACTOR, PILOT_SIGNAL}
+_FARTHEST = 8  # times the stated signal's size: how far the search goes
+
+
+@dataclass(frozen=True)
+class Rescaled:
+    """A candidate with every effect multiplied by a factor."""
+
+    candidate: Candidate
+    factor: float
+    simulation: Simulation
+    effects: tuple[str, ...]
+
+    def find_size(self, stated_size: int) -> Steps[OtherSignal]:
+        """A rough search, from where the size would lie if it followed the information."""
+        candidate = self.candidate
+        start = round(stated_size / self.factor**2 / math.sqrt(2))
+        limit = min(candidate.limit, _FARTHEST * stated_size)
+        effort = candidate.purpose.effort(candidate.aim).rough
+        found = yield from Search(candidate.aim, start, limit, candidate.very_large, effort).run()
+        population = candidate.purpose.population(self.simulation)
+        return OtherSignal(
+            factor=self.factor,
+            true_c_index=population.law.oracle_c,
+            ratios={
+                name: TrueEffect.ratio_of(population.true_effect(name)) for name in self.effects
+            },
+            status=found.status,
+            n=found.n,
+            events=found.n and round(found.n * candidate.event_share),
+            interval=list(found.interval) if found.interval else None,
+            limit=limit,
+            cell_number=candidate.number,
+        )
+
+
+def rescaled(prepared: Preparation, candidate: Candidate) -> Iterator[Rescaled]:
+    """None if there is no signal, or if the sweep already varies it. The cells are numbered on."""
+    swept = {path.removeprefix("scenario.") for path in prepared.study.sweep.paths}
+    population = candidate.purpose.population(prepared.simulations[candidate.number - 1])
+    if swept & _VARY_THE_SIGNAL or not population.signal:
+        return
+    cell = candidate.cell
+    for order, factor in enumerate(prepared.plan.signal_factors, 1):
+        change = {FACTOR: factor * (cell.source.signal_factor or 1)}
+        other = cell._replace(settings=cell.settings | change, source=cell.source.replace(**change))
+        simulation = simulation_of(other)
+        variant = replace(
+            candidate,
+            number=candidate.number + order * len(prepared.study.cells),
+            cell=other,
+            event_share=candidate.purpose.population(simulation).law.event_share,
+        )
+        yield Rescaled(variant, factor, simulation, prepared.study.evaluate.effects)

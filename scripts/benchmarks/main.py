@@ -4,6 +4,7 @@ import json
 import sys
 
 import analyses
+import clinical
 import commands
 import forest
 import jobs
@@ -23,6 +24,7 @@ PARTS = {
     for part in (
         peers.models,
         commands.commands,
+        clinical.validation_plans,
         peers.other_peers,
         shapes.shapes,
         forest.scaling,

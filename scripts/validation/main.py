@@ -14,6 +14,7 @@ import rivals
 import scoring
 import splits
 import tuned_forest
+import validation_sizes
 
 PARTS = {
     "rivals": rivals.main,
@@ -23,6 +24,7 @@ PARTS = {
     "missing_values": missing_values.main,
     "pilots": pilots.main,
     "plans": plans.main,
+    "validation_sizes": validation_sizes.main,
     "instability": instability.main,
     "intervals": intervals.main,
     "splits": splits.main,

@@ -2,6 +2,7 @@
 
 import sys
 
+import competing
 import designs
 import doubts
 import exploring
@@ -19,6 +20,7 @@ import validation_sizes
 PARTS = {
     "rivals": rivals.main,
     "designs": designs.main,
+    "competing": competing.main,
     "doubts": doubts.main,
     "scoring": scoring.main,
     "missing_values": missing_values.main,

@@ -43,7 +43,11 @@ def duration_row(name: str, seen: FollowUp) -> Row:
             return _NOT_REACHED
         return f"{time:.4g}" if low <= time <= high else WITHHELD
 
-    return [name, _with_quartiles(*map(shown, (0.5, 0.25, 0.75))), _NONE, _NONE]
+    return overall_row(name, _with_quartiles(*map(shown, (0.5, 0.25, 0.75))))
+
+
+def overall_row(name: str, text: str) -> Row:
+    return [name, text, _NONE, _NONE]
 
 
 def _kaplan_meier_quantile(seen: FollowUp, share: float) -> float:

@@ -17,7 +17,8 @@ from simstudy.core.privacy import (
     publishable,
     singles_out,
 )
-from simstudy.outcomes.follow_up import FollowUp
+from simstudy.outcomes import SURVIVAL
+from simstudy.outcomes.timed_outcome import TimedOutcome
 
 _GRID_POINTS = 20
 _CURVE_TIMES = 200
@@ -67,15 +68,15 @@ def _rounded_above(cut: float, below: float) -> float:
     return rounded
 
 
-def node_curves(tree: Any, X: pd.DataFrame, y: NDArray) -> list[pd.Series]:
-    """Survival by time in each node of a survival tree, in the order of `walk`."""
+def node_curves(tree: Any, X: pd.DataFrame, y: NDArray, outcome: TimedOutcome) -> list[pd.Series]:
+    """The outcome's curve in each node of a survival tree, in the order of `walk`."""
     times = np.linspace(0, publishable(y["time"].max(), y["time"]), _CURVE_TIMES + 1)
     nodes = tree.root_.visit(tree.columns_.values(X))
-    return [coarse_curve(FollowUp(y["time"][rows], y["event"][rows]), times) for _, rows in nodes]
+    return [coarse_curve(outcome.observe(y[rows]), times, outcome) for _, rows in nodes]
 
 
-def coarse_curve(seen: FollowUp, times: NDArray) -> pd.Series:
-    """Kaplan-Meier at times that are five events apart, for as long as five patients remain."""
+def coarse_curve(seen: Any, times: NDArray, outcome: TimedOutcome = SURVIVAL) -> pd.Series:
+    """The estimate at times that are five events apart, for as long as five patients remain."""
     times = times[times <= np.sort(seen.time)[-FEWEST_PATIENTS]]
     events = np.searchsorted(np.sort(seen.time[seen.event]), times, side="right")
     shown = []
@@ -85,4 +86,7 @@ def coarse_curve(seen: FollowUp, times: NDArray) -> pd.Series:
             shown.append(time)
             counted = so_far
     shown.append(times[-1])
-    return pd.Series([1, *seen.kaplan_meier.at(shown)], [0, *shown], name="survival")
+    curve = outcome.curve(seen)
+    return pd.Series(
+        [curve.values[0], *curve.at(shown)], [0, *shown], name=outcome.words.prediction
+    )

@@ -18,6 +18,7 @@ class Labels(NamedTuple):
     residual: str
     importance: str
     risk: str  # the column `risk` of a partial dependence
+    scope: str = ""  # what its models are of, if that needs saying
 
 
 class ForestScores(BaseModel, frozen=True):
@@ -49,6 +50,7 @@ class Fits:
     interactions: pd.Series | None = None
     suggestions: list[Suggestion] | None = None
     guided: pd.DataFrame | None = None
+    competing: pd.DataFrame | None = None
 
 
 @dataclass(kw_only=True)
@@ -65,13 +67,16 @@ class Exploration(Fits):
         By term, the coefficient and the hazard or odds ratio, with its 95% interval and p-value.
         They are for one unit; `unit_ratio`, `unit_lower` and `unit_upper` are for a step of `unit`,
         which suits the covariate's spread. Missing values are multiply imputed.
+    competing : DataFrame or None
+        The same for a competing event.
     residuals : dict of DataFrame
         By covariate, the regression's mean residual in bins.
     proportionality : DataFrame or None
         The Schoenfeld test of each covariate, and then of all together. `adjusted_p` allows for a
         small sample, and for the number of covariates.
     tree : estimator
-        The fitted tree. `curves` has the survival in each of its nodes, in the order of its rules.
+        The fitted tree. `curves` has the survival, or the cumulative incidence, in each of its
+        nodes, in the order of its rules.
     forest : ForestScores
         How well the forest predicts.
     importance : Series

@@ -219,7 +219,8 @@ def dependence(
     covariates : list of str, optional
         By default, the nine most important.
     survival : bool, default False
-        Whether to draw the survival at the quartiles of follow-up, in place of the risk.
+        Whether to draw the survival at the quartiles of follow-up, in place of the risk. Under
+        competing risks, that draws the cumulative incidence.
     ax : matplotlib Axes, optional
         Draw here, in place of a new figure. For several panels, give an Axes for each.
 

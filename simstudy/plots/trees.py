@@ -77,7 +77,7 @@ def tree(found: Exploration) -> Figure:
     for position, end in enumerate(ends):
         axes = panel(_MARGIN + pitch * (position + 0.1), _MARGIN, 0.8 * pitch, _PANEL_HEIGHT)
         _leaf(axes, end, curves.get(id(end)), found, is_first=position == 0)
-    figure.caption = _caption(ends, has_curves=bool(curves))
+    figure.caption = _caption(ends, found.words.estimator if curves else None)
     return figure
 
 
@@ -126,6 +126,10 @@ def _leaf(
     else:
         axes.plot(curve.index, curve.to_numpy(), color=BLUE, linewidth=1)
         axes.set_xlim(0, found.curves[0].index[-1] or 1)
+        top = (
+            np.ceil(10 * max(each.max() for each in found.curves)) / 10 or 1
+        )  # an incidence is low
+        axes.set(ylim=(0, 1.02 * top), yticks=[0, top / 2, top])
         axes.set_xlabel(Names({}, found.account.time_unit).heading("time"), fontsize=FONT_SIZE - 1)
         axes.locator_params(axis="x", nbins=2)
         label = wording.capitalised(found.words.prediction)
@@ -133,13 +137,13 @@ def _leaf(
         axes.set_ylabel(label)
 
 
-def _caption(ends: list[Node], has_curves: bool) -> str:
+def _caption(ends: list[Node], estimator: str | None) -> str:
     sentences = ["The tree. The left branch is yes."]
     if any(end.children for end in ends):
         sentences.append("A + marks a node that is split further, as the rules show.")
-    if has_curves:
+    if estimator:
         sentences.append(
-            "A curve joins Kaplan-Meier estimates that are at least five events apart, and ends "
+            f"A curve joins {estimator} estimates that are at least five events apart, and ends "
             "while five patients are still at risk."
         )
     return " ".join(sentences)

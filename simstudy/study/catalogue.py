@@ -50,7 +50,7 @@ CATALOGUES: dict[Outcome, Catalogue] = {
         competing_kinds.MODELS,
         competing_measures.MEASURES,
         competing_kinds.DEFAULT_MODELS,
-        cohort_defaults.for_survival,
+        cohort_defaults.for_competing,
     ),
 }
 

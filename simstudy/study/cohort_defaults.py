@@ -36,6 +36,11 @@ def for_survival(data: Resampling) -> CohortDefaults:
     )
 
 
+def for_competing(data: Resampling) -> CohortDefaults:
+    defaults = for_survival(data)
+    return defaults._replace(models={"cox": "cox", "fine_gray": "fine_gray"} | defaults.models)
+
+
 def for_binary(data: Resampling) -> CohortDefaults:
     return CohortDefaults(
         models={kind: kind for kind in ("logistic", "lda", "svm", "tree", "forest")},

@@ -1,6 +1,7 @@
 """Tables of what `explore` finds in a cohort."""
 
 import numpy as np
+import pandas as pd
 
 from simstudy.core import wording
 from simstudy.core.errors import InputError
@@ -33,7 +34,7 @@ def description(found: Exploration) -> PaperTable:
     return finished(frame, "Median (quartiles), or count (share).")
 
 
-def regression(found: Exploration, *, guided: bool = False) -> PaperTable:
+def regression(found: Exploration, *, guided: bool = False, competing: bool = False) -> PaperTable:
     """The hazard or odds ratios of the regression on all covariates.
 
     A continuous covariate's ratio is for a step that suits its spread, such as 10 or 100 units.
@@ -44,6 +45,8 @@ def regression(found: Exploration, *, guided: bool = False) -> PaperTable:
         From `simstudy.explore`.
     guided : bool, default False
         Whether to take the regression that also has the terms that the forest suggests.
+    competing : bool, default False
+        Whether to take that of the competing event instead.
 
     Returns
     -------
@@ -56,9 +59,7 @@ def regression(found: Exploration, *, guided: bool = False) -> PaperTable:
     >>> list(tables.regression(examples.exploration()).columns[:3])
     ['Term', 'Per', 'Hazard ratio']
     """
-    frame = found.guided if guided else found.regression
-    if frame is None:
-        raise InputError("the forest suggests no term to add")
+    frame, caption = _chosen_regression(found, guided, competing)
     ratios = {
         wording.capitalised(found.words.ratio): frame["unit_ratio"],
         LOWER: frame["unit_lower"],
@@ -66,12 +67,25 @@ def regression(found: Exploration, *, guided: bool = False) -> PaperTable:
     }
     steps = (frame["std_error"] * frame["unit"] * frame["unit_ratio"]).to_numpy()
     decimals = 3 if (steps[np.isfinite(steps)] < 0.01).any() else 2
-    caption = "With the suggested terms." if guided else "Main effects."
     return finished(
         {"Term": frame["term"], "Per": frame["unit"], **ratios, "p": frame["p_value"]},
         f"{caption} A factor's levels are set against its first.",
         {**dict.fromkeys(ratios, decimals), "p": "p"},
     )
+
+
+def _chosen_regression(
+    found: Exploration, guided: bool, competing: bool
+) -> tuple[pd.DataFrame, str]:
+    if competing:
+        if found.competing is None or guided:
+            raise InputError("there is no such regression of a competing event")
+        return found.competing, "Main effects on the competing event."
+    if not guided:
+        return found.regression, "Main effects."
+    if found.guided is None:
+        raise InputError("the forest suggests no term to add")
+    return found.guided, "With the suggested terms."
 
 
 def proportionality(found: Exploration) -> PaperTable:

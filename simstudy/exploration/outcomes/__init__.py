@@ -1,5 +1,5 @@
 """The explorer of each kind of outcome. Importing one registers it."""
 
-from simstudy.exploration.outcomes import binary, survival
+from simstudy.exploration.outcomes import binary, competing, survival
 
-__all__ = ["binary", "survival"]
+__all__ = ["binary", "competing", "survival"]

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,64 +23,83 @@ from simstudy.models import (
     Cox,
     GuidedCox,
     InstabilityTree,
-    RandomSurvivalForest,
     SurvivalTree,
     inspection,
 )
 from simstudy.models.linear.guided import Suggestion, with_terms
+from simstudy.models.trees.forest import TimedForest
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.study.kinds.survival import ForestSpec
+from simstudy.study.kinds.trees import TimedForestSpec
 
 _TREES = 500
 _TREES_OF_A_FOLD = (1, 3, 10, 30, 100, 200)  # the last is that of the cross-validated C-index
 _TREES_OF_A_NESTED_FOREST = 50
-_LABELS = Labels(
-    regression="Cox regression",
-    residual="Martingale residual",
-    importance="Rise in out-of-bag error when shuffled",
-    risk="Risk score",
-)
+FOLLOW_UP = "Follow-up time (reverse Kaplan-Meier)"
+ForestKind = type[TimedForestSpec]
+
+
+class Inspected(NamedTuple):
+    forest: TimedForest
+    importance: pd.Series
+    interactions: pd.Series
 
 
 class SurvivalExplorer(Explorer):
     has_split_rules = True
+    forest_spec: ClassVar[ForestKind] = ForestSpec
+    labels = Labels(
+        regression="Cox regression",
+        residual="Martingale residual",
+        importance="Rise in out-of-bag error when shuffled",
+        risk="Risk score",
+    )
+
+    def of_the_hazard(self, cohort: Cohort) -> NDArray:
+        """The survival outcome that the regression and the tree are fitted to."""
+        return cohort.y
+
+    def inspect(self, cohort: Cohort, guided: GuidedCox, seed: int) -> Inspected:
+        """The forest to report on."""
+        return Inspected(guided.forest_, guided.importance_, guided.strength_)
 
     def fit(self, cohort: Cohort, seed: int, split_rule: str | None) -> Fits:
         X = cohort.complete
-        y = cohort.y
+        y = self.of_the_hazard(cohort)
+        sample = cohort.sample()
         cox = Cox().fit(X, y)
         guided = GuidedCox(n_estimators=_TREES, random_state=seed).fit(X, y)
-        forest = guided.forest_
-        leading = list(guided.importance_.index[:SHOWN])
-        terms = confirmed_terms(guided, cohort.sample(), X)
+        forest, importance, interactions = self.inspect(cohort, guided, seed)
+        leading = list(importance.index[:SHOWN])
+        terms = confirmed_terms(guided, Sample(cohort.X, y, SURVIVAL), X)
         times = np.unique(publishable_quantiles(y["time"], [0.25, 0.5, 0.75]))
         tree = _tree(split_rule, len(y), seed).fit(X, y)
         round_cuts(tree, X)
-        filled = Sample(X, y, SURVIVAL)
-        scores = _scores(forest, filled, times, seed)
+        filled = Sample(X, cohort.y, cohort.outcome)
+        scores = _scores(self.forest_spec, forest, filled, times, seed)
         return Fits(
-            labels=_LABELS,
-            regression=ratios(Cox(), cohort.sample(), seed),
+            labels=self.labels,
+            regression=ratios(Cox(), sample, seed, y),
             residuals=binned_residuals(cohort.X, martingale_residuals(cox, X, y), leading),
             proportionality=schoenfeld_test(cox, X, y),
             tree=tree,
-            curves=node_curves(tree, X, y),
+            curves=node_curves(tree, X, cohort.y, forest.outcome),
             forest=scores,
-            importance=guided.importance_,
+            importance=importance,
             dependence={name: _dependence(forest, X[name], times) for name in leading},
-            error_by_trees=_error_by_trees(filled, scores, seed),
-            nested_errors=_nested_errors(filled, leading, seed),
-            interactions=guided.strength_,
+            error_by_trees=_error_by_trees(self.forest_spec, filled, scores, seed),
+            nested_errors=_nested_errors(self.forest_spec, filled, leading, seed),
+            interactions=interactions,
             suggestions=terms,
-            guided=ratios(Cox(**with_terms(terms)), cohort.sample(), seed) if terms else None,
+            guided=ratios(Cox(**with_terms(terms)), sample, seed, y) if terms else None,
         )
 
     def describe_outcome(self, cohort: Cohort) -> list[Row]:
         time = cohort.y["time"]
         event = cohort.y["event"]
         return [
-            duration_row("Follow-up time (reverse Kaplan-Meier)", FollowUp(time, ~event)),
+            duration_row(FOLLOW_UP, FollowUp(time, ~event)),
             duration_row("Time to the event (Kaplan-Meier)", FollowUp(time, event)),
         ]
 
@@ -95,10 +115,10 @@ def _tree(split_rule: str | None, rows: int, seed: int) -> SurvivalTree | Instab
 
 
 def _scores(
-    forest: RandomSurvivalForest, sample: Sample, times: NDArray, seed: int
+    kind: ForestKind, forest: TimedForest, sample: Sample, times: NDArray, seed: int
 ) -> ForestScores:
     middle = times[len(times) // 2]
-    by_fold = concordances(ForestSpec(n_estimators=_TREES_OF_A_FOLD[-1]), sample, seed)
+    by_fold = concordances(kind(n_estimators=_TREES_OF_A_FOLD[-1]), sample, seed)
     return ForestScores(
         **concordance_scores(by_fold).model_dump(exclude_none=True),
         brier=inspection.oob_brier(forest, middle)[0],
@@ -108,15 +128,15 @@ def _scores(
     )
 
 
-def _error_by_trees(sample: Sample, scores: ForestScores, seed: int) -> pd.Series:
+def _error_by_trees(kind: ForestKind, sample: Sample, scores: ForestScores, seed: int) -> pd.Series:
     *fewer, most = _TREES_OF_A_FOLD
-    errors = {each: held_out_error(ForestSpec(n_estimators=each), sample, seed) for each in fewer}
+    errors = {each: held_out_error(kind(n_estimators=each), sample, seed) for each in fewer}
     return pd.Series(errors | {most: 1 - scores.held_out}, name="error").rename_axis("trees")
 
 
-def _nested_errors(sample: Sample, order: list[str], seed: int) -> pd.Series:
+def _nested_errors(kind: ForestKind, sample: Sample, order: list[str], seed: int) -> pd.Series:
     """By the last covariate that was added."""
-    spec = ForestSpec(n_estimators=_TREES_OF_A_NESTED_FOREST)
+    spec = kind(n_estimators=_TREES_OF_A_NESTED_FOREST)
     errors = {
         name: held_out_error(spec, replace(sample, X=sample.X[order[:count]]), seed)
         for count, name in enumerate(order, 1)
@@ -124,7 +144,7 @@ def _nested_errors(sample: Sample, order: list[str], seed: int) -> pd.Series:
     return pd.Series(errors, name="error")
 
 
-def _dependence(forest: RandomSurvivalForest, column: pd.Series, times: NDArray) -> pd.DataFrame:
+def _dependence(forest: TimedForest, column: pd.Series, times: NDArray) -> pd.DataFrame:
     grid = dependence_grid(column)
     return inspection.partial_dependence(forest, str(column.name), times, values=grid)
 

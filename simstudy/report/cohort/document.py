@@ -34,6 +34,7 @@ def explore_report(found: Exploration) -> Document:
         "importance": found.importance.rename_axis("covariate").reset_index(),
         "correlations": found.correlations.rename_axis("(covariate)").reset_index(),
         "proportionality": found.proportionality,
+        "competing_regression": found.competing,
         "guided_regression": found.guided,
     }
     return Document(
@@ -57,7 +58,11 @@ def _description(found: Exploration) -> Iterator[Block]:
 
 
 def _regression(found: Exploration) -> Iterator[Block]:
+    if found.labels.scope:
+        yield found.labels.scope
     yield Table.of(tables.regression(found))
+    if found.competing is not None:
+        yield Table.of(tables.regression(found, competing=True))
     if found.regression["coefficient"].isna().any():
         yield (
             "A blank term is redundant, rests on under five patients, or separates the outcomes "

@@ -46,6 +46,8 @@ _CHOICES = {
     ("impute", "multiple"): "multiple imputation",
     ("impute", "complete_case"): "complete cases only",
     ("impute", "median"): "",
+    ("competing", "model"): "",
+    ("competing", "censor"): "the competing event as censoring",
     ("interactions", "false"): "",
     ("indicators", "true"): "",
 }

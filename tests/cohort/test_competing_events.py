@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -87,3 +89,18 @@ def test_compare_scores_the_cumulative_incidence(table):
     assert results["calibration_predicted"].mean() == pytest.approx(incidence, abs=0.005)
     assert results["calibration_observed"].mean() == pytest.approx(incidence, abs=0.005)
     assert results["brier"].mean() == pytest.approx(incidence * (1 - incidence), abs=0.005)
+
+
+def test_explore_tells_the_two_causes_apart(table):
+    options = {"time": "time", "event": "status", "competing": 2, "progress": False}
+    found = simstudy.explore(table, "out", **options)
+    assert found.regression["coefficient"].tolist() == pytest.approx([0, 1], abs=0.25)
+    assert found.competing["coefficient"].tolist() == pytest.approx([1, 0], abs=0.25)
+    whole = found.curves[0]
+    incidence = COMPETING.observe(read(table, competing=2).y).aalen_johansen
+    assert whole.tolist() == pytest.approx(incidence.at(whole.index))
+    by_age = found.dependence["age"].iloc[:, -1]
+    assert by_age.iloc[-1] < by_age.iloc[0] - 0.05  # though age has no effect on the hazard
+    report = Path("out/report.md").read_text(encoding="utf-8")
+    assert "A curve joins Aalen-Johansen estimates" in report
+    assert "mean cumulative incidence" in report

@@ -46,6 +46,8 @@ class Assessment:
     event, time : ndarray
         Their outcomes. A binary outcome has no time. They are drawn even if the built-in measures
         score against expected outcomes.
+    cause : ndarray
+        1 for the event, 2 for a competing one, and otherwise 0.
     horizons : ndarray
         The times that the study evaluates.
     risk : ndarray
@@ -149,6 +151,10 @@ class Assessment:
         return self.sample.y["event"]
 
     @property
+    def cause(self) -> NDArray:
+        return self.outcome.columns(self.sample.y)["event"]
+
+    @property
     def probability(self) -> NDArray:
         return probability_in(self.predicted)
 
@@ -158,7 +164,9 @@ class Assessment:
         return self.probability
 
     def _require_survival(self) -> None:
-        if (predicted := self.outcome.words.prediction) != "survival":
+        """A curve of another kind has survival's shape, and would pass for it."""
+        predicted = self.outcome.words.prediction
+        if self.outcome.prediction_dims and predicted != "survival":
             raise AttributeError(f"these models predict {predicted}, so ask for `probability`")
 
     @cached_property

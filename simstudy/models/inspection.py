@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError, suggest
 from simstudy.data.columns import Columns
 from simstudy.kernels.trees.leaves import add_values, empty_table
 from simstudy.kernels.trees.nodes import LEAF, Trees
-from simstudy.kernels.trees.routing import find_out_of_bag_leaves
+from simstudy.kernels.trees.routing import find_out_of_bag_leaves, leaves_after_shuffling
 from simstudy.metrics.accuracy import brier_over_time
 from simstudy.models.interface import check_times
 from simstudy.models.trees.forest import BLOCK_OF_TREES, TimedForest
@@ -89,8 +89,9 @@ def permutation_importance(forest: TimedForest, seed: int = 0) -> pd.Series:
         intact = np.array([block.error(risks, leaves) for block in blocks])
         rise = np.zeros((len(intact), len(codes)))
         for feature in np.setdiff1d(trees.nodes["feature"], LEAF):
-            leaves = find_out_of_bag_leaves(trees, codes, feature, int(generator.integers(2**63)))
-            rise[:, feature] = np.array([block.error(risks, leaves) for block in blocks]) - intact
+            shuffle = int(generator.integers(2**63))
+            moved = leaves_after_shuffling(trees, codes, leaves, int(feature), shuffle)
+            rise[:, feature] = np.array([block.error(risks, moved) for block in blocks]) - intact
         rises.append(rise)
     importance = np.nanmean(np.concatenate(rises), axis=0)
     by_name = pd.Series(importance, forest.columns_.names, name="importance")

@@ -14,13 +14,14 @@ def merge_near_ties(time: NDArray) -> NDArray:
     [0.3, 0.5, 0.3]
     """
     ordered = np.sort(time)
-    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    rises = ordered[1:] > ordered[:-1]
+    distinct = ordered if rises.all() else ordered[np.append(True, rises)]
     if len(distinct) < 2:
         return time
     tolerance = ROUNDING * distinct.mean()
     if distinct[0] > 0:  # a long tail raises the mean, but must not merge the short times
         tolerance = np.minimum(tolerance, _NEVER_ROUNDING * distinct[1:])
-    apart = np.diff(distinct) > tolerance
+    apart = distinct[1:] - distinct[:-1] > tolerance
     if apart.all():
         return time
     lowest = distinct[np.append(True, apart)]

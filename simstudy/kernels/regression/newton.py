@@ -82,7 +82,7 @@ def score_test(
         return float(start.score @ np.linalg.solve(start.information, start.score)), len(terms)
     at = likelihood.evaluate(risk[likelihood.order], terms)
     score = terms @ at.residuals
-    return float(score @ np.linalg.pinv(information(terms, at)) @ score), len(terms)
+    return float(score @ np.linalg.pinv(information(terms, at), hermitian=True) @ score), len(terms)
 
 
 def point_at(

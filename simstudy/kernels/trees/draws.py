@@ -17,6 +17,11 @@ def next_bits(generator: NDArray[np.uint64]) -> int:
 
 
 @step
+def skip(generator: NDArray[np.uint64], draws: int) -> None:
+    generator[0] += _INCREMENT * np.uint64(draws)
+
+
+@step
 def _mixed(word: Any) -> int:
     """32 random bits from a counter, by SplitMix64 (Steele and others 2014)."""
     word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)

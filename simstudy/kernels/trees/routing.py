@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.compile import index, integer, kernel, step
 from simstudy.kernels.trees import lanes
-from simstudy.kernels.trees.draws import shuffle_step
+from simstudy.kernels.trees.draws import shuffle_step, skip
 from simstudy.kernels.trees.nodes import LEAF, SUBSET, Covariates, Trees
 from simstudy.kernels.trees.partition import Partition, pending, push, split_rows
 
@@ -47,19 +47,25 @@ def find_leaves(trees: Trees, router: Router) -> NDArray[np.int32]:
     return leaves
 
 
-def find_out_of_bag_leaves(
-    trees: Trees, codes: NDArray, shuffled: int | None = None, seed: int = 0
-) -> NDArray[np.int32]:
-    """For the training rows. One that a tree grew on gets the number after the last leaf's.
-
-    A covariate can be `shuffled` among each tree's out-of-bag rows. `codes` is then changed while
-    this runs, and put back.
-    """
+def find_out_of_bag_leaves(trees: Trees, codes: NDArray) -> NDArray[np.int32]:
+    """For the training rows. One that a tree grew on gets the number after the last leaf's."""
     rows = codes.shape[1]
     leaves = np.full((trees.n_trees, rows), trees.n_leaves, np.int32)
-    column = np.zeros(rows, np.int32) if shuffled is None else codes[shuffled]
-    generator = np.array([seed], np.uint64)
-    _find_out_of_bag(trees, codes, column, column.copy(), generator, Partition.empty(rows), leaves)
+    _find_out_of_bag(trees, codes, Partition.empty(rows), leaves)
+    return leaves
+
+
+def leaves_after_shuffling(
+    trees: Trees, codes: NDArray, out_of_bag_leaves: NDArray, feature: int, seed: int
+) -> NDArray[np.int32]:
+    """The same, once a covariate is shuffled among each tree's out-of-bag rows.
+
+    `codes` is changed while this runs, and put back.
+    """
+    leaves, intact = out_of_bag_leaves.copy(), codes[feature].copy()
+    generator, partition = np.array([seed], np.uint64), Partition.empty(len(intact))
+    _find_after_shuffling(trees, codes, feature, intact, generator, partition, leaves)
+    codes[feature] = intact
     return leaves
 
 
@@ -77,16 +83,27 @@ def _find_leaves(trees: Trees, router: Router, leaves: NDArray) -> None:
 
 
 @kernel
-def _find_out_of_bag(
+def _find_out_of_bag(trees: Trees, codes: NDArray, partition: Partition, leaves: NDArray) -> None:
+    for tree in range(len(leaves)):
+        count = _list_out_of_bag(trees.rows[tree], partition, leaves.shape[1])
+        _follow_paths(trees, tree, codes, partition, count, leaves[tree])
+
+
+@kernel
+def _find_after_shuffling(
     trees: Trees,
     codes: NDArray,
-    column: NDArray,
+    feature: int,
     intact: NDArray,
     generator: NDArray,
     partition: Partition,
     leaves: NDArray,
 ) -> None:
+    column = codes[feature]
     for tree in range(len(leaves)):
+        if not _splits_on(trees, tree, feature):  # as most do not, among many covariates
+            skip(generator, _count_below(leaves[tree], trees.first_leaf[len(leaves)]))
+            continue
         rows = partition.rows[: _list_out_of_bag(trees.rows[tree], partition, len(column))]
         donors = partition.side[: len(rows)]
         for position in range(len(rows)):
@@ -95,8 +112,22 @@ def _find_out_of_bag(
             shuffle_step(generator, donors, position)
             column[index(rows[position])] = donors[position]
         _follow_paths(trees, tree, codes, partition, len(rows), leaves[tree])
-    for row in range(len(column)):
-        column[row] = intact[row]
+
+
+@step
+def _splits_on(trees: Trees, tree: int, feature: int) -> bool:
+    found = False
+    for number in range(trees.first_node[tree], trees.first_node[tree + 1]):
+        found |= trees.nodes[index(number)].feature == feature
+    return found
+
+
+@step
+def _count_below(values: NDArray, limit: int) -> int:
+    count = 0
+    for position in range(len(values)):
+        count += values[position] < limit
+    return count
 
 
 @step

@@ -135,24 +135,25 @@ class GuidedCox(SurvivalEstimator):
         def matrix_with(terms: list[Term]) -> NDArray:
             return Design.learn(self.columns_, values, **_settings(terms)).matrix(values)[1]
 
-        events = int(risk_sets.event.sum())
         chosen: list[Suggestion] = []
         current = newton.fit(matrix_with([]), risk_sets)
         while nominated and len(chosen) < self.max_terms:
             added = [each.covariates for each in chosen]
             risk = matrix_with(added) @ current.coefficients
-            fits = {}
-            tests = []
-            for term in nominated:
-                matrix = matrix_with([*added, term])
-                fits[term] = newton.fit(matrix, risk_sets)
-                score, _ = newton.score_test(matrix, risk_sets, risk)
-                tests.append(_test(term, current, fits[term], score, events, possible))
-            best = min(tests, key=lambda each: (each.p_value, -each.chi_squared))
-            if best.p_value >= self.alpha:
+            base = _Base(current, risk, risk_sets, possible)
+            scored = [base.score(term, matrix_with([*added, term])) for term in nominated]
+            trials: list[tuple[Suggestion, newton.Fit]] = []
+            # No term's p is below that of its score test, so most need no fit.
+            for hope in sorted(scored, key=lambda each: each.p_value):
+                if hope.p_value > min([self.alpha, *(each.p_value for each, _ in trials)]):
+                    break
+                larger = newton.fit(matrix_with([*added, hope.covariates]), risk_sets)
+                trials.append((base.confirm(hope, larger), larger))
+            passed = [trial for trial in trials if trial[0].p_value < self.alpha]
+            if not passed:
                 break
+            best, current = min(passed, key=lambda each: (each[0].p_value, -each[0].chi_squared))
             chosen.append(best)
-            current = fits[best.covariates]
             nominated = [term for term in nominated if term != best.covariates]
         return chosen
 
@@ -165,18 +166,37 @@ def small_sample_factor(terms: float, events: float) -> float:
     return max(1 - terms / events, 0)
 
 
-def _test(
-    term: Term, smaller: newton.Fit, larger: newton.Fit, score: float, events: int, possible: int
-) -> Suggestion:
-    """The weaker of the likelihood-ratio and the score test, adjusted.
+class _Base(NamedTuple):
+    """The model so far, against which a term takes the weaker of two tests.
 
-    One patient with an extreme covariate can carry the first by failing early, and the second by
-    lasting long, but not both. A term that spoils a sound fit does not pass.
+    One patient with an extreme covariate can carry the likelihood ratio by failing early, and the
+    score test by lasting long, but not both.
     """
-    gain = 2 * (larger.log_likelihood - smaller.log_likelihood)
-    df = int(np.count_nonzero(~larger.redundant) - np.count_nonzero(~smaller.redundant))
-    if df <= 0 or (smaller.sound and not larger.sound):
-        return Suggestion(term, gain, df, 1.0)
-    factor = small_sample_factor(int(np.count_nonzero(~larger.redundant)), events)
-    p_value = chdtrc(df, factor * max(min(gain, score), 0))
-    return Suggestion(term, gain, df, min(possible * p_value, 1.0))
+
+    fit: newton.Fit
+    risk: NDArray
+    risk_sets: RiskSets
+    possible: int  # terms, that the tests are adjusted for
+
+    def score(self, term: Term, matrix: NDArray) -> Suggestion:
+        """By the score test alone. `matrix` is the design with the term."""
+        statistic, terms = newton.score_test(matrix, self.risk_sets, self.risk)
+        df = terms - self._terms
+        return Suggestion(term, statistic, df, self._p_value(statistic, df))
+
+    def confirm(self, scored: Suggestion, larger: newton.Fit) -> Suggestion:
+        """By the likelihood ratio too. A term that spoils a sound fit does not pass."""
+        gain = 2 * (larger.log_likelihood - self.fit.log_likelihood)
+        p_value = max(scored.p_value, self._p_value(gain, scored.df))
+        spoils = self.fit.sound and not larger.sound
+        return scored._replace(chi_squared=gain, p_value=1.0 if spoils else p_value)
+
+    @property
+    def _terms(self) -> int:
+        return int(np.count_nonzero(~self.fit.redundant))
+
+    def _p_value(self, statistic: float, df: int) -> float:
+        if df <= 0:
+            return 1.0
+        factor = small_sample_factor(self._terms + df, int(self.risk_sets.event.sum()))
+        return min(self.possible * chdtrc(df, factor * max(statistic, 0)), 1.0)

@@ -15,6 +15,7 @@ from simstudy.outcomes.arrays import check_events, check_probabilities, check_ri
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.influence import through_censoring
 from simstudy.outcomes.status import Status
+from simstudy.outcomes.timed import TimedObservations
 
 
 def survival_intervals(
@@ -116,26 +117,34 @@ def harrell_c_interval(
 
 
 def intervals_at(
-    seen: FollowUp,
+    seen: TimedObservations,
     horizon: float,
     risk: NDArray,
     patients: NDArray | None = None,
     ranking: NDArray | None = None,
 ) -> Intervals:
     """For outcomes that several models share, and predicted risks that are checked."""
+    order = risk if ranking is None else ranking
     return Intervals(
         seen.at_horizon(horizon),
         risk,
         LOG_CUMULATIVE_HAZARD,
-        partial(through_censoring, seen, horizon),
+        partial(through_censoring, seen.weighted_by, horizon)
+        if seen.weighted_by
+        else np.zeros_like,
         patients,
         ranking,
-        partial(concordance_of, seen, risk if ranking is None else ranking, patients),
+        partial(concordance_of, seen, order, patients),
     )
 
 
-def concordance_of(seen: FollowUp, risk: NDArray, patients: NDArray | None = None) -> Estimate:
+def concordance_of(
+    observed: TimedObservations, risk: NDArray, patients: NDArray | None = None
+) -> Estimate:
     """`harrell_c_interval`, for outcomes that several models share."""
+    seen = observed.paired_as
+    if seen is None:
+        raise InputError("an interval of the C-index needs drawn outcomes")
     order = seen.order
     concordant, comparable = pairs_of_each_row(
         seen.time[order], seen.rank(risk)[order], seen.event[order]

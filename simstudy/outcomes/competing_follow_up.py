@@ -89,6 +89,14 @@ class CompetingFollowUp(TimedObservations):
     # Censoring weights
 
     @property
+    def weighted_by(self) -> FollowUp | None:
+        return self.either.weighted_by
+
+    @property
+    def paired_as(self) -> FollowUp:
+        return self._never_leaving
+
+    @property
     def reach(self) -> float:
         return self.either.reach
 

@@ -113,6 +113,14 @@ class FollowUp(TimedObservations):
         return self.event * weights
 
     @property
+    def weighted_by(self) -> "FollowUp | None":
+        return self
+
+    @property
+    def paired_as(self) -> "FollowUp":
+        return self
+
+    @property
     def reach(self) -> float:
         return self.censoring.reach
 
@@ -194,6 +202,10 @@ class PartOfCohort(FollowUp):
     @cached_property
     def event_weights(self) -> NDArray:
         return self._cohort.event_weights[self._rows]
+
+    @property
+    def weighted_by(self) -> None:
+        return None
 
     def follows_many(self, horizon: float) -> bool:
         return bool(self.rows * self.censoring.curve.just_before(horizon) >= _FEW_FOLLOWED)

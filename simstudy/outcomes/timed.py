@@ -1,7 +1,7 @@
 """What measures need of a sample's times to an event, whether they are drawn or expected."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,9 @@ from simstudy.core.errors import InputError, undefined
 from simstudy.kernels.ranks.ranking import Ranker
 from simstudy.kernels.ranks.ties import ROUNDING
 from simstudy.outcomes.status import GroupShares, Status
+
+if TYPE_CHECKING:
+    from simstudy.outcomes.follow_up import FollowUp
 
 _MOST_KEPT = 2**22  # weights, over rows and times, that are kept for other measures and models
 
@@ -47,6 +50,16 @@ class TimedObservations(ABC):
     @abstractmethod
     def _status(self, times: NDArray) -> Status:
         """Rows by times."""
+
+    @property
+    def weighted_by(self) -> "FollowUp | None":
+        """If the censoring weights are estimated from just these rows, their follow-up."""
+        return None
+
+    @property
+    def paired_as(self) -> "FollowUp | None":
+        """The drawn follow-up whose Harrell's C is `concordance`, if there is one."""
+        return None
 
     @property
     def reach(self) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.outcomes import BINARY, NO_TIMES, SURVIVAL, Outcome
+from simstudy.outcomes import BINARY, COMPETING, NO_TIMES, SURVIVAL, Outcome
 from simstudy.planning.aim import Aim
 from simstudy.planning.riley import Riley, riley_binary, riley_survival
 from simstudy.planning.riley_validation import riley_validation
@@ -66,6 +66,13 @@ class SurvivalFormulas(Formulas):
         return None
 
 
+class CompetingFormulas(SurvivalFormulas):
+    """Schoenfeld's formula holds for a cause-specific hazard. Riley's criteria assume one event."""
+
+    def riley(self, law: Law, parameters: int) -> Riley | None:
+        return None
+
+
 class BinaryFormulas(Formulas):
     def riley(self, law: Law, parameters: int) -> Riley | None:
         return riley_binary(r2=law.cox_snell_r2, parameters=parameters, prevalence=law.event_share)
@@ -85,4 +92,8 @@ class BinaryFormulas(Formulas):
         return min(law.event_share, 1 - law.event_share)
 
 
-FORMULAS: dict[Outcome, Formulas] = {SURVIVAL: SurvivalFormulas(), BINARY: BinaryFormulas()}
+FORMULAS: dict[Outcome, Formulas] = {
+    SURVIVAL: SurvivalFormulas(),
+    BINARY: BinaryFormulas(),
+    COMPETING: CompetingFormulas(),
+}

@@ -54,6 +54,9 @@ _FIELDS = {
     "baseline": _plain("baseline"),
     "baseline.rate": _plain("baseline rate"),
     "baseline.shape": _plain("baseline shape"),
+    "competing.baseline.rate": _plain("competing rate")._replace(
+        meaning="the baseline hazard of the competing event"
+    ),
     "decile": _plain("decile"),
     "patient": _plain("patient"),
     "replicate": _plain("replicate"),

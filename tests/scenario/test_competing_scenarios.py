@@ -121,6 +121,21 @@ def test_expected_outcomes_give_what_drawn_ones_do(changes):
     assert measures(*drawn) == pytest.approx(measures(*expected), abs=0.007)
 
 
+def test_interval_widths_are_those_of_the_measures_spread():
+    names = ["c_index", "auc", "calibration_slope", "observed_expected"]
+    measures = [*names, *(f"{name}_width" for name in names)]
+    study = simstudy.Study(
+        scenario=scenario(n_test=800),
+        models={"oracle": "oracle"},
+        evaluate={"horizons": [5], "measures": measures},
+        replicates=200,
+    )
+    results = run(study)
+    for name in names:
+        spread = 2 * 1.96 * results[name].std().item()
+        assert results[f"{name}_width"].mean().item() == pytest.approx(spread, rel=0.15)
+
+
 def test_parameters_gaps_and_a_test_population_reach_the_competing_event():
     stated = scenario(
         n_train=8000,

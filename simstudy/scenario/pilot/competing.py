@@ -28,7 +28,7 @@ def competing_fields(cohort: Cohort, risk: NDArray) -> dict[str, Any]:
     cause = cohort.y["cause"]
     linear, competing_risk = _competing_risk(cohort)
     pieces = [crude_pieces(FollowUp(time, cause == each)) for each in CAUSES]
-    rates = _rates(pieces, [risk, competing_risk])
+    rates = _rates(time, pieces, [risk, competing_risk])
     competing: dict[str, Any] = {"linear": linear} if linear else {}
     return {
         "baseline": pieces[0].as_baseline(rates[0]),
@@ -58,26 +58,31 @@ def _competing_risk(cohort: Cohort) -> tuple[str | None, NDArray]:
     return linear, shrinkage * (unshrunk - unshrunk.mean())
 
 
-def _rates(pieces: list[Pieces], risks: list[NDArray]) -> list[NDArray]:
-    """Baselines under which the population has the pilot's crude hazard of each cause.
+def _rates(time: NDArray, pieces: list[Pieces], risks: list[NDArray]) -> list[NDArray]:
+    """Baselines under which the pilot's time at risk would give its events, in every piece.
 
     Each cause removes patients who differ in their risk of the other, so they are found together.
     """
-    edges = halved(np.union1d(pieces[0].edges, pieces[1].edges))
+    edges = halved(halved(np.union1d(pieces[0].edges, pieces[1].edges)))
+    lengths = np.diff(edges)
+    mean_at_risk = np.clip(time[:, None] - edges[:-1], 0, lengths).sum(axis=0) / lengths
     piece_of = [np.searchsorted(each.edges, edges[:-1], "right") - 1 for each in pieces]
     ratios = [np.exp(np.clip(risk, -100, 100)) for risk in risks]
-    rates = [each.hazards / np.diff(each.edges) for each in pieces]
+
+    def events(cause: int, hazards: NDArray) -> NDArray:
+        return np.bincount(piece_of[cause], hazards * mean_at_risk)
+
+    def by_interval(cause: int) -> NDArray:
+        return rates[cause][piece_of[cause]] * lengths
 
     def cumulative(cause: int) -> NDArray:
-        baseline = np.cumsum(rates[cause][piece_of[cause]] * np.diff(edges))
-        return np.outer(np.append(0, baseline), ratios[cause])
+        return np.outer(np.append(0, np.cumsum(by_interval(cause))), ratios[cause])
 
+    rates = [each.hazards / np.diff(each.edges) for each in pieces]
+    observed = [events(cause, by_interval(cause)) for cause in (0, 1)]
     for _ in range(_MOST_ROUNDS):
         crude = _crude_hazards(cumulative(0), cumulative(1))
-        factors = [
-            target.hazards / np.bincount(piece, hazards)
-            for target, piece, hazards in zip(pieces, piece_of, crude, strict=True)
-        ]
+        factors = [observed[cause] / events(cause, crude[cause]) for cause in (0, 1)]
         rates = [rate * factor for rate, factor in zip(rates, factors, strict=True)]
         if np.abs(np.concatenate(factors) - 1).max() < _TOLERANCE:
             break

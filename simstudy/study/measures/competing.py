@@ -3,8 +3,7 @@
 from simstudy.outcomes import COMPETING
 from simstudy.study.measures import common, survival
 from simstudy.study.measures.measure import Measures
-from simstudy.study.measures.widths import WIDTH
 
-MEASURES = Measures({name: each for name, each in survival.MEASURES.items() if WIDTH not in name})
+MEASURES = Measures(survival.MEASURES)
 survival.add_curve_measures(MEASURES, COMPETING)
 common.add_truth_measures(MEASURES, COMPETING)

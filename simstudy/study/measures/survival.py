@@ -16,8 +16,8 @@ from simstudy.metrics.estimate import Estimate
 from simstudy.metrics.influence import Intervals
 from simstudy.metrics.intervals import concordance_of, intervals_at, patient_numbers
 from simstudy.outcomes import SURVIVAL
-from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.status import Status
+from simstudy.outcomes.timed import TimedObservations
 from simstudy.outcomes.timed_outcome import TimedOutcome
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
@@ -178,11 +178,11 @@ def add_curve_measures(measures: Measures, outcome: TimedOutcome) -> None:
     )(prediction_error)
 
 
-def _as_recorded(test: Assessment) -> FollowUp:
+def _as_recorded(test: Assessment) -> TimedObservations:
     """The outcomes as a real study would have them, without what only a simulation knows."""
-    if isinstance(test.observed, FollowUp):
+    if test.observed.paired_as is not None:
         return test.observed
-    return test.replicate.once("recorded", lambda: FollowUp(test.time, test.event))
+    return test.replicate.once("recorded", lambda: test.outcome.observe(test.sample.y))
 
 
 def _concordance(test: Assessment) -> Estimate:
@@ -191,11 +191,14 @@ def _concordance(test: Assessment) -> Estimate:
 
 def _intervals(test: Assessment) -> list[Intervals | None]:
     seen = _as_recorded(test)
+
+    def at(predicted: NDArray, horizon: float) -> Intervals:
+        risk = test.outcome.as_risk(predicted)
+        return intervals_at(seen, horizon, risk, _patients(test), _ranking(test, predicted))
+
     return [
-        intervals_at(seen, horizon, 1 - survival, _patients(test), test.ranking(-survival))
-        if seen.supports(horizon)
-        else None
-        for survival, horizon in test.by_horizon
+        at(predicted, horizon) if seen.supports(horizon) else None
+        for predicted, horizon in test.by_horizon
     ]
 
 

@@ -10,11 +10,16 @@ from simstudy.kernels.trees.searches.random_cuts import RandomCuts
 
 
 def textbook_statistic(left, time, event):
+    excess, variance = textbook_sums(left, time, event)
+    return excess**2 / variance
+
+
+def textbook_sums(left, time, event):
     _, rank = np.unique(time, return_inverse=True)
     at_risk, on_left = (np.cumsum(np.bincount(rank, each)[::-1])[::-1] for each in (None, left))
     deaths, share = np.bincount(rank, event), on_left / at_risk
     variance = deaths * share * (1 - share) * (at_risk - deaths) / np.maximum(at_risk - 1, 1)
-    return (event[left].sum() - deaths @ share) ** 2 / variance.sum()
+    return event[left].sum() - deaths @ share, variance.sum()
 
 
 def coded(codes, factors=False):

@@ -26,6 +26,7 @@ PARTS = {
         commands.commands,
         clinical.validation_plans,
         peers.other_peers,
+        peers.competing,
         shapes.shapes,
         forest.scaling,
         networks.networks,

@@ -22,7 +22,11 @@ simulate <- function(n, share = 0.7) {
   data
 }
 
-harrell <- function(risk, test) concordance(Surv(time, event) ~ risk, test, reverse = TRUE)$concordance
+# Whoever has a competing event stays at risk, which gives Wolbers's C.
+harrell <- function(risk, test) {
+  until <- ifelse(test$event == 2, max(test$time), test$time)
+  concordance(Surv(until, test$event == 1) ~ risk, reverse = TRUE)$concordance
+}
 
 # Each model gives the test rows' risk, and their survival at time 3 by its cheapest route.
 cox <- function(formula, train, test) {
@@ -38,6 +42,22 @@ rfsrc <- function(train, test) {
   fit <- randomForestSRC::rfsrc(plain, train, ntree = 300, nodesize = 15, mtry = 3, perf.type = "none")
   new <- predict(fit, test[x], perf.type = "none")
   list(risk = new$predicted, survival = new$survival[, sum(new$time.interest <= 3)])
+}
+
+rfsrc_causes <- function(train, test) {
+  fit <- randomForestSRC::rfsrc(plain, train, ntree = 300, nodesize = 15, mtry = 3, perf.type = "none")
+  list(risk = predict(fit, test[x], perf.type = "none")$predicted[, 1])
+}
+
+fine_gray <- function(train, test) {
+  list(risk = drop(as.matrix(test[x]) %*% cmprsk::crr(train$time, train$event, train[x])$coef))
+}
+
+cause_specific <- function(train, test) {
+  Hist <- prodlim::Hist
+  fit <- riskRegression::CSC(reformulate(x, "Hist(time, event)"), train)
+  times <- quantile(train$time[train$event == 1], 1:20 / 20, type = 1)
+  list(risk = rowMeans(riskRegression::predictRisk(fit, test, times, cause = 1)))
 }
 
 ranger_survival <- function(train, test) {
@@ -99,6 +119,9 @@ works <- list(
   replicate = whole_replicate,
   coxph = function(train, test, terms) cox(list(plain = plain, curved = curved)[[terms]], train, test),
   rfsrc = rfsrc,
+  rfsrc_causes = rfsrc_causes,
+  crr = fine_gray,
+  csc = cause_specific,
   ranger_survival = ranger_survival,
   ranger_binary = ranger_binary,
   glmnet = penalised,

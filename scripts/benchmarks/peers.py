@@ -13,6 +13,7 @@ from tools import (
     Case,
     Timed,
     figure,
+    has_causes,
     peak_bytes,
     pooled,
     published,
@@ -41,6 +42,7 @@ class Contest(NamedTuple):
     model: Any
     peers: dict[str, Peer]
     target: float | None = None  # times as fast as the fastest of them
+    large_peers: bool = True  # whether they are timed on the large data too
 
 
 def _penalised(work: str, l1_ratio: float) -> Contest:
@@ -72,6 +74,13 @@ OTHERS = [
     Contest("Survival forest", FOREST, {"ranger": "ranger_survival"}),
     Contest("Survival forest", FOREST, {"randomForestSRC": "rfsrc"}),
 ]
+COMPETING_FOREST = ours.CompetingRisksForest(random_state=0)
+COMPETING = [
+    Contest("Forest", COMPETING_FOREST, {"comprisk": rivals.comprisk}, 30, large_peers=False),
+    Contest("Forest", COMPETING_FOREST, {"randomForestSRC": "rfsrc_causes"}, 30, large_peers=False),
+    Contest("Fine-Gray", ours.FineGray(), {"crr": "crr"}, 10, large_peers=False),
+    Contest("Cause-specific Cox", ours.ByCause(ours.Cox()), {"CSC": "csc"}),
+]
 
 
 def models() -> None:
@@ -89,9 +98,16 @@ def other_peers() -> None:
         _show_contest(contest)
 
 
+def competing() -> None:
+    """The same, with a competing event."""
+    _show_header()
+    for contest in COMPETING:
+        _show_contest(contest)
+
+
 @cache
-def _cases(rows: int) -> list[Case]:
-    return [published_case(rows, number + 1) for number in range(DATA_SETS[rows])]
+def _cases(rows: int, competing: bool = False) -> list[Case]:
+    return [published_case(rows, number + 1, competing) for number in range(DATA_SETS[rows])]
 
 
 def _scored(risks: Callable[[], NDArray], case: Case, model: Any) -> Timed:
@@ -115,12 +131,13 @@ def _time_peer(peer: Peer, cases: Sequence[Case], fitted: Sequence[Any]) -> Time
 def _show_contest(contest: Contest) -> None:
     used = {}
     for rows in DATA_SETS:
-        cases = _cases(rows)
+        cases = _cases(rows, has_causes(contest.model))
         fitted = [clone(contest.model) for _ in cases]
         cases[0].risks(fitted[0])  # which compiles it
         pairs = zip(cases, fitted, strict=True)
         own = pooled([_scored(partial(case.risks, model), case, model) for case, model in pairs])
-        peers = {name: _time_peer(peer, cases, fitted) for name, peer in contest.peers.items()}
+        entered = contest.peers if rows == SMALL or contest.large_peers else {}
+        peers = {name: _time_peer(peer, cases, fitted) for name, peer in entered.items()}
         memory = peak_bytes(partial(cases[0].risks, clone(contest.model)))
         used[rows] = {"time": own.seconds, "memory": memory}
         growth = {what: used[rows][what] / used[SMALL][what] for what in MOST_GROWTH}

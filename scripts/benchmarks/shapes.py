@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from tools import TEST_ROWS, Case, figure, peak_bytes, show_header, show_row, timed
+from tools import TEST_ROWS, Case, figure, has_causes, peak_bytes, show_header, show_row, timed
 
-from simstudy import models, survival_outcome
+from simstudy import competing_outcome, models, survival_outcome
 
 
 class Shape(NamedTuple):
@@ -46,6 +46,13 @@ MODELS = {
     "Binary boosting": models.BoostedLogistic(),
     "Survival tree": models.SurvivalTree(random_state=0),
     "Binary tree": models.ClassificationTree(random_state=0),
+    "Cox by periods": models.Cox(periods=3),
+    "Forest, log-rank score": models.RandomSurvivalForest(random_state=0, split="logrank_score"),
+    "Cause-specific Cox": models.ByCause(models.Cox()),
+    "Fine-Gray": models.FineGray(),
+    "Competing-risks forest": models.CompetingRisksForest(random_state=0),
+    "Weibull by cause": models.ByCause(models.WeibullRegression()),
+    "Boosting by cause": models.ByCause(models.BoostedCox()),
 }
 
 
@@ -67,12 +74,23 @@ def _draw(shape: Shape) -> Case:
     return Case(X[: shape.rows], y[: shape.rows], X[shape.rows :], y[shape.rows :])
 
 
+def _with_causes(case: Case) -> Case:
+    """Every third event becomes a competing one."""
+    y, new_y = (
+        competing_outcome(each["time"], np.where(each["event"].cumsum() % 3, 1, 2) * each["event"])
+        for each in (case.y, case.new_y)
+    )
+    return case._replace(y=y, new_y=new_y)
+
+
 def shapes() -> None:
     """CPU ms to fit, and to predict 4,000 rows; and the growth from 10,000 rows to 100,000."""
     cases = {name: _draw(shape) for name, shape in SHAPES.items()}
+    with_causes = {name: _with_causes(case) for name, case in cases.items()}
     show_header("Model", *SHAPES, "Time, ×", "Memory, ×")
     for label, model in MODELS.items():
-        works = {name: partial(case.risks, clone(model)) for name, case in cases.items()}
+        own = with_causes if has_causes(model) else cases
+        works = {name: partial(case.risks, clone(model)) for name, case in own.items()}
         with warnings.catch_warnings(action="ignore"):
             works["1,500"]()  # which compiles it
             small, large = peak_bytes(works["10,000"]), peak_bytes(works["100,000"])

@@ -17,12 +17,15 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 import simstudy
-from simstudy.metrics import harrell_c, roc_auc
+from simstudy.metrics import roc_auc
+from simstudy.models.competing.base import CompetingModel
+from simstudy.outcomes import COMPETING, SURVIVAL, Outcome
 
 SIMSTUDY = Path(sys.executable).with_name("simstudy")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 COVARIATES = [f"x{number}" for number in range(1, 9)]
 TEST_ROWS = 4_000
+OTHER_EVENT = {"linear": "0.5*x1 + 0.6*x5", "baseline": {"kind": "exponential", "rate": 0.05}}
 LEAST_SECONDS = 0.2  # of CPU, that quick work is repeated for
 
 
@@ -46,6 +49,10 @@ class Case(NamedTuple):
     new: Any
     new_y: NDArray
 
+    @property
+    def outcome(self) -> Outcome:
+        return COMPETING if "cause" in (self.y.dtype.names or ()) else SURVIVAL
+
     def risks(self, model: Any) -> NDArray:
         """Fit one of our models, and predict risk and survival. A classifier takes the status."""
         model.fit(self.X, self.y["event"] if is_classifier(model) else self.y)
@@ -54,7 +61,7 @@ class Case(NamedTuple):
     def concordance(self, risks: NDArray, binary: bool) -> float:
         if binary:
             return roc_auc(self.new_y["event"], risks)
-        return harrell_c(self.new_y["time"], self.new_y["event"], risks)
+        return self.outcome.observe(self.new_y).concordance(np.asarray(risks, float))
 
     def first(self, rows: int) -> "Case":
         return self._replace(X=self.X[:rows], y=self.y[:rows])
@@ -114,14 +121,24 @@ def published(**changes: Any) -> simstudy.Study:
     return study.replace(scenario=study.source.replace(n_test=TEST_ROWS, **changes), published=None)
 
 
-def published_case(rows: int, replicate: int = 1) -> Case:
+def published_case(rows: int, replicate: int = 1, competing: bool = False) -> Case:
     study = published(n_train=rows)
+    outcome = SURVIVAL
+    if competing:
+        outcome = COMPETING
+        scenario = simstudy.Scenario(**study.source.stated(), competing=OTHER_EVENT)
+        study = simstudy.Study(scenario, seed=study.seed)
     train, test = (simstudy.draw(study, replicate=replicate, test=each) for each in (False, True))
-    return Case(*_split(train), *_split(test))
+    return Case(*_split(train, outcome), *_split(test, outcome))
 
 
-def _split(table: pd.DataFrame) -> tuple[NDArray, NDArray]:
-    return table[COVARIATES].to_numpy(), simstudy.survival_outcome(table["time"], table["event"])
+def has_causes(model: Any) -> bool:
+    """Whether a model is of competing risks."""
+    return isinstance(model, CompetingModel)
+
+
+def _split(table: pd.DataFrame, outcome: Outcome) -> tuple[NDArray, NDArray]:
+    return table[COVARIATES].to_numpy(), outcome.of(time=table["time"], event=table["event"])
 
 
 def r(work: str, cases: Sequence[Case]) -> Timed | None:
@@ -133,7 +150,7 @@ def r(work: str, cases: Sequence[Case]) -> Timed | None:
         paths = [Path(folder, f"{number}.csv") for number in range(len(tables))]
         for (X, y), path in zip(tables, paths, strict=True):
             table = pd.DataFrame(X, columns=COVARIATES)
-            table.assign(time=y["time"], event=y["event"].astype(int)).to_csv(path, index=False)
+            table.assign(**cases[0].outcome.columns(y)).to_csv(path, index=False)
         call = [rscript, Path(__file__).with_name("peers.R"), work, str(LEAST_SECONDS), *paths]
         done = subprocess.run(call, env=os.environ | ONE_THREAD, capture_output=True, text=True)
     if done.returncode:

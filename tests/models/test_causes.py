@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sksurv.linear_model import CoxPHSurvivalAnalysis
 from sksurv.svm import FastSurvivalSVM
-from tree_helpers import textbook_statistic
+from tree_helpers import textbook_sums
 
 from simstudy import InputError, competing_outcome, survival_outcome
 from simstudy.core.errors import Note
@@ -216,21 +216,29 @@ def test_a_model_that_only_ranks_cannot_go_by_cause():
         ByCause(FastSurvivalSVM()).fit(X, y).predict(X)
 
 
-@pytest.mark.parametrize("split", ["gray", "logrank"])
+def split_statistic(split, left, y):
+    sums = np.zeros(2)
+    for cause in (1, 2) if split == "composite" else (1,):
+        stays = (y["cause"] == 3 - cause) & (split != "logrank")
+        sums += textbook_sums(left, np.where(stays, np.inf, y["time"]), y["cause"] == cause)
+    return sums[0] ** 2 / sums[1] if sums[1] else 0
+
+
+@pytest.mark.parametrize(("n_cuts", "bootstrap"), [(10, False), (10, True), ("all", False)])
+@pytest.mark.parametrize("split", ["composite", "gray", "logrank"])
 @given(seed=SEEDS)
-def test_a_stump_takes_the_best_cut_and_its_leaves_are_aalen_johansen(split, seed):
+def test_a_stump_takes_the_best_cut_and_its_leaves_are_aalen_johansen(
+    split, n_cuts, bootstrap, seed
+):
     X, y = tied_causes(seed, 80)
     X = np.round(2 * X[:, :1]).clip(-3, 3)
-    forest = CompetingRisksForest(1, max_depth=1, split=split, random_state=seed).fit(X, y)
-    (trees,) = forest.batches_
+    forest = CompetingRisksForest(1, n_cuts=n_cuts, bootstrap=bootstrap, max_depth=1, split=split)
+    (trees,) = forest.set_params(random_state=seed).fit(X, y).batches_
     rows = forest.order_[trees.rows[0]]
     X, y = X[rows], y[rows]
-    time = np.where((y["cause"] == 2) & (split == "gray"), np.inf, y["time"])
-    with np.errstate(invalid="ignore", divide="ignore"):
-        gains = [textbook_statistic(X[:, 0] < cut, time, y["event"]) for cut in np.unique(X)[1:]]
+    best = max(split_statistic(split, X[:, 0] < cut, y) for cut in np.unique(X)[1:])
     left = np.arange(len(rows)) < trees.nodes[1]["stop"]
-    best = np.max(gains, where=np.isfinite(gains), initial=0)
-    assert textbook_statistic(left, time, y["event"]) == pytest.approx(best, rel=1e-3)
+    assert split_statistic(split, left, y) == pytest.approx(best, rel=1e-3)
     for side in (left, ~left):
         expected = COMPETING.observe(y[side]).aalen_johansen.at([1, 2, 6])
         assert_allclose(forest.predictions(X[side], [1, 2, 6]).probability[0], expected)
@@ -238,7 +246,7 @@ def test_a_stump_takes_the_best_cut_and_its_leaves_are_aalen_johansen(split, see
 
 def test_a_forest_finds_a_covariate_that_acts_through_the_competing_event():
     X, y = exponential(2000)
-    gray = CompetingRisksForest(60, 100, random_state=0).fit(X, y)
+    gray = CompetingRisksForest(60, 100, random_state=0, split="gray").fit(X, y)
     assert list(inspection.permutation_importance(gray).index) == ["x1", "x2", "x3"]
     best = COMPETING.observe(y).concordance(true_incidence(X, [6])[:, 0])
     assert 1 - inspection.oob_error(gray) == pytest.approx(best, abs=0.02)

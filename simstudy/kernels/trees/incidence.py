@@ -18,40 +18,6 @@ INCIDENCE_ROW = np.dtype(
 )
 
 
-def merge_runs(trees: Trees, kept_at_risk: int, place: NDArray) -> None:
-    """Put each leaf's rows in the order of `place`.
-
-    The rows below `kept_at_risk` are in that order already, and so are the others.
-    """
-    _merge_runs(trees, kept_at_risk, place, np.empty(trees.rows.shape[1], np.int32))
-
-
-@kernel
-def _merge_runs(trees: Trees, kept_at_risk: int, place: NDArray, spare: NDArray) -> None:
-    for tree in range(len(trees.rows)):
-        for node in trees.nodes[trees.first_node[tree] : trees.first_node[tree + 1]]:
-            if node.feature == LEAF:
-                _merge(trees.rows[tree][node.start : node.stop], kept_at_risk, place, spare)
-
-
-@step
-def _merge(members: NDArray, kept_at_risk: int, place: NDArray, spare: NDArray) -> None:
-    count = 0
-    while count < len(members) and members[index(count)] < kept_at_risk:
-        spare[index(count)] = members[index(count)]
-        count += 1
-    first, second, done = 0, count, 0
-    while first < count and second < len(members):
-        one, other = spare[index(first)], members[index(second)]
-        is_first = place[index(one)] < place[index(other)]
-        members[index(done)] = one if is_first else other
-        first += is_first
-        second += not is_first
-        done += 1
-    for rest in range(count - first):
-        members[index(done + rest)] = spare[index(first + rest)]
-
-
 def incidence_values(trees: Trees, rows: NDArray, asked: int) -> NDArray:
     """A table of each leaf's risk, and then of its cumulative incidence at some rising times.
 

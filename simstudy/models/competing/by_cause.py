@@ -128,13 +128,11 @@ class CompetingAsCensored(_CauseSpecific):
 
     Examples
     --------
-    One patient in two has the event of interest:
-
     >>> from simstudy import competing_outcome
     >>> from simstudy.models import KaplanMeier
     >>> y = competing_outcome([1, 2], [2, 1])
     >>> model = CompetingAsCensored(KaplanMeier()).fit([[0], [1]], y)
-    >>> model.predict_cumulative_incidence([[0]], [2])
+    >>> model.predict_cumulative_incidence([[0]], [2])  # though one in two has the event
     array([[1.]])
     """
 

@@ -37,8 +37,6 @@ class FineGray(Regression, CompetingEstimator):
 
     Examples
     --------
-    Without censoring, whoever has the competing event is at risk to the end:
-
     >>> from simstudy import competing_outcome
     >>> y = competing_outcome([1, 2, 3], [2, 1, 1])
     >>> FineGray().fit([[1], [1], [0]], y).coef_.round(4)  # half the log of a half

@@ -2,25 +2,30 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.trees.incidence import INCIDENCE_ROW, incidence_values, merge_runs
+from simstudy.kernels.trees.criteria.gray import Gray
+from simstudy.kernels.trees.criteria.logrank import RankedTimes
+from simstudy.kernels.trees.incidence import INCIDENCE_ROW, incidence_values
 from simstudy.kernels.trees.nodes import Trees
 from simstudy.models.competing.base import CompetingEstimator
-from simstudy.models.linear.strata import ranking_times
 from simstudy.models.trees.base import MaxFeatures
 from simstudy.models.trees.forest import TimedForest
 from simstudy.outcomes import COMPETING
 from simstudy.outcomes.competing import competing_outcome
 
+_RANKING_TIMES = 100
+_RANKED_EVENTS = 0.99  # the share of events of interest in their span, lest a long tail fill it
+
 
 class CompetingRisksForest(TimedForest, CompetingEstimator):
-    """Random forest for cause 1's cumulative incidence, as randomForestSRC's with `cause = 1`.
+    """Random forest for cause 1's cumulative incidence, which behaves as R's randomForestSRC.
 
-    The incidence is the mean of the leaves' Aalen-Johansen curves. Risk is its mean over 20
-    quantiles of the times of the events of interest. `simstudy.models.inspection` has its
+    The incidence is the mean of the leaves' Aalen-Johansen curves. Risk is its mean over time,
+    until 99% of the events of interest have happened. `simstudy.models.inspection` has its
     out-of-bag errors, importances and partial dependence.
 
     Parameters
@@ -29,9 +34,10 @@ class CompetingRisksForest(TimedForest, CompetingEstimator):
         As for `RandomSurvivalForest`.
     bootstrap, n_jobs, random_state, max_depth
         As for `RandomSurvivalForest`.
-    split : {"gray", "logrank"}, default "gray"
-        With "gray", whoever has the competing event stays at risk in the log-rank statistic, so
-        that splits follow the incidence. With "logrank", they follow the cause-specific hazard.
+    split : {"composite", "gray", "logrank"}, default "composite"
+        "gray" is the log-rank statistic with whoever has the competing event kept at risk, as with
+        randomForestSRC's `cause = 1`. "composite" is its default, which pools that statistic over
+        both causes. "logrank" follows cause 1's hazard alone.
 
     Attributes
     ----------
@@ -60,7 +66,7 @@ class CompetingRisksForest(TimedForest, CompetingEstimator):
         n_jobs: int = 1,
         random_state: int | None = None,
         max_depth: int | None = None,
-        split: str = "gray",
+        split: str = "composite",
     ) -> None:
         self.n_estimators = n_estimators
         self.min_samples_split = min_samples_split
@@ -74,17 +80,20 @@ class CompetingRisksForest(TimedForest, CompetingEstimator):
         self.split = split
 
     def _fit(self, values: NDArray, time: NDArray, cause: NDArray) -> None:
-        self._require_choice("split", ("gray", "logrank"))
+        self._require_choice("split", ("composite", "gray", "logrank"))
         rank = np.unique(time, return_inverse=True)[1]
         leaving = 2 * rank + (cause == 0)  # at one time, the censored leave last
-        kept_at_risk = (cause == 2) & (self.split == "gray")
-        split_time = np.where(kept_at_risk, leaving + leaving.max() + 1, leaving)
-        self._grow_in_order(values, competing_outcome(time, cause), split_time)
-        self.ranking_times_ = ranking_times(time, cause == 1)
-        if kept_at_risk.any():
-            place = -leaving[self.order_].astype(np.int32)
-            for trees in self.batches_:
-                merge_runs(trees, int(kept_at_risk.sum()), place)
+        self._grow_in_order(values, competing_outcome(time, cause), leaving)
+        last = np.quantile(time[cause == 1], _RANKED_EVENTS, method="inverted_cdf")
+        self.ranking_times_ = np.linspace(0, last, _RANKING_TIMES + 1)[1:]
+
+    def _criterion(self) -> Any:
+        first = self._log_rank(self.outcomes_)
+        if self.split == "logrank":
+            return first
+        cause = self.y_["cause"][self.order_]
+        second = self._log_rank(RankedTimes.of(self.outcomes_.rank, cause == 2))
+        return Gray.of(first, second, cause, composite=self.split == "composite")
 
     def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
         """What gives each leaf's risk, and then its incidence at these rising times."""

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError
 from simstudy.kernels.ranks.ties import aligned
-from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, rank_times
+from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, RankedTimes, rank_times
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
 from simstudy.kernels.trees.draws import draw_samples
 from simstudy.kernels.trees.growth import Grower, Limits
@@ -102,18 +102,21 @@ class TimedForest(Forest):
         """What gives each leaf's risk, and then its curve at these rising times."""
 
     def _grow_in_order(self, values: NDArray, y: NDArray, split_time: NDArray) -> None:
-        """The split rule sees `split_time` in place of each row's time."""
+        """Each leaf's rows come by falling `split_time`, which the split rule takes as the time."""
         self.y_ = y
         self.time_ = y["time"]
         self.event_ = y["event"]
         self.times_ = np.unique(self.time_)
-        self.order_, _, ranked = rank_times(split_time, self.event_)
-        self.outcomes_ = ranked.with_repeats() if self.bootstrap else ranked
+        self.order_, _, self.outcomes_ = rank_times(split_time, self.event_)
         self.covariates_ = self._learn_codes(values).among(self.order_)
         self._grow(self.covariates_, self._limits())
 
-    def _criterion(self) -> Any:
-        return (LogRankScan if self.n_cuts == "all" else LogRank).of(self.outcomes_)
+    def _log_rank(self, outcomes: RankedTimes) -> LogRank | LogRankScan:
+        criterion = LogRankScan if self.n_cuts == "all" else LogRank
+        return criterion.of(self._as_sampled(outcomes))
+
+    def _as_sampled(self, outcomes: RankedTimes) -> RankedTimes:
+        return outcomes.with_repeats() if self.bootstrap else outcomes
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         return self.predict_coded(self.coding_.encode(values), times)
@@ -218,8 +221,8 @@ class RandomSurvivalForest(TimedForest, SurvivalEstimator):
 
     def _criterion(self) -> Any:
         if self.split == "logrank":
-            return super()._criterion()
-        return SPLIT_RULES[self.split](self.outcomes_, self.time_[self.order_])
+            return self._log_rank(self.outcomes_)
+        return SPLIT_RULES[self.split](self._as_sampled(self.outcomes_), self.time_[self.order_])
 
     def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
         """What gives each leaf's risk, and then its survival at these rising times."""

@@ -52,7 +52,7 @@ class FineGraySpec(RegressionSpec):
 
 @MODELS.register
 class ForestSpec(TimedForestSpec):
-    split: Literal["gray", "logrank"] | None = None  # by default the estimator's own
+    split: Literal["composite", "gray", "logrank"] | None = None  # by default the estimator's own
     competing: Treatment = "model"
 
     def estimator(self, seed: int) -> CompetingRisksForest | CompetingAsCensored:
@@ -63,8 +63,8 @@ class ForestSpec(TimedForestSpec):
 
     @model_validator(mode="after")
     def _check_split(self) -> Self:
-        if self.competing == "censor" and self.split == "gray":
-            raise refuse("split", "Gray's rule does not censor the competing event")
+        if self.competing == "censor" and self.split not in (None, "logrank"):
+            raise refuse("split", f"{self.split} does not censor the competing event")
         return self
 
     @classmethod

@@ -26,6 +26,11 @@ class RankedTimes(NamedTuple):
     rank: NDArray[np.int32]  # among the distinct times
     status: NDArray[np.int32]  # 0 if censored, 1 for an event, and 2 if another may share its time
 
+    @classmethod
+    def of(cls, rank: NDArray, event: NDArray) -> "RankedTimes":
+        status = event * np.minimum(np.bincount(rank, event), _TIED_EVENT)[rank]
+        return cls(rank.astype(np.int32), status.astype(np.int32))
+
     def with_repeats(self) -> "RankedTimes":
         """For samples in which a row can come twice."""
         return self._replace(status=np.int32(_TIED_EVENT) * (self.status > 0))
@@ -35,8 +40,7 @@ def rank_times(time: NDArray, event: NDArray) -> tuple[NDArray, NDArray, RankedT
     """The order that the rows must take, the distinct times, and the outcomes in that order."""
     times, rank = np.unique(time, return_inverse=True)
     order = np.argsort((event - 2 * rank) * len(rank) + np.arange(len(rank)))
-    status = event * np.minimum(np.bincount(rank, event), _TIED_EVENT)[rank]
-    return order, times, RankedTimes(rank[order].astype(np.int32), status[order].astype(np.int32))
+    return order, times, RankedTimes.of(rank[order], event[order])
 
 
 class LogRank(NamedTuple):
@@ -61,6 +65,12 @@ class LogRank(NamedTuple):
 
     @method
     def sweep_candidates(self, rows: NDArray, candidates: Candidates) -> tuple[Lanes, Lanes]:
+        left, excess, variance = self.sweep_sums(rows, candidates)
+        return left, excess * excess / variance
+
+    @method
+    def sweep_sums(self, rows: NDArray, candidates: Candidates) -> tuple[Lanes, Lanes, Lanes]:
+        """The rows on the left, their observed less expected events, and its variance."""
         zeros = lanes.repeat(np.float32(0), WIDTH)
         left, outlasting = zeros, self.outlasting[0]
         for position in range(outlasting):  # they have one residual, and no weight
@@ -79,8 +89,7 @@ class LogRank(NamedTuple):
                 variance = lanes.multiply_add(left * self.weight[at], right, variance)
             all_excess += lanes.widen(excess)
             all_variance += lanes.widen(variance)
-        excess = lanes.narrow(all_excess)
-        return left, excess * excess / lanes.narrow(all_variance)
+        return left, lanes.narrow(all_excess), lanes.narrow(all_variance)
 
 
 class LogRankScan(NamedTuple):
@@ -119,6 +128,12 @@ class LogRankScan(NamedTuple):
 
     @method
     def scan_cuts(self, positions: NDArray, gains: NDArray) -> None:
+        self.scan_sums(positions, gains)
+        standardise(gains, self.variances, len(positions))
+
+    @method
+    def scan_sums(self, positions: NDArray, excesses: NDArray) -> None:
+        """Fill in each cut's observed less expected events, and its `variances`."""
         stages = self.stage[0] + 1
         top = running_sums.clear(self.on_left, stages)
         excess = variance = 0.0
@@ -130,15 +145,20 @@ class LogRankScan(NamedTuple):
             )
             variance += self.alone[at] - 2 * (their_shared + shared * (cut - np.float64(earlier)))
             excess += self.scores.residual[at]
-            gains[cut], self.variances[cut] = excess, variance
-        for cut in range(len(positions)):
-            variance = self.variances[cut]
-            gains[cut] *= gains[cut] / (variance if variance > _NO_VARIANCE else np.inf)
+            excesses[cut], self.variances[cut] = excess, variance
 
     @method
     def observed_and_expected(self, rows: NDArray, position: int) -> tuple[float, float]:
         event = np.float64(self.scores.outcomes.status[rows[position]] > 0)
         return event, event - self.scores.residual[position]
+
+
+@step
+def standardise(excesses: NDArray, variances: NDArray, count: int) -> None:
+    """Replace each excess by its square over its variance."""
+    for cut in range(count):
+        variance = variances[cut]
+        excesses[cut] *= excesses[cut] / (variance if variance > _NO_VARIANCE else np.inf)
 
 
 @step

@@ -80,7 +80,7 @@ def target_label(target: TargetSummary, names: Names) -> str:
 def quantity_label(target: TargetSummary, names: Names) -> str:
     """That of what the target bounds."""
     label = target_label(target, names)
-    return f"Width for the {wording.mid_sentence(label)}" if target.width else label
+    return f"CI width for the {wording.mid_sentence(label)}" if target.width else label
 
 
 def bounds_of(target: TargetSummary) -> list[float]:

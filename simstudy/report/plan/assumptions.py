@@ -13,6 +13,7 @@ from simstudy.planning.summary import CellSummary
 from simstudy.report.design import stated_fields
 from simstudy.report.plan.findings import PlanWords
 from simstudy.tables.design import settings
+from simstudy.tables.plan import is_power
 
 Assumption = tuple[str, str]  # a phrase with a gap, and the value that fills it
 _MOST_NAMED = 15  # predictors
@@ -123,6 +124,8 @@ class Assumptions:
                 yield "an effect of {} that is not one constant", name
             else:
                 yield f"a true {self.summary.ratio} of {{}} for {name}", f"{effect.ratio:.3g}"
+        if all(map(is_power, self.summary.targets)):
+            return
         concordance = wording.with_article(self.summary.c_index)
         yield (
             f"{concordance} of {{}} for the best possible (true) model",

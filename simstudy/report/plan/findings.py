@@ -23,6 +23,7 @@ from simstudy.tables.plan import (
 )
 
 _ALIKE = 0.9  # sizes in this ratio are not worth telling apart
+_WIDE = 1.15  # an interval whose ends differ by more is worth stating beside a rough size
 _NOISY = "The size for {} may be too large, as even the largest test data were noisy."
 
 
@@ -257,7 +258,11 @@ class PlanWords:
 
 def _rough_need(signal: OtherSignal) -> str:
     if signal.n:
-        return f"needs about {roughly(signal.n):,} patients"
+        need = f"needs about {roughly(signal.n):,} patients"
+        lower, upper = signal.interval or (None, None)
+        if lower and upper and upper > _WIDE * lower:
+            need += f" ({roughly(lower):,} to {roughly(upper):,})"
+        return need
     if signal.status == "beyond_limit":
         return f"needs over {roughly(signal.limit):,} patients, if any number is enough"
     return briefly(signal)

@@ -113,7 +113,10 @@ def _confirmation(words: PlanWords, size: SampleSize) -> Iterator[str]:
     lower, upper = size.interval or (None, None)
     error = f"; simulation error puts the size at {lower:,} to {upper:,}" if lower and upper else ""
     studies = f"{size.replicates:,} further simulated studies of that size"
-    yield f"In {studies}, {_outcome(words, size)}{error}."
+    by_chance = ""
+    if not (size.reaches_aim or words.is_of_validation):
+        by_chance = ", which is within simulation error of the aim"
+    yield f"In {studies}, {_outcome(words, size)}{by_chance}{error}."
     pairs = zip(words.summary.targets, size.means, strict=True)
     shares = [((mean or 0) / target.width, target) for target, mean in pairs if target.width]
     if len(shares) > 1:
@@ -149,6 +152,7 @@ def _percent(share: float | None) -> str:
 def _sensitivity(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
     if not size.status:
         return
+    yield from _other_cases(words, model, size)
     if size.other_signals:
         yield words.with_other_signals(size)
     if limits := size.signal_limits:
@@ -159,7 +163,6 @@ def _sensitivity(words: PlanWords, model: str, size: SampleSize) -> Iterator[str
             "If the curves and interactions selected in the pilot are real, it "
             f"{briefly(size.selected_terms)}."
         )
-    yield from _other_cases(words, model, size)
     if size.n and len(words.plan.models) == 1 and not words.is_of_validation:
         yield (
             "If a fifth fewer patients have an event, the same number of events takes about "
@@ -184,9 +187,10 @@ def _other_cases(words: PlanWords, model: str, size: SampleSize) -> Iterator[str
 
 def _formulas(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
     if schoenfeld := size.rules.get("schoenfeld"):
+        verdict = ", which agrees" if _are_alike(size, schoenfeld) else _there(words, schoenfeld)
         yield (
             f"Schoenfeld's approximation gives {schoenfeld.events:,} events ({schoenfeld.n:,} "
-            f"patients){_there(words, schoenfeld)}."
+            f"patients){verdict}."
         )
     if not (riley := size.rules.get("riley")):
         return
@@ -199,6 +203,10 @@ def _formulas(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
         basis = "the true C-index" if riley.r2 is None else f"a Cox-Snell R² of {riley.r2:.2f}"
         yield f"{whose}Riley's criteria (2019) give {counts}, from {basis}."
         yield _why_development_differs(words, size, riley)
+
+
+def _are_alike(size: SampleSize, rule: Performance) -> bool:
+    return bool(size.n and rule.n and 1 / _ALIKE <= size.n / rule.n <= _ALIKE)
 
 
 def _there(words: PlanWords, rule: Performance) -> str:
@@ -217,7 +225,7 @@ def _why_development_differs(words: PlanWords, size: SampleSize, riley: Performa
     measures = {target.measure for target in words.summary.targets}
     if size.status == "unreachable":
         reason += ", and take the model's form to be right"
-    elif 1 / _ALIKE <= ratio <= _ALIKE:
+    elif _are_alike(size, riley):
         reason += ", which here asks about as much as our aim"
     elif ratio < 1:
         reason += ", which asks more than our aim does"
@@ -236,7 +244,7 @@ def _why_development_differs(words: PlanWords, size: SampleSize, riley: Performa
 def _why_a_validation_differs(
     words: PlanWords, size: SampleSize, riley: Performance
 ) -> Iterator[str]:
-    if size.n and riley.n and 1 / _ALIKE <= size.n / riley.n <= _ALIKE:
+    if _are_alike(size, riley):
         return
     target = words.summary.targets[riley.criteria.index(max(riley.criteria))]
     if target.measure == "net_benefit":

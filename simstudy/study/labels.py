@@ -63,6 +63,8 @@ def model_labels(models: Mapping[str, Settings]) -> dict[str, ModelLabel]:
     >>> labels = model_labels({"spline_cox": {"kind": "elastic_net", "spline_df": 3}})
     >>> labels["spline_cox"].title
     'Penalised spline Cox'
+    >>> model_labels({"cox": {"kind": "cox", "competing": "censor"}})["cox"].title
+    'Cox with the competing event censored'
     """
     labels = {name: _label(name, settings) for name, settings in models.items()}
     return told_apart(labels)
@@ -88,7 +90,12 @@ def _label(name: str, settings: Settings) -> ModelLabel:
     words = name.split("_")
     if settings.get("kind") not in _KINDS or not _STOCK_WORDS.issuperset(words):
         return ModelLabel.verbatim(name)
-    return ModelLabel.from_phrase(_phrase(words, settings))
+    phrase = _phrase(words, settings)
+    if settings.get("periods"):
+        phrase = f"{phrase} by periods"
+    if settings.get("competing") == "censor":
+        phrase = f"{phrase} with the competing event censored"
+    return ModelLabel.from_phrase(phrase)
 
 
 def _phrase(words: list[str], settings: Settings) -> str:

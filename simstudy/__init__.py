@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from simstudy.api import compare, draw, explore, plan, replay, run
+    from simstudy.api import compare, draw, explore, fit, plan, replay, run
     from simstudy.core.errors import InputError
     from simstudy.outcomes.arrays import survival_outcome
     from simstudy.outcomes.competing import competing_outcome
@@ -24,6 +24,7 @@ __all__ = [
     "competing_outcome",
     "draw",
     "explore",
+    "fit",
     "load_study",
     "plan",
     "replay",
@@ -43,6 +44,7 @@ _HOMES = {
     "competing_outcome": "outcomes.competing",
     "draw": "api",
     "explore": "api",
+    "fit": "api",
     "plan": "api",
     "replay": "api",
     "run": "api",

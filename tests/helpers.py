@@ -216,3 +216,27 @@ def curved_cohort(rows=160):
     stage = generator.choice(["early", "late"], rows)
     outcomes = {"time": np.minimum(failure, exit_), "event": (failure <= exit_).astype(int)}
     return pd.DataFrame(outcomes | {"age": age, "marker": marker, "stage": stage})
+
+
+def clinic(rows=400, seed=0, shift=0.0):
+    """A breast-cancer cohort in days, with ties, a skewed count, a flag in words and a factor."""
+    generator = np.random.default_rng(seed)
+    age = generator.normal(55, 11, rows).round()
+    nodes = generator.negative_binomial(1, 0.25, rows)
+    receptor = generator.lognormal(3.5, 1.5, rows).round()
+    size = generator.choice(["small", "medium", "large"], rows, p=[0.4, 0.4, 0.2])
+    treated = generator.random(rows) < 0.3
+    risk = 0.5 * np.log1p(nodes) + 0.5 * (size == "large") - 0.4 * treated + ((age - 55) / 25) ** 2
+    failure = generator.exponential(5000 * np.exp(-risk - shift))
+    exit_ = generator.uniform(300, 4000, rows)
+    return pd.DataFrame(
+        {
+            "days": np.ceil(np.minimum(failure, exit_)),
+            "relapsed": (failure <= exit_).astype(int),
+            "age": age,
+            "nodes": nodes,
+            "receptor": receptor,
+            "size": size,
+            "treated": np.where(treated, "Y", "N"),
+        }
+    )

@@ -1,6 +1,6 @@
 """The jobs, from a study to its results and report. The command line only parses and prints."""
 
-from simstudy.api.cohorts import compare, comparison_of, explore
+from simstudy.api.cohorts import compare, comparison_of, explore, fit
 from simstudy.api.jobs import Audience, compute, prepared
 from simstudy.api.plans import plan
 from simstudy.api.publishing import Published, report_on
@@ -16,6 +16,7 @@ __all__ = [
     "compute",
     "draw",
     "explore",
+    "fit",
     "merge",
     "plan",
     "prepared",

@@ -1,21 +1,26 @@
-"""Compare models on a user's table, or explore it."""
+"""Compare models on a user's table, fit one to keep, or explore the table."""
 
+from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import xarray as xr
 
-from simstudy.api.jobs import Audience, Place
+from simstudy.api.jobs import Audience, Place, prepared
 from simstudy.api.publishing import publish_exploration
 from simstudy.api.studies import run
+from simstudy.cohort.kept import FittedModel
+from simstudy.cohort.new_rows import RowReader
 from simstudy.cohort.resampling import Resampling
 from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import InputError, suggest
+from simstudy.core.threads import one_thread
 from simstudy.runner.backends.base import Backend
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.study.comparison import comparison
 from simstudy.study.evaluate import Evaluate
+from simstudy.study.seeds import Seeds
 from simstudy.study.study import Study
 
 if TYPE_CHECKING:
@@ -68,6 +73,62 @@ def comparison_of(table: pd.DataFrame | Place, **options: Any) -> Study:
         raise InputError(f"unknown option {min(unknown)!r}. {suggest(min(unknown), known)}")
     reading = {name: options.pop(name) for name in Resampling.model_fields if name in options}
     return comparison(Resampling.read({"table": table, **reading}), **options)
+
+
+def fit(table: pd.DataFrame | Place | Study, model: Any, **options: Any) -> FittedModel:
+    """Fit the pipeline that `compare` scores to all of a table, and keep it.
+
+    Parameters
+    ----------
+    table : DataFrame, str, path or Study
+        As for `compare`; or a study with a ``[data]``, or its file.
+    model : str, dict or estimator
+        A default model of `compare` such as "cox" or "rsf", a kind, or a table of settings; or
+        with a study, the name of one of its models.
+    **options
+        As for `compare`: the columns' roles such as `time` and `event`, `screen` and `seed`.
+
+    Returns
+    -------
+    FittedModel
+        It predicts for new rows as they come, and can be pickled. A regression has an `equation`.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> model = simstudy.fit("gbsg2", {"kind": "cox", "covariates": ["tgrade", "pnodes"]})
+    >>> model.predict_survival({"tgrade": "II", "pnodes": None}, [1825]).round(2)
+    array([[0.52]])
+    """
+    study, name = _study_of_model(table, model, options)
+    data = study.data
+    if data is None:
+        raise InputError("the study has no [data] to fit a model to")
+    if not isinstance(name, str) or name not in study.models:
+        raise InputError(f"the study has no model {name!r}. {suggest(name, study.models)}")
+    spec = study.models[name]
+    cohort = data.cohort
+    with one_thread():
+        fitted = spec.fit_sample(cohort.sample(), Seeds(study.seed).for_model(1, name))
+    needed = tuple(spec.columns_used() or cohort.coding)
+    reader = RowReader(cohort.coding, needed, data.missing, data.encoding)
+    return FittedModel.keep(fitted, reader, study.evaluate.horizons, cohort.account.time_unit)
+
+
+def _study_of_model(table: Any, model: Any, options: dict[str, Any]) -> tuple[Study, Any]:
+    if isinstance(table, Study) or (isinstance(table, str | PathLike) and _is_study_file(table)):
+        if options:
+            raise InputError(f"a study states its own options, so {min(options)} does not apply")
+        return prepared(table), model
+    if "models" in options:
+        raise InputError("fit takes one model, as its second argument")
+    if isinstance(model, str):
+        return comparison_of(table, models=[model], **options), model
+    return comparison_of(table, models={"model": model}, **options), "model"
+
+
+def _is_study_file(place: Place) -> bool:
+    return Path(place).suffix.lower() == ".toml"
 
 
 def explore(

@@ -1,7 +1,7 @@
 """A user's patients, as they were understood."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.cohort.coding import Coding
 from simstudy.cohort.rare_levels import pool_rare_levels
 from simstudy.core.errors import InputError
 from simstudy.data.account import Account, Counts, Covariate
@@ -27,6 +28,7 @@ class Cohort:
     account: Account
     groups_are_patients: bool = True  # and not centres, which hold different patients
     origin: Callable[[], "Cohort"] | None = None  # reads it again, if it came from a file
+    coding: dict[str, Coding] = field(default_factory=dict)  # of each covariate
 
     @cached_property
     def digest(self) -> str:

@@ -31,6 +31,7 @@ _KINDS = {
     "boosting": "gradient boosting",
     "cox": "Cox",
     "elastic_net": "the elastic net",
+    "equation": "the published model",
     "fine_gray": "Fine-Gray regression",
     "forest": "the random forest",
     "guided_cox": "forest-guided Cox",
@@ -53,6 +54,7 @@ _PENALISED = {"ridge": "ridge", "lasso": "lasso", "elastic_net": "penalised"}
 _REGRESSIONS = ("cox", "logistic")
 _STOCK_WORDS = {
     *(word for kind in _KINDS for word in kind.split("_")),
+    "published",
     *("rsf", "rf", "km", "spline", "penalised", "penalized", "linear", "radial", "polynomial"),
 }
 

@@ -255,6 +255,7 @@ class Study(Summarised, Spec):
         for name, model in cell.models.items():
             with within(f"models.{name}"):
                 model.check(cell.source.columns)
+                model.check_times(self.evaluate.settings().horizons)
 
     def _check_quantities(self) -> None:
         swept = list(self.sweep.coordinates)

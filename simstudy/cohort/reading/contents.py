@@ -109,10 +109,12 @@ class Contents:
     def numbers(self, name: str) -> Numbers:
         """A column as numbers. It decides its own decimal mark if it can, or else the file does."""
         if name not in self._numbers:
-            marks = {self.decimal} if self.decimal else self._marks[name]
-            marks = marks or set().union(*self._marks.values())
-            self._numbers[name] = read_numbers(self.known(name), marks)
+            self._numbers[name] = read_numbers(self.known(name), self.decimal_marks(name))
         return self._numbers[name]
+
+    def decimal_marks(self, name: str) -> set[str]:
+        marks = {self.decimal} if self.decimal else self._marks[name]
+        return marks or set().union(*self._marks.values())
 
     @cached_property
     def _marks(self) -> dict[str, set[str]]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from simstudy.cohort.reading.spelling import clean_text, convert_each, spelling
 
-_DASHES = ("-", "–", "—", "−")
+DASHES = ("-", "–", "—", "−")
 _MISSING = re.compile(
     r"|na|n/a|n\.a|nan|nat|null|<na>|missing|'?--|\?|#(n/a|nv|name\?|[\w¡/]+!)"
     r"|not (available|reported|recorded)"
@@ -53,7 +53,7 @@ def tidy(column: pd.Series) -> pd.Series:
         if not isinstance(cell, str):
             return cell
         text = clean_text(cell)
-        if text in _DASHES:
+        if text in DASHES:
             return "-" if holds_signs else np.nan
         return np.nan if is_missing(text) else text
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.cohort.coding import learn_coding
 from simstudy.cohort.cohort import Cohort, describe_covariates
 from simstudy.cohort.options import TableOptions
 from simstudy.cohort.reading.formats import encoding_hint
@@ -88,7 +89,8 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
         extra_headers=contents.sheet.extra_headers,
         time_unit="days" if inquiry.options.start else inquiry.options.time_unit,
     )
-    cohort = Cohort(X, y, outcome, owners.to_numpy() if grouping else None, account)
+    coding = {name: learn_coding(contents, each) for name, each in selection.covariates.items()}
+    cohort = Cohort(X, y, outcome, owners.to_numpy() if grouping else None, account, coding=coding)
     if grouping and is_a_centre(inquiry, rows, grouping.column):
         cohort = replace(cohort, groups_are_patients=False)
     discreet = inquiry.discreet_options(everyone)

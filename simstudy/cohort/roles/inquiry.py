@@ -1,5 +1,6 @@
 """One reading of a table: its contents, the roles that the user states, and the doubts so far."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -19,8 +20,9 @@ class Inquiry:
     So the later steps find the doubts that would remain, and the user is asked only once.
     """
 
-    def __init__(self, options: TableOptions) -> None:
-        sheet = options.table.read(options.outcome_columns, options.encoding)
+    def __init__(self, options: TableOptions, header: Sequence[str] = ()) -> None:
+        """`header` names some columns by which to find the header, if there is no outcome."""
+        sheet = options.table.read(options.outcome_columns or header, options.encoding)
         self.options = options
         self.contents = contents = Contents(sheet, options.decimal)
         self.doubts: list[Doubt] = []

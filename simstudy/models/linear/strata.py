@@ -55,6 +55,16 @@ class Stratification:
             strata[strata < 0] = self._commonest
         return strata, values[~self._chosen]
 
+    def descriptions(self, columns: Columns) -> list[str]:
+        """Each stratum in words, such as "centre is A and grade is 2"."""
+        names = [name for name, chosen in zip(columns.names, self._chosen, strict=True) if chosen]
+
+        def clause(name: str, value: float) -> str:
+            factor = columns.factors.get(name)
+            return f"{name} is {factor.levels[int(value)] if factor else format(value, 'g')}"
+
+        return [" and ".join(map(clause, names, values)) for values in self._strata]
+
     def _combinations(self, values: NDArray) -> pd.MultiIndex:
         return pd.MultiIndex.from_arrays(list(values[self._chosen]))
 

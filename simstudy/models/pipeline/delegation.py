@@ -12,7 +12,7 @@ from simstudy.models.interface import Effects, Model
 from simstudy.outcomes import Predictions
 
 
-def _delegate_has(method: str) -> Callable[["Delegating"], bool]:
+def delegate_has(method: str) -> Callable[["Delegating"], bool]:
     return lambda model: hasattr(model._delegate(), method)
 
 
@@ -61,27 +61,27 @@ class Delegating(Model):
         """For survival Harrell's C, and for a binary outcome the accuracy."""
         return self._delegate().score(self._prepare(X), y)
 
-    @available_if(_delegate_has("predict_proba"))
+    @available_if(delegate_has("predict_proba"))
     def predict_proba(self, X: Any) -> NDArray:
         """The probability of each class: rows by two."""
         return self._delegate().predict_proba(self._prepare(X))
 
-    @available_if(_delegate_has("predict_survival"))
+    @available_if(delegate_has("predict_survival"))
     def predict_survival(self, X: Any, times: ArrayLike) -> NDArray:
         """The probability of no event by each time: rows by times."""
         return self._delegate().predict_survival(self._prepare(X), times)
 
-    @available_if(_delegate_has("predict_cumulative_incidence"))
+    @available_if(delegate_has("predict_cumulative_incidence"))
     def predict_cumulative_incidence(self, X: Any, times: ArrayLike) -> NDArray:
         """Under competing risks, the risk of the event of interest by each time: rows by times."""
         return self._delegate().predict_cumulative_incidence(self._prepare(X), times)
 
-    @available_if(_delegate_has("predict_survival_function"))
+    @available_if(delegate_has("predict_survival_function"))
     def predict_survival_function(self, X: Any, return_array: bool = False) -> NDArray:
         """Each row's whole curve, as scikit-survival gives it."""
         return self._delegate().predict_survival_function(self._prepare(X), return_array)
 
-    @available_if(_delegate_has("predict_cumulative_hazard_function"))
+    @available_if(delegate_has("predict_cumulative_hazard_function"))
     def predict_cumulative_hazard_function(self, X: Any, return_array: bool = False) -> NDArray:
         """Each row's whole cumulative hazard, as scikit-survival gives it."""
         return self._delegate().predict_cumulative_hazard_function(self._prepare(X), return_array)

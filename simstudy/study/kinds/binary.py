@@ -15,6 +15,7 @@ from simstudy.models.trees.boosting import BoostedLogistic
 from simstudy.models.trees.forest import ClassificationForest, leaf_for_probabilities
 from simstudy.models.trees.single import ClassificationTree
 from simstudy.study.kinds import grids
+from simstudy.study.kinds.equation import LogisticEquationSpec
 from simstudy.study.kinds.library import CustomSpec, LibrarySpec
 from simstudy.study.kinds.neural import ClassificationNetworkSpec
 from simstudy.study.kinds.oracle import OracleSpec
@@ -127,6 +128,7 @@ class BoostingSpec(AnyBoostingSpec):
 
 MODELS.register(ClassificationNetworkSpec)
 MODELS.register(OracleSpec)
+MODELS.register(LogisticEquationSpec)
 
 
 @MODELS.register

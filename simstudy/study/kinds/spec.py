@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from math import prod
 from typing import Annotated, Any, ClassVar, Literal, Self
 
+from numpy.typing import NDArray
 from pydantic import (
     AfterValidator,
     Field,
@@ -97,6 +98,7 @@ class ModelSpec(Spec):
     rivals = (("covariates", "terms"),)
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions affect this model's numbers
     is_fitted: ClassVar[bool] = True  # false for the truth itself
+    learns: ClassVar[bool] = True  # false for a published model, which training rows do not change
 
     def estimator(self, seed: int) -> Any:
         """An unfitted model with `fit`, `predictions` and `effects`."""
@@ -163,6 +165,13 @@ class ModelSpec(Spec):
             for candidate in self._candidates():
                 candidate.check(schema)
 
+    def stated_times(self) -> list[float]:
+        """The only times at which it predicts; or none, if it is not so bound."""
+        return []
+
+    def check_times(self, horizons: NDArray) -> None:
+        """Refuse horizons at which it cannot predict."""
+
     def sees(self, schema: Schema) -> Schema:
         """The columns that the estimator is given, before any indicators are made."""
         return {
@@ -196,7 +205,7 @@ class ModelSpec(Spec):
         if self.impute is None:
             imputer: Imputer = PoolingImputer(train.outcome, seed)
         elif self.impute == "complete_case":
-            imputer = CompleteCases(self._columns_used())
+            imputer = CompleteCases(self.columns_used())
         else:
             imputer = Imputer()
         pipeline = ModelPipeline([("impute", imputer), *steps])
@@ -250,7 +259,7 @@ class ModelSpec(Spec):
             steps.append(("encode", IndicatorEncoder(self.strata_columns())))
         return steps
 
-    def _columns_used(self) -> list[str] | None:
+    def columns_used(self) -> list[str] | None:
         """The covariates that it or any of its candidates reads; None for all."""
         used: set[str] = set()
         for each in self._candidates() or [self]:

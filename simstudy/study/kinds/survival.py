@@ -18,6 +18,7 @@ from simstudy.models.trees.boosting import BoostedCox
 from simstudy.models.trees.forest import RandomSurvivalForest, check_split
 from simstudy.models.trees.survival import InstabilityTree, SurvivalTree
 from simstudy.study.kinds.custom_survival import CustomSurvivalSpec
+from simstudy.study.kinds.equation import SurvivalEquationSpec
 from simstudy.study.kinds.neural import SurvivalNetworkSpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.parametric import LogLogisticSpec, LogNormalSpec, WeibullSpec
@@ -79,6 +80,7 @@ class ForestSpec(TimedForestSpec):
 
 MODELS.register(SurvivalNetworkSpec)
 MODELS.register(OracleSpec)
+MODELS.register(SurvivalEquationSpec)
 
 
 @MODELS.register

@@ -83,7 +83,13 @@ class Assessment:
         self._times = self.horizons
         if 0 < len(further_times) * len(self._rows) <= _MOST_AHEAD:
             self._times = np.union1d(self.horizons, further_times)
-        self._at_times = self.predicted = self.predict(self._rows, self._times)
+        try:
+            self._at_times = self.predicted = self.predict(self._rows, self._times)
+        except (
+            InputError
+        ):  # an equation knows only some times, and other measures can do with those
+            self._times = self.horizons
+            self._at_times = self.predicted = self.predict(self._rows, self._times)
         if self._times is not self.horizons and self.predicted.probability is not None:
             self.predicted = self.predicted._replace(probability=self.probability_at(self.horizons))
         self.risk = self.predicted.risk

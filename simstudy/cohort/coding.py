@@ -1,0 +1,108 @@
+"""How a cohort's covariates were read, so that other tables can be read in the same way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohort.reading.contents import Contents, withheld
+from simstudy.cohort.reading.levels import are_flags, flag_value
+from simstudy.cohort.reading.missing import DASHES, is_unknown
+from simstudy.cohort.reading.numbers import read_numbers
+from simstudy.cohort.reading.spelling import convert_each
+
+_MISSING = -1
+_FOREIGN = -2
+
+
+class Reading(NamedTuple):
+    """A column of another table, in the cohort's own terms."""
+
+    values: pd.Series
+    unread: pd.Series  # the filled cells that mean nothing in those terms
+    ambiguous: pd.Series  # the numbers that depend on an unknown decimal mark
+
+
+@dataclass(frozen=True)
+class NumberCoding:
+    is_indicator: bool  # whether the cohort has only 0 and 1
+    marks: frozenset[str]  # the decimal marks that it showed
+
+    def read(self, contents: Contents, name: str) -> Reading:
+        cells = contents.known(name)
+        values, ambiguous = contents.numbers(name)
+        if ambiguous.any() and len(self.marks) == 1:
+            values, ambiguous = read_numbers(cells, set(self.marks))
+        is_valid = np.isfinite(values)
+        if self.is_indicator:
+            labels = contents.labels(name)
+            if are_flags(list(labels.values())):
+                cells = convert_each(cells, lambda cell: labels.get(cell, cell))
+            if are_flags(list(cells.dropna().unique())) or not is_valid.any():
+                values = convert_each(cells, flag_value).astype(float)
+            is_valid = values.isin([0, 1])
+        return Reading(values.where(is_valid), cells.notna() & ~is_valid, ambiguous)
+
+
+@dataclass(frozen=True)
+class FactorCoding:
+    """Values are held as digests, since some are those of a few patients."""
+
+    levels: tuple[str, ...]
+    by_text: Mapping[str, int]  # each level's position; a rare one's is that of its pool
+    by_code: Mapping[str, int] = field(default_factory=dict)  # if the file labelled its codes
+    by_flag: Mapping[int | None, int] = field(default_factory=dict)  # if the levels say yes or no
+
+    @classmethod
+    def learn(cls, contents: Contents, column: pd.Series) -> Self:
+        """`column` is the factor that was made of the table's column of that name."""
+        name = str(column.name)
+        levels = tuple(column.cat.categories)
+        pairs = pd.DataFrame(
+            {"cell": contents[name], "text": contents.levels(name), "position": column.cat.codes}
+        )
+        pairs = pairs.dropna().drop_duplicates()
+        positions = pairs["position"].astype(int).tolist()
+        by_text = dict(zip(map(withheld, pairs["text"]), positions, strict=True))
+        by_text |= {withheld(level): position for position, level in enumerate(levels)}
+        by_code = dict(zip(map(withheld, pairs["cell"]), positions, strict=True))
+        flags = {flag_value(level): position for position, level in enumerate(levels)}
+        is_flag = are_flags(levels) and len(flags) == len(levels)
+        return cls(levels, by_text, by_code, flags if is_flag else {})
+
+    def read(self, contents: Contents, name: str) -> Reading:
+        """A file's own labels come before its codes, which may be in another order."""
+        labels = contents.labels(name)
+        cells = contents[name]
+        if "-" in self.levels:  # a test's result, though no row here has a + to show it
+            is_dash = contents.sheet.cells[name].astype(str).str.strip().isin(DASHES)
+            cells = cells.astype(object).mask(is_dash, "-")
+
+        def position(cell: Any) -> int:
+            text = labels.get(cell, cell)
+            if (key := withheld(text)) in self.by_text:
+                return self.by_text[key]
+            if key in self.by_code:
+                return self.by_code[key]
+            if flag_value(text) in self.by_flag:
+                return self.by_flag[flag_value(text)]
+            is_any_level_unknown = any(map(is_unknown, self.levels))
+            return _MISSING if is_unknown(str(text)) and not is_any_level_unknown else _FOREIGN
+
+        codes = convert_each(cells, position).astype(float).fillna(_MISSING).astype(int)
+        factor = pd.Categorical.from_codes(codes.clip(lower=_MISSING), list(self.levels))
+        values = pd.Series(factor, cells.index, name=name)
+        return Reading(values, codes == _FOREIGN, pd.Series(False, cells.index))
+
+
+Coding = NumberCoding | FactorCoding
+
+
+def learn_coding(contents: Contents, column: pd.Series) -> Coding:
+    """Of a covariate, from the table that it was read from."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return FactorCoding.learn(contents, column)
+    is_indicator = bool(column.dropna().isin([0, 1]).all())
+    return NumberCoding(is_indicator, frozenset(contents.decimal_marks(str(column.name))))

@@ -1,0 +1,82 @@
+"""Read new patients' rows as the cohort's own were read, or refuse them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from simstudy.cohort.coding import Coding, FactorCoding, NumberCoding
+from simstudy.cohort.options import TableOptions
+from simstudy.cohort.reading.contents import Contents
+from simstudy.cohort.reading.table import Table
+from simstudy.cohort.roles.inquiry import Inquiry
+from simstudy.core.errors import InputError, suggest
+from simstudy.core.wording import listed
+from simstudy.data.columns import as_frame
+
+
+@dataclass(frozen=True)
+class RowReader:
+    coding: Mapping[str, Coding]
+    needed: tuple[str, ...]  # the covariates that the model uses
+    missing: tuple[Any, ...] = ()  # the further spellings that the user stated
+    encoding: str | None = None
+
+    def read(self, rows: Any) -> pd.DataFrame:
+        """From a DataFrame, a file, or one patient's values by name."""
+        options = TableOptions.model_construct(
+            table=self._table(rows), missing=self.missing, encoding=self.encoding
+        )
+        try:
+            contents = Inquiry(options, self.needed[:1]).contents
+        except InputError:
+            if len(self.needed) > 1:
+                raise
+            contents = Inquiry(options).contents  # a file of that one column
+        if absent := [name for name in self.needed if not contents.has(name)]:
+            hint = suggest(absent[0], contents.columns) if len(absent) == 1 else ""
+            raise InputError(
+                f"the rows lack {listed(map(repr, absent))}, which the model needs. {hint}".strip()
+            )
+        columns = {name: self._column(contents, name) for name in self.coding}
+        return pd.DataFrame(columns, contents.index).reset_index(drop=True)
+
+    def _table(self, rows: Any) -> Table:
+        if isinstance(rows, Mapping | pd.Series):
+            is_one = not any(np.ndim(each) for each in dict(rows).values())
+            rows = [dict(rows)] if is_one else pd.DataFrame(rows)
+        if isinstance(rows, list) and rows and isinstance(rows[0], Mapping):
+            rows = pd.DataFrame(rows)
+        if isinstance(rows, list | np.ndarray):
+            rows = as_frame(rows, list(self.coding))
+        if isinstance(rows, pd.DataFrame):
+            is_index_needed = set(rows.index.names) & (set(self.needed) - set(rows.columns))
+            return Table("the rows", frame=rows.reset_index(drop=not is_index_needed))
+        return Table.locate(rows)
+
+    def _column(self, contents: Contents, name: str) -> Any:
+        coding = self.coding[name]
+        if name not in self.needed:
+            levels = list(coding.levels) if isinstance(coding, FactorCoding) else None
+            dtype = pd.CategoricalDtype(levels) if levels else float
+            return pd.Series(np.nan, contents.index).astype(dtype)
+        (own,) = contents.find([name])
+        values, unread, ambiguous = coding.read(contents, own)
+        if unread.any():
+            raise InputError(f"{name}: {contents.first_cell(own, unread)}, {expected(coding)}")
+        if ambiguous.any():
+            place = contents.first_cell(own, ambiguous)
+            raise InputError(
+                f"{name}: {place}, which can be read in two ways. Give it as a number."
+            )
+        return values
+
+
+def expected(coding: Coding) -> str:
+    """What a cell should have been, to end a sentence about it."""
+    if isinstance(coding, NumberCoding):
+        what = "0 or 1" if coding.is_indicator else "a number"
+        return f"where the development table has {what}."
+    return f"a level that the development table lacks. It has {listed(coding.levels)}."

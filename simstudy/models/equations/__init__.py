@@ -1,0 +1,1 @@
+"""Regressions as text: those that we print, and those that others have published."""

@@ -1,0 +1,131 @@
+"""A fitted regression, as a paper prints it."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from simstudy.core.errors import InputError
+from simstudy.core.wording import level
+from simstudy.models.equations.links import LINKS, LinkName
+
+DIGITS = 7  # significant; and more where large terms cancel
+
+
+class Term(NamedTuple):
+    text: str  # an expression in the covariates
+    coefficient: float
+    digits: int = DIGITS
+
+    @property
+    def printed(self) -> float:
+        return float(number(self.coefficient, self.digits))
+
+
+def number(value: float, digits: int = DIGITS) -> str:
+    return f"{value:z.{digits}g}"
+
+
+def signed(value: float, digits: int = DIGITS) -> str:
+    """As it follows another term."""
+    return f"{'-' if value < 0 else '+'} {number(abs(value), digits)}"
+
+
+@dataclass(frozen=True, repr=False)
+class Equation:
+    """All that is needed to recompute a regression's predictions. Print it to read it.
+
+    Attributes
+    ----------
+    linear : str
+        The linear predictor, as an expression that a study file can hold.
+    coefficients : Series
+        By term. The first is the constant.
+    baseline_survival : DataFrame or None
+        S0, the survival at a linear predictor of zero: times by strata. None for a binary outcome.
+    fill_values : dict
+        What stands in for each covariate, if it is missing.
+
+    Examples
+    --------
+    >>> import simstudy
+    >>> print(simstudy.fit("gbsg2", "cox", covariates=["horTh", "pnodes"]).equation([1825]))
+    Risk of the event by time t = 1 - S0(t)^exp(LP)
+    <BLANKLINE>
+    LP = -0.1730408
+         - 0.3570111 * (horTh == 'yes')
+         + 0.05768026 * pnodes
+    <BLANKLINE>
+    Baseline survival, with t in days:
+    S0(1825) = 0.4826884
+    <BLANKLINE>
+    A comparison counts as 1 if it holds, and otherwise as 0.
+    A missing value is replaced: horTh = no, pnodes = 3.
+    """
+
+    constant: float
+    terms: tuple[Term, ...]
+    link: LinkName | None = None  # None for the log odds of a binary outcome
+    baseline_survival: pd.DataFrame | None = None
+    baseline_formula: str | None = None  # of a parametric model
+    fill_values: dict[str, Any] = field(default_factory=dict)
+    time_unit: str | None = None
+    imputations: int = 1  # the fits that it is the mean of
+
+    @property
+    def linear(self) -> str:
+        return " ".join(self._summands())
+
+    @property
+    def coefficients(self) -> pd.Series:
+        printed = {term.text: term.printed for term in self.terms}
+        return pd.Series({"(constant)": round(self.constant, DIGITS), **printed})
+
+    def as_model(self) -> dict[str, Any]:
+        """Its settings as a model of the kind `equation`, for a study's `models`."""
+        settings: dict[str, Any] = {"kind": "equation", "linear": self.linear}
+        if self.baseline_survival is None:
+            return settings
+        if self.baseline_survival.shape[1] > 1:
+            raise InputError("a model of the kind equation has one baseline, and this has strata")
+        survival = self.baseline_survival.iloc[:, 0].to_dict()
+        return settings | {"baseline_survival": survival, "link": self.link}
+
+    def _summands(self) -> list[str]:
+        terms = (f"{signed(each.coefficient, each.digits)} * {each.text}" for each in self.terms)
+        return [number(round(self.constant, DIGITS), 15), *terms]
+
+    def __repr__(self) -> str:
+        risk = "Probability of the positive class = 1 / (1 + exp(-LP))"
+        if self.link:
+            risk = f"Risk of the event by time t = {LINKS[self.link].formula}"
+        parts = [risk, "LP = " + "\n     ".join(self._summands()), self._baseline(), self._notes()]
+        return "\n\n".join(filter(None, parts))
+
+    def _baseline(self) -> str:
+        if self.baseline_survival is None:
+            return ""
+        unit = f", with t in {self.time_unit}" if self.time_unit else ""
+        lines = [f"Baseline survival{unit}:"]
+        if self.baseline_formula:
+            lines.append(f"S0(t) = {self.baseline_formula}")
+        for stratum, curve in self.baseline_survival.items():
+            where = f" where {stratum}" if self.baseline_survival.shape[1] > 1 else ""
+            lines += [
+                f"S0({number(time, 15)}) = {number(value)}{where}" for time, value in curve.items()
+            ]
+        return "\n".join(lines)
+
+    def _notes(self) -> str:
+        notes = []
+        if "==" in self.linear:
+            notes.append("A comparison counts as 1 if it holds, and otherwise as 0.")
+        if self.fill_values:
+            values = ", ".join(f"{name} = {level(each)}" for name, each in self.fill_values.items())
+            notes.append(f"A missing value is replaced: {values}.")
+        if self.imputations > 1:
+            notes.append(
+                f"This is the mean of the equations of {self.imputations} imputations. The fitted "
+                "model averages their predictions, which differs slightly."
+            )
+        return "\n".join(notes)

@@ -1,0 +1,123 @@
+"""From a fitted pipeline to the equation of the regression inside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from simstudy.core.errors import InputError
+from simstudy.core.expression import Expression
+from simstudy.models.equations.equation import Equation, Term, number, signed
+from simstudy.models.equations.links import LINKS, LinkName
+from simstudy.models.equations.terms import terms_of
+from simstudy.models.linear.cox import Cox
+from simstudy.models.linear.guided import GuidedCox
+from simstudy.models.linear.logistic import Logistic
+from simstudy.models.linear.parametric import (
+    LogLogisticRegression,
+    LogNormalRegression,
+    WeibullRegression,
+)
+from simstudy.models.linear.penalised import PenalisedCox
+from simstudy.models.pipeline.multiple import MultipleImputation
+from simstudy.models.pipeline.pipeline import ModelPipeline
+from simstudy.models.pipeline.tuning import Tuner
+
+_PARAMETRIC: dict[type, LinkName] = {
+    WeibullRegression: "hazard",
+    LogLogisticRegression: "odds",
+    LogNormalRegression: "probit",
+}
+_ALL = "all"  # the one stratum of most models
+
+
+def equation_of(pipeline: ModelPipeline, times: NDArray, time_unit: str | None) -> Equation:
+    """For survival, the linear predictor is zero for a patient with the imputer's typical values.
+
+    So the baseline is that of a real kind of patient, and is near neither 0 nor 1.
+    """
+    first = pipeline.steps[0][1]
+    fits = first.fits_ if isinstance(first, MultipleImputation) else [pipeline]
+    typical = fits[0].steps[0][1].fill_values_
+    equations = [_equation(_regression_in(fit), typical, times) for fit in fits]
+    equation = equations[0] if len(fits) == 1 else _mean(equations)
+    if isinstance(first, MultipleImputation):
+        return replace(equation, time_unit=time_unit)
+    used = {name for term in equation.terms for name in Expression(term.text).names}
+    fill_values = {name: typical[name] for name in pipeline._names if name in used}
+    return replace(equation, time_unit=time_unit, fill_values=fill_values)
+
+
+def _regression_in(model: Any) -> Any:
+    while isinstance(model, ModelPipeline | Tuner):
+        model = model._delegate()
+    if isinstance(model, GuidedCox):
+        return model.cox_
+    if not isinstance(model, (Cox, PenalisedCox, Logistic, *_PARAMETRIC)):
+        raise InputError(
+            f"{type(model).__name__} is not one of the regressions that have an equation. To share "
+            "this model, pickle it."
+        )
+    return model
+
+
+def _equation(model: Any, typical: dict[str, Any], times: NDArray) -> Equation:
+    design = model.design_
+    link = _PARAMETRIC.get(type(model))
+    coefficients = -model.coef_ / model.scale_ if link else model.coef_
+    origin = getattr(model, "origin_", np.zeros((len(design.columns.names), 1)))
+    by_name = dict(zip(design.columns.names, origin.ravel().tolist(), strict=True))
+    terms = tuple(
+        term for term in terms_of(design, coefficients, typical, by_name) if term.coefficient
+    )
+
+    patient = pd.DataFrame([typical])
+    at_typical = sum(term.printed * Expression(term.text)(patient).item() for term in terms)
+    columns = {
+        name: patient[name] if name in patient else Expression(name)(patient)
+        for name in design.columns.names
+    }
+    values = design.columns.values(pd.DataFrame(columns)) if columns else np.empty((0, 1))
+    own = design.linear_predictor(values - origin, coefficients).item()
+    if isinstance(model, Logistic):
+        return Equation(model.intercept_ + own - at_typical, terms)
+
+    formula = None
+    if link:
+        baseline = {_ALL: model.predict_survival(pd.DataFrame(columns), times)[0]}
+        shift = own - model.intercept_ / model.scale_
+        formula = LINKS[link].baseline.format(
+            f"{number(shift)} {signed(1 / model.scale_)} * log(t)"
+        )
+    else:
+        baseline = {
+            name: model.baseline_.survival(np.array([own]), times, stratum)[0]
+            for stratum, name in enumerate(_strata(model))
+        }
+    table = pd.DataFrame(baseline, pd.Index(times, name="time"))
+    return Equation(-at_typical, terms, link or "hazard", table, formula)
+
+
+def _strata(model: Any) -> Iterator[str]:
+    stratification = getattr(model, "stratification_", None)
+    yield from stratification.descriptions(model.columns_) if stratification else [_ALL]
+
+
+def _mean(equations: Sequence[Equation]) -> Equation:
+    """Of the coefficients, and of the baselines on the scale of the log cumulative hazard."""
+    count = len(equations)
+    terms: dict[str, Term] = {}
+    for text, coefficient, digits in (term for each in equations for term in each.terms):
+        so_far = terms.get(text, Term(text, 0.0))
+        total = so_far.coefficient + coefficient / count
+        terms[text] = Term(text, total, max(digits, so_far.digits))
+    baselines = [each.baseline_survival for each in equations if each.baseline_survival is not None]
+    baseline = None
+    if baselines:
+        with np.errstate(divide="ignore"):
+            baseline = np.exp(-np.exp(sum(np.log(-np.log(each)) for each in baselines) / count))
+    constant = sum(each.constant for each in equations) / count
+    return Equation(constant, tuple(terms.values()), equations[0].link, baseline, imputations=count)

@@ -29,6 +29,8 @@ class Cohort:
     groups_are_patients: bool = True  # and not centres, which hold different patients
     origin: Callable[[], "Cohort"] | None = None  # reads it again, if it came from a file
     coding: dict[str, Coding] = field(default_factory=dict)  # of each covariate
+    status_values: frozenset[str] = frozenset()  # the digests of their spellings
+    centres: pd.Categorical | None = None  # each row's, if the user names that column
 
     @cached_property
     def digest(self) -> str:
@@ -36,7 +38,8 @@ class Cohort:
             (name, self.schema[name], np.asarray(getattr(column.values, "codes", column)))
             for name, column in self.X.items()
         ]
-        return joblib.hash([columns, self.y, self.patients])
+        centres = [] if self.centres is None else [self.centres.codes, [*self.centres.categories]]
+        return joblib.hash([columns, self.y, self.patients, *centres])
 
     @cached_property
     def schema(self) -> Schema:
@@ -91,7 +94,7 @@ class Cohort:
         used = Counts(len(y), int(y["event"].sum()))
         changes = {"first_rows": used, "covariates": describe_covariates(X)}
         return replace(
-            self, X=X, y=y, patients=None, account=self.account.model_copy(update=changes)
+            self, X=X, y=y, patients=None, centres=None, account=self.account.model_copy(update=changes)
         )
 
     def sample(self) -> Sample:

@@ -109,6 +109,12 @@ class FittedModel(ModelPipeline):
         with _without_guessing():
             return super().predict_survival(X, self._known(times))
 
+    @available_if(delegate_has("predict_cumulative_incidence"))
+    def predict_cumulative_incidence(self, X: Any, times: ArrayLike) -> NDArray:
+        """Under competing risks, the risk of the event of interest by each time: rows by times."""
+        with _without_guessing():
+            return super().predict_cumulative_incidence(X, self._known(times))
+
     def _known(self, times: ArrayLike) -> NDArray:
         times = check_times(times)
         if hasattr(self, "unique_times_") and not self.extrapolates:

@@ -36,6 +36,7 @@ class TableOptions(Spec):
     outcome: str | None = None
     positive: Values = ()
     group: str | None = None
+    centre: str | None = None
     covariates: Several[str] | None = None
     keep: Several[str] = ()
     exclude: Several[str] = ()

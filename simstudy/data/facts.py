@@ -1,7 +1,7 @@
 """What a source declares about itself. It is stored with the results, as their `source`."""
 
 from collections.abc import Container, Hashable
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -15,6 +15,22 @@ class Caveat(BaseModel, frozen=True):
     text: str
     about: str | None = None  # the variable or dimension of the results that it concerns, or all
     prominent: bool = True  # whether it belongs among the findings, or only with the design
+
+
+class Characteristic(NamedTuple):
+    """A row of the case mix."""
+
+    name: str
+    cells: list[str]  # one for each cohort
+    difference: float | None = None  # standardised: the second cohort's less the first's
+
+
+class Validation(BaseModel, frozen=True):
+    """How fitted models were validated, if each measure has an interval over patients."""
+
+    kind: Literal["external", "optimism", "centres"]
+    test: Account | None = None  # what was read from a second table
+    case_mix: list[Characteristic] = []
 
 
 class SourceFacts(BaseModel, frozen=True):
@@ -31,6 +47,7 @@ class SourceFacts(BaseModel, frozen=True):
     caveats: list[Caveat] = []
     cohort: Account | None = None  # what was read from a table
     covariates_from: Account | None = None  # what was read from a table that has no outcome
+    validation: Validation | None = None
     fitted: dict[str, Any] = {}  # the fields that were fitted to that table, as a file holds them
 
     def caveats_about(self, names: Container[Hashable]) -> list[str]:

@@ -7,7 +7,7 @@ import simstudy.exploration.outcomes  # noqa: F401  (registers the built-in expl
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.errors import InputError, Note, refuse
 from simstudy.core.privacy import FEWEST_PATIENTS, redacted
-from simstudy.exploration.description import describe
+from simstudy.cohort.description import describe
 from simstudy.exploration.disclosure import describable
 from simstudy.exploration.explorer import EXPLORERS
 from simstudy.exploration.result import Exploration

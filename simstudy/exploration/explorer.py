@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from simstudy.cohort.cohort import Cohort
-from simstudy.exploration.description import Row
+from simstudy.cohort.description import Row
 from simstudy.exploration.result import Fits
 from simstudy.outcomes import Outcome
 

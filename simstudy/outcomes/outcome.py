@@ -79,6 +79,10 @@ class Outcome(ABC):
         """That of the outcome's usual regression, to which a pilot is fitted."""
         raise InputError(f"a {self.name} outcome has no regression")
 
+    def is_censored(self, y: NDArray) -> NDArray:
+        """Whose follow-up ended with no event of any kind."""
+        return np.zeros(len(y), bool)
+
     def censoring_likelihood(self, y: NDArray) -> newton.Likelihood | None:
         """That of a regression for being censored; None if this outcome never is."""
         return None

@@ -13,7 +13,7 @@ import simstudy
 from simstudy import Scenario
 from simstudy.cohort.resampling import Resampling
 from simstudy.data.sample import Sample
-from simstudy.exploration.description import duration_row
+from simstudy.cohort.description import duration_row
 from simstudy.exploration.explore import explore
 from simstudy.exploration.explorer import EXPLORERS
 from simstudy.exploration.regression import ratios

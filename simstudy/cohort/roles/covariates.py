@@ -57,6 +57,8 @@ def select_covariates(
         reason: str | None
         if name == patient:
             reason = f"{_IDENTIFIER}, whose rows stay together"
+        elif name == inquiry.centre:
+            reason = "it is the centre"
         elif inquiry.is_left_out(name):
             reason = "as asked"
         elif name in dated:

@@ -20,6 +20,8 @@ class Inquiry:
     So the later steps find the doubts that would remain, and the user is asked only once.
     """
 
+    holds_every_status = True  # a second table may lack some of the values that the user states
+
     def __init__(self, options: TableOptions, header: Sequence[str] = ()) -> None:
         """`header` names some columns by which to find the header, if there is no outcome."""
         sheet = options.table.read(options.outcome_columns or header, options.encoding)
@@ -36,6 +38,7 @@ class Inquiry:
         self.kept = contents.find(options.keep)
         self.excluded = contents.find(options.exclude)
         self.factors = contents.find(options.factors)
+        self.centre = self._one("centre", options.centre) if options.centre else None
         self._check_roles()
         self._stated_values: dict[str, list[tuple[str, Any, pd.Series]]] = {}
         for stated in options.missing:
@@ -57,6 +60,8 @@ class Inquiry:
             raise refuse("keep", f"{min(clash)} is excluded too")
         if self.group in outcome:
             raise refuse("group", f"{self.group} is part of the outcome")
+        if self.centre in [*outcome, *self.chosen, *self.kept]:
+            raise refuse("centre", f"{self.centre} cannot be the centre, and have another role too")
 
     @property
     def outcome_columns(self) -> list[str]:
@@ -64,8 +69,8 @@ class Inquiry:
 
     @property
     def other_columns(self) -> list[str]:
-        outcome = self.outcome_columns
-        return [name for name in self.contents.columns if name not in outcome]
+        taken = [*self.outcome_columns, self.centre]
+        return [name for name in self.contents.columns if name not in taken]
 
     def is_vouched_for(self, name: str) -> bool:
         """Whether the user says that a column is a covariate."""

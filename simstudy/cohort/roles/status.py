@@ -29,6 +29,11 @@ class Status(NamedTuple):
         """1 for an event of either kind, 0, or NaN."""
         return self.cause.clip(upper=1)
 
+    @property
+    def values(self) -> list[Value]:
+        """All that have a role."""
+        return [*self.events, *self.others]
+
     def description(self, owners: pd.Series) -> str:
         rest = self.others + self.competing
         return f"{_listing(self.events, owners)}, and not {_listing(rest, owners)}"
@@ -139,7 +144,10 @@ def _stated(inquiry: Inquiry, option: str, values: list[Value]) -> list[Value]:
     found: list[Value] = []
     for stated in getattr(inquiry.options, option):
         for text in split_names(as_text(stated), exists):
-            if not (named := named_by(text)):
+            named = named_by(text)
+            if not (named or inquiry.holds_every_status):
+                continue
+            if not named:
                 raise InputError(
                     f"{inquiry.status} never holds {abridge(text)}. It holds {counts_of(values)}."
                 )

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from simstudy.cohort.reading.contents import withheld
 from simstudy.cohort.reading.levels import as_text, flag_value, value_key
 from simstudy.cohort.reading.spelling import convert_each, words
 from simstudy.cohort.roles.inquiry import Inquiry
@@ -69,6 +70,12 @@ class Value(NamedTuple):
     def number(self) -> float | None:
         key = value_key(self.code)
         return None if isinstance(key, str) else key
+
+    @property
+    def spellings(self) -> set[str]:
+        """Digests of its code and its label, and of the flag that it may be."""
+        flag = flag_value(self.code)
+        return set(map(withheld, [self.code, self.label] + ([] if flag is None else [flag])))
 
     def is_among(self, values: Sequence["Value"]) -> bool:
         return any(self is other for other in values)

@@ -61,6 +61,8 @@ def _regression_in(model: Any) -> Any:
             f"{type(model).__name__} is not one of the regressions that have an equation. To share "
             "this model, pickle it."
         )
+    if getattr(model, "varying_", None):
+        raise InputError("effects that vary over time have no single linear predictor")
     return model
 
 

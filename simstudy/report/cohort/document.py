@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from simstudy import plots, tables
-from simstudy.exploration.description import WITHHELD
+from simstudy.cohort.description import WITHHELD
 from simstudy.exploration.result import Exploration
 from simstudy.models import InstabilityTree
 from simstudy.models.linear.guided import with_terms

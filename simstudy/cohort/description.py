@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.core.privacy import FEWEST_PATIENTS, inner_range
+from simstudy.core.wording import NONE
 from simstudy.outcomes.follow_up import FollowUp
 
 WITHHELD = "*"
-_NONE = "–"
 _NOT_REACHED = "not reached"
 Row = list[str]  # a name, and then a cell for each group of patients
 _COLUMNS = ["covariate", "All", "With the event", "Without"]
@@ -47,7 +47,7 @@ def duration_row(name: str, seen: FollowUp) -> Row:
 
 
 def overall_row(name: str, text: str) -> Row:
-    return [name, text, _NONE, _NONE]
+    return [name, text, NONE, NONE]
 
 
 def _kaplan_meier_quantile(seen: FollowUp, share: float) -> float:
@@ -62,13 +62,13 @@ def _kaplan_meier_quantile(seen: FollowUp, share: float) -> float:
 
 def _number_row(column: pd.Series, event: NDArray) -> Row:
     groups = (column, column[event], column[~event])
-    return [str(column.name), *(_quartiles(each.dropna()) for each in groups)]
+    return [str(column.name), *(quartiles(each.dropna()) for each in groups)]
 
 
-def _quartiles(values: pd.Series) -> str:
+def quartiles(values: pd.Series) -> str:
     """Each is shown only if five patients lie at or beyond it, on both sides."""
     if values.empty:
-        return _NONE
+        return NONE
     if len(values) < FEWEST_PATIENTS:
         return WITHHELD
     low, high = inner_range(values)
@@ -90,12 +90,12 @@ def _level_rows(column: pd.Series, event: NDArray, levels: Sequence[Any]) -> Ite
         [[(column[side] == level).sum() for side in (event, ~event)] for level in levels]
     )
     known = counts.sum(axis=0)
-    for level, own, is_withheld in zip(levels, counts, _withheld(counts), strict=True):
-        by_outcome = [WITHHELD] * 2 if is_withheld else map(_count, own, known)
-        yield [f"{column.name}: {level}", _count(own.sum(), known.sum()), *by_outcome]
+    for level, own, is_withheld in zip(levels, counts, withheld_levels(counts), strict=True):
+        by_outcome = [WITHHELD] * 2 if is_withheld else map(count_text, own, known)
+        yield [f"{column.name}: {level}", count_text(own.sum(), known.sum()), *by_outcome]
 
 
-def _withheld(counts: NDArray) -> NDArray[np.bool_]:
+def withheld_levels(counts: NDArray) -> NDArray[np.bool_]:
     """Of levels by outcomes: the levels with a small count, and enough to prevent subtraction."""
     withheld = np.array([any(0 < each < FEWEST_PATIENTS for each in level) for level in counts])
     if withheld.sum() == 1:
@@ -103,9 +103,9 @@ def _withheld(counts: NDArray) -> NDArray[np.bool_]:
     return withheld
 
 
-def _count(count: int, known: int) -> str:
+def count_text(count: int, known: int) -> str:
     if not known:
-        return _NONE
+        return NONE
     if 0 < count < FEWEST_PATIENTS:
         return WITHHELD
     return f"{count:,} ({count / known:.0%})"

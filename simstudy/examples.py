@@ -6,6 +6,7 @@ from typing import Any
 import xarray as xr
 
 import simstudy
+from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.exploration.result import Exploration
 from simstudy.planning.result import PlanResult
 
@@ -75,6 +76,31 @@ def _comparison() -> xr.Dataset:
     options: dict[str, Any] = {"resampling": "holdout", "repeats": 1, "models": ["logistic", "lda"]}
     covariates = ["mean texture", "mean area", "worst symmetry"]
     return simstudy.compare("wisconsin", covariates=covariates, **options, **_QUIETLY)
+
+
+def validation() -> xr.Dataset:
+    """Cox and Weibull regression, fitted to half of the gbsg2 trial and validated on the rest."""
+    return _validation().copy(deep=True)
+
+
+@cache
+def _validation() -> xr.Dataset:
+    trial = EXAMPLES["gbsg2"][0]()
+    options: dict[str, Any] = {"models": ["cox", "weibull"], **EXAMPLES["gbsg2"][1]}
+    return simstudy.compare(trial[::2], test=trial[1::2], horizons=[1095], **options, **_QUIETLY)
+
+
+def centres() -> xr.Dataset:
+    """Cox in the gbsg2 trial, whose patients are dealt to five made-up centres."""
+    return _centres().copy(deep=True)
+
+
+@cache
+def _centres() -> xr.Dataset:
+    trial = EXAMPLES["gbsg2"][0]()
+    trial["hospital"] = ["ABCDE"[row % 5] for row in range(len(trial))]
+    options: dict[str, Any] = {"models": ["cox"], "centre": "hospital", **EXAMPLES["gbsg2"][1]}
+    return simstudy.compare(trial, horizons=[1095], **options, **_QUIETLY)
 
 
 @cache

@@ -54,7 +54,7 @@ def facts(study: dict[str, Any], source: dict[str, Any]) -> SourceFacts:
 
 
 def _of_table(study: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
-    caveats = list(LeaveEachOut.caveats) if study["data"]["resampling"] == "loo" else []
+    caveats = LeaveEachOut().caveats() if study["data"]["resampling"] == "loo" else []
     if study["data"]["resampling"] in ("kfold", "holdout"):
         caveats.append(_NARROW_INTERVALS)
     if source["censoring_p"] < 0.01:

@@ -10,6 +10,7 @@ from simstudy.analysis.facts import facts_in
 from simstudy.data.facts import SourceFacts
 
 STATUSES = ("ok", "warning", "failed", "lost", "missing")
+_COMPANIONS = ("ci_lower", "ci_upper", "se", "paired_se", "apparent")  # of a validated variable
 
 
 def study_of(results: xr.Dataset) -> dict[str, Any]:
@@ -48,8 +49,19 @@ def is_resampled(results: xr.Dataset) -> bool:
     return overlap(results) > 0
 
 
+def is_validation(results: xr.Dataset) -> bool:
+    """Whether the measures have intervals over the test patients."""
+    return "rival" in results.coords
+
+
+def has_intervals(results: xr.Dataset, name: str) -> bool:
+    return all(f"{name}_{part}" in results for part in _COMPANIONS[:4])
+
+
 def error_name(results: xr.Dataset) -> str:
     """What a caption calls the `mcse` of these results."""
+    if is_validation(results):
+        return "SE"
     if results.sizes.get("replicate") == 1:
         return "no SE from one " + ("split" if is_resampled(results) else "replicate")
     return "SE, allowing for overlap" if is_resampled(results) else "Monte Carlo SE"
@@ -93,8 +105,10 @@ def contenders(results: xr.Dataset) -> list[str]:
 def summarised(results: xr.Dataset) -> list[str]:
     """The variables whose mean over replicates is worth having."""
     others = ["status", "reason", "seconds", "panel_predicted"]
-    if is_resampled(results):
+    if is_resampled(results) or is_validation(results):
         others.append("calibration_error")  # the deciles of a fold are tiny
+    if is_validation(results):
+        others += [f"{name}_{part}" for name in results for part in _COMPANIONS]
     return [
         str(name)
         for name, each in results.items()

@@ -5,6 +5,7 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import stdtrit
 
+from simstudy.analysis.patients import over_patients, paired_over_patients
 from simstudy.analysis.results import STATUSES, models, oracles, overlap
 from simstudy.analysis.variables import Better, measure, merit, require_models
 from simstudy.core.errors import InputError
@@ -56,7 +57,8 @@ def summarise(results: xr.Dataset, name: str = "c_index") -> xr.Dataset:
     """The mean of a variable over the scored replicates, with its Monte Carlo standard error.
 
     For B replicates the standard error is s / √B, and the interval is Student's. Splits of one
-    table overlap, and theirs is larger: see "Splits of a table" in docs/methods.md.
+    table overlap, and theirs is larger: see "Splits of a table" in docs/methods.md. In a
+    validation, the standard error and the interval are over the patients, or over the centres.
 
     Parameters
     ----------
@@ -77,7 +79,12 @@ def summarise(results: xr.Dataset, name: str = "c_index") -> xr.Dataset:
     >>> summarise(results)[["mean", "mcse"]].to_array().values.round(4)
     array([0.72  , 0.0115])
     """
-    return describe(measure(results, name))
+    return _with(describe(measure(results, name)), over_patients(results, name))
+
+
+def _with(summary: xr.Dataset, columns: dict[str, xr.DataArray]) -> xr.Dataset:
+    dims = summary["mean"].dims
+    return summary.assign({name: each.transpose(*dims).variable for name, each in columns.items()})
 
 
 def difference(values: xr.DataArray, model: str, minus: str) -> xr.DataArray:
@@ -96,7 +103,10 @@ def contrast(
 ) -> xr.Dataset:
     """What `contrasts` gives, for one pair."""
     values = measure(results, name, better)
-    return _paired(difference(values, model, versus), difference(merit(values), model, versus))
+    found = _paired(difference(values, model, versus), difference(merit(values), model, versus))
+    columns = paired_over_patients(results, name)
+    pair = {"model": model, "versus": versus}
+    return _with(found, {key: each.sel(pair, drop=True) for key, each in columns.items()})
 
 
 def contrasts(results: xr.Dataset, name: str = "c_index", *, better: Better = None) -> xr.Dataset:
@@ -138,7 +148,8 @@ def contrasts(results: xr.Dataset, name: str = "c_index", *, better: Better = No
         for versus in names
     ]
     table = xr.concat(columns, "versus", coords="minimal", compat="override", join="override")
-    return table.assign_coords(versus=names).transpose("model", "versus", ...)
+    table = table.assign_coords(versus=names).transpose("model", "versus", ...)
+    return _with(table, paired_over_patients(results, name))
 
 
 def _paired(differences: xr.DataArray, lead: xr.DataArray) -> xr.Dataset:

@@ -26,6 +26,8 @@ from simstudy.study.study import Study
 if TYPE_CHECKING:
     from simstudy.exploration.result import Exploration
 
+_OF_THE_STUDY = ("models", "screen", "seed", "equation")
+
 
 def compare(
     table: pd.DataFrame | Place,
@@ -37,7 +39,7 @@ def compare(
     progress: bool | Audience = True,
     **options: Any,
 ) -> xr.Dataset:
-    """Compare models on a table, by repeated cross-validation or another resampling.
+    """Compare models on a table, by cross-validation or by validating them on another table.
 
     Parameters
     ----------
@@ -46,13 +48,14 @@ def compare(
     out, jobs, on, shard, progress
         As for `run`.
     **options
-        The fields of a study's ``[data]``, such as `time`, `event` and `folds`; those of its
-        ``[evaluate]``, such as `horizons`; and `models`, `screen` and `seed`.
+        The fields of a study's ``[data]``, such as `time`, `event`, `folds` and `test`; those of
+        its ``[evaluate]``, such as `horizons`; `models`, `screen` and `seed`; and `equation`, the
+        `linear` and `baseline_survival` of a published model.
 
     Returns
     -------
     xarray.Dataset
-        As from `run`, with a replicate for each split.
+        As from `run`, with a replicate for each split; or with `test`, just one.
 
     Examples
     --------
@@ -68,7 +71,7 @@ def compare(
 
 def comparison_of(table: pd.DataFrame | Place, **options: Any) -> Study:
     """The study that `compare` runs."""
-    known = [*Resampling.model_fields, *Evaluate.model_fields, "models", "screen", "seed"]
+    known = [*Resampling.model_fields, *Evaluate.model_fields, *_OF_THE_STUDY]
     if unknown := options.keys() - set(known):
         raise InputError(f"unknown option {min(unknown)!r}. {suggest(min(unknown), known)}")
     reading = {name: options.pop(name) for name in Resampling.model_fields if name in options}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import xarray as xr
 
+from simstudy.analysis.results import facts_of
 from simstudy.core.errors import InputError
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.store.names import PLAN
@@ -27,7 +28,10 @@ class Published(NamedTuple):
 
 def _report_of_run(results: xr.Dataset) -> tuple["Document", Files]:
     from simstudy.report.study.document import study_report
+    from simstudy.report.validation.document import validation_report
 
+    if validation := facts_of(results).validation:
+        return validation_report(results, validation), {}
     return study_report(results), {}
 
 

@@ -10,8 +10,15 @@ from typer import Argument, Option
 from simstudy.cli.doubts import offering_safe_reading
 from simstudy.cli.options import Out, Seed, grouped, out_folder
 from simstudy.cli.where import Where
-from simstudy.core.errors import FieldError
+from simstudy.core.errors import FieldError, InputError
 from simstudy.core.errors import Path as FieldPath
+
+_OPTION_OF_FIELD = {
+    "horizons": "horizon",
+    "correlation": "max_correlation",
+    "vif": "max_vif",
+    "linear": "equation",
+}
 
 
 def _column(text: str) -> Any:
@@ -85,12 +92,18 @@ def _threshold(text: str | None) -> Any:
     return {name: value} if value else text
 
 
+def _equation(linear: str | None, baseline: list[str] | None) -> dict[str, Any] | None:
+    pairs = [each.partition("=") for each in _split(baseline) or ()]
+    if pairs and not (linear and all(value for _, _, value in pairs)):
+        raise InputError("--baseline-survival goes with --equation, and is written as 1825=0.78")
+    survival = {time.strip(): value.strip() for time, _, value in pairs}
+    return _given({"linear": linear, "baseline_survival": survival or None}) or None
+
+
 def _as_option(path: FieldPath) -> FieldPath:
     """A field of the study, under the name that the user typed."""
     for field in map(str, path):
-        name = {"horizons": "horizon", "correlation": "max_correlation", "vif": "max_vif"}.get(
-            field, field
-        )
+        name = _OPTION_OF_FIELD.get(field, field)
         if name in signature(compare).parameters and name not in ("table", "models"):
             return (f"--{name.replace('_', '-')}",)
     return path
@@ -105,9 +118,21 @@ def compare(
         list[str] | None,
         Option(metavar="NAME,...", help="Default models, or kinds such as guided_cox."),
     ] = None,
+    test: Annotated[
+        str | None, Option(metavar="TABLE", help="Fit to all the rows, and validate on this table.")
+    ] = None,
+    centre: Annotated[str | None, _column("Leave out one of its centres at a time.")] = None,
+    equation: Annotated[
+        str | None, Option(metavar="TEXT", help="The linear predictor of a published model.")
+    ] = None,
+    baseline_survival: Annotated[
+        list[str] | None, Option(metavar="T=S,...", help="Its survival at a predictor of zero.")
+    ] = None,
     resampling: Annotated[
         str | None,
-        Option(metavar="SCHEME", help="kfold, holdout, loo or bootstrap. [default: kfold]"),
+        Option(
+            metavar="SCHEME", help="kfold, holdout, loo, bootstrap or optimism. [default: kfold]"
+        ),
     ] = None,
     folds: Annotated[
         int | None, Option(metavar="N", help="For kfold. [default: 10, or fewer]")
@@ -139,11 +164,14 @@ def compare(
     *,
     where: Where,
 ) -> None:
-    """Compare models on your own table, by cross-validation."""
+    """Compare models on your own table, by cross-validation or on a second table."""
     from simstudy import api
 
     options = {
         "models": _split(models),
+        "test": test,
+        "centre": centre,
+        "equation": _equation(equation, baseline_survival),
         "resampling": resampling,
         "folds": folds,
         "repeats": repeats,

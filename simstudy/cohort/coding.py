@@ -12,6 +12,7 @@ from simstudy.cohort.reading.levels import are_flags, flag_value
 from simstudy.cohort.reading.missing import DASHES, is_unknown
 from simstudy.cohort.reading.numbers import read_numbers
 from simstudy.cohort.reading.spelling import convert_each
+from simstudy.core.wording import listed
 
 _MISSING = -1
 _FOREIGN = -2
@@ -29,6 +30,11 @@ class Reading(NamedTuple):
 class NumberCoding:
     is_indicator: bool  # whether the cohort has only 0 and 1
     marks: frozenset[str]  # the decimal marks that it showed
+
+    @property
+    def expected(self) -> str:
+        """What a cell should have been, to end a sentence about it."""
+        return f"where the development table has {'0 or 1' if self.is_indicator else 'a number'}."
 
     def read(self, contents: Contents, name: str) -> Reading:
         cells = contents.known(name)
@@ -71,6 +77,10 @@ class FactorCoding:
         flags = {flag_value(level): position for position, level in enumerate(levels)}
         is_flag = are_flags(levels) and len(flags) == len(levels)
         return cls(levels, by_text, by_code, flags if is_flag else {})
+
+    @property
+    def expected(self) -> str:
+        return f"a level that the development table lacks. It has {listed(self.levels)}."
 
     def read(self, contents: Contents, name: str) -> Reading:
         """A file's own labels come before its codes, which may be in another order."""

@@ -29,7 +29,7 @@ class Cohort:
     groups_are_patients: bool = True  # and not centres, which hold different patients
     origin: Callable[[], "Cohort"] | None = None  # reads it again, if it came from a file
     coding: dict[str, Coding] = field(default_factory=dict)  # of each covariate
-    status_values: frozenset[str] = frozenset()  # the digests of their spellings
+    is_event: dict[str, bool] = field(default_factory=dict)  # by the digest of a status's value
     centres: pd.Categorical | None = None  # each row's, if the user names that column
 
     @cached_property
@@ -94,7 +94,12 @@ class Cohort:
         used = Counts(len(y), int(y["event"].sum()))
         changes = {"first_rows": used, "covariates": describe_covariates(X)}
         return replace(
-            self, X=X, y=y, patients=None, centres=None, account=self.account.model_copy(update=changes)
+            self,
+            X=X,
+            y=y,
+            patients=None,
+            centres=None,
+            account=self.account.model_copy(update=changes),
         )
 
     def sample(self) -> Sample:

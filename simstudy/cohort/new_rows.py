@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from simstudy.cohort.coding import Coding, FactorCoding, NumberCoding
+from simstudy.cohort.coding import Coding, FactorCoding
 from simstudy.cohort.options import TableOptions
 from simstudy.cohort.reading.contents import Contents
 from simstudy.cohort.reading.table import Table
@@ -65,18 +65,10 @@ class RowReader:
         (own,) = contents.find([name])
         values, unread, ambiguous = coding.read(contents, own)
         if unread.any():
-            raise InputError(f"{name}: {contents.first_cell(own, unread)}, {expected(coding)}")
+            raise InputError(f"{name}: {contents.first_cell(own, unread)}, {coding.expected}")
         if ambiguous.any():
             place = contents.first_cell(own, ambiguous)
             raise InputError(
                 f"{name}: {place}, which can be read in two ways. Give it as a number."
             )
         return values
-
-
-def expected(coding: Coding) -> str:
-    """What a cell should have been, to end a sentence about it."""
-    if isinstance(coding, NumberCoding):
-        what = "0 or 1" if coding.is_indicator else "a number"
-        return f"where the development table has {what}."
-    return f"a level that the development table lacks. It has {listed(coding.levels)}."

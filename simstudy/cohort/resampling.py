@@ -1,43 +1,41 @@
-"""A user's table as a source of replicates, by splitting it again and again."""
+"""A user's table as a source of replicates, by splitting it or by validating on other rows."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, model_validator
 
+from simstudy.cohort.case_mix import case_mix
 from simstudy.cohort.censoring import WEIGHTED_BY_COVARIATES, censoring_terms, weighted_sample
 from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.reading.table import Table
 from simstudy.cohort.splitting import Bootstrap, HoldOut, KFold, LeaveEachOut, Scheme
 from simstudy.cohort.tables import TableSpec
-from simstudy.core.errors import InputError, refuse
+from simstudy.cohort.validations import AsPublished, EachCentreOut, External, Optimism
+from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.fingerprint import fingerprint
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.core.spec import Number, Whole
-from simstudy.data.facts import SourceFacts
+from simstudy.data.facts import SourceFacts, Validation, ValidationKind
 from simstudy.data.replicate import Replicate
 from simstudy.data.sample import Schema
 from simstudy.data.source import SOURCES, Source, SourceSpec, Streams
 from simstudy.outcomes import Outcome
 
 MAX_LEFT_OUT = 2_000
-METHOD = (
-    "The data were split by {}. Imputation, coding, knots, screening and tuning were learnt from "
-    "each split's training rows alone. Splits overlap, so standard errors have Nadeau and Bengio's "
-    "correction, enlarged for chance patterns that training and test rows share. More repeats do "
-    "not shrink them to zero."
-)
 FILLING = (
     "A missing covariate was filled with the training rows' median or commonest level, except in a "
     "model that states another way to impute."
 )
 _FEWEST_EVENTS = 6
+_TEST = "a test table"
+_CENTRES = "leaving out centres"
 _SCHEMES_OF_FIELD = {
     "folds": ["kfold"],
     "test_share": ["holdout"],
-    "repeats": ["kfold", "holdout", "bootstrap"],
+    "repeats": ["kfold", "holdout", "bootstrap", "optimism"],
 }
 
 
@@ -63,9 +61,8 @@ class Splits(Source):
     def implied(self) -> dict[str, float]:
         return {"Rows": self.rows, "Events": self.cohort.account.events}
 
-    def labels(self, replicates: range) -> dict[str, list[int]]:
-        repeat, fold = np.divmod(np.array(replicates) - 1, self.scheme.folds)
-        return {"repeat": (repeat + 1).tolist(), "fold": (fold + 1).tolist()}
+    def labels(self, replicates: range) -> dict[str, list[Any]]:
+        return self.scheme.labels(replicates)
 
 
 @SOURCES.register
@@ -75,16 +72,24 @@ class Resampling(TableSpec, SourceSpec):
     section = "data"
     fixed_by = "whose folds and repeats set the splits"
 
-    resampling: Literal["kfold", "holdout", "loo", "bootstrap"] = "kfold"
+    resampling: Literal["kfold", "holdout", "loo", "bootstrap", "optimism", "none"] = "kfold"
     folds: Annotated[Whole, Field(ge=2, le=100)] | None = None
     repeats: Annotated[Whole, Field(ge=1, le=10_000)] | None = None
     test_share: Annotated[Number, Field(ge=0.05, le=0.9)] | None = None
+    test: Annotated[Table, PlainValidator(Table.locate)] | None = None
+
+    rivals = (("resampling", "test", "centre"),)
 
     @model_validator(mode="after")
     def _check_scheme(self) -> Self:
         for name, schemes in _SCHEMES_OF_FIELD.items():
-            if getattr(self, name) and self.resampling not in schemes:
-                raise refuse(name, f"does not apply to the resampling {self.resampling}")
+            if getattr(self, name) and self._way not in schemes:
+                way = f"the resampling {self._way}" if self._way == self.resampling else self._way
+                raise refuse(name, f"does not apply to {way}")
+        if self.test:
+            self._read_test()
+        if self.cohort.centres is not None and len(self.cohort.centres.categories) < 2:
+            raise refuse("centre", f"needs two centres with {FEWEST_PATIENTS} events or more")
         if self.cohort.scarce < max(_FEWEST_EVENTS, self.folds or 0):
             raise InputError(
                 f"{self.cohort.scarce} patients with the rarer outcome are too few to compare "
@@ -95,9 +100,35 @@ class Resampling(TableSpec, SourceSpec):
         self._check_test_size()
         return self
 
+    @property
+    def _way(self) -> str:
+        if self.test:
+            return _TEST
+        return _CENTRES if self.centre else self.resampling
+
+    def _read_test(self) -> None:
+        """A stated value that is rare in the test table is withheld, as one in the first is."""
+        tested = self.tested
+        with within("test"):
+            tested.outcome.require_describable(tested.y)
+            if tested.outcome != self.cohort.outcome:
+                raise InputError("has no competing events, and the development table has")
+        missing = self._interpretation_of(self.test).discreet_options.get("missing")
+        if missing and missing != self.missing:
+            self._restate(missing=missing)
+
+    @property
+    def tested(self) -> Cohort:
+        """The patients on whom models are scored."""
+        return self._interpretation_of(self.test).cohort if self.test else self.cohort
+
+    @property
+    def cohorts(self) -> dict[str, Cohort]:
+        return super().cohorts | ({self.test.name: self.tested} if self.test else {})
+
     def _check_test_size(self) -> None:
         """The scores of a few patients would disclose their rows."""
-        field = {"kfold": "folds", "holdout": "test_share"}.get(self.resampling)
+        field = {"kfold": "folds", "holdout": "test_share"}.get(self._way)
         patients = self.cohort.patient_count
         if field and round(patients * self.scheme.test_share, 9) < FEWEST_PATIENTS:
             raise refuse(
@@ -113,8 +144,12 @@ class Resampling(TableSpec, SourceSpec):
             "holdout": HoldOut(self.test_share or 0.3),
             "bootstrap": Bootstrap(),
             "loo": LeaveEachOut(),
+            "optimism": Optimism(self.cohort),
+            "none": AsPublished(self.cohort),
+            _TEST: External(self.cohort, self.tested),
+            _CENTRES: EachCentreOut(self.cohort),
         }
-        return schemes[self.resampling]
+        return schemes[self._way]
 
     def _default_folds(self) -> int:
         if self.cohort.scarce >= 100:
@@ -136,7 +171,15 @@ class Resampling(TableSpec, SourceSpec):
 
     @property
     def reach(self) -> float:
-        return self.cohort.outcome.reach(self.cohort.y)
+        return min(each.outcome.reach(each.y) for each in {self.cohort, self.tested})
+
+    @property
+    def validation(self) -> ValidationKind | None:
+        return self.scheme.validation
+
+    @property
+    def trains_on_test(self) -> bool:
+        return isinstance(self.scheme, AsPublished)
 
     @property
     def replicates(self) -> int:
@@ -152,18 +195,29 @@ class Resampling(TableSpec, SourceSpec):
     def facts(self, cells: Sequence[Self], replicates: int) -> SourceFacts:
         scheme = self.scheme
         description = scheme.description(replicates // scheme.folds)
-        method = METHOD.format(description)
-        if self.cohort.account.has_missing:
+        method = scheme.method.format(description)
+        if self.cohort.account.has_missing or self.tested.account.has_missing:
             method = f"{method} {FILLING}"
-        if censoring_terms(self.cohort) is not None:
+        if scheme.validation != "centres" and censoring_terms(self.tested) is not None:
             method = f"{method} {WEIGHTED_BY_COVARIATES}"
         return self.declare(
             method=method,
             time_unit=self.cohort.account.time_unit,
-            resampling=description,
-            independent_rows=self.cohort.patients is None,
-            caveats=list(scheme.caveats),
+            resampling=None if scheme.validation else description,
+            validation=self._validation(description),
+            independent_rows=self.tested.patients is None,
+            caveats=scheme.caveats(),
             cohort=self.cohort.account,
+        )
+
+    def _validation(self, description: str) -> Validation | None:
+        if self.validation is None:
+            return None
+        return Validation(
+            kind=self.validation,
+            description=description,
+            test=self.tested.account if self.test else None,
+            case_mix=case_mix([self.cohort, self.tested] if self.test else [self.cohort]),
         )
 
     def __fingerprint__(self) -> str:

@@ -3,12 +3,12 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.data.facts import Caveat
+from simstudy.data.facts import Caveat, ValidationKind
 from simstudy.data.folds import assign_folds, shuffle_patients
 from simstudy.data.replicate import LeaveOneOut, Replicate, Split
 from simstudy.data.sample import Sample
@@ -19,7 +19,13 @@ class Scheme(ABC):
 
     default_repeats: ClassVar[int]
     has_one_fit: ClassVar[bool] = True
-    caveats: ClassVar[tuple[Caveat, ...]] = ()
+    validation: ClassVar[ValidationKind | None] = None
+    method: ClassVar[str] = (  # around its description
+        "The data were split by {}. Imputation, coding, knots, screening and tuning were learnt "
+        "from each split's training rows alone. Splits overlap, so standard errors have Nadeau and "
+        "Bengio's correction, enlarged for chance patterns that training and test rows share. More "
+        "repeats do not shrink them to zero."
+    )
     folds: int = 1
     test_share: float = math.exp(-1)  # of the patients, on average
 
@@ -41,6 +47,14 @@ class Scheme(ABC):
 
     @abstractmethod
     def description(self, repeats: int) -> str: ...
+
+    def labels(self, replicates: range) -> dict[str, list[Any]]:
+        """Coordinates along the replicates, which go through the folds of each repeat."""
+        repeat, fold = np.divmod(np.array(replicates) - 1, self.folds)
+        return {"repeat": (repeat + 1).tolist(), "fold": (fold + 1).tolist()}
+
+    def caveats(self) -> list[Caveat]:
+        return []
 
 
 def _split(cohort: Sample, copies: NDArray) -> Split:
@@ -114,12 +128,13 @@ class Bootstrap(_Stratified):
 class LeaveEachOut(Scheme):
     default_repeats = 1
     has_one_fit = False
-    caveats = (
-        Caveat(
-            text="Leaving a patient out moves the fit against them. Where the signal is weak, that "
-            "can push every measure far below chance and reverse the calibration, so prefer k-fold."
-        ),
-    )
+
+    def caveats(self) -> list[Caveat]:
+        text = (
+            "Leaving a patient out moves the fit against them. Where the signal is weak, that can "
+            "push every measure far below chance and reverse the calibration, so prefer k-fold."
+        )
+        return [Caveat(text=text)]
 
     def draw(self, cohort: Sample, fold: int, generator: np.random.Generator) -> LeaveOneOut:
         return LeaveOneOut(cohort, cohort)

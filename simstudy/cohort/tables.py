@@ -7,7 +7,10 @@ from pydantic import model_validator
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.options import TableOptions
+from simstudy.cohort.reading.table import Table
 from simstudy.cohort.roles.assignment import Interpretation, interpret
+from simstudy.cohort.roles.doubts import DoubtError
+from simstudy.core.errors import InputError, refuse
 
 
 class TableSpec(TableOptions):
@@ -21,7 +24,23 @@ class TableSpec(TableOptions):
 
     @cached_property
     def _interpretation(self) -> Interpretation:
-        return _interpret(tuple((name, getattr(self, name)) for name in TableOptions.model_fields))
+        return self._interpretation_of()
+
+    def _interpretation_of(self, test: Table | None = None) -> Interpretation:
+        """Of its own table, or of a test table that is read in the same way."""
+        fields = tuple((name, getattr(self, name)) for name in TableOptions.model_fields)
+        return _interpret(fields, test)
+
+    def _restate(self, **options: Any) -> None:
+        """Read the table again, under options that mean the same."""
+        vars(self).update(options)
+        for cached in ("_interpretation", "cohort"):
+            vars(self).pop(cached, None)
+
+    @property
+    def cohorts(self) -> dict[str, Cohort]:
+        """All that it reads, by the name of the table."""
+        return {self.table.name: self.cohort}
 
     @cached_property
     def cohort(self) -> Cohort:
@@ -33,5 +52,14 @@ class TableSpec(TableOptions):
 
 
 @lru_cache(maxsize=4)
-def _interpret(fields: tuple[tuple[str, Any], ...]) -> Interpretation:
-    return interpret(TableOptions.model_construct(**dict(fields)))
+def _interpret(fields: tuple[tuple[str, Any], ...], test: Table | None) -> Interpretation:
+    options = TableOptions.model_construct(**dict(fields))
+    if test is None:
+        return interpret(options)
+    first = _interpret(fields, None).cohort
+    try:
+        return interpret(options.model_copy(update={"table": test}), first)
+    except DoubtError:
+        raise
+    except InputError as error:
+        raise refuse("test", f"{test.name}: {error}") from None

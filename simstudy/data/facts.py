@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from simstudy.data.account import Account
 from simstudy.outcomes import Words
 
+ValidationKind = Literal["external", "optimism", "centres"]
+
 
 class Caveat(BaseModel, frozen=True):
     """Something that a reader must know before trusting some of the numbers."""
@@ -28,7 +30,8 @@ class Characteristic(NamedTuple):
 class Validation(BaseModel, frozen=True):
     """How fitted models were validated, if each measure has an interval over patients."""
 
-    kind: Literal["external", "optimism", "centres"]
+    kind: ValidationKind
+    description: str  # such as "200 bootstrap samples"
     test: Account | None = None  # what was read from a second table
     case_mix: list[Characteristic] = []
 

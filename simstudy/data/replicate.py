@@ -47,6 +47,7 @@ class Replicate:
     test: Sample
     truth: Truth | None = None
     has_real_rows: bool = False  # whether the covariates are rows of a user's table
+    whole: "Replicate | None" = None  # of a bootstrap sample: its cohort, as training and test rows
     once: Once = field(default_factory=Once, repr=False, compare=False)  # shared by the models
 
     def train_model(self, fit: Fit) -> Predictor:

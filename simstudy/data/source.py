@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import refuse
 from simstudy.core.spec import Spec
-from simstudy.data.facts import SourceFacts
+from simstudy.data.facts import SourceFacts, ValidationKind
 from simstudy.data.replicate import Replicate
 from simstudy.data.sample import Schema
 from simstudy.outcomes import Outcome
@@ -53,7 +53,7 @@ class Source(ABC):
         """What the user may want to know before a run, by its heading."""
         return {"Rows": self.rows}
 
-    def labels(self, replicates: range) -> dict[str, list[int]]:
+    def labels(self, replicates: range) -> dict[str, list[Any]]:
         """Further coordinates along the replicates, such as their folds."""
         return {}
 
@@ -109,6 +109,16 @@ class SourceSpec(Spec):
     def replicates(self) -> int | None:
         """Their number, if the source sets it and the study cannot."""
         return None
+
+    @property
+    def validation(self) -> ValidationKind | None:
+        """How it validates fitted models, if each measure has an interval over patients."""
+        return None
+
+    @property
+    def trains_on_test(self) -> bool:
+        """Whether the training rows are the test rows, which suits only a published model."""
+        return False
 
     @property
     def has_one_fit(self) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import simstudy.exploration.outcomes  # noqa: F401  (registers the built-in explorers)
 from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.description import describe
 from simstudy.core.errors import InputError, Note, refuse
 from simstudy.core.privacy import FEWEST_PATIENTS, redacted
-from simstudy.cohort.description import describe
 from simstudy.exploration.disclosure import describable
 from simstudy.exploration.explorer import EXPLORERS
 from simstudy.exploration.result import Exploration

@@ -1,11 +1,12 @@
 """Each measure of a validation with its influence function, over the weights of `Status`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.optimize import brentq
 
 from simstudy.kernels.ranks.placements import placement
 from simstudy.kernels.ranks.ranking import Ranker
@@ -18,6 +19,7 @@ from simstudy.metrics.utility import THRESHOLDS, check_thresholds, who_is_treate
 from simstudy.outcomes.status import Status
 
 _TYPICAL = 50  # patients who stand for all, in the interval of a distance
+_WIDE = 30.0  # on a link's scale, beyond which a risk is 0 or 1
 
 
 def by_patient(influence: NDArray, patients: NDArray | None) -> NDArray:
@@ -90,10 +92,10 @@ class Intervals:
 
     def calibration_slope(self) -> Estimate:
         """The calibration slope, with the sandwich variance."""
-        if self.line is None:
+        if self._line is None:
             return self._undefined()
-        influence = self.line.influence()[1] / self.line.basis.spreads.item()
-        return Estimate(self.line.slope, self._influence(influence))
+        influence = self._line.influence()[1] / self._line.basis.spreads.item()
+        return Estimate(self._line.slope, self._influence(influence))
 
     def net_benefit(self, thresholds: ArrayLike = THRESHOLDS) -> Estimate:
         """The net benefit of treating from a risk on, at one threshold or at each of several."""
@@ -103,7 +105,7 @@ class Intervals:
 
     def ici(self, quantile: float | None = None) -> Estimate:
         """The mean distance from `calibration_curve`; or a quantile of it, as 0.9 gives E90."""
-        curve = self._curve
+        curve = None if np.isnan(self.risk).any() else self._curve
         if curve is None:
             return self._undefined()
         gap = curve.fitted - self.risk
@@ -141,9 +143,32 @@ class Intervals:
         influence = (terms * self._rise(linear)).T @ self._curve_influence
         return Estimate(self.link.risk(linear), influence, LOGIT)
 
+    def recalibrated(self, slope: bool = True) -> tuple[Estimate, "Intervals"]:
+        """The intercept a of a + b × the link of the risk, and the measures of those new risks.
+
+        Without `slope`, b is 1, and a is the calibration-in-the-large.
+        """
+        line = self._line
+        if line is None:
+            return self._undefined(), replace(self, risk=np.full(len(self.risk), np.nan))
+        if slope:
+            at_zero = line.basis.at(np.zeros(1))[:, 0]
+            intercept = float(at_zero @ line.coefficients)
+            influence = at_zero @ line.influence()
+            risk = line.fitted
+        else:
+            linear = self.link.linear(weighted.inside_unit_interval(self.risk))
+            intercept = brentq(
+                lambda shift: self.link.contributions(linear + shift, *self.status).score.sum(),
+                *(-linear.max() - _WIDE, -linear.min() + _WIDE),
+            )
+            at = self.link.contributions(linear + intercept, *self.status)
+            influence = at.score / at.curvature.sum()
+            risk = self.link.risk(linear + intercept)
+        return Estimate(intercept, self._influence(influence)), replace(self, risk=risk)
+
     @cached_property
-    def line(self) -> CalibrationCurve | None:
-        """The regression that gives the slope, and recalibrates the model."""
+    def _line(self) -> CalibrationCurve | None:
         return weighted.calibration_line(self.status, self.risk, self.link)
 
     @cached_property

@@ -19,10 +19,13 @@ from simstudy.plots.measures import differences, measure, prediction_error, roc
 from simstudy.plots.plan import assurance, learning_curve, sizes
 from simstudy.plots.replicates import distribution, lollipop, zip_plot
 from simstudy.plots.trees import tree
+from simstudy.plots.validations import calibration_curve, centres
 
 __all__ = [
     "assurance",
     "calibration",
+    "calibration_curve",
+    "centres",
     "correlations",
     "decision_curve",
     "dependence",

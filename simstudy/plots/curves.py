@@ -62,7 +62,8 @@ def against(
             reference_line(axes.axvline, found.target)
     if field is not None:
         canvas.legend(handles)
-    opening = f"{found.label}: means with 95% intervals." if found.replicates > 1 else found.label
+    shown_as = "means" if found.replicates > 1 else "estimates"
+    opening = f"{found.label}: {shown_as} with 95% intervals." if found.has_errors else found.label
     return canvas.done(opening, found.shortfall, panels.note)
 
 

@@ -32,6 +32,8 @@ _SETTINGS = {
     "folds": "{}-fold cross-validation for tuning",
     "kernel": "a {} kernel",
     "strata": "strata of {}",
+    "linear": "the linear predictor {}",
+    "baseline_survival": "a baseline survival of {}",
     "tune": "tuning over the grid {}",
 }
 _CHOICES = {
@@ -50,6 +52,7 @@ _CHOICES = {
     ("competing", "censor"): "the competing event as censoring",
     ("interactions", "false"): "",
     ("indicators", "true"): "",
+    ("link", "hazard"): "",
 }
 
 

@@ -52,7 +52,7 @@ def _holds_objects(stated: Any) -> bool:
         return any(map(_holds_objects, stated))
     if not isinstance(stated, dict):
         return False
-    references = (stated.get(field) for field in ("function", "model", "table"))
+    references = (stated.get(field) for field in ("function", "model", "table", "test"))
     if any(isinstance(each, str) and each.startswith("<") for each in references):
         return True
     return _holds_objects(list(stated.values()))

@@ -39,6 +39,9 @@ class CellModel(NamedTuple):
     reference: "CellModel | None" = None  # the model that a paired test sets it against
     code: tuple[UserCode, ...] = ()  # the user's, in the model and in its reference
     horizons: tuple[float, ...] = ()  # the times at which its cell is scored
+    # In a validation: for each of the cell's models, that one if this record pairs itself with it.
+    rivals: tuple["CellModel | None", ...] = ()
+    fit_key: str = ""  # `key`, but for the rivals
 
 
 class Task(NamedTuple):
@@ -132,14 +135,26 @@ class Procedure:
         fitted = fit(model)
         seed = self.seeds.for_model(replicate, model.name)
         settings = self.settings._replace(horizons=np.array(model.horizons))
-        return Assessment(
+        shared = partial(self._shared, 1, data.whole) if data.whole else None
+        paired = shared or partial(self._shared, replicate, data)
+        test = Assessment(
             fitted,
             data,
             settings,
             reference=partial(fit, model.reference) if model.reference else None,
             held_out=partial(model.spec.held_out_predictions, fitted, data.train, seed),
             further_times=self._further_times(settings),
+            rivals=[each and partial(paired, each) for each in model.rivals],
+            apparent=shared and partial(shared, model._replace(rivals=())),
         )
+        if model.rivals:
+            data.once[model.fit_key] = test
+        return test
+
+    def _shared(self, replicate: int, data: Replicate, model: CellModel) -> Assessment:
+        """One that another record needs. It is fitted again only if this process has not yet."""
+        with warnings.catch_warnings(action="ignore"):
+            return data.once(model.fit_key, partial(self.assess, model, replicate, data))
 
     def _further_times(self, settings: MeasureSettings) -> NDArray:
         asked = [each.times(settings) for each in self.measures.values() if each.times]

@@ -136,11 +136,29 @@ def _cell_models(study: Study, horizons: list[NDArray]) -> Iterator[tuple[CellMo
         parts = [common, once(cell.source), name, once(spec), versions(spec.libraries)]
         key = digest(json.dumps([parts, reference and reference.key]))
         code = (*(reference.code if reference else ()), *find(spec, UserCode))
-        return CellModel(name, spec, key, reference, code, tuple(at.tolist()))
+        return CellModel(name, spec, key, reference, code, tuple(at.tolist()), fit_key=key)
 
     for cell, at in zip(study.cells, horizons, strict=True):
         reference = cell_model(cell, evaluate.delong, None, at) if evaluate.delong else None
-        yield tuple(cell_model(cell, name, reference, at) for name in cell.models)
+        models = [cell_model(cell, name, reference, at) for name in cell.models]
+        yield tuple(
+            _with_rivals(each, models) if cell.source.validation else each for each in models
+        )
+
+
+def _with_rivals(model: CellModel, models: list[CellModel]) -> CellModel:
+    """The later of a pair sets itself against the other; or the isolated one, if only one is.
+
+    So a user's model is never fitted outside a child process.
+    """
+
+    def turn(each: CellModel) -> tuple[bool, int]:
+        return each.spec.isolated, [other.name for other in models].index(each.name)
+
+    rivals = tuple(each if turn(each) < turn(model) else None for each in models)
+    key = digest(json.dumps([model.key, [each and each.key for each in rivals]]))
+    code = (*model.code, *(code for each in rivals if each for code in each.code))
+    return model._replace(key=key, rivals=rivals, code=code)
 
 
 def _libraries(study: Study) -> tuple[str, ...]:
@@ -155,7 +173,8 @@ def _inputs(study: Study) -> dict[str, str]:
         for file in code.files:
             inputs[f"the code of {file.module}"] = digest(file.content.hex())
     for spec in find(study, TableSpec):
-        inputs[f"the data read from {spec.table.name}"] = spec.cohort.digest
+        for name, cohort in spec.cohorts.items():
+            inputs[f"the data read from {name}"] = cohort.digest
     return inputs
 
 

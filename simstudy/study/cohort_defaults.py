@@ -10,6 +10,7 @@ from simstudy.cohort.resampling import Resampling
 from simstudy.core.privacy import publishable
 from simstudy.data.design import count_terms
 
+MEMORISING = ("forest", "rsf", "tree", "instability_tree", "svm", "boosting", "neural")
 _MOST_TERMS = 120  # beyond which the default spline model leaves out interactions
 _SHORT_OF_REACH = 0.95  # since the last few to be followed carry the largest weights
 
@@ -47,6 +48,19 @@ def for_binary(data: Resampling) -> CohortDefaults:
         evaluate={"measures": ["roc", "brier", "calibration", "classification"]},
         paired_test="delong",
     )
+
+
+def for_validation(data: Resampling, usual: CohortDefaults) -> CohortDefaults:
+    """The validation has its own measures. The bootstrap cannot correct a model that memorises."""
+    models = usual.models
+    if data.validation == "optimism":
+        models = {name: each for name, each in models.items() if name not in MEMORISING}
+    if "horizons" not in usual.evaluate:
+        return CohortDefaults(models, {})
+    horizon = _default_times(data.tested)[0]
+    if horizon > data.reach:
+        horizon = float(f"{_SHORT_OF_REACH * data.reach:.3g}")
+    return CohortDefaults(models, {"horizons": horizon})
 
 
 def _penalised_splines(cohort: Cohort) -> dict[str, Any]:

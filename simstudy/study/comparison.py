@@ -7,9 +7,11 @@ from simstudy.cohort.resampling import Resampling
 from simstudy.core.errors import within
 from simstudy.study.catalogue import CATALOGUES
 from simstudy.study.cells import read_models
-from simstudy.study.cohort_defaults import CohortDefaults
+from simstudy.study.cohort_defaults import CohortDefaults, for_validation
 from simstudy.study.kinds.spec import ModelSpec
 from simstudy.study.study import Study
+
+_WAYS_OF_TESTING = ("resampling", "folds", "repeats", "test_share", "test", "centre")
 
 
 def comparison(
@@ -17,24 +19,44 @@ def comparison(
     models: Sequence[str] | dict[str, Any] | None = None,
     screen: dict[str, float] | None = None,
     seed: int = 1,
+    equation: dict[str, Any] | None = None,
     **evaluate: Any,
 ) -> Study:
-    """`models` lists default models or kinds by name, or is a study's table of models."""
-    defaults = _defaults(data)
+    """`models` lists default models or kinds by name, or is a study's table of models.
+
+    `equation` holds the settings of a published model. If all the models are such, and no way of
+    testing is stated, the whole table validates them.
+    """
+    is_unstated = not any(data.stated().get(name) for name in _WAYS_OF_TESTING)
+    if models is None and equation and (is_unstated or data.trains_on_test):
+        models = {}
     if not isinstance(models, dict):
-        models = {name: defaults.models.get(name, name) for name in models or defaults.models}
+        usual = _usual(data).models
+        models = {name: usual.get(name, name) for name in models or _defaults(data).models}
     if screen:
         models = {name: _as_table(each) | {"screen": screen} for name, each in models.items()}
+    if equation:
+        models = {"published": {"kind": "equation", **equation}, **models}
     with within("models"):
         specs = read_models(data.outcome_type, models)
+    if is_unstated and not any(spec.learns for spec in specs.values()):
+        data = data.replace(resampling="none")
+    defaults = _defaults(data)
     evaluate = defaults.evaluate | _stated_horizons(specs.values()) | evaluate
     if defaults.paired_test and data.replicates == 1 and data.has_one_fit and len(models) > 1:
         evaluate.setdefault(defaults.paired_test, next(iter(models)))
     title = f"Which model predicts best in {data.cohort.account.table}?"
+    if data.validation:
+        kind = "External" if data.validation == "external" else "Internal"
+        title = f"{kind} validation in {data.tested.account.table}"
     return Study(title=title[:200], seed=seed, data=data, models=models, evaluate=evaluate)
 
 
 def _defaults(data: Resampling) -> CohortDefaults:
+    return for_validation(data, _usual(data)) if data.validation else _usual(data)
+
+
+def _usual(data: Resampling) -> CohortDefaults:
     catalogue = CATALOGUES[data.outcome_type]
     if catalogue.for_cohort:
         return catalogue.for_cohort(data)

@@ -13,12 +13,14 @@ from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import Number, Positive, Probability, Several, Spec, require_distinct
 from simstudy.core.usercode import UserCode
 from simstudy.data.design import main_effects
+from simstudy.data.facts import ValidationKind
 from simstudy.data.sample import Schema
 from simstudy.data.source import Source
 from simstudy.metrics.utility import THRESHOLDS
 from simstudy.study.measures.assessment import MeasureSettings
 from simstudy.study.measures.axes import AXES
 from simstudy.study.measures.measure import Measure, Measures, Variable
+from simstudy.study.measures.patients import DEFAULT_MEASURES, over_patients
 
 _CURVE_POINTS = 41
 _IN_ORDER = AfterValidator(lambda values: tuple(sorted(set(values))))
@@ -129,12 +131,14 @@ class Evaluate(Spec):
             risk_thresholds=self.risk_thresholds or THRESHOLDS,
         )
 
-    def chosen(self, known: Measures, knows_truth: bool = True) -> dict[str, Measure]:
+    def chosen(
+        self, known: Measures, knows_truth: bool = True, validation: ValidationKind | None = None
+    ) -> dict[str, Measure]:
         """The measures to compute, in the registry's order, and then the user's own."""
         for stated in ("horizons", "horizon_quantiles"):
             if getattr(self, stated) and not known.have("horizon"):
                 raise refuse(stated, "does not apply to this outcome")
-        listed = self._defaults(known) if self.measures is None else self.measures
+        listed = self._defaults(known, validation) if self.measures is None else self.measures
         names = {"c_index", *self._implied(known, listed), *self._providers(known, listed)}
         if "predictive_values" in names:
             names.add("classification")
@@ -148,11 +152,13 @@ class Evaluate(Spec):
                 raise refuse("measures", f"{name} needs the truth, which only a scenario knows")
             if field := self._lacking(measure):
                 raise refuse(field, f"is required by the measure {name}")
-        return chosen
+        if validation is None:
+            return chosen
+        return {name: over_patients(name, each, validation) for name, each in chosen.items()}
 
-    def _defaults(self, known: Measures) -> list[str]:
-        calibration = known.get("calibration")
-        return ["calibration"] if calibration and not self._lacking(calibration) else []
+    def _defaults(self, known: Measures, validation: ValidationKind | None) -> list[str]:
+        names = DEFAULT_MEASURES[validation] if validation else ["calibration"]
+        return [name for name in names if name in known and not self._lacking(known[name])]
 
     def _implied(self, known: Measures, listed: Sequence[str]) -> Iterator[str]:
         """The measures that a setting asks for."""

@@ -26,7 +26,7 @@ from simstudy.scenario import Scenario
 from simstudy.study.catalogue import CATALOGUES, Catalogue
 from simstudy.study.cells import Cell, Models, cells_of, read_models
 from simstudy.study.evaluate import Evaluate
-from simstudy.study.measures.axes import AXES
+from simstudy.study.measures.axes import AXES, RIVAL
 from simstudy.study.measures.measure import OF_THE_DATA, Measure, Variable
 from simstudy.study.plan import Plan
 from simstudy.study.quantities import Published, Replicates, Until
@@ -36,7 +36,7 @@ from simstudy.study.sweep import Sweep
 MAX_RESULTS = 10**9  # numbers in the Dataset, which is held in memory
 _RESERVED = (
     *("status", "reason", "seconds", "train_rows", "train_events", "true_effect", "panel_true"),
-    "is_oracle",
+    *("is_oracle", "predicted_risk", "percentile", "update", RIVAL),
     *("cell", "model", "replicate", "repeat", "fold", "overlap"),
     *("horizon", "decile", "effect", "patient", "time", "risk_threshold"),
 )
@@ -166,7 +166,9 @@ class Study(Summarised, Spec):
     @cached_property
     def measures(self) -> dict[str, Measure]:
         with within("evaluate"):
-            return self.evaluate.chosen(self.catalogue.measures, self.source.knows_truth)
+            return self.evaluate.chosen(
+                self.catalogue.measures, self.source.knows_truth, self.source.validation
+            )
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -178,7 +180,9 @@ class Study(Summarised, Spec):
         """The labels of every dimension of the results but `replicate`."""
         settings = self.evaluate.settings()
         dims = (dim for variable in self.variables for dim in variable.dims)
-        inner = {dim: list(AXES[dim].labels(settings)) for dim in dims}
+        inner = {
+            dim: list(self.models if dim == RIVAL else AXES[dim].labels(settings)) for dim in dims
+        }
         return {**self.sweep.coordinates, "model": list(self.models), **inner}
 
     @property
@@ -241,6 +245,10 @@ class Study(Summarised, Spec):
         for name, model in self.models.items():
             if not (model.is_fitted or source.knows_truth):
                 raise refuse(f"models.{name}", "real data have no oracle")
+            if model.learns and source.trains_on_test:
+                raise refuse(f"models.{name}", "would be scored on the rows that it was fitted to")
+        if source.validation and self.sweep.paths:
+            raise refuse("sweep", "does not go with a validation. List each setting as a model.")
         if source.has_one_fit:
             return
         if not isinstance(self.evaluate.threshold, float | None):

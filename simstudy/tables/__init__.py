@@ -13,10 +13,20 @@ from simstudy.tables.plan import given_size, plan_reasons, rules, sizes
 from simstudy.tables.reproduction import published
 from simstudy.tables.table import PaperTable
 from simstudy.tables.thresholds import classification, confusion, delong
+from simstudy.tables.validations import (
+    case_mix,
+    centres,
+    optimism,
+    recalibration,
+    validation,
+    validation_differences,
+)
 
 __all__ = [
     "PaperTable",
     "by_model",
+    "case_mix",
+    "centres",
     "classification",
     "confusion",
     "crossovers",
@@ -28,11 +38,13 @@ __all__ = [
     "measures",
     "models",
     "net_benefit",
+    "optimism",
     "plan_reasons",
     "plateaus",
     "proportionality",
     "published",
     "reasons",
+    "recalibration",
     "regression",
     "rules",
     "signals",
@@ -41,6 +53,8 @@ __all__ = [
     "suggestions",
     "summary",
     "truth",
+    "validation",
+    "validation_differences",
     "widths",
     "winners",
 ]

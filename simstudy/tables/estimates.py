@@ -51,6 +51,10 @@ class Estimate:
         return about.models(self.summary)
 
     @property
+    def has_errors(self) -> bool:
+        return self.replicates > 1 or bool(self.summary["mcse"].notnull().any())
+
+    @property
     def shortfall(self) -> str:
         """For a caption: how few replicates a mean may rest on, if some are not scored."""
         counts = self.summary["n"].values
@@ -118,6 +122,9 @@ def difference(results: xr.Dataset, name: str, versus: str | None = None) -> Est
     if not others:
         raise InputError("a difference needs two models, and these results have one")
     summary = describe(values.sel(model=others) - values.sel(model=versus, drop=True))
+    if about.has_intervals(results, name):
+        paired = analysis.contrasts(results, name, better="higher")[list(summary)]
+        summary = paired.sel(model=others).sel(versus=versus, drop=True)
     found = labelled(results, summary, about.label_of(results, name), target=0.0)
     return replace(found, label=f"{found.label}, minus that of {found.names.phrase(versus)}")
 
@@ -159,7 +166,7 @@ def qualified(label: str, data: xr.Dataset | xr.DataArray, names: Names) -> str:
 
 
 def error_heading(results: xr.Dataset) -> str:
-    return "SE" if about.is_resampled(results) else "Monte Carlo SE"
+    return "SE" if about.is_resampled(results) or about.is_validation(results) else "Monte Carlo SE"
 
 
 def require(results: xr.Dataset, variable: str, setting: str) -> None:

@@ -62,6 +62,7 @@ _FIELDS = {
     "replicate": _plain("replicate"),
     "false_positive_rate": _plain("false positive rate"),
     "risk_threshold": _plain("risk threshold"),
+    "predicted_risk": _plain("predicted risk"),
     "horizon": Field("Horizon", "horizon", "{}", is_time=True),
     "time": Field("Time", "time", "{}", is_time=True),
     "effect": Field("Effect", "effect", "{}"),

@@ -106,7 +106,7 @@ def side_by_side(found: Estimate, is_mean: bool = True) -> PaperTable:
         values = zip(titles, text.T, strict=True)
     for heading, column in values:
         columns[unused(heading, columns)] = column
-    errors = f" ({found.error_name})" if found.replicates > 1 else ""
+    errors = f" ({found.error_name})" if found.has_errors else ""
     subject = f"Mean {wording.mid_sentence(found.label)}" if is_mean else found.label
     return finished(columns, f"{subject}{errors}.")
 
@@ -159,7 +159,7 @@ def measures(results: xr.Dataset, names: list[str]) -> PaperTable:
     for position, each in enumerate(found):
         mean, error, count = (frame[f"{position} {part}"] for part in ("mean", "mcse", "n"))
         columns[unused(each.label, columns)] = with_errors(mean, error, count, each.replicates)
-    errors = f" ({found[0].error_name})" if found[0].replicates > 1 else ""
+    errors = f" ({found[0].error_name})" if found[0].has_errors else ""
     return finished(columns, f"Means{errors}.")
 
 

@@ -11,9 +11,9 @@ from scipy import stats
 
 import simstudy
 from simstudy import Scenario
+from simstudy.cohort.description import duration_row
 from simstudy.cohort.resampling import Resampling
 from simstudy.data.sample import Sample
-from simstudy.cohort.description import duration_row
 from simstudy.exploration.explore import explore
 from simstudy.exploration.explorer import EXPLORERS
 from simstudy.exploration.regression import ratios

@@ -37,7 +37,8 @@ SETTINGS = {
 
 
 XGBOOST = {"kind": "xgboost:XGBRegressor", "max_depth": 2}
-SURVIVAL_MODELS = {kind: {"kind": kind, **SETTINGS.get(kind, {})} for kind in MODELS.kinds} | {
+LEARNING = [kind for kind, spec in MODELS.kinds.items() if spec.learns]
+SURVIVAL_MODELS = {kind: {"kind": kind, **SETTINGS.get(kind, {})} for kind in LEARNING} | {
     "xgboost_cox": XGBOOST | {"objective": "survival:cox"},
     "xgboost_aft": XGBOOST | {"objective": "survival:aft"},
     "xgboost_classifier": {"kind": "xgboost:XGBClassifier", "max_depth": 2, "n_estimators": 20},
@@ -117,6 +118,8 @@ BINARY = Scenario(
 @pytest.mark.parametrize("kind", CLASSIFIERS.kinds)
 def test_a_kind_of_classifier(kind):
     settings = {"model": "sklearn.naive_bayes:GaussianNB"} if kind == "custom" else {}
+    if kind == "equation":
+        settings = {"linear": "-1.4 + 0.8 * (x1 + x2 + (x3 == 'b'))"}
     spec, (_, data) = CLASSIFIERS.parse({"kind": kind, **settings}), simulate(BINARY)
     risk, probability = spec.fit(data, seed=1).predictions(data.test.X, np.empty(0))
     assert roc_auc(data.test.y, risk) > 0.65

@@ -13,11 +13,13 @@ from simstudy.cohort.coding import learn_coding
 from simstudy.cohort.cohort import Cohort, describe_covariates
 from simstudy.cohort.options import TableOptions
 from simstudy.cohort.reading.formats import encoding_hint
+from simstudy.cohort.roles.centres import read_centres
 from simstudy.cohort.roles.covariates import select_covariates
 from simstudy.cohort.roles.doubts import DoubtError
 from simstudy.cohort.roles.follow_up import complete_follow_up, describe_follow_up, read_follow_up
 from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.cohort.roles.layouts import LayoutError, check_copies, check_layout
+from simstudy.cohort.roles.matching import SecondInquiry
 from simstudy.cohort.roles.patients import Rows, codes_of, find_patient, is_a_centre
 from simstudy.cohort.roles.status import Status, read_status
 from simstudy.core.errors import InputError
@@ -30,9 +32,12 @@ class Interpretation(NamedTuple):
     discreet_options: dict[str, Any]  # those that named a rare value, with its digest instead
 
 
-def interpret(options: TableOptions) -> Interpretation:
-    """Give every column its role: the time, the status, the patient, a covariate, or left out."""
-    inquiry = Inquiry(options)
+def interpret(options: TableOptions, like: Cohort | None = None) -> Interpretation:
+    """Give every column its role: the time, the status, the patient, a covariate, or left out.
+
+    A test table takes its covariates, and their coding, from the cohort that it should be `like`.
+    """
+    inquiry = Inquiry(options) if like is None else SecondInquiry(options, like)
     encoding = inquiry.contents.sheet.encoding
     note = encoding_hint(encoding) if encoding else ""
     try:
@@ -58,7 +63,14 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
     labels = contents[patient] if patient else pd.Series(np.nan, contents.index)
     everyone = pd.Series(codes_of(labels), contents.index)
     owners = pd.Series(codes_of(labels[rows.known]), rows.event.index)
-    selection = select_covariates(inquiry, rows, patient, owners)
+    if isinstance(inquiry, SecondInquiry):
+        first = inquiry.first
+        selection = inquiry.match(status, rows)
+        coding = first.coding
+    else:
+        first = None
+        selection = select_covariates(inquiry, rows, patient, owners)
+        coding = {name: learn_coding(contents, each) for name, each in selection.covariates.items()}
     if not selection.covariates:
         reasons = "; ".join(f"{name}, as {reason}" for name, reason in selection.left_out)
         raise InputError(f"no covariate is left. Left out: {reasons or 'none'}")
@@ -89,14 +101,22 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
         extra_headers=contents.sheet.extra_headers,
         time_unit="days" if inquiry.options.start else inquiry.options.time_unit,
     )
-    coding = {name: learn_coding(contents, each) for name, each in selection.covariates.items()}
-    cohort = Cohort(X, y, outcome, owners.to_numpy() if grouping else None, account, coding=coding)
+    cohort = Cohort(
+        X,
+        y,
+        outcome,
+        owners.to_numpy() if grouping else None,
+        account,
+        coding=coding,
+        is_event=status.roles if status else {},
+        centres=read_centres(inquiry, rows, owners),
+    )
     if grouping and is_a_centre(inquiry, rows, grouping.column):
         cohort = replace(cohort, groups_are_patients=False)
     discreet = inquiry.discreet_options(everyone)
     if inquiry.options.table.frame is None:
         options = inquiry.options.model_copy(update=discreet)
-        cohort = replace(cohort, origin=partial(_read_cohort, options))
+        cohort = replace(cohort, origin=partial(_read_cohort, options, first))
     return Interpretation(cohort, discreet)
 
 
@@ -116,8 +136,8 @@ def _competing_events(
     return CompetingEvents(values, int(rows.competing.sum()))
 
 
-def _read_cohort(options: TableOptions) -> Cohort:
-    return interpret(options).cohort
+def _read_cohort(options: TableOptions, like: Cohort | None) -> Cohort:
+    return interpret(options, like).cohort
 
 
 def _read_outcome(inquiry: Inquiry) -> tuple[Status | None, Rows]:

@@ -33,16 +33,22 @@ class Inquiry:
         self.end = contents.find(options.end)
         role = "outcome" if options.outcome else "event"
         self.status = self._one(role, options.status) if options.status else ""
-        self.group = self._one("group", options.group) if options.group else None
-        self.chosen = contents.find(options.covariates or ())
-        self.kept = contents.find(options.keep)
-        self.excluded = contents.find(options.exclude)
-        self.factors = contents.find(options.factors)
-        self.centre = self._one("centre", options.centre) if options.centre else None
+        self.group = self._find_role("group", options.group)
+        self.chosen = self._find_any(options.covariates or ())
+        self.kept = self._find_any(options.keep)
+        self.excluded = self._find_any(options.exclude)
+        self.factors = self._find_any(options.factors)
+        self.centre = self._find_role("centre", options.centre)
         self._check_roles()
         self._stated_values: dict[str, list[tuple[str, Any, pd.Series]]] = {}
         for stated in options.missing:
             self._blank_stated(stated)
+
+    def _find_any(self, stated: tuple[str, ...]) -> list[str]:
+        return self.contents.find(stated)
+
+    def _find_role(self, option: str, stated: str | None) -> str | None:
+        return self._one(option, stated) if stated else None
 
     def _one(self, option: str, stated: str) -> str:
         found = self.contents.find([stated])

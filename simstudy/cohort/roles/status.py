@@ -32,7 +32,14 @@ class Status(NamedTuple):
     @property
     def values(self) -> list[Value]:
         """All that have a role."""
-        return [*self.events, *self.others]
+        return [*self.events, *self.others, *self.competing]
+
+    @property
+    def roles(self) -> dict[str, bool]:
+        """Whether each value is the event, by the digests of its spellings."""
+        return {
+            each: value.is_among(self.events) for value in self.values for each in value.spellings
+        }
 
     def description(self, owners: pd.Series) -> str:
         rest = self.others + self.competing

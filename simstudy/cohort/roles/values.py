@@ -72,10 +72,10 @@ class Value(NamedTuple):
         return None if isinstance(key, str) else key
 
     @property
-    def spellings(self) -> set[str]:
-        """Digests of its code and its label, and of the flag that it may be."""
+    def spellings(self) -> list[str]:
+        """Digests of its label, of its code, and of the flag that it may be."""
         flag = flag_value(self.code)
-        return set(map(withheld, [self.code, self.label] + ([] if flag is None else [flag])))
+        return [withheld(each) for each in (self.label, self.code, flag) if each is not None]
 
     def is_among(self, values: Sequence["Value"]) -> bool:
         return any(self is other for other in values)

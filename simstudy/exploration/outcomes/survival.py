@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from scipy.special import chdtrc
 
 from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.description import Row, duration_row
 from simstudy.core.privacy import publishable_quantiles
 from simstudy.data.sample import Sample
-from simstudy.cohort.description import Row, duration_row
 from simstudy.exploration.disclosure import dependence_grid, node_curves, round_cuts
 from simstudy.exploration.explorer import EXPLORERS, SHOWN, Explorer
 from simstudy.exploration.regression import binned_residuals, ratios

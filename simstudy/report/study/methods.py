@@ -18,6 +18,8 @@ from simstudy.tables.names import Names
 
 _CURVES = {
     "calibration_observed": "calibration by decile",
+    "smooth_risk": "a smooth calibration curve",
+    "recalibrated_brier": "the effect of recalibrating",
     "roc": "the ROC curve",
     "prediction_error": "the Brier score over time",
     "net_benefit": "net benefit over a range of risk thresholds",
@@ -36,7 +38,7 @@ def methods_section(results: xr.Dataset) -> Section:
         "Estimands": _estimands(results, names),
         "Methods": design.model_sentences(study, names),
         "Performance measures": _measures(results),
-        "Computation": _computation(results),
+        "Computation": computation(results),
     }
     blocks: list[Block] = [Paragraph(heading, " ".join(each)) for heading, each in parts.items()]
     if facts.knows_truth:
@@ -101,13 +103,17 @@ def _estimands(results: xr.Dataset, names: Names) -> Iterator[str]:
         yield f"We also estimated the conditional log {ratio} of {effect}, whose truth {value}."
 
 
-def _measures(results: xr.Dataset) -> Iterator[str]:
+def measured(results: xr.Dataset) -> Iterator[str]:
     labels = [about.label_of(results, name) for name in about.scalar_measures(results)]
-    measured = [_with_article(wording.mid_sentence(label)) for label in labels]
-    measured += [text for name, text in _CURVES.items() if name in results]
-    yield f"We measured {wording.listed(measured)}."
+    parts = [_with_article(wording.mid_sentence(label)) for label in labels]
+    parts += [text for name, text in _CURVES.items() if name in results]
+    yield f"We measured {wording.listed(parts)}."
     if threshold := about.study_of(results)["evaluate"].get("threshold"):
         yield f"The threshold for a positive call was {settings(threshold)}."
+
+
+def _measures(results: xr.Dataset) -> Iterator[str]:
+    yield from measured(results)
     replicates = results.sizes["replicate"]
     if replicates == 1:
         return
@@ -131,7 +137,7 @@ def _with_article(measure: str) -> str:
     return measure if measure.split()[0].endswith("'s") else f"the {measure}"
 
 
-def _computation(results: xr.Dataset) -> Iterator[str]:
+def computation(results: xr.Dataset) -> Iterator[str]:
     if rule := about.study_of(results).get("until"):
         until = Until(**rule)
         error = largest_mcse(results, until)

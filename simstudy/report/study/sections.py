@@ -32,7 +32,7 @@ _MOST_ROWS = 30  # of levels that are not numbers, in one panel
 _MOST_PAIRS_DRAWN = 4  # models
 
 
-def _has(results: xr.Dataset, name: str) -> bool:
+def has(results: xr.Dataset, name: str) -> bool:
     return name in results and bool(results[name].notnull().any())
 
 
@@ -52,13 +52,13 @@ def _figure(results: xr.Dataset, name: str) -> Figure:
 def discrimination(results: xr.Dataset) -> Section:
     fields = about.varied(results)
     blocks: list[Block] = []
-    if _has(results, "c_index"):
+    if has(results, "c_index"):
         blocks.append(_figure(results, "c_index"))
         if len(fields) == 2 and not _needs_loops(results):
             blocks.append(Figure("c_index-2", partial(plots.measure, results, x=fields[1])))
     blocks.append(Table.of(tables.by_model(results)))
     has_spread = results.sizes["replicate"] >= 10 and not about.is_resampled(results)
-    if _has(results, "c_index") and has_spread and not fields:
+    if has(results, "c_index") and has_spread and not fields:
         blocks.append(Figure("distribution", partial(plots.distribution, results)))
     detail = tables.summary(results)
     detail.attrs["caption"] = "The means, with intervals, standard deviations and counts."
@@ -71,7 +71,7 @@ def discrimination(results: xr.Dataset) -> Section:
 def differences(results: xr.Dataset) -> Section:
     models = about.contenders(results)
     blocks: list[Block] = []
-    if len(models) > 1 and _has(results, "c_index"):
+    if len(models) > 1 and has(results, "c_index"):
         blocks.append("Models are compared on the same data, wherever both were scored.")
         if not _needs_loops(results):
             name = "differences-1" if len(about.varied(results)) == 2 else "differences"
@@ -87,7 +87,7 @@ def flips(results: xr.Dataset, found: pd.DataFrame) -> Section:
     fields = about.varied(results)
     models = about.contenders(results)
     blocks: list[Block] = []
-    if len(fields) > 1 and len(models) > 1 and _has(results, "c_index"):
+    if len(fields) > 1 and len(models) > 1 and has(results, "c_index"):
         blocks.append(Figure("winner", partial(plots.winners, results)))
         if len(fields) == 2 and 2 < len(models) <= _MOST_PAIRS_DRAWN:
             blocks.append(Figure("winner-pairs", partial(plots.pairwise_winners, results)))
@@ -105,7 +105,7 @@ def plateaus(results: xr.Dataset, found: pd.DataFrame) -> Section:
 
 
 def roc(results: xr.Dataset) -> Section:
-    blocks = [Figure("roc", partial(plots.roc, results))] if _has(results, "roc") else []
+    blocks = [Figure("roc", partial(plots.roc, results))] if has(results, "roc") else []
     return Section("ROC curves", blocks)
 
 
@@ -120,7 +120,7 @@ def classification(results: xr.Dataset) -> Section:
 
 def prediction_error(results: xr.Dataset) -> Section:
     blocks: list[Block] = []
-    if _has(results, "prediction_error"):
+    if has(results, "prediction_error"):
         blocks.append(Figure("prediction_error", partial(plots.prediction_error, results)))
         blocks.append("A model is useful where its curve lies below that of no covariates.")
     return Section("Prediction error", blocks)
@@ -128,7 +128,7 @@ def prediction_error(results: xr.Dataset) -> Section:
 
 def net_benefit(results: xr.Dataset) -> Section:
     blocks: list[Block] = []
-    if _has(results, "net_benefit"):
+    if has(results, "net_benefit"):
         blocks = [
             Figure("decision_curve", partial(plots.decision_curve, results)),
             "Patients whose predicted risk reaches the threshold are treated. A model is useful at "
@@ -140,7 +140,7 @@ def net_benefit(results: xr.Dataset) -> Section:
 
 def calibration(results: xr.Dataset) -> Section:
     blocks: list[Block] = []
-    if _has(results, "calibration_observed"):
+    if has(results, "calibration_observed"):
         blocks.append(Figure("calibration", partial(plots.calibration, results)))
         if "calibration_error" in about.summarised(results):
             blocks.append(Table.of(tables.by_model(results, "calibration_error"), fold_over=20))
@@ -156,7 +156,7 @@ def further_measures(results: xr.Dataset) -> Section:
     if names and not is_swept:
         blocks.append(Table.of(tables.measures(results, names)))
     for name in names if is_swept else ():
-        if _has(results, name):
+        if has(results, name):
             blocks.append(_figure(results, name))
         blocks.append(Table.of(tables.by_model(results, name), fold_over=12))
     return Section("Further measures", blocks)
@@ -164,14 +164,14 @@ def further_measures(results: xr.Dataset) -> Section:
 
 def instability(results: xr.Dataset) -> Section:
     blocks: list[Block] = []
-    if _has(results, "panel_predicted") and about.contenders(results):
+    if has(results, "panel_predicted") and about.contenders(results):
         blocks.append(Figure("instability", partial(plots.instability, results)))
         blocks.append(Table.of(tables.by_model(results, "instability"), fold_over=20))
     return Section("Instability", blocks)
 
 
 def effects(results: xr.Dataset) -> Section:
-    blocks = list(_effect_blocks(results)) if _has(results, "estimate") else []
+    blocks = list(_effect_blocks(results)) if has(results, "estimate") else []
     return Section("Effects", blocks, headline=True)
 
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, StrictFloat, StrictInt
+from pydantic import BaseModel, Field, StrictFloat, StrictInt, StrictStr
 
 from simstudy.analysis.facts import facts_in
 from simstudy.runner.store.records import Records
@@ -102,7 +102,7 @@ class StoredLayout(BaseModel):
     ]
     keys: list[list[str]]
     contents: list[str] = []  # the names in the frame and the labels, which 0.1.0 did not list
-    labels: dict[str, tuple[str | list[str], StrictFloat | list[StrictInt]]]
+    labels: dict[str, tuple[str | list[str], StrictFloat | list[StrictInt] | list[StrictStr]]]
 
     def layout(self, replicates: range) -> Layout:
         frame = self.frame.frame()

@@ -20,6 +20,7 @@ MAKER = "simstudy report"  # in the metadata of a PNG or a PDF
 _FIGURES = {
     *("calibration", "differences", "instability", "prediction_error", "roc", "winner", "zip"),
     *("bias", "coverage", "decision_curve", "distribution"),
+    *("calibration_curve", "centres"),
     *("assumptions", "assurance", "c_index", "target"),
     *("correlations", "dependence", "errors", "importance", "interactions", "residuals", "tree"),
 }
@@ -27,7 +28,7 @@ _TABLES = {
     *("contrasts", "crossover", "effects", "instability", "plateau", "published", "reasons"),
     *("summary", "winners", "fits"),
     *("correlations", "guided_regression", "importance", "proportionality"),
-    "regression",
+    *("regression", "case_mix", "centres", "optimism"),
 }
 
 

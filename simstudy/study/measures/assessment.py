@@ -1,7 +1,8 @@
 """One fitted model facing one replicate's test data: all that a measure may look at."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from simstudy.core.errors import InputError
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.data.replicate import Once, Replicate, Truth
+from simstudy.data.sample import Sample
 from simstudy.metrics.utility import THRESHOLDS
 from simstudy.models.pipeline.imputation import Imputer
 from simstudy.outcomes import NO_TIMES, Predictions, Predictor
@@ -67,6 +69,8 @@ class Assessment:
         reference: Callable[[], Predictor] | None = None,
         held_out: Callable[[], Predictions] | None = None,
         further_times: NDArray = NO_TIMES,
+        rivals: Sequence[Callable[[], "Assessment"] | None] = (),
+        apparent: Callable[[], "Assessment"] | None = None,
     ) -> None:
         if replicate.test.patient_count < FEWEST_PATIENTS and replicate.test.patients is not None:
             raise InputError("the split tests under five patients, whose scores would be their own")
@@ -77,7 +81,9 @@ class Assessment:
         self.horizons = settings.horizons
         self.once = Once()
         self._reference = reference
-        self._held_out = held_out
+        self._held_out = held_out and cache(held_out)
+        self.rivals = rivals  # in a validation, the models that it is paired with
+        self.apparent = apparent  # for a bootstrap sample's fit, the fit to the whole cohort
         # The oracle knows the values that are missing.
         self._rows = self.sample.true_X if model is replicate.truth else self.sample.X
         self._times = self.horizons
@@ -93,6 +99,12 @@ class Assessment:
         if self._times is not self.horizons and self.predicted.probability is not None:
             self.predicted = self.predicted._replace(probability=self.probability_at(self.horizons))
         self.risk = self.predicted.risk
+
+    def on(self, sample: Sample, model: Any = None) -> "Assessment":
+        """The same fit facing other rows."""
+        replicate = replace(self.replicate, test=sample, once=Once())
+        model = self.model if model is None else model
+        return Assessment(model, replicate, self.settings, self._reference, self._held_out)
 
     def predict(self, X: pd.DataFrame, times: NDArray) -> Predictions:
         """The model's predictions, refused unless they are usable."""

@@ -16,6 +16,7 @@ from simstudy.outcomes.status import Status
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment
 from simstudy.study.measures.axes import FALSE_POSITIVE_RATES
+from simstudy.study.measures.estimates import add_validation_measures
 from simstudy.study.measures.measure import Variable
 from simstudy.study.measures.widths import add_widths
 
@@ -139,5 +140,6 @@ def _intervals(test: Assessment) -> list[Intervals | None]:
     return [_intervals_of(test, test.probability)]
 
 
+add_validation_measures(MEASURES, BINARY)
 common.add_truth_measures(MEASURES, BINARY)
 add_widths(MEASURES, _concordance, _intervals)

@@ -21,6 +21,7 @@ from simstudy.outcomes.timed import TimedObservations
 from simstudy.outcomes.timed_outcome import TimedOutcome
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
+from simstudy.study.measures.estimates import add_validation_measures
 from simstudy.study.measures.hazard_gap import c_index_gap
 from simstudy.study.measures.measure import Measures, Variable
 from simstudy.study.measures.widths import add_widths
@@ -207,5 +208,6 @@ def _patients(test: Assessment) -> NDArray | None:
 
 
 add_curve_measures(MEASURES, SURVIVAL)
+add_validation_measures(MEASURES, SURVIVAL)
 common.add_truth_measures(MEASURES, SURVIVAL)
 add_widths(MEASURES, _concordance, _intervals)

@@ -1,0 +1,89 @@
+"""Summaries of a validation, whose uncertainty is over patients and not over replicates."""
+
+import numpy as np
+import xarray as xr
+from scipy.special import stdtrit
+
+from simstudy.analysis.results import has_intervals, ideal_of, models
+from simstudy.metrics.estimate import LOG, LOGIT, PLAIN, Scale
+from simstudy.metrics.rates import Z_95
+
+_SCALES = {"observed_expected": LOG} | dict.fromkeys(("c_index", "auc", "uno_c", "brier"), LOGIT)
+
+
+def over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
+    """The columns of a summary that a validation replaces. `mcse` becomes the SE over patients.
+
+    Curves over centres are left as plain means, since a point of one may have no variance.
+    """
+    if not has_intervals(results, name):
+        return {}
+    if _has_centres(results):
+        if ideal_of(results, name) is None:
+            return {}
+        return random_effects(results[name], results[f"{name}_se"], _SCALES.get(name, PLAIN))
+    parts = {"mcse": "se", "lower": "ci_lower", "upper": "ci_upper"}
+    is_scored = results[name].notnull()
+    return {
+        column: results[f"{name}_{part}"].where(is_scored).mean("replicate")
+        for column, part in parts.items()
+    }
+
+
+def paired_over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
+    """The same for each `model` less each `versus`."""
+    if not has_intervals(results, name):
+        return {}
+    values = results[name]
+    differences = values - values.rename(model="versus")
+    stored = results[f"{name}_paired_se"].reindex(rival=models(results)).rename(rival="versus")
+    errors = stored.fillna(stored.rename(model="versus", versus="model")).where(
+        differences.notnull()
+    )
+    if _has_centres(results):
+        return {} if ideal_of(results, name) is None else random_effects(differences, errors)
+    mean = differences.mean("replicate")
+    error = errors.mean("replicate")
+    no_rate = dict.fromkeys(("win_rate", "win_mcse", "win_lower", "win_upper"), np.nan * mean)
+    return {"mcse": error, "lower": mean - Z_95 * error, "upper": mean + Z_95 * error} | no_rate
+
+
+def _has_centres(results: xr.Dataset) -> bool:
+    return "centre" in results.coords and results.sizes.get("replicate", 1) > 1
+
+
+def random_effects(
+    values: xr.DataArray, errors: xr.DataArray, scale: Scale = PLAIN
+) -> dict[str, xr.DataArray]:
+    """A meta-analysis along `replicate` (docs/methods.md, "Leaving out centres").
+
+    `new_lower` and `new_upper` are the 95% prediction interval for the truth in a new centre.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        y = xr.apply_ufunc(scale.forward, values)
+        variance = (errors * xr.apply_ufunc(scale.derivative, values)) ** 2
+        variance = variance.where(np.isfinite(y) & (variance > 0))
+        count = variance.count("replicate")
+
+        def pooled(weight: xr.DataArray) -> tuple[xr.DataArray, xr.DataArray, xr.DataArray]:
+            total = weight.sum("replicate", min_count=2)
+            mean = (weight * y).sum("replicate") / total
+            return mean, total, (weight * (y - mean) ** 2).sum("replicate")
+
+        _, total, scatter = pooled(1 / variance)
+        between = (scatter - (count - 1)) / (total - (variance**-2).sum("replicate") / total)
+        between = between.clip(min=0)
+        mean, total, scatter = pooled(1 / (variance + between))
+        error = np.sqrt((scatter / (count - 1)).clip(min=1) / total)
+        margin = stdtrit(count - 1, 0.975) * error
+        reach = stdtrit((count - 2).where(count > 2), 0.975) * np.sqrt(between + error**2)
+        centre = scale.back(mean)
+        return {
+            "n": count,
+            "mean": centre,
+            "mcse": error / xr.apply_ufunc(scale.derivative, centre),
+            "lower": scale.back(mean - margin),
+            "upper": scale.back(mean + margin),
+            "new_lower": scale.back(mean - reach),
+            "new_upper": scale.back(mean + reach),
+        }

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from tools import SIMSTUDY, figure, run, show_header, show_row
 
+import simstudy
+
 RELEASE = "34e503f"  # the commit of 0.1.0
 RELEASE_VARIABLE = "SIMSTUDY_RELEASE"  # names its command, if it is installed already
 TEMPLATE = "template"  # stands for the file that each version's own `new --plan` writes
@@ -32,6 +34,7 @@ COMMANDS = [
     Command(("plan", "plan-published"), 4, turns=1),  # the others have compiled all that it uses
 ]
 MOST_COMPILING = 30  # seconds
+MOST_VALIDATING = 10
 
 
 def commands() -> None:
@@ -45,6 +48,20 @@ def commands() -> None:
     missed = "time" if compiling > MOST_COMPILING else ""
     label = "Compiling adds to the first `reproduce`"
     show_row(label, "", figure(compiling), "", f"{MOST_COMPILING} s", missed)
+
+
+def validation() -> None:
+    """`compare --test` with three models and its report, on 3,000 rows in each table."""
+    scenario = {"n_train": 3000, "covariates": 8, "signal": 0.8, "censoring": {"fraction": 0.5}}
+    with TemporaryDirectory() as folder:
+        first, second = (f"{folder}/{name}.csv" for name in ("first", "second"))
+        for seed, path in enumerate((first, second), 1):
+            simstudy.draw(simstudy.Study(scenario, seed=seed)).to_csv(path, index=False)
+        words = ("compare", first, "--test", second, "--time", "time", "--event", "event")
+        seconds = min(_seconds(SIMSTUDY, Command(words, 1)) for _ in range(2))
+    show_header("Command", "Now, s", "Target", "Missed")
+    missed = "time" if seconds > MOST_VALIDATING else ""
+    show_row("`compare --test`", figure(seconds), f"{MOST_VALIDATING} s", missed)
 
 
 def _show(command: Command, release: Path) -> float:

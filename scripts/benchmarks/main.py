@@ -24,6 +24,7 @@ PARTS = {
     for part in (
         peers.models,
         commands.commands,
+        commands.validation,
         clinical.validation_plans,
         peers.other_peers,
         peers.competing,

@@ -6,6 +6,7 @@ import competing
 import designs
 import doubts
 import exploring
+import external
 import instability
 import intervals
 import missing_values
@@ -29,6 +30,7 @@ PARTS = {
     "validation_sizes": validation_sizes.main,
     "instability": instability.main,
     "intervals": intervals.main,
+    "external": external.main,
     "splits": splits.main,
     "exploring": exploring.main,
     "tuned_forest": tuned_forest.main,

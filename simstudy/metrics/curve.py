@@ -12,6 +12,7 @@ from simstudy.kernels.regression.splines import natural_basis
 from simstudy.outcomes.status import Status
 
 ROUNDING = 1e-12  # a spread of predictions, on the link's scale, that is no real spread
+_MOST_LEVERAGE = 0.75  # beyond which one step says little of the fit without that row
 
 
 class Basis:
@@ -67,8 +68,14 @@ class CalibrationCurve:
         return float(self.coefficients[1] / self.basis.spreads.item())
 
     def influence(self) -> NDArray:
-        """Coefficients by rows: how far each row moves them through its weight."""
+        """Coefficients by rows: how far each row moves them through its weight.
+
+        Each is one Newton step of leaving that row out (HC3). The plain derivative understates the
+        pull of the extreme predictions.
+        """
         columns = self.basis.columns
         at = self.link.contributions(self.coefficients @ columns, *self.status)
         information = (columns * at.curvature) @ columns.T
-        return np.linalg.pinv(information, hermitian=True) @ (columns * at.score)
+        directions = np.linalg.pinv(information, hermitian=True) @ columns
+        leverage = (directions * columns).sum(axis=0) * at.curvature
+        return directions * at.score / (1 - leverage.clip(0, _MOST_LEVERAGE))

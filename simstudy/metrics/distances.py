@@ -4,6 +4,7 @@ Noise can only add to a distance that is truly zero, so the usual interval would
 a small one. This one inverts a test instead (docs/methods.md, "Intervals over patients").
 """
 
+import math
 from functools import cache
 
 import numpy as np
@@ -12,14 +13,17 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 _DRAWS = 512
-_CANDIDATES = 33
+_CANDIDATES = 21
 
 
 def summarise(distances: NDArray, quantile: float | None) -> NDArray:
     """Along the last axis, the mean or a quantile."""
     if quantile is None:
         return distances.mean(axis=-1)
-    return np.quantile(distances, quantile, axis=-1)
+    place = quantile * (distances.shape[-1] - 1)
+    ordered = np.sort(distances, axis=-1)  # which for short rows is much faster than a selection
+    below, above = ordered[..., math.floor(place)], ordered[..., math.ceil(place)]
+    return below + place % 1 * (above - below)
 
 
 def distance_limits(
@@ -39,7 +43,8 @@ def distance_limits(
     reach = 2 * (np.quantile(summarise(np.abs(errors), quantile), 0.95) + 2 * own_error)
     candidates = np.linspace(max(value - reach, 0), value + reach, _CANDIDATES)
 
-    estimates = summarise(np.abs(candidates[:, None, None] * shape + errors), quantile)
+    gaps = np.outer(candidates, shape).astype(np.float32)[:, None] + errors.astype(np.float32)
+    estimates = summarise(np.abs(gaps, out=gaps), quantile)
     strays = np.abs(estimates * (1 + spread) - candidates[:, None])
     allowed = np.quantile(strays, 0.95, axis=1)
     lower = np.interp(value, np.maximum.accumulate(candidates + allowed), candidates)

@@ -91,7 +91,7 @@ class Intervals:
         return Estimate(value, influence, LOG)
 
     def calibration_slope(self) -> Estimate:
-        """The calibration slope, with the sandwich variance."""
+        """The calibration slope, with the sandwich variance HC3."""
         if self._line is None:
             return self._undefined()
         influence = self._line.influence()[1] / self._line.basis.spreads.item()

@@ -78,7 +78,6 @@ def _curve(axes: Axes, part: xr.Dataset, look: Look, reach: float) -> None:
     axes.hlines([floor] * 2, spread[:2], spread[:2:-1], color=look.colour, linewidth=[0.7, 3])
     axes.plot(spread[2], floor, marker="|", markersize=6, color="black")
     axes.set(xlim=(0, reach), ylim=(0, reach))
-    axes.set_box_aspect(1)
 
 
 @styled

@@ -114,6 +114,7 @@ def leaks(folder):
 @pytest.fixture
 def planted():
     table = curved_cohort()
+    curved_cohort(150).to_csv("clean.csv", index=False)
     table.loc[17, ["stage", "marker", "time", "event"]] = [NOTE, MARKER, TIME, 1]
     table.to_csv("cohort.csv", index=False)
     Path("talkative.py").write_text(TALKATIVE)
@@ -126,6 +127,33 @@ def planted():
     [
         ("compare", "cohort.csv", *SURVIVAL, "--repeats", 1, "--models", "cox,tree,weibull"),
         ("compare", "cohort.csv", *BINARY, "--resampling", "loo", "--models", "logistic"),
+        ("compare", "cohort.csv", "--test", "clean.csv", *SURVIVAL, "--models", "cox,tree"),
+        (
+            "compare",
+            "clean.csv",
+            "--test",
+            "cohort.csv",
+            *SURVIVAL,
+            "--missing",
+            f"stage={NOTE}",
+            "--keep",
+            "marker",
+            "--models",
+            "cox,tree",
+        ),
+        ("compare", "cohort.csv", "--centre", "stage", *BINARY, "--models", "logistic"),
+        (
+            "compare",
+            "cohort.csv",
+            "--resampling",
+            "optimism",
+            "--repeats",
+            3,
+            *SURVIVAL,
+            "--models",
+            "cox",
+        ),
+        ("compare", "cohort.csv", "--equation", "marker", *BINARY),
         ("explore", "cohort.csv", *SURVIVAL),
         ("explore", "cohort.csv", *BINARY),
         ("run", "data.toml"),

@@ -28,7 +28,7 @@ def cohort(rows, seed=1, overstated=1.3):
     return time, failure <= censoring, np.exp(-0.5 * np.exp(overstated * x))
 
 
-@pytest.mark.parametrize("name", PLAIN)
+@pytest.mark.parametrize("name", [name for name in PLAIN if name != "calibration_slope"])
 def test_influence_is_the_derivative_of_the_plain_measure(name):
     data = cohort(60)
     copies = 100
@@ -39,6 +39,14 @@ def test_influence_is_the_derivative_of_the_plain_measure(name):
         more = PLAIN[name](*(np.append(each, each[row]) for each in many))
         fewer = PLAIN[name](*(np.delete(each, row) for each in many))
         assert found.influence[..., row] == pytest.approx(copies * (more - fewer) / 2, abs=2e-5)
+
+
+def test_the_slopes_standard_error_is_the_jackknifes():
+    data = cohort(200)
+    found = metrics.survival_intervals(*data, HORIZON).calibration_slope()
+    assert found.value == pytest.approx(PLAIN["calibration_slope"](*data))
+    without = [PLAIN["calibration_slope"](*np.delete(data, row, axis=1)) for row in range(200)]
+    assert found.standard_error == pytest.approx(np.std(without) * np.sqrt(199), rel=0.03)
 
 
 def test_the_observed_risk_has_greenwoods_variance():
@@ -65,7 +73,8 @@ def test_copies_of_a_patients_row_add_no_precision(name):
     data = cohort(200)
     once = getattr(metrics.survival_intervals(*data, HORIZON), name)()
     twice = metrics.survival_intervals(*np.tile(data, 2), HORIZON, np.tile(np.arange(200), 2))
-    assert getattr(twice, name)().width == pytest.approx(once.width, rel=0.01)
+    leverage = 0.04 if name in ("calibration_slope", "ici") else 0  # which is that of a row
+    assert getattr(twice, name)().width == pytest.approx(once.width, rel=1e-6 + leverage)
 
 
 def test_the_interval_of_the_ici_holds_zero_for_a_calibrated_model():

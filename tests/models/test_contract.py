@@ -49,6 +49,11 @@ SURVIVAL_MODELS = {kind: {"kind": kind, **SETTINGS.get(kind, {})} for kind in LE
 }
 
 
+def _within_range(values):
+    """A calibration curve has no value beyond the predictions."""
+    return values.max("predicted_risk") if "predicted_risk" in values.dims else values
+
+
 @pytest.mark.parametrize("kind", SURVIVAL_MODELS)
 def test_a_model_kind(kind):
     spec = model_spec(SURVIVAL, SURVIVAL_MODELS[kind])
@@ -91,7 +96,7 @@ def test_a_measure(name):
     for variable in MEASURES[name].variables:
         values = results[variable.name]
         assert values.dims == ("model", "replicate", *variable.dims)
-        assert np.isfinite(values.sel(model="good")).all()
+        assert np.isfinite(_within_range(values.sel(model="good"))).all()
         good, poor = values.mean(values.dims[1:]).values
         if variable.ideal == np.inf:
             assert good > poor
@@ -147,7 +152,7 @@ def test_a_measure_of_a_binary_outcome(name):
     for variable in BINARY_MEASURES[name].variables:
         values = results[variable.name]
         assert values.dims == ("model", "replicate", *variable.dims)
-        assert np.isfinite(values.sel(model="good")).all()
+        assert np.isfinite(_within_range(values.sel(model="good"))).all()
         good, poor = values.mean(values.dims[1:]).values
         if variable.ideal == 1:
             assert good == pytest.approx(1, abs=0.15)

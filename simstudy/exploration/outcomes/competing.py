@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.description import WITHHELD, Row, duration_row, overall_row
 from simstudy.core import wording
 from simstudy.core.privacy import FEWEST_PATIENTS, publishable_quantiles
-from simstudy.exploration.description import WITHHELD, Row, duration_row, overall_row
 from simstudy.exploration.explorer import EXPLORERS, SHOWN
 from simstudy.exploration.outcomes.survival import FOLLOW_UP, Inspected, SurvivalExplorer
 from simstudy.exploration.regression import ratios

@@ -21,6 +21,11 @@ from simstudy.tables.names import Names
 from simstudy.tables.validations import decimals_of
 
 _MOST_NAMED = 3  # models in a sentence
+_NOUNS = {"observed_expected": "observed/expected ratio", "calibration_slope": "calibration slope"}
+_FAULTS = {  # by the side of 1 on which the interval lies
+    "observed_expected": {1: "too low on average", -1: "too high on average"},
+    "calibration_slope": {1: "too close together", -1: "too extreme"},
+}
 
 
 def opening(results: xr.Dataset, validation: Validation) -> Opening:
@@ -150,26 +155,24 @@ class _Findings:
         return f"{verdict}: the difference in {self.concordance} is {wording.listed(parts)}."
 
     def _calibration(self) -> str | None:
-        ratio, slope = map(self._of_first, ("observed_expected", "calibration_slope"))
-        clauses = []
-        if ratio is not None and self.validation.kind != "optimism":  # where it is 1 by design
-            verdict = ("not clearly too high or too low", "too low", "too high")[_side(ratio, 1)]
-            estimate = _with_interval(ratio, "observed_expected", "")
-            clauses.append(f"{verdict} on average, with an observed/expected ratio of {estimate}")
-        if slope is not None:
-            verdict = ("not clearly too extreme or too moderate", "too moderate", "too extreme")[
-                _side(slope, 1)
-            ]
-            estimate = _with_interval(slope, "calibration_slope", "")
-            clauses.append(f"{verdict}, with a calibration slope of {estimate}")
-        if not clauses:
+        names = ["observed_expected", "calibration_slope"]
+        if self.validation.kind == "optimism":  # where the first is about 1 by design
+            names = names[1:]
+        found = {name: each for name in names if (each := self._of_first(name)) is not None}
+        if not found:
             return None
-        subject = f"The risks{self._by_horizon} from {self.names.phrase(self.first)}"
-        return f"{subject} are {wording.clauses(clauses)}."
+        faults = [_FAULTS[name][side] for name in found if (side := _side(found[name], 1))]
+        verdict = f"are {wording.listed(faults)}" if faults else "show no clear miscalibration"
+        figures = [f"{_NOUNS[name]} {_with_interval(found[name], name, '')}" for name in found]
+        subject = f"The risks that {self.names.phrase(self.first)} predicts{self._by_horizon}"
+        return f"{subject} {verdict}: {wording.listed(figures)}."
 
     def _new_centre(self) -> str | None:
         parts = []
-        for name, noun in {"c_index": self.concordance, "observed_expected": "O/E ratio"}.items():
+        for name, noun in {
+            "c_index": self.concordance,
+            "observed_expected": _NOUNS["observed_expected"],
+        }.items():
             found = self._of_first(name)
             if found is not None and "new_lower" in found and found["new_lower"].notnull():
                 limits = wording.interval(found["new_lower"].item(), found["new_upper"].item(), 2)
@@ -184,7 +187,8 @@ class _Findings:
             return None
         values = (each.item() for each in (before["mean"], after["mean"].isel(update=-1)))
         change = " to ".join(wording.percent(each, 1) for each in values)
-        return f"Refitting its intercept and slope here would take its IPA from {change}."
+        model = self.names.phrase(self.first)
+        return f"Recalibrating {model} on these patients would take its IPA from {change}."
 
     def _usefulness(self) -> str | None:
         if (benefit := self._of_first("net_benefit")) is None:
@@ -199,8 +203,9 @@ class _Findings:
             if ahead
         ]
         rivals = "treating all and treating none"
+        model = self.names.phrase(self.first)
         if not runs:
-            return f"At no risk threshold does acting on it beat both {rivals}."
+            return f"At no risk threshold does acting on {model} beat both {rivals}."
         longest = max(runs, key=np.ptp)
         ends = " to ".join(dict.fromkeys(f"{100 * each:g}%" for each in (longest[0], longest[-1])))
-        return f"Its estimated net benefit is above those of {rivals} at risk thresholds of {ends}."
+        return f"In estimated net benefit, {model} beats {rivals} at risk thresholds of {ends}."

@@ -23,14 +23,13 @@ from simstudy.study.measures.axes import RIVAL
 from simstudy.study.measures.estimates import ESTIMATORS, estimates_of
 from simstudy.study.measures.measure import Measure, Variable
 
-_RESAMPLES = 200
+_RESAMPLES = 500
 _OF_A_FIT = ("auc", "brier", "ipa", "observed_expected", "calibration_slope", "net_benefit")
 DEFAULT_MEASURES: dict[ValidationKind, tuple[str, ...]] = {
     "external": (*_OF_A_FIT, "ici", "roc", "calibration", "calibration_curve", "recalibration"),
     "optimism": (*_OF_A_FIT, "calibration_curve"),
     "centres": _OF_A_FIT,
 }
-_OF_NO_FIT = ("net_benefit_all", "risk_percentile")  # which have no optimism to correct
 _UNCORRECTABLE = ("ici", "recalibration")  # a distance, and a refit
 
 
@@ -91,13 +90,15 @@ def _corrected(measure: Measure, test: Assessment) -> tuple[NDArray, ...]:
     values = []
     companions: list[NDArray] = []
     for variable, value in apparent.items():
-        if not has_interval(variable):
-            values.append(value if variable.name in _OF_NO_FIT else np.full(value.shape, np.nan))
-            continue
         optimism = own[variable] - tested[variable]
-        lower, upper, *errors = _intervals(measure, variable, value, whole, test)
+        if has_interval(variable):
+            lower, upper, *errors = _intervals(measure, variable, value, whole, test)
+            companions += [lower - optimism, upper - optimism, *errors]
+        elif variable.name == "risk_percentile":  # of the predictions, and so no score
+            optimism = np.zeros(value.shape)
+        elif variable.name != "net_benefit_all":  # which shares the noise of the model's
+            optimism = np.full(value.shape, np.nan)
         values.append(value - optimism)
-        companions += [lower - optimism, upper - optimism, *errors]
     return *values, *companions, *(apparent[each] for each in apparent if has_interval(each))
 
 

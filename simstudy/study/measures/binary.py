@@ -8,11 +8,7 @@ from simstudy.kernels.regression.binomial import LOG_ODDS
 from simstudy.metrics import binary, weighted
 from simstudy.metrics.confusion import Confusion
 from simstudy.metrics.deciles import DECILES, Deciles, deciles
-from simstudy.metrics.estimate import Estimate
-from simstudy.metrics.influence import Intervals
-from simstudy.metrics.intervals import patient_numbers
 from simstudy.outcomes import BINARY
-from simstudy.outcomes.status import Status
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment
 from simstudy.study.measures.axes import FALSE_POSITIVE_RATES
@@ -127,19 +123,6 @@ def _classify(test: Assessment) -> tuple[float, Confusion]:
     return threshold, Confusion.weighted(test.observed.status, test.probability >= threshold)
 
 
-def _intervals_of(test: Assessment, risk: np.ndarray) -> Intervals:
-    patients = patient_numbers(test.sample.patients, len(risk))
-    return Intervals(Status.of(test.event), risk, LOG_ODDS, patients=patients)
-
-
-def _concordance(test: Assessment) -> Estimate:
-    return _intervals_of(test, test.risk).auc()
-
-
-def _intervals(test: Assessment) -> list[Intervals | None]:
-    return [_intervals_of(test, test.probability)]
-
-
 add_validation_measures(MEASURES, BINARY)
 common.add_truth_measures(MEASURES, BINARY)
-add_widths(MEASURES, _concordance, _intervals)
+add_widths(MEASURES)

@@ -12,12 +12,8 @@ from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD
 from simstudy.metrics import weighted
 from simstudy.metrics.accuracy import brier_over_time, mean_over_time
 from simstudy.metrics.deciles import deciles_at_horizon
-from simstudy.metrics.estimate import Estimate
-from simstudy.metrics.influence import Intervals
-from simstudy.metrics.intervals import concordance_of, intervals_at, patient_numbers
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.status import Status
-from simstudy.outcomes.timed import TimedObservations
 from simstudy.outcomes.timed_outcome import TimedOutcome
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
@@ -179,35 +175,7 @@ def add_curve_measures(measures: Measures, outcome: TimedOutcome) -> None:
     )(prediction_error)
 
 
-def _as_recorded(test: Assessment) -> TimedObservations:
-    """The outcomes as a real study would have them, without what only a simulation knows."""
-    if test.observed.paired_as is not None:
-        return test.observed
-    return test.replicate.once("recorded", lambda: test.outcome.observe(test.sample.y))
-
-
-def _concordance(test: Assessment) -> Estimate:
-    return concordance_of(_as_recorded(test), test.risk, _patients(test))
-
-
-def _intervals(test: Assessment) -> list[Intervals | None]:
-    seen = _as_recorded(test)
-
-    def at(predicted: NDArray, horizon: float) -> Intervals:
-        risk = test.outcome.as_risk(predicted)
-        return intervals_at(seen, horizon, risk, _patients(test), _ranking(test, predicted))
-
-    return [
-        at(predicted, horizon) if seen.supports(horizon) else None
-        for predicted, horizon in test.by_horizon
-    ]
-
-
-def _patients(test: Assessment) -> NDArray | None:
-    return patient_numbers(test.sample.patients, len(test.risk))
-
-
 add_curve_measures(MEASURES, SURVIVAL)
 add_validation_measures(MEASURES, SURVIVAL)
 common.add_truth_measures(MEASURES, SURVIVAL)
-add_widths(MEASURES, _concordance, _intervals)
+add_widths(MEASURES)

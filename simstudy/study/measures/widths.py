@@ -1,48 +1,41 @@
 """The width of a measure's 95% interval, were the test data the real cohort of a validation."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from simstudy.metrics.estimate import Estimate
-from simstudy.metrics.influence import Intervals
-from simstudy.study.measures.assessment import Assessment
+from simstudy.study.measures.assessment import Assessment, Unavailable, probability_in
+from simstudy.study.measures.estimates import estimates_of
 from simstudy.study.measures.measure import Measures, Variable
 
 WIDTH = "_width"  # ends the name of such a measure
-Concordance = Callable[[Assessment], Estimate]
-AtEachHorizon = Callable[[Assessment], list[Intervals | None]]  # None where too few are followed
+_OF_RANKS = ("c_index", "auc")
+_OF_RISKS = ("calibration_slope", "observed_expected", "net_benefit")
 
 
 @dataclass(frozen=True)
-class _OfConcordance:
-    concordance: Concordance
+class _Width:
+    variable: Variable
 
-    def __call__(self, test: Assessment) -> float:
-        return self.concordance(test).width
-
-
-@dataclass(frozen=True)
-class _OfRisks:
-    measure: str  # a method of `Intervals`
-    intervals: AtEachHorizon
-
-    def __call__(self, test: Assessment) -> list[NDArray]:
-        arguments = [test.settings.risk_thresholds] if self.measure == "net_benefit" else []
-        unsupported = np.full([len(each) for each in arguments], np.nan)
-        return [
-            getattr(each, self.measure)(*arguments).width if each else unsupported
-            for each in test.once("intervals", lambda: self.intervals(test))
-        ]
+    def __call__(self, test: Assessment) -> list[Any]:
+        if self.variable.name in _OF_RISKS:
+            probability_in(test.predicted)
+        estimates = estimates_of(test.once("recorded", lambda: _as_recorded(test)), self.variable)
+        if estimates is None:
+            raise Unavailable("this outcome has no intervals over patients")
+        return [each.width for each in estimates]
 
 
-def add_widths(measures: Measures, concordance: Concordance, intervals: AtEachHorizon) -> None:
+def _as_recorded(test: Assessment) -> Assessment:
+    """With the outcomes that a real study would have, and not those that only a simulation has."""
+    if test.replicate.truth is None or test.sample.observations is None:
+        return test
+    return test.on(replace(test.sample, observations=None))
+
+
+def add_widths(measures: Measures) -> None:
     """For those of an outcome's measures by which a validation can be sized."""
-    for name in ("c_index", "auc", "calibration_slope", "observed_expected", "net_benefit"):
+    for name in (*_OF_RANKS, *_OF_RISKS):
         if name in measures:
             own = measures[name].variables[0]
             variable = Variable(name + WIDTH, f"{own.label}: width of its 95% interval", own.dims)
-            width = _OfConcordance(concordance) if name == "c_index" else _OfRisks(name, intervals)
-            measures.register(variable.name, variable)(width)
+            measures.register(variable.name, variable)(_Width(own))

@@ -126,7 +126,11 @@ def test_the_share_that_is_lost_is_as_stated():
             "proportional hazards",
         ),
         ({"competing": {"linear": "x2"}}, "a competing event with a constant", "as follows"),
-        ({"test": {"event_risk": {"risk": 0.1}}}, "differ in having event risk 0.1", "as follows"),
+        (
+            {"test": {"event_risk": {"risk": 0.1}}},
+            "patients with a risk of 10%",
+            "as follows",
+        ),
         ({"noise": 2}, "no effect of 2 of them", "three independent"),
         ({}, "an eight-month risk of 30%", "recruitment"),
     ],

@@ -12,6 +12,7 @@ from simstudy.core.spec import leaves
 from simstudy.planning.summary import CellSummary
 from simstudy.report.design import stated_fields
 from simstudy.report.plan.findings import PlanWords
+from simstudy.study.plan import VALIDATION
 from simstudy.tables.design import settings
 from simstudy.tables.plan import is_power
 
@@ -24,6 +25,11 @@ _HAZARDS = {
     "gompertz": "a Gompertz baseline hazard of shape {shape:g}",
     "lognormal": "log-normal event times with a log-scale SD of {sigma:g}",
     "loglogistic": "log-logistic event times of shape {shape:g}",
+}
+_SHARES = {
+    "event_risk.risk": "a risk",
+    "prevalence": "a prevalence",
+    "censoring.lost.share": "a loss to follow-up",
 }
 _ACCELERATED = ("lognormal", "loglogistic")
 
@@ -42,19 +48,30 @@ class Assumptions:
         yield f"We assumed {wording.listed([*self._predictors(), *self._in_all(self._effects)])}."
         others = [*self._in_all(self._outcome), *self._in_all(self._follow_up), self._gaps()]
         yield f"We also assumed {wording.listed(others)}."
-        if differences := self.fields.get("test"):
-            yield f"The new patients differ in having {self._differences(differences)}."
-        if "prevalence" not in self.cells[0].assumed or self.fields.get("test"):
-            shares = dict.fromkeys(
-                wording.percent(each.implied["event_share"]) for each in self.cells
-            )
-            yield f"So {wording.listed(shares, 'or')} of patients would have an observed event."
+        differences = self.fields.get("test")
+        if differences and self.summary.size_of == VALIDATION:
+            yield f"The validation cohort differs in having {self._differences(differences)}."
+            yield self._events("its patients")
+            return
+        if "prevalence" not in self.cells[0].assumed:
+            yield self._events("patients")
+        if differences:
+            yield f"The model will be used in patients with {self._differences(differences)}."
+
+    def _events(self, patients: str) -> str:
+        shares = dict.fromkeys(wording.percent(each.implied["event_share"]) for each in self.cells)
+        return f"So {wording.listed(shares, 'or')} of {patients} would have an observed event."
 
     def _differences(self, fields: Any) -> str:
         if not isinstance(fields, dict):
             return str(fields)
-        texts = ((".".join(path), settings(value)) for path, value in leaves(fields))
-        return wording.listed(self.names.amount(path, text) for path, text in texts)
+        changes = ((".".join(path), value) for path, value in leaves(fields))
+        return wording.listed(
+            f"{_SHARES[path]} of {_percent(value)}"
+            if path in _SHARES
+            else self.names.amount(path, settings(value))
+            for path, value in changes
+        )
 
     def _in_all(self, describe: Callable[[CellSummary], Iterator[Assumption]]) -> list[str]:
         taken = defaultdict(list)

@@ -27,6 +27,7 @@ def protocol(words: PlanWords) -> str:
     for model, size in plan.models.items():
         sentences += _answer(words, model, size)
         sentences += _sensitivity(words, model, size)
+        sentences += _as_it_stands(words, model, size)
     by_need = sorted(plan.models, key=lambda name: plan.models[name].n or math.inf)
     regressions = [name for name in by_need if plan.models[name].parameters]
     first = (regressions or by_need)[0]
@@ -96,6 +97,10 @@ def _answer(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
         yield from _confirmation(words, size)
     elif size.status:
         yield words.verdict(model, size)
+
+
+def _as_it_stands(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
+    """With the patients that the study has, or else with those that it needs."""
     if size.given:
         yield words.at_given_size(model, size)
     if success := (size.given or size).probability_of_success:

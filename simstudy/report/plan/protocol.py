@@ -101,8 +101,9 @@ def _answer(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
 
 def _as_it_stands(words: PlanWords, model: str, size: SampleSize) -> Iterator[str]:
     """With the patients that the study has, or else with those that it needs."""
-    if size.given:
-        yield words.at_given_size(model, size)
+    for each in (size, *size.signal_limits.values(), size.selected_terms):
+        if each and each.given:
+            yield words.at_given_size(model, each)
     if success := (size.given or size).probability_of_success:
         yield f"Under our prior for the effect, the probability of success is {success:.0%}."
 
@@ -161,8 +162,8 @@ def _sensitivity(words: PlanWords, model: str, size: SampleSize) -> Iterator[str
     if size.other_signals:
         yield words.with_other_signals(size)
     if limits := size.signal_limits:
-        ends = wording.clauses(f"{briefly(each)} at the {end}" for end, each in limits.items())
-        yield f"Of the 95% limits of the effects' strength in the pilot, it {ends}."
+        ends = (f"at their {end} 95% limit it {briefly(each)}" for end, each in limits.items())
+        yield f"The pilot leaves the effects uncertain: {wording.clauses(ends)}."
     if size.selected_terms:
         yield (
             "If the curves and interactions selected in the pilot are real, it "

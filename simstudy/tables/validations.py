@@ -284,7 +284,7 @@ def centres(results: xr.Dataset, name: str = "c_index") -> PaperTable:
     """
     found, label = by_centre(results, name)
     count = found.sizes["centre"] - 2
-    columns = {"Centre": list(found["centre"].values)}
+    columns = {"Centre": found["centre"].values.tolist()}
     for heading, coordinate in {"Rows": "test_rows", "Events": "test_events"}.items():
         sizes = results[coordinate].values
         columns[heading] = [*(f"{each:,}" for each in (*sizes, sizes.sum())), wording.NONE]

@@ -104,3 +104,15 @@ def test_explore_tells_the_two_causes_apart(table):
     report = Path("out/report.md").read_text(encoding="utf-8")
     assert "A curve joins Aalen-Johansen estimates" in report
     assert "mean cumulative incidence" in report
+
+
+def test_a_validation_scores_the_model_that_fit_keeps(table):
+    options = {"time": "time", "event": "status", "competing": 2}
+    first, second = table[:200], table[200:]
+    results = simstudy.compare(
+        first, "out", test=second, models=["cox"], horizons=[4], jobs=1, progress=False, **options
+    )
+    risk = simstudy.fit(first, "cox", **options).predict_cumulative_incidence(second, [4])
+    observed = COMPETING.observe(read(second, competing=2).y).aalen_johansen.at(4)
+    assert results["observed_expected"].item() == pytest.approx(observed / risk.mean())
+    assert Path("out/report.md").read_text(encoding="utf-8").count("is a competing event") == 1

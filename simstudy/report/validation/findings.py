@@ -68,7 +68,11 @@ def _cautions(results: xr.Dataset, validation: Validation) -> Iterator[str]:
     yield from cautions.failures(results)
     yield from cautions.lesser(results)
     if validation.test:
-        yield from (f"In {validation.test.table}: {x}" for x in cautions_of_table(validation.test))
+        developed_on = about.facts_of(results).cohort
+        said = set(cautions_of_table(developed_on)) if developed_on else set()
+        for each in cautions_of_table(validation.test):
+            if each not in said:
+                yield f"In {validation.test.table}: {each}"
     names = Names.of(results)
     flexible = [model for kind in (*MEMORISING, "custom") for model in about.of_kind(results, kind)]
     if validation.kind == "optimism" and flexible:

@@ -21,7 +21,7 @@ _FEWEST_REPLICATES = 5  # whose spread can show that a tolerance is narrow
 _RATES = ("win_rate", "coverage")
 
 
-class Estimate(NamedTuple):
+class OwnStatistic(NamedTuple):
     """A statistic of our own replicates."""
 
     mean: float
@@ -60,11 +60,11 @@ def compare_published(results: xr.Dataset) -> pd.DataFrame:
 def _rows(results: xr.Dataset, figure: PublishedFigure, theirs: int) -> Iterator[dict[str, Any]]:
     summary = _ours(results, figure)
     dims = summary["mean"].dims
-    columns = [summary[name].transpose(*dims).values for name in Estimate._fields]
+    columns = [summary[name].transpose(*dims).values for name in OwnStatistic._fields]
     coordinates = [summary[dim].values.tolist() for dim in dims]
     shares_rows = is_resampled(results)
     for position in np.ndindex(summary["mean"].shape):
-        ours = Estimate(*(float(column[position]) for column in columns))
+        ours = OwnStatistic(*(float(column[position]) for column in columns))
         agreement = _agreement(ours, figure, theirs, shares_rows)
         place = zip(dims, coordinates, position, strict=True)
         levels = {str(dim): each[at] for dim, each, at in place}
@@ -84,7 +84,7 @@ def _rows(results: xr.Dataset, figure: PublishedFigure, theirs: int) -> Iterator
 
 
 def _agreement(
-    ours: Estimate, figure: PublishedFigure, theirs: int, shares_rows: bool
+    ours: OwnStatistic, figure: PublishedFigure, theirs: int, shares_rows: bool
 ) -> Agreement:
     nearest = float(np.clip(ours.mean, min(figure.value), max(figure.value)))
     gap = ours.mean - nearest

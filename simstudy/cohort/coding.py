@@ -37,19 +37,19 @@ class NumberCoding:
         return f"where the development table has {'0 or 1' if self.is_indicator else 'a number'}."
 
     def read(self, contents: Contents, name: str) -> Reading:
-        cells = contents.known(name)
+        entries = contents.known(name)
         values, ambiguous = contents.numbers(name)
         if ambiguous.any() and len(self.marks) == 1:
-            values, ambiguous = read_numbers(cells, set(self.marks))
+            values, ambiguous = read_numbers(entries, set(self.marks))
         is_valid = np.isfinite(values)
         if self.is_indicator:
             labels = contents.labels(name)
             if are_flags(list(labels.values())):
-                cells = convert_each(cells, lambda cell: labels.get(cell, cell))
-            if are_flags(list(cells.dropna().unique())) or not is_valid.any():
-                values = convert_each(cells, flag_value).astype(float)
+                entries = convert_each(entries, lambda cell: labels.get(cell, cell))
+            if are_flags(list(entries.dropna().unique())) or not is_valid.any():
+                values = convert_each(entries, flag_value).astype(float)
             is_valid = values.isin([0, 1])
-        return Reading(values.where(is_valid), cells.notna() & ~is_valid, ambiguous)
+        return Reading(values.where(is_valid), entries.notna() & ~is_valid, ambiguous)
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,10 @@ class FactorCoding:
     def read(self, contents: Contents, name: str) -> Reading:
         """A file's own labels come before its codes, which may be in another order."""
         labels = contents.labels(name)
-        cells = contents[name]
+        entries = contents[name]
         if "-" in self.levels:  # a test's result, though no row here has a + to show it
-            is_dash = contents.sheet.cells[name].astype(str).str.strip().isin(DASHES)
-            cells = cells.astype(object).mask(is_dash, "-")
+            is_dash = contents.sheet.entries[name].astype(str).str.strip().isin(DASHES)
+            entries = entries.astype(object).mask(is_dash, "-")
 
         def position(cell: Any) -> int:
             text = labels.get(cell, cell)
@@ -101,10 +101,10 @@ class FactorCoding:
             is_any_level_unknown = any(map(is_unknown, self.levels))
             return _MISSING if is_unknown(str(text)) and not is_any_level_unknown else _FOREIGN
 
-        codes = convert_each(cells, position).astype(float).fillna(_MISSING).astype(int)
+        codes = convert_each(entries, position).astype(float).fillna(_MISSING).astype(int)
         factor = pd.Categorical.from_codes(codes.clip(lower=_MISSING), list(self.levels))
-        values = pd.Series(factor, cells.index, name=name)
-        return Reading(values, codes == _FOREIGN, pd.Series(False, cells.index))
+        values = pd.Series(factor, entries.index, name=name)
+        return Reading(values, codes == _FOREIGN, pd.Series(False, entries.index))
 
 
 Coding = NumberCoding | FactorCoding

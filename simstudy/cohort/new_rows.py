@@ -10,7 +10,7 @@ import pandas as pd
 from simstudy.cohort.coding import Coding, FactorCoding
 from simstudy.cohort.options import TableOptions
 from simstudy.cohort.reading.contents import Contents
-from simstudy.cohort.reading.table import Table
+from simstudy.cohort.reading.table import TableHandle
 from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.core.errors import InputError, suggest
 from simstudy.core.wording import listed
@@ -43,7 +43,7 @@ class RowReader:
         columns = {name: self._column(contents, name) for name in self.coding}
         return pd.DataFrame(columns, contents.index).reset_index(drop=True)
 
-    def _table(self, rows: Any) -> Table:
+    def _table(self, rows: Any) -> TableHandle:
         if isinstance(rows, Mapping | pd.Series):
             is_one = not any(np.ndim(each) for each in dict(rows).values())
             rows = [dict(rows)] if is_one else pd.DataFrame(rows)
@@ -53,8 +53,8 @@ class RowReader:
             rows = as_frame(rows, list(self.coding))
         if isinstance(rows, pd.DataFrame):
             is_index_needed = set(rows.index.names) & (set(self.needed) - set(rows.columns))
-            return Table("the rows", frame=rows.reset_index(drop=not is_index_needed))
-        return Table.locate(rows)
+            return TableHandle("the rows", frame=rows.reset_index(drop=not is_index_needed))
+        return TableHandle.locate(rows)
 
     def _column(self, contents: Contents, name: str) -> Any:
         coding = self.coding[name]

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, PlainValidator, model_validator
 
 from simstudy.cohort.reading.examples import EXAMPLES
-from simstudy.cohort.reading.table import Table
+from simstudy.cohort.reading.table import TableHandle
 from simstudy.core.errors import InputError
 from simstudy.core.spec import Label, Several, Spec
 
@@ -25,7 +25,7 @@ def _known_encoding(name: str) -> str:
 class TableOptions(Spec):
     """docs/cohorts.md describes each field. Names match whatever their case and spacing."""
 
-    table: Annotated[Table, PlainValidator(Table.locate)]
+    table: Annotated[TableHandle, PlainValidator(TableHandle.locate)]
     time: Several[str] = ()
     start: Several[str] = ()
     end: Several[str] = ()
@@ -55,7 +55,7 @@ class TableOptions(Spec):
             return fields
         fields = {name: value for name, value in fields.items() if value is not None}
         name = fields.get("table")
-        if isinstance(name, str) and name.lower() in EXAMPLES and not Table.locate(name).path:
+        if isinstance(name, str) and name.lower() in EXAMPLES and not TableHandle.locate(name).path:
             return fields | EXAMPLES[name.lower()][1]
         return fields
 

@@ -10,7 +10,7 @@ from pydantic import Field, PlainValidator, model_validator
 from simstudy.cohort.case_mix import case_mix
 from simstudy.cohort.censoring import WEIGHTED_BY_COVARIATES, censoring_terms, weighted_sample
 from simstudy.cohort.cohort import Cohort
-from simstudy.cohort.reading.table import Table
+from simstudy.cohort.reading.table import TableHandle
 from simstudy.cohort.splitting import Bootstrap, HoldOut, KFold, LeaveEachOut, Scheme
 from simstudy.cohort.tables import TableSpec
 from simstudy.cohort.validations import AsPublished, EachCentreOut, External, Optimism
@@ -76,7 +76,7 @@ class Resampling(TableSpec, SourceSpec):
     folds: Annotated[Whole, Field(ge=2, le=100)] | None = None
     repeats: Annotated[Whole, Field(ge=1, le=10_000)] | None = None
     test_share: Annotated[Number, Field(ge=0.05, le=0.9)] | None = None
-    test: Annotated[Table, PlainValidator(Table.locate)] | None = None
+    test: Annotated[TableHandle, PlainValidator(TableHandle.locate)] | None = None
 
     rivals = (("resampling", "test", "centre"),)
 

@@ -7,7 +7,7 @@ from pydantic import model_validator
 
 from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.options import TableOptions
-from simstudy.cohort.reading.table import Table
+from simstudy.cohort.reading.table import TableHandle
 from simstudy.cohort.roles.assignment import Interpretation, interpret
 from simstudy.cohort.roles.doubts import DoubtError
 from simstudy.core.errors import InputError, refuse
@@ -26,7 +26,7 @@ class TableSpec(TableOptions):
     def _interpretation(self) -> Interpretation:
         return self._interpretation_of()
 
-    def _interpretation_of(self, test: Table | None = None) -> Interpretation:
+    def _interpretation_of(self, test: TableHandle | None = None) -> Interpretation:
         """Of its own table, or of a test table that is read in the same way."""
         fields = tuple((name, getattr(self, name)) for name in TableOptions.model_fields)
         return _interpret(fields, test)
@@ -52,7 +52,7 @@ class TableSpec(TableOptions):
 
 
 @lru_cache(maxsize=4)
-def _interpret(fields: tuple[tuple[str, Any], ...], test: Table | None) -> Interpretation:
+def _interpret(fields: tuple[tuple[str, Any], ...], test: TableHandle | None) -> Interpretation:
     options = TableOptions.model_construct(**dict(fields))
     if test is None:
         return interpret(options)

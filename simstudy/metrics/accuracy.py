@@ -9,7 +9,7 @@ from simstudy.metrics import weighted
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.arrays import check_curves, check_events, check_probabilities
 from simstudy.outcomes.follow_up import FollowUp
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 from simstudy.outcomes.timed import TimedObservations
 from simstudy.outcomes.timed_outcome import TimedOutcome
 
@@ -98,7 +98,7 @@ def binary_ipa(event: ArrayLike, probability: ArrayLike) -> float:
     >>> binary_ipa([1, 1, 0, 0], [0.75, 0.75, 0.25, 0.25])
     0.75
     """
-    status = Status.of(check_events(event))
+    status = CaseControl.of(check_events(event))
     risk = check_probabilities(probability, len(status.case))
     return weighted.ipa(status, risk, status.overall_risk)
 

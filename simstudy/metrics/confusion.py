@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaincinv, chdtrc
 
 from simstudy.outcomes.arrays import check_events
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 
 
 class Confusion(NamedTuple):
@@ -41,10 +41,10 @@ class Confusion(NamedTuple):
     @classmethod
     def of(cls, event: ArrayLike, called: ArrayLike) -> "Confusion":
         """From whether each row is positive, and whether the test called it so."""
-        return cls.weighted(Status.of(check_events(event)), check_events(called))
+        return cls.weighted(CaseControl.of(check_events(event)), check_events(called))
 
     @classmethod
-    def weighted(cls, status: Status, called: NDArray) -> "Confusion":
+    def weighted(cls, status: CaseControl, called: NDArray) -> "Confusion":
         """The same from weights, with which the counts need not be whole."""
         true_negatives, false_positives = np.bincount(called, status.control, 2).tolist()
         false_negatives, true_positives = np.bincount(called, status.case, 2).tolist()

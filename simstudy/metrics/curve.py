@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simstudy.kernels.regression import binomial
 from simstudy.kernels.regression.binomial import Link
 from simstudy.kernels.regression.splines import natural_basis
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 
 ROUNDING = 1e-12  # a spread of predictions, on the link's scale, that is no real spread
 _MOST_LEVERAGE = 0.75  # beyond which one step says little of the fit without that row
@@ -45,13 +45,13 @@ class Basis:
 
 @dataclass(frozen=True)
 class CalibrationCurve:
-    status: Status
+    status: CaseControl
     link: Link
     basis: Basis
     coefficients: NDArray
 
     @classmethod
-    def fit(cls, status: Status, linear: NDArray, link: Link, smooth: bool) -> Self:
+    def fit(cls, status: CaseControl, linear: NDArray, link: Link, smooth: bool) -> Self:
         basis = Basis(linear, smooth)
         columns = basis.columns
         perfect = np.linalg.lstsq(columns @ columns.T, columns @ linear)[0]

@@ -1,4 +1,4 @@
-"""Each measure of a validation with its influence function, over the weights of `Status`."""
+"""Each measure of a validation with its influence function, over the weights of `CaseControl`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ from simstudy.metrics.curve import CalibrationCurve
 from simstudy.metrics.distances import distance_limits, summarise
 from simstudy.metrics.estimate import LOG, LOG_OF_REST, LOGIT, PLAIN, Estimate, Scale
 from simstudy.metrics.utility import THRESHOLDS, check_thresholds, who_is_treated
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 
 _TYPICAL = 50  # patients who stand for all, in the interval of a distance
 _WIDE = 30.0  # on a link's scale, beyond which a risk is 0 or 1
@@ -44,7 +44,7 @@ class Intervals:
     1.25 (95% CI 1.0541 to 1.4823)
     """
 
-    status: Status
+    status: CaseControl
     risk: NDArray
     link: Link
     # From the rows' influence through their own weights, that through everyone else's.

@@ -14,7 +14,7 @@ from simstudy.metrics.influence import Intervals, by_patient
 from simstudy.outcomes.arrays import check_events, check_probabilities, check_risks
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.influence import through_censoring
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 from simstudy.outcomes.timed import TimedObservations
 
 
@@ -85,7 +85,7 @@ def binary_intervals(
     event = check_events(event)
     risk = check_probabilities(probability, len(event))
     owners = patient_numbers(patients, len(event))
-    return Intervals(Status.of(event), risk, LOG_ODDS, patients=owners)
+    return Intervals(CaseControl.of(event), risk, LOG_ODDS, patients=owners)
 
 
 def harrell_c_interval(

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from simstudy.core.errors import InputError
 from simstudy.outcomes.arrays import check_events, check_probabilities
 from simstudy.outcomes.follow_up import FollowUp
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 
 THRESHOLDS = tuple(percent / 100 for percent in (1, 2, 3, 4, *range(5, 100, 5)))
 
@@ -101,10 +101,10 @@ def binary_net_benefit(
     """
     event = check_events(event)
     risk = check_probabilities(probability, len(event))
-    return decision_curve(Status.of(event), risk, check_thresholds(thresholds))
+    return decision_curve(CaseControl.of(event), risk, check_thresholds(thresholds))
 
 
-def decision_curve(status: Status, risk: NDArray, thresholds: NDArray) -> DecisionCurve:
+def decision_curve(status: CaseControl, risk: NDArray, thresholds: NDArray) -> DecisionCurve:
     """For outcomes of any kind, drawn or expected, and predictions that are checked."""
     harm = thresholds / (1 - thresholds)
     treated = who_is_treated(risk, thresholds)

@@ -1,7 +1,7 @@
 """Measures of predicted risks, each written once over the weights of cases and controls.
 
-They serve binary and censored outcomes, drawn or expected: see `Status`. The predictions have been
-checked. docs/methods.md, "Measures", has the formulas.
+They serve binary and censored outcomes, drawn or expected: see `CaseControl`. The predictions have
+been checked. docs/methods.md, "Measures", has the formulas.
 """
 
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from simstudy.core.errors import undefined
 from simstudy.kernels.regression.binomial import Link
 from simstudy.kernels.squared_error import mean_squared_error
 from simstudy.metrics.curve import ROUNDING, CalibrationCurve
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 
 
 class CalibrationErrors(NamedTuple):
@@ -37,19 +37,19 @@ class CalibrationErrors(NamedTuple):
     e90: float
 
 
-def brier(status: Status, risk: NDArray) -> float:
+def brier(status: CaseControl, risk: NDArray) -> float:
     """The mean of case × (1 - risk)² + control × risk²."""
     return float(mean_squared_error(*(each[:, None] for each in (*status, risk)))[0])
 
 
-def ipa(status: Status, risk: NDArray, null_risk: float) -> float:
+def ipa(status: CaseControl, risk: NDArray, null_risk: float) -> float:
     """One less the Brier score over that of giving every row the null model's risk."""
     if not 0 < null_risk < 1:
         return undefined("the null model has no error to scale the Brier score by")
     return 1 - brier(status, risk) / brier(status, np.full(len(risk), null_risk))
 
 
-def log_loss(status: Status, risk: NDArray, bound: float = 1e-4) -> float:
+def log_loss(status: CaseControl, risk: NDArray, bound: float = 1e-4) -> float:
     """Minus the mean of case × log(risk) + control × log(1 - risk).
 
     Risks are kept `bound` away from 0 and 1, or one certain and wrong prediction would decide it.
@@ -58,20 +58,20 @@ def log_loss(status: Status, risk: NDArray, bound: float = 1e-4) -> float:
     return float(-np.mean(status.case * np.log(risk) + status.control * np.log1p(-risk)))
 
 
-def observed_to_expected(status: Status, risk: NDArray) -> float:
+def observed_to_expected(status: CaseControl, risk: NDArray) -> float:
     """The weight of the cases over the sum of the predicted risks."""
     if not risk.any():
         return undefined("the model expects no events")
     return float(status.case.sum() / risk.sum())
 
 
-def calibration_slope(status: Status, risk: NDArray, link: Link) -> float:
+def calibration_slope(status: CaseControl, risk: NDArray, link: Link) -> float:
     """The coefficient of the predicted risks, on the link's scale, in a binomial regression."""
     line = calibration_line(status, risk, link)
     return line.slope if line else np.nan
 
 
-def calibration_line(status: Status, risk: NDArray, link: Link) -> CalibrationCurve | None:
+def calibration_line(status: CaseControl, risk: NDArray, link: Link) -> CalibrationCurve | None:
     """The regression of `calibration_slope`; or None, with a `Note`, if it has no solution."""
     if _lacks_a_class(status):
         return None
@@ -85,14 +85,14 @@ def calibration_line(status: Status, risk: NDArray, link: Link) -> CalibrationCu
     return CalibrationCurve.fit(status, linear, link, smooth=False)
 
 
-def smooth_calibration(status: Status, risk: NDArray, link: Link) -> CalibrationCurve | None:
+def smooth_calibration(status: CaseControl, risk: NDArray, link: Link) -> CalibrationCurve | None:
     """A binomial regression on a natural spline of the predicted risks."""
     if _lacks_a_class(status):
         return None
     return CalibrationCurve.fit(status, link.linear(inside_unit_interval(risk)), link, smooth=True)
 
 
-def calibration_errors(status: Status, risk: NDArray, link: Link) -> CalibrationErrors:
+def calibration_errors(status: CaseControl, risk: NDArray, link: Link) -> CalibrationErrors:
     """The distances from `smooth_calibration`."""
     curve = smooth_calibration(status, risk, link)
     if curve is None:
@@ -111,7 +111,7 @@ def inside_unit_interval(probability: NDArray) -> NDArray:
     return np.clip(probability, inside.min(), inside.max())
 
 
-def _lacks_a_class(status: Status) -> bool:
+def _lacks_a_class(status: CaseControl) -> bool:
     if not status.case.any():
         undefined("there are no events to calibrate against")
     elif not status.control.any():

@@ -12,14 +12,14 @@ from simstudy.kernels.regression.newton import Likelihood
 from simstudy.outcomes.arrays import binary_outcome, check_events
 from simstudy.outcomes.outcome import OUTCOMES, Outcome, Words
 from simstudy.outcomes.predictions import NO_TIMES
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 
 
 class Classes:
     """Who is in the positive class; or for expected outcomes, each row's chance of being so."""
 
     def __init__(self, positive: NDArray) -> None:
-        self.status = Status.of(positive)
+        self.status = CaseControl.of(positive)
         self.rank = Ranker()
 
     def among(self, rows: NDArray) -> "Classes":
@@ -53,8 +53,8 @@ class Binary(Outcome):
     def read(self, y: Any) -> NDArray:
         return binary_outcome(y)
 
-    def tuning_target(self, y: NDArray) -> tuple[NDArray, Status]:
-        return NO_TIMES, Status.of(y["event"])
+    def tuning_target(self, y: NDArray) -> tuple[NDArray, CaseControl]:
+        return NO_TIMES, CaseControl.of(y["event"])
 
     def observe(self, y: NDArray) -> Classes:
         return Classes(check_events(y))

@@ -11,7 +11,7 @@ from simstudy.kernels.regression.newton import Likelihood
 from simstudy.outcomes.arrays import check_survival, require_rows, survival_outcome
 from simstudy.outcomes.competing_follow_up import CAUSES, CompetingFollowUp
 from simstudy.outcomes.outcome import OUTCOMES, Words
-from simstudy.outcomes.status import GroupShares, Status
+from simstudy.outcomes.status import CaseControl, GroupShares
 from simstudy.outcomes.survival import SURVIVAL
 from simstudy.outcomes.timed import TimedObservations
 from simstudy.outcomes.timed_outcome import TimedOutcome
@@ -121,7 +121,7 @@ class Competing(TimedOutcome):
     def as_ranking(self, probability: NDArray) -> NDArray:
         return probability
 
-    def as_predicted(self, status: Status) -> Status:
+    def as_predicted(self, status: CaseControl) -> CaseControl:
         return status
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simstudy.kernels.ranks.concordance import PairCounts, count_pairs_in_time
 from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.outcomes.follow_up import FollowUp
-from simstudy.outcomes.status import GroupShares, Status, concordant_share
+from simstudy.outcomes.status import CaseControl, GroupShares, concordant_share
 from simstudy.outcomes.timed import Periods, TimedObservations
 
 CAUSES = (1, 2)  # the event of interest, and the one that competes with it
@@ -103,10 +103,10 @@ class CompetingFollowUp(TimedObservations):
     def supports(self, horizon: float) -> bool:
         return self.either.supports(horizon)
 
-    def _status(self, times: NDArray) -> Status:
+    def _status(self, times: NDArray) -> CaseControl:
         ended, event_free = self.either.at_times(times)
         case = ended * self.event[:, None]
-        return Status(case, event_free + (ended - case))
+        return CaseControl(case, event_free + (ended - case))
 
     # Concordance
 
@@ -166,4 +166,4 @@ class PartOfCompetingCohort(CompetingFollowUp):
             has_event = self.at_horizon(horizon).case
         else:
             has_event = self._cohort.pseudo_values(horizon)[self._rows]
-        return Status.of(has_event).by_group(group, count)
+        return CaseControl.of(has_event).by_group(group, count)

@@ -12,7 +12,7 @@ from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.kernels.ranks.ties import aligned
 from simstudy.outcomes.arrays import check_survival
 from simstudy.outcomes.censoring_weights import Uncensored, UncensoredByCovariates
-from simstudy.outcomes.status import GroupShares, Status, concordant_share
+from simstudy.outcomes.status import CaseControl, GroupShares, concordant_share
 from simstudy.outcomes.timed import Periods, TimedObservations
 
 _MOST_PERIODS = 40
@@ -129,10 +129,10 @@ class FollowUp(TimedObservations):
             return f"too few patients of some kinds are followed to time {horizon:g}"
         return super()._shortfall(horizon)
 
-    def _status(self, times: NDArray) -> Status:
+    def _status(self, times: NDArray) -> CaseControl:
         outlasts = self.last_free[:, None] >= aligned(times, self._sorted_time)
         weight = 1 / np.maximum(self.censoring.before(times), 1e-300)
-        return Status(self.event_weights[:, None] * ~outlasts, outlasts * weight)
+        return CaseControl(self.event_weights[:, None] * ~outlasts, outlasts * weight)
 
     def survival_by_group(self, horizon: float, group: NDArray, count: int) -> GroupShares:
         """By Kaplan-Meier, unless censoring depends on the covariates."""
@@ -218,4 +218,4 @@ class PartOfCohort(FollowUp):
             outlasts = 1 - self.at_horizon(horizon).case
         else:
             outlasts = self._cohort.pseudo_values(horizon)[self._rows]
-        return Status.of(outlasts).by_group(group, count)
+        return CaseControl.of(outlasts).by_group(group, count)

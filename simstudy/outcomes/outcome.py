@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from simstudy.core.errors import InputError, abridge, suggest
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.kernels.regression import newton
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 
 
 class Words(BaseModel, frozen=True):
@@ -52,7 +52,7 @@ class Outcome(ABC):
         """The `y` of this outcome, from whatever its estimators' `fit` takes."""
         return self.of(**{name: y[name] for name in self.fields})
 
-    def tuning_target(self, y: NDArray) -> tuple[NDArray, Status]:
+    def tuning_target(self, y: NDArray) -> tuple[NDArray, CaseControl]:
         """The times at which tuning asks for probabilities, and what it scores them against."""
         raise InputError(f"a {self.name} outcome has no proper score")
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.ranks.concordance import PairCounts, count_all_pairs
 from simstudy.outcomes.follow_up import FollowUp
-from simstudy.outcomes.status import Status, concordant_share
+from simstudy.outcomes.status import CaseControl, concordant_share
 from simstudy.outcomes.timed import Periods, TimedObservations
 
 
@@ -62,8 +62,8 @@ class ExpectedFollowUp(TimedObservations):
         table = self._until[horizon]
         return _concordance([self.rank(risk)] * len(table.event), table)
 
-    def _status(self, times: NDArray) -> Status:
-        return Status.of(self._survival(times)).swapped()
+    def _status(self, times: NDArray) -> CaseControl:
+        return CaseControl.of(self._survival(times)).swapped()
 
 
 def _concordance(ranks: list[NDArray], table: PeriodChances) -> float:
@@ -102,5 +102,5 @@ class CompletedFollowUp(TimedObservations):
             self._until[horizon] = FollowUp(np.minimum(time, horizon), time <= horizon)
         return self._until[horizon].concordance(risk)
 
-    def _status(self, times: NDArray) -> Status:
-        return Status.of(self._event_time[:, None] <= times)
+    def _status(self, times: NDArray) -> CaseControl:
+        return CaseControl.of(self._event_time[:, None] <= times)

@@ -17,7 +17,7 @@ class GroupShares(NamedTuple):
     on_log_scale: bool = False  # whether the variance is that of the share's logarithm
 
 
-class Status(NamedTuple):
+class CaseControl(NamedTuple):
     """For each row, its weight as a case and as a control. Their sum is 1 on average.
 
     ==================  ======================  ==========================
@@ -35,7 +35,7 @@ class Status(NamedTuple):
     control: NDArray
 
     @classmethod
-    def of(cls, case: NDArray) -> "Status":
+    def of(cls, case: NDArray) -> "CaseControl":
         """Where no row's outcome is lost."""
         case = np.asarray(case, dtype=float)
         return cls(case, 1 - case)
@@ -46,9 +46,9 @@ class Status(NamedTuple):
         total = self.case.sum() + self.control.sum()
         return float(self.case.sum() / total) if total else np.nan
 
-    def swapped(self) -> "Status":
+    def swapped(self) -> "CaseControl":
         """For predictions of survival, in place of risk."""
-        return Status(self.control, self.case)
+        return CaseControl(self.control, self.case)
 
     def concordance(self, rank: NDArray) -> float:
         """The area under the ROC curve of these ranks."""

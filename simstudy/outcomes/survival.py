@@ -9,7 +9,7 @@ from simstudy.kernels.ranks.steps import StepCurve
 from simstudy.outcomes.arrays import survival_fields, survival_outcome, time_and_event
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.outcome import OUTCOMES, Words
-from simstudy.outcomes.status import GroupShares, Status
+from simstudy.outcomes.status import CaseControl, GroupShares
 from simstudy.outcomes.timed import TimedObservations
 from simstudy.outcomes.timed_outcome import TimedOutcome
 
@@ -63,7 +63,7 @@ class Survival(TimedOutcome):
     def as_ranking(self, probability: NDArray) -> NDArray:
         return -probability
 
-    def as_predicted(self, status: Status) -> Status:
+    def as_predicted(self, status: CaseControl) -> CaseControl:
         return status.swapped()
 
 

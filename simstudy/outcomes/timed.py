@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simstudy.core.errors import InputError, undefined
 from simstudy.kernels.ranks.ranking import Ranker
 from simstudy.kernels.ranks.ties import ROUNDING
-from simstudy.outcomes.status import GroupShares, Status
+from simstudy.outcomes.status import CaseControl, GroupShares
 
 if TYPE_CHECKING:
     from simstudy.outcomes.follow_up import FollowUp
@@ -28,7 +28,7 @@ class TimedObservations(ABC):
     def __init__(self, rows: int) -> None:
         self.rows = rows
         self.rank = Ranker()
-        self._statuses: dict[bytes, Status] = {}
+        self._statuses: dict[bytes, CaseControl] = {}
 
     @abstractmethod
     def concordance(self, risk: NDArray) -> float:
@@ -48,7 +48,7 @@ class TimedObservations(ABC):
         """Uno's C: that of the events up to the horizon, had nobody been censored."""
 
     @abstractmethod
-    def _status(self, times: NDArray) -> Status:
+    def _status(self, times: NDArray) -> CaseControl:
         """Rows by times."""
 
     @property
@@ -78,7 +78,7 @@ class TimedObservations(ABC):
     def _shortfall(self, horizon: float) -> str:
         return f"too few patients are followed to time {horizon:g}"
 
-    def at_times(self, times: NDArray) -> Status:
+    def at_times(self, times: NDArray) -> CaseControl:
         """The weights of cases and controls, as rows by times."""
         key = times.tobytes()
         if key in self._statuses:
@@ -89,10 +89,10 @@ class TimedObservations(ABC):
             self._statuses[key] = status
         return status
 
-    def at_horizon(self, horizon: float) -> Status:
+    def at_horizon(self, horizon: float) -> CaseControl:
         """The weights of the events by the horizon, and of those who outlast it."""
         case, control = self.at_times(np.array([horizon], dtype=float))
-        return Status(case.ravel(), control.ravel())
+        return CaseControl(case.ravel(), control.ravel())
 
     def survival_by_group(self, horizon: float, group: NDArray, count: int) -> GroupShares:
         """The share of each group that outlasts the horizon."""

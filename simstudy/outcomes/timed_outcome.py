@@ -12,7 +12,7 @@ from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.regression.newton import Likelihood
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.outcome import Outcome
-from simstudy.outcomes.status import GroupShares, Status
+from simstudy.outcomes.status import CaseControl, GroupShares
 from simstudy.outcomes.timed import TimedObservations
 
 _LARGEST_LOG_RATIO = 100.0  # so that no hazard ratio overflows
@@ -53,13 +53,13 @@ class TimedOutcome(Outcome):
         """Scores in the order of `as_risk`, which lose no digits. It is its own inverse."""
 
     @abstractmethod
-    def as_predicted(self, status: Status) -> Status:
+    def as_predicted(self, status: CaseControl) -> CaseControl:
         """The weights, with those of the state that models predict as the cases."""
 
     @abstractmethod
     def is_censored(self, y: NDArray) -> NDArray: ...
 
-    def tuning_target(self, y: NDArray) -> tuple[NDArray, Status]:
+    def tuning_target(self, y: NDArray) -> tuple[NDArray, CaseControl]:
         """Each decile of the event times, with Kaplan-Meier's censoring weights."""
         y = self.read(y)
         times = np.quantile(y["time"][y["event"]], np.arange(1, 10) / 10)

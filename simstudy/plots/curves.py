@@ -23,7 +23,7 @@ from simstudy.plots.canvas import (
     wrap,
 )
 from simstudy.plots.styles import Look, Looks, looks_of
-from simstudy.tables.estimates import Estimate
+from simstudy.tables.estimates import MeasureSummary
 
 _OF_A_MEASURE = ("horizon", "effect")  # dimensions that make panels, unless they are asked for
 _MOST_BANDS = 5  # more would hide each other
@@ -31,7 +31,7 @@ _MARKED_POINTS = 14
 
 
 def against(
-    found: Estimate,
+    found: MeasureSummary,
     x: str | None,
     ax: Target,
     looks: Looks | None = None,
@@ -67,7 +67,7 @@ def against(
     return canvas.done(opening, found.shortfall, panels.note)
 
 
-def _axis_of(found: Estimate, x: str | None) -> Hashable | None:
+def _axis_of(found: MeasureSummary, x: str | None) -> Hashable | None:
     if x is not None:
         if x not in found.dims:
             raise InputError(f"x: {x!r} does not vary here. {suggest(x, map(str, found.dims))}")
@@ -77,7 +77,7 @@ def _axis_of(found: Estimate, x: str | None) -> Hashable | None:
     return next(suitable, None)
 
 
-def _row_labels(found: Estimate, field: Hashable | None, looks: list[Look]) -> list[str]:
+def _row_labels(found: MeasureSummary, field: Hashable | None, looks: list[Look]) -> list[str]:
     if field is None:
         return [look.label for look in looks]
     return [found.names.level(field, each) for each in found.summary[field].values]

@@ -14,7 +14,7 @@ from simstudy.plots.canvas import TWO_COLUMNS, Canvas, Figure, Target, facets, l
 from simstudy.plots.curves import reference_line, staggered
 from simstudy.plots.styles import FONT_SIZE, GREY, Look, looks_of, styled
 from simstudy.tables import estimates
-from simstudy.tables.estimates import Estimate
+from simstudy.tables.estimates import MeasureSummary
 
 _CURVES_HEIGHT = 2.7  # inches
 _STAIR_HEIGHT = 0.2
@@ -92,7 +92,7 @@ def nested_loop(
     return canvas.done(caption, found.shortfall, panels.note)
 
 
-def _key(found: Estimate, factor: Hashable) -> str:
+def _key(found: MeasureSummary, factor: Hashable) -> str:
     levels = [found.names.level(factor, each) for each in found.summary[factor].values]
     if len(levels) > _MOST_LEVELS_LISTED:
         levels = [*levels[:2], "…", levels[-1]]

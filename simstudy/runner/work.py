@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from simstudy.cohort.reading.table import Table
+from simstudy.cohort.reading.table import TableHandle
 from simstudy.cohort.tables import TableSpec
 from simstudy.core.errors import within
 from simstudy.core.fingerprint import digest, fingerprint
@@ -71,7 +71,7 @@ class Work:
     def manifest(self, study: Study, replicates: int) -> Manifest:
         identity = digest(json.dumps([self.layout.keys, self.layout.frame.attrs["study"]]))
         home = next((Path(code.folder) for code in find(study, UserCode)), None)
-        home = home or next((table.home for table in find(study, Table)), None)
+        home = home or next((table.home for table in find(study, TableHandle)), None)
         return Manifest(identity, self.layout, range(1, replicates + 1), home)
 
     def under(self, **conditions: Any) -> "Work":

@@ -7,10 +7,10 @@ from simstudy.tables.assumptions import signals, widths
 from simstudy.tables.cohort import description, proportionality, regression, suggestions
 from simstudy.tables.contests import crossovers, differences, plateaus, winners
 from simstudy.tables.decisions import net_benefit
-from simstudy.tables.design import models, reasons, statuses, truth
 from simstudy.tables.performance import by_model, effects, measures, summary
 from simstudy.tables.plan import given_size, plan_reasons, rules, sizes
 from simstudy.tables.reproduction import published
+from simstudy.tables.specification import models, reasons, statuses, truth
 from simstudy.tables.table import PaperTable
 from simstudy.tables.thresholds import classification, confusion, delong
 from simstudy.tables.validations import (

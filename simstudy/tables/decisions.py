@@ -5,7 +5,7 @@ import xarray as xr
 from simstudy import analysis
 from simstudy.study.labels import ModelLabel
 from simstudy.tables import estimates
-from simstudy.tables.estimates import Estimate
+from simstudy.tables.estimates import MeasureSummary
 from simstudy.tables.performance import side_by_side
 from simstudy.tables.table import PaperTable
 
@@ -35,7 +35,7 @@ def net_benefit(results: xr.Dataset) -> PaperTable:
     return side_by_side(with_treat_all(results))
 
 
-def with_treat_all(results: xr.Dataset) -> Estimate:
+def with_treat_all(results: xr.Dataset) -> MeasureSummary:
     """Treating all is the same for every model, so a replicate takes it from any that has it."""
     results = estimates.whole(results)
     estimates.require(results, "net_benefit", 'the measure "net_benefit"')

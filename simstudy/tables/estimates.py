@@ -32,7 +32,7 @@ _INSTABILITY = "SD of a patient's prediction"
 
 
 @dataclass(frozen=True)
-class Estimate:
+class MeasureSummary:
     summary: xr.Dataset  # n, mean, mcse, lower and upper, by model and by whatever else varies
     label: str
     names: Names
@@ -84,7 +84,7 @@ def whole(results: xr.Dataset) -> xr.Dataset:
     return results
 
 
-def estimate(results: xr.Dataset, name: str) -> Estimate:
+def estimate(results: xr.Dataset, name: str) -> MeasureSummary:
     """Of a variable, or of a statistic that follows from the variables."""
     results = whole(results)
     if name in results:
@@ -111,7 +111,7 @@ def in_range(summary: xr.Dataset, name: str) -> xr.Dataset:
     return summary.assign(lower=summary["lower"].clip(0, 1), upper=summary["upper"].clip(0, 1))
 
 
-def difference(results: xr.Dataset, name: str, versus: str | None = None) -> Estimate:
+def difference(results: xr.Dataset, name: str, versus: str | None = None) -> MeasureSummary:
     """Each fitted model's value less that of `versus`, by default the first, on the same data."""
     results = whole(results)
     values = measure(results, name)
@@ -136,7 +136,7 @@ def reference_model(results: xr.Dataset) -> str:
 
 def labelled(
     results: xr.Dataset, summary: xr.Dataset, label: str, target: float | None = None
-) -> Estimate:
+) -> MeasureSummary:
     """A lone horizon or effect moves from the dimensions into the label."""
     names = Names.of(results)
     label = qualified(label, summary, names)
@@ -144,7 +144,7 @@ def labelled(
         summary = summary.expand_dims(model=[label])
         names = replace(names, labels={label: ModelLabel.verbatim(label)})
     lone = [dim for dim, size in summary.sizes.items() if size == 1 and dim != "model"]
-    return Estimate(
+    return MeasureSummary(
         summary=summary.squeeze(lone).reset_coords(drop=True),
         label=label,
         names=names,

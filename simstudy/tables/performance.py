@@ -8,7 +8,7 @@ import xarray as xr
 
 from simstudy.core import wording
 from simstudy.tables import estimates
-from simstudy.tables.estimates import EFFECT_STATISTICS, Estimate
+from simstudy.tables.estimates import EFFECT_STATISTICS, MeasureSummary
 from simstudy.tables.frames import key_columns, tidy
 from simstudy.tables.names import Names
 from simstudy.tables.table import PaperTable, error_decimals, finished, supported_decimals, unused
@@ -49,7 +49,7 @@ def summary(results: xr.Dataset, name: str = "c_index") -> PaperTable:
 
 
 def long_table(
-    found: Estimate, frame: pd.DataFrame, dims: list[Any], heading: str, **further: Any
+    found: MeasureSummary, frame: pd.DataFrame, dims: list[Any], heading: str, **further: Any
 ) -> PaperTable:
     """A row for each mean. `further` columns hold shares."""
     values = {heading: "mean", found.error_name: "mcse", LOWER: "lower", UPPER: "upper", "SD": "sd"}
@@ -90,7 +90,7 @@ def by_model(results: xr.Dataset, name: str = "c_index") -> PaperTable:
     return side_by_side(estimates.estimate(results, name), is_mean=name in results)
 
 
-def side_by_side(found: Estimate, is_mean: bool = True) -> PaperTable:
+def side_by_side(found: MeasureSummary, is_mean: bool = True) -> PaperTable:
     """A column for each model, unless they are many and the scenarios few."""
     frame = tidy(found.summary.transpose(..., "model"))
     cells = with_errors(frame["mean"], frame["mcse"], frame["n"], found.replicates)

@@ -21,8 +21,8 @@ from simstudy.planning.summary import (
     SampleSize,
     TargetSummary,
 )
-from simstudy.tables.design import STATUS_HEADINGS, settings
 from simstudy.tables.names import Names
+from simstudy.tables.specification import STATUS_HEADINGS, settings
 from simstudy.tables.table import PaperTable, finished
 
 Plan = PlanResult | xr.Dataset

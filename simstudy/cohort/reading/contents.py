@@ -23,12 +23,12 @@ class Contents:
     """The columns of a sheet, with every usual spelling of a missing value as NaN."""
 
     def __init__(self, sheet: Sheet, decimal: str | None) -> None:
-        if sheet.cells.empty:
+        if sheet.entries.empty:
             raise InputError("the table has no rows below its header")
         self.sheet = sheet
         self.decimal = decimal
-        self.index = sheet.cells.index
-        self.columns = {str(name): tidy(column) for name, column in sheet.cells.items()}
+        self.index = sheet.entries.index
+        self.columns = {str(name): tidy(column) for name, column in sheet.entries.items()}
         self._by_spelling = {spelling(name): name for name in self.columns}
         self._known: dict[str, pd.Series] = {}
         self._numbers: dict[str, Numbers] = {}
@@ -80,7 +80,7 @@ class Contents:
 
     def order(self, name: str) -> Sequence[Any]:
         """The order of a column's levels, if the file states one."""
-        return list(getattr(self.sheet.cells[name].dtype, "categories", ()))
+        return list(getattr(self.sheet.entries[name].dtype, "categories", ()))
 
     def levels(self, name: str) -> pd.Series:
         """A column as a factor. Codes go by their labels, and keep their own order."""

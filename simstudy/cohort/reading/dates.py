@@ -34,8 +34,8 @@ def _is_date(cell: Any) -> bool:
 
 def possible_orders(columns: Iterable[pd.Series]) -> set[str] | None:
     """Which of "day_first" and "month_first" fit every cell; None if no cell depends on it."""
-    cells = (cell for column in columns for cell in column.dropna().unique())
-    matches = [_DAY_AND_MONTH.match(cell) for cell in cells if isinstance(cell, str)]
+    entries = (cell for column in columns for cell in column.dropna().unique())
+    matches = [_DAY_AND_MONTH.match(cell) for cell in entries if isinstance(cell, str)]
     fields = [(int(match[1]), int(match[2])) for match in matches if match]
     if not fields:
         return None

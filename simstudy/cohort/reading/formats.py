@@ -75,8 +75,8 @@ def _worksheets(path: Path) -> Iterator[Iterator[Row]]:
         _check_size(path, sum(each.file_size for each in archive.infolist()), allowance=2)
     with pd.ExcelFile(path) as book:
         for name in book.sheet_names:
-            cells = book.parse(name, header=None, dtype=object, na_filter=False)
-            yield iter(cells.to_numpy().tolist())
+            entries = book.parse(name, header=None, dtype=object, na_filter=False)
+            yield iter(entries.to_numpy().tolist())
 
 
 def _only_member(path: Path, mode: str) -> IO[bytes]:

@@ -43,17 +43,17 @@ def flag_value(cell: Any) -> int | None:
     return 0 if key == 0 or key in _NO else _TRANSLATED.get(str(key))
 
 
-def are_flags(cells: Sequence[Any]) -> bool:
+def are_flags(entries: Sequence[Any]) -> bool:
     """Whether all say yes or no. Y or N beside T or F are initials of something else."""
-    initials = set(map(spelling, cells))
+    initials = set(map(spelling, entries))
     if initials & {"y", "n"} and initials & {"t", "f"}:
         return False
-    return all(flag_value(cell) is not None for cell in cells)
+    return all(flag_value(cell) is not None for cell in entries)
 
 
-def are_english_flags(cells: Sequence[Any]) -> bool:
+def are_english_flags(entries: Sequence[Any]) -> bool:
     """Only these become the levels no and yes. Other languages keep their own words."""
-    return are_flags(cells) and not _TRANSLATED.keys() & set(map(spelling, cells))
+    return are_flags(entries) and not _TRANSLATED.keys() & set(map(spelling, entries))
 
 
 def read_levels(column: pd.Series, order: Sequence[Any] = ()) -> pd.Series:

@@ -26,7 +26,7 @@ Row = list[Any]
 class Sheet:
     """A table as its file holds it. The index counts from 1."""
 
-    cells: pd.DataFrame
+    entries: pd.DataFrame
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # by column, of its codes
     encoding: str | None = None  # of a text file, if it is not Unicode
     extra_headers: int = 0  # rows below the header that describe the columns
@@ -34,13 +34,13 @@ class Sheet:
 
 def sheet_of(frame: pd.DataFrame, labels: dict[str, dict[Any, str]] | None = None) -> Sheet:
     """The sheet of a table that knows its own header."""
-    cells = frame.reset_index(drop=not any(frame.index.names))
-    cells.index = pd.RangeIndex(1, len(cells) + 1)
-    cells.columns = pd.Index(_column_names(cells.columns))
-    for name, column in cells.items():
+    entries = frame.reset_index(drop=not any(frame.index.names))
+    entries.index = pd.RangeIndex(1, len(entries) + 1)
+    entries.columns = pd.Index(_column_names(entries.columns))
+    for name, column in entries.items():
         if column.dtype.kind == "O" and not all(isinstance(cell, Hashable) for cell in column):
-            cells[name] = column.map(str, na_action="ignore")  # such as lists
-    return Sheet(cells, labels or {})
+            entries[name] = column.map(str, na_action="ignore")  # such as lists
+    return Sheet(entries, labels or {})
 
 
 def split_names(stated: str, exists: Callable[[str], bool]) -> list[str]:
@@ -111,9 +111,9 @@ def _below_header(header: list[str], header_line: int, rows: Iterator[Row]) -> S
                 "Put quotes around any cell that holds the separator."
             )
     padded = [row[:width] + [""] * (width - len(row)) for row in body.values()]
-    cells = pd.DataFrame(padded, pd.Index(body, name=LINE), _column_names(header), dtype=object)
-    extra = _count_extra_headers(cells)
-    return Sheet(cells.iloc[extra:], extra_headers=extra)
+    entries = pd.DataFrame(padded, pd.Index(body, name=LINE), _column_names(header), dtype=object)
+    extra = _count_extra_headers(entries)
+    return Sheet(entries.iloc[extra:], extra_headers=extra)
 
 
 def _filled(row: Row) -> bool:
@@ -132,13 +132,13 @@ def _is_footnote(row: Row, width: int) -> bool:
     return (len(filled) == 1 and width > 2) or spelling(filled[0]).rstrip(":") in _TOTALS
 
 
-def _count_extra_headers(cells: pd.DataFrame) -> int:
+def _count_extra_headers(entries: pd.DataFrame) -> int:
     """Registries put second names, units or codes for the columns in the first rows."""
-    patients = cells.iloc[_MOST_HEADER_ROWS:]
+    patients = entries.iloc[_MOST_HEADER_ROWS:]
     if len(patients) < 5:
         return 0
     count = 0
-    while count < _MOST_HEADER_ROWS and _describes_columns(cells.iloc[count], patients):
+    while count < _MOST_HEADER_ROWS and _describes_columns(entries.iloc[count], patients):
         count += 1
     return count
 

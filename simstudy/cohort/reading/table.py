@@ -18,7 +18,7 @@ from simstudy.core.usercode import home_folder
 
 
 @dataclass(frozen=True)
-class Table:
+class TableHandle:
     """A user's table, not yet read."""
 
     name: str
@@ -27,8 +27,8 @@ class Table:
     frame: pd.DataFrame | None = field(default=None, compare=False, repr=False)
 
     @classmethod
-    def locate(cls, value: Any) -> "Table":
-        if isinstance(value, Table):
+    def locate(cls, value: Any) -> "TableHandle":
+        if isinstance(value, TableHandle):
             return value
         if isinstance(value, pd.DataFrame):
             return cls("<DataFrame>", None, joblib.hash(value), value.copy())

@@ -21,7 +21,7 @@ from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.cohort.roles.layouts import LayoutError, check_copies, check_layout
 from simstudy.cohort.roles.matching import SecondInquiry
 from simstudy.cohort.roles.patients import Rows, codes_of, find_patient, is_a_centre
-from simstudy.cohort.roles.status import Status, read_status
+from simstudy.cohort.roles.status import StatusColumn, read_status
 from simstudy.core.errors import InputError
 from simstudy.data.account import Account, CompetingEvents, Grouping
 from simstudy.outcomes import BINARY, COMPETING, SURVIVAL, Outcome
@@ -128,7 +128,7 @@ def _outcome_of(rows: Rows) -> tuple[Outcome, NDArray]:
 
 
 def _competing_events(
-    inquiry: Inquiry, status: Status | None, rows: Rows, everyone: pd.Series
+    inquiry: Inquiry, status: StatusColumn | None, rows: Rows, everyone: pd.Series
 ) -> CompetingEvents | None:
     if status is None or rows.competing is None:
         return None
@@ -140,7 +140,7 @@ def _read_cohort(options: TableOptions, like: Cohort | None) -> Cohort:
     return interpret(options, like).cohort
 
 
-def _read_outcome(inquiry: Inquiry) -> tuple[Status | None, Rows]:
+def _read_outcome(inquiry: Inquiry) -> tuple[StatusColumn | None, Rows]:
     if not inquiry.status:  # a table of covariates alone, in which nobody has an event
         everyone = pd.Series(True, inquiry.contents.index)
         return None, Rows(everyone, ~everyone, None)
@@ -162,9 +162,9 @@ def _read_outcome(inquiry: Inquiry) -> tuple[Status | None, Rows]:
     return status, Rows(known, event, None if time is None else time[known], competing)
 
 
-def _check_blanks(inquiry: Inquiry, status: Status, time: pd.Series) -> None:
-    cells = inquiry.contents.sheet.cells[inquiry.status]
-    blank = (cells.isna() | (cells.astype(str).str.strip() == "")) & time.notna()
+def _check_blanks(inquiry: Inquiry, status: StatusColumn, time: pd.Series) -> None:
+    entries = inquiry.contents.sheet.entries[inquiry.status]
+    blank = (entries.isna() | (entries.astype(str).str.strip() == "")) & time.notna()
     if blank.any() and not status.others and inquiry.status not in inquiry.kept:
         inquiry.doubt(
             inquiry.status,

@@ -196,9 +196,9 @@ def _checked_numbers(inquiry: Inquiry, name: str, rows: Rows) -> pd.Series:
     inquiry.numbers(name)
     unread = column.isna() & contents.known(name).notna() & rows.known
     if unread.any():
-        cells = contents[name][unread].astype(str)
+        entries = contents[name][unread].astype(str)
         evidence = f"{contents.first_cell(name, unread)} among numbers."
-        if cells.str.contains(r"\d").any() or cells.nunique() > 5:
+        if entries.str.contains(r"\d").any() or entries.nunique() > 5:
             advice = "Mend it, or name it in --missing, or name the column in --factors."
             inquiry.doubt_covariate(name, f"{evidence} {advice}")
         else:

@@ -12,7 +12,7 @@ from simstudy.cohort.roles.doubts import Changes
 from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.cohort.roles.patients import Rows
 from simstudy.cohort.roles.placeholders import placeholder_numbers
-from simstudy.cohort.roles.status import Status
+from simstudy.cohort.roles.status import StatusColumn
 from simstudy.cohort.roles.values import Value, counts_of
 from simstudy.core.errors import abridge, suggest
 from simstudy.core.wording import listed
@@ -47,7 +47,7 @@ class SecondInquiry(Inquiry):
         is_shared = safe is not None and safe.keys() <= set(_SHARED)
         super().doubt(column, evidence, safe if is_shared else None)
 
-    def match(self, status: Status | None, rows: Rows) -> Selection:
+    def match(self, status: StatusColumn | None, rows: Rows) -> Selection:
         """The first table's covariates, under its names and in its levels."""
         if status:
             self._check_status(status)
@@ -55,7 +55,7 @@ class SecondInquiry(Inquiry):
             self._check_clock(rows.time)
         return Selection({name: self._covariate(name, rows) for name in self.first.coding})
 
-    def _check_status(self, status: Status) -> None:
+    def _check_status(self, status: StatusColumn) -> None:
         """Stated values are the first table's, so a value that it lacks has no role."""
 
         def has_its_role(value: Value) -> bool:
@@ -102,12 +102,12 @@ class SecondInquiry(Inquiry):
 
     def _doubt_unread(self, name: str, own: str, unread: pd.Series) -> None:
         where = unread.reindex(self.contents.index, fill_value=False)
-        cells = self.contents[own][where]
+        entries = self.contents[own][where]
         evidence = f"{self.contents.first_cell(own, where)}, {self.first.coding[name].expected}"
-        if len(cells) > 1:
-            shown = listed(map(abridge, cells.unique()[:3].tolist()))
-            evidence += f" {len(cells):,} rows are like that, with values such as {shown}."
-        if unread.mean() <= _FEW_CELLS and cells.nunique() <= _FEW_VALUES:
+        if len(entries) > 1:
+            shown = listed(map(abridge, entries.unique()[:3].tolist()))
+            evidence += f" {len(entries):,} rows are like that, with values such as {shown}."
+        if unread.mean() <= _FEW_CELLS and entries.nunique() <= _FEW_VALUES:
             self.doubt_cells(own, where, f"{evidence} Recode it, or let it count as missing.")
         else:
             self._doubt_column(name, f"{evidence} Code it as the development table does.")

@@ -18,7 +18,7 @@ from simstudy.core.errors import InputError, abridge
 from simstudy.core.privacy import FEWEST_PATIENTS
 
 
-class Status(NamedTuple):
+class StatusColumn(NamedTuple):
     cause: pd.Series  # 1 for the event, 2 for a competing one, 0, or NaN if it is unknown
     events: list[Value]
     others: list[Value]  # censored, or negative
@@ -67,7 +67,7 @@ def _listing(values: Sequence[Value], owners: pd.Series) -> str:
     return " or ".join(dict.fromkeys(map(name, values))) or "missing"
 
 
-def read_status(inquiry: Inquiry, time: pd.Series | None) -> Status:
+def read_status(inquiry: Inquiry, time: pd.Series | None) -> StatusColumn:
     """`time` is None for a binary outcome."""
     options = inquiry.options
     values = read_values(inquiry)
@@ -97,7 +97,7 @@ def read_status(inquiry: Inquiry, time: pd.Series | None) -> Status:
     for role, group in ((1, events), (0, censored), (2, competing)):
         for value in group:
             cause[value.rows] = role
-    return Status(cause, events, censored, competing)
+    return StatusColumn(cause, events, censored, competing)
 
 
 def _require_one_role(roles: dict[str, list[Value]]) -> None:

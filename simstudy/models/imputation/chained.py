@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 
-from simstudy.models.imputation.coding import Coding
+from simstudy.models.imputation.coding import ImputerCoding
 from simstudy.models.imputation.column import ROUNDS, ColumnModel
 from simstudy.models.imputation.compatible import redrawn
 from simstudy.outcomes import Outcome
@@ -53,7 +53,7 @@ def impute_multiply(
     """
     if not X.isna().to_numpy().any():
         return [X]
-    coding = Coding.learn(X)
+    coding = ImputerCoding.learn(X)
     y = outcome.read(y)
     coded = coding.encode(X)
     known = outcome.imputation_predictors(y)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from simstudy.data.columns import Columns
 
 
-class Coding(NamedTuple):
+class ImputerCoding(NamedTuple):
     """A number is measured from its smallest value, and a factor's levels are -1, -2 and so on.
 
     scikit-learn's imputer tells a column's model nothing about the columns but their values.
@@ -19,7 +19,7 @@ class Coding(NamedTuple):
     known: list[NDArray]  # each column's distinct values, in rising order
 
     @classmethod
-    def learn(cls, X: pd.DataFrame) -> "Coding":
+    def learn(cls, X: pd.DataFrame) -> "ImputerCoding":
         columns = Columns.learn(X)
         values = columns.values(X, allow_gaps=True)
         return cls(columns, [np.unique(column[~np.isnan(column)]) for column in values])

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.data.columns import take_columns
-from simstudy.models.imputation.coding import Coding
+from simstudy.models.imputation.coding import ImputerCoding
 from simstudy.models.imputation.column import ROUNDS, ColumnModel
 
 
@@ -27,7 +27,7 @@ class NewRowImputer:
 
     def __init__(self, X: pd.DataFrame, tables: Sequence[pd.DataFrame], seed: int | None) -> None:
         self.names = list(X.columns)
-        self.coding = Coding.learn(X)
+        self.coding = ImputerCoding.learn(X)
         self.training = [self.coding.encode(table) for table in tables]
         self.seed = int(np.random.default_rng(seed).integers(2**63))
 

@@ -18,11 +18,11 @@ from simstudy.data.sample import Sample
 from simstudy.metrics import weighted
 from simstudy.models.pipeline.delegation import Delegating
 from simstudy.outcomes import NO_TIMES, Outcome, Predictions
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 
 T = TypeVar("T")
 CONCORDANCE = "c_index"
-PROPER_SCORES: dict[str, Callable[[Status, NDArray], float]] = {  # means over rows and times
+PROPER_SCORES: dict[str, Callable[[CaseControl, NDArray], float]] = {  # means over rows and times
     "brier": weighted.brier,
     "integrated_brier": weighted.brier,
     "log_loss": weighted.log_loss,
@@ -101,7 +101,7 @@ class Tuner(Delegating, BaseEstimator):
         if self.scoring_ == CONCORDANCE:
             return _concordances(sample, folds, self._try_all(sample, folds, NO_TIMES))
         times, status = self.outcome.tuning_target(sample.y)
-        status = Status(status.case.ravel(), status.control.ravel())
+        status = CaseControl(status.case.ravel(), status.control.ravel())
         trials = self._try_all(sample, folds, times)
         scores = {}
         for position, parts in trials.items():

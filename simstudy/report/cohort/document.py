@@ -11,8 +11,8 @@ from simstudy.models import InstabilityTree
 from simstudy.models.linear.guided import with_terms
 from simstudy.report.cohort.account import cohort_section
 from simstudy.report.cohort.findings import OPTIMISTIC, opening
-from simstudy.report.design import software
 from simstudy.report.document import Block, Code, Document, Figure, Section, Table
+from simstudy.report.statements import software
 from simstudy.runner.provenance import provenance
 from simstudy.tables.names import Names
 

@@ -10,11 +10,11 @@ from simstudy.analysis.facts import facts_in
 from simstudy.core import wording
 from simstudy.core.spec import leaves
 from simstudy.planning.summary import CellSummary
-from simstudy.report.design import stated_fields
 from simstudy.report.plan.findings import PlanWords
+from simstudy.report.statements import stated_fields
 from simstudy.study.plan import VALIDATION
-from simstudy.tables.design import settings
 from simstudy.tables.plan import is_power
+from simstudy.tables.specification import settings
 
 Assumption = tuple[str, str]  # a phrase with a gap, and the value that fills it
 _MOST_NAMED = 15  # predictors

@@ -8,7 +8,7 @@ from functools import partial
 from simstudy import plots, tables
 from simstudy.analysis.facts import facts_in
 from simstudy.planning.result import PlanResult
-from simstudy.report import design
+from simstudy.report import statements
 from simstudy.report.cohort.account import cohort_section
 from simstudy.report.document import Block, Document, Figure, Paragraph, Section, Table
 from simstudy.report.plan.findings import PlanWords
@@ -84,9 +84,9 @@ def _methods(words: PlanWords) -> Iterator[Block]:
     plan = words.plan
     study = json.loads(plan.attrs["study"])
     facts = facts_in(plan.attrs)
-    yield from design.design_caveats(facts)
-    yield Paragraph("Models", " ".join(design.model_sentences(study, words.names)))
-    counts = design.fit_counts(status_totals(plan))
-    yield Paragraph("Computation", f"{counts} {design.software(plan.attrs)}")
-    yield design.fields_table(study, facts)
+    yield from statements.design_caveats(facts)
+    yield Paragraph("Models", " ".join(statements.model_sentences(study, words.names)))
+    counts = statements.fit_counts(status_totals(plan))
+    yield Paragraph("Computation", f"{counts} {statements.software(plan.attrs)}")
+    yield statements.fields_table(study, facts)
     yield Table.of(tables.models(plan), fold_over=0)

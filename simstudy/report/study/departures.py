@@ -5,8 +5,8 @@ from typing import Any
 
 from simstudy.core import wording
 from simstudy.core.spec import leaves
-from simstudy.report.design import share_text
-from simstudy.tables.design import settings
+from simstudy.report.statements import share_text
+from simstudy.tables.specification import settings
 
 _SOLVED_ANEW = {"signal", "oracle_c", "nonlinearity"}
 

@@ -37,7 +37,7 @@ class Rank(IntEnum):
     DETAIL = 5
 
 
-class Candidate(NamedTuple):
+class RankedSentence(NamedTuple):
     rank: Rank
     sentence: str
 
@@ -54,13 +54,13 @@ def opening(results: xr.Dataset) -> Opening:
     )
 
 
-def _ranked(sentences: Iterable[str], *ranks: Rank) -> Iterator[Candidate]:
+def _ranked(sentences: Iterable[str], *ranks: Rank) -> Iterator[RankedSentence]:
     """The sentences take the ranks in turn, and the last rank serves for any more."""
     for position, sentence in enumerate(sentences):
-        yield Candidate(ranks[min(position, len(ranks) - 1)], sentence)
+        yield RankedSentence(ranks[min(position, len(ranks) - 1)], sentence)
 
 
-def _candidates(results: xr.Dataset) -> Iterator[Candidate]:
+def _candidates(results: xr.Dataset) -> Iterator[RankedSentence]:
     """In the order of reading."""
     effects = list(_effects(results))
     yield from _ranked(effects, Rank.ANSWER, Rank.SIZE, Rank.CONTEXT)
@@ -84,7 +84,7 @@ def _rivals(results: xr.Dataset) -> list[str]:
     return [model for model in fitted if model not in nulls] or fitted or about.models(results)
 
 
-def _discrimination(contest: Contest) -> Iterator[Candidate]:
+def _discrimination(contest: Contest) -> Iterator[RankedSentence]:
     answer, *sizes = contest.answer()
     has_rivals = len(contest.models) > 1
     is_curve = len(contest.dims) == 1 and about.is_numeric(contest.results, str(contest.dims[0]))

@@ -9,10 +9,10 @@ import xarray as xr
 
 from simstudy.analysis import results as about
 from simstudy.core import wording
-from simstudy.report.design import Swept, has_exceptions, one_of, share_text, stated_fields
+from simstudy.report.statements import Swept, has_exceptions, one_of, share_text, stated_fields
 from simstudy.report.study import departures
-from simstudy.tables.design import settings, true_values_of
 from simstudy.tables.names import Names
+from simstudy.tables.specification import settings, true_values_of
 
 _NEGLIGIBLE = 1e-3  # an intercept that is only the error of integration
 _DISTRIBUTIONS = {

@@ -9,12 +9,12 @@ from simstudy import analysis, tables
 from simstudy.analysis import results as about
 from simstudy.analysis.precision import largest_mcse
 from simstudy.core import wording
-from simstudy.report import design
+from simstudy.report import statements
 from simstudy.report.document import Block, Paragraph, Section, Table
 from simstudy.report.study.mechanism import Mechanism
 from simstudy.study.quantities import Until
-from simstudy.tables.design import settings
 from simstudy.tables.names import Names
+from simstudy.tables.specification import settings
 
 _CURVES = {
     "calibration_observed": "calibration by decile",
@@ -36,14 +36,14 @@ def methods_section(results: xr.Dataset) -> Section:
         "Aims": _aims(results, names),
         "Data-generating mechanisms" if facts.knows_truth else "Data": _data(results, names),
         "Estimands": _estimands(results, names),
-        "Methods": design.model_sentences(study, names),
+        "Methods": statements.model_sentences(study, names),
         "Performance measures": _measures(results),
         "Computation": computation(results),
     }
     blocks: list[Block] = [Paragraph(heading, " ".join(each)) for heading, each in parts.items()]
     if facts.knows_truth:
         blocks.append(Table.of(tables.truth(results), fold_over=0))
-        blocks.append(design.fields_table(study, facts))
+        blocks.append(statements.fields_table(study, facts))
     blocks.append(Table.of(tables.models(results), fold_over=0))
     return Section("Methods", blocks)
 
@@ -72,7 +72,7 @@ def _data(results: xr.Dataset, names: Names) -> Iterator[str]:
     cells = wording.count(int(np.prod([results.sizes[each] for each in fields])), "scenario")
     varied = [
         f"the {names.field(field).noun} "
-        f"({design.one_of([wording.level(each) for each in results[field].values], 'and')})"
+        f"({statements.one_of([wording.level(each) for each in results[field].values], 'and')})"
         for field in fields
     ]
     if fields == ["cell"]:
@@ -81,13 +81,15 @@ def _data(results: xr.Dataset, names: Names) -> Iterator[str]:
         crossed = " in a full factorial design" if len(fields) > 1 else ""
         yield f"We varied {wording.listed(varied)}{crossed}, which gave {cells}."
     yield facts.method
-    yield from design.design_caveats(facts, results.variables)
+    yield from statements.design_caveats(facts, results.variables)
 
 
 def _estimands(results: xr.Dataset, names: Names) -> Iterator[str]:
     horizons = ""
     if "horizon" in results.coords:
-        times = design.one_of([wording.level(each) for each in results["horizon"].values], "and")
+        times = statements.one_of(
+            [wording.level(each) for each in results["horizon"].values], "and"
+        )
         horizons = f", with probabilities predicted at {names.time(times)}"
     yield f"The target was the performance of each fitted model in new patients{horizons}."
     if "true_horizon" in results:
@@ -151,5 +153,5 @@ def computation(results: xr.Dataset) -> Iterator[str]:
                 "asked for."
             )
     counts = analysis.status_counts(results).sum()
-    yield design.fit_counts({status: int(counts[status]) for status in about.STATUSES})
-    yield design.software(results.attrs)
+    yield statements.fit_counts({status: int(counts[status]) for status in about.STATUSES})
+    yield statements.software(results.attrs)

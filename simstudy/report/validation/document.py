@@ -11,7 +11,7 @@ from simstudy.analysis import results as about
 from simstudy.cohort.description import WITHHELD
 from simstudy.core import wording
 from simstudy.data.facts import Validation
-from simstudy.report import design
+from simstudy.report import statements
 from simstudy.report.cohort.account import cohort_section
 from simstudy.report.document import Block, Bullets, Document, Figure, Paragraph, Section, Table
 from simstudy.report.study import sections
@@ -169,7 +169,7 @@ def _methods(results: xr.Dataset, validation: Validation) -> Section:
         )
     parts = {
         "Data and validation": [data, facts.method],
-        "Models": design.model_sentences(about.study_of(results), names),
+        "Models": statements.model_sentences(about.study_of(results), names),
         "Performance measures": scored,
         "Computation": computation(results),
     }

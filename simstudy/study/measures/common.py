@@ -13,7 +13,7 @@ from simstudy.kernels.ranks.calibration import quantile_groups
 from simstudy.metrics.deciles import DECILES, Deciles
 from simstudy.metrics.utility import decision_curve
 from simstudy.outcomes import Outcome
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 from simstudy.study.measures.assessment import Assessment, Unavailable, probability_in
 from simstudy.study.measures.measure import Measures, Variable
 
@@ -81,7 +81,7 @@ def net_benefit_variables(outcome: Outcome) -> list[Variable]:
     ]
 
 
-def net_benefit(test: Assessment, status: Status, risk: NDArray) -> tuple[NDArray, NDArray]:
+def net_benefit(test: Assessment, status: CaseControl, risk: NDArray) -> tuple[NDArray, NDArray]:
     curve = decision_curve(status, risk, np.array(test.settings.risk_thresholds))
     return curve.model, curve.treat_all
 

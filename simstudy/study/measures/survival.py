@@ -13,7 +13,7 @@ from simstudy.metrics import weighted
 from simstudy.metrics.accuracy import brier_over_time, mean_over_time
 from simstudy.metrics.deciles import deciles_at_horizon
 from simstudy.outcomes import SURVIVAL
-from simstudy.outcomes.status import Status
+from simstudy.outcomes.status import CaseControl
 from simstudy.outcomes.timed_outcome import TimedOutcome
 from simstudy.study.measures import common
 from simstudy.study.measures.assessment import Assessment, MeasureSettings, Unavailable
@@ -28,7 +28,7 @@ _INTEGRATION_TIMES = 101
 
 
 def _at_each_horizon(
-    test: Assessment, measure: Callable[[Status, NDArray], Any], unsupported: Any = np.nan
+    test: Assessment, measure: Callable[[CaseControl, NDArray], Any], unsupported: Any = np.nan
 ) -> list[Any]:
     """A measure of the predicted risks by each horizon."""
     seen = test.observed

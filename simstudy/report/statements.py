@@ -1,4 +1,4 @@
-"""What every kind of report states of its design: the fields, the models and the software."""
+"""What every kind of report states of its study: the fields, the models and the software."""
 
 import json
 from collections.abc import Container, Hashable, Iterator, Mapping, Sequence
@@ -11,8 +11,8 @@ from simstudy.report.document import Table
 from simstudy.scenario.censoring import Censoring
 from simstudy.scenario.scenario import Scenario
 from simstudy.study.labels import kind_phrase
-from simstudy.tables.design import model_settings, settings
 from simstudy.tables.names import Names
+from simstudy.tables.specification import model_settings, settings
 
 _MOST_LEVELS = 12
 _SETTINGS = {

@@ -216,3 +216,19 @@ def design_caveats(facts: SourceFacts, measured: Container[Hashable] | None = No
         for each in facts.caveats
         if not each.prominent and (measured is None or not each.about or each.about in measured)
     ]
+
+
+def without_blocks(covariates: dict[str, Any]) -> dict[str, Any]:
+    """Stated covariates with each block as its members, unless its count is swept."""
+    members: dict[str, Any] = {}
+    for name, marginal in covariates.items():
+        if isinstance(marginal, dict) and isinstance(count := marginal.get("count"), int):
+            shared = {key: each for key, each in marginal.items() if key != "count"}
+            for member in (f"{name}{number + 1}" for number in range(count)):
+                own = covariates.get(member, {})
+                members[member] = (
+                    shared | own if isinstance(own, dict) and "kind" not in own else own
+                )
+        else:
+            members.setdefault(name, marginal)
+    return members

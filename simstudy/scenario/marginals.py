@@ -6,10 +6,10 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 from scipy.special import ndtr, ndtri
 
-from simstudy.core.errors import refuse
+from simstudy.core.errors import refuse, within
 from simstudy.core.spec import (
     Number,
     Positive,
@@ -137,8 +137,31 @@ class Categorical(Marginal):
         return self.levels
 
 
-def one_by_one(stated: Mapping[str, Marginal]) -> dict[str, Marginal]:
+class Amendment(Spec):
+    """An entry with no kind: the fields in which one covariate differs from its block."""
+
+    model_config = ConfigDict(extra="allow")
+
+    def applied_to(self, marginal: Marginal | None) -> Marginal:
+        changes = self.model_extra or {}
+        if marginal is None:
+            return MARGINALS.parse(changes)  # which asks for a kind
+        if "count" in changes:
+            raise refuse("count", "is for a block, and this is one of a block's covariates")
+        return MARGINALS.parse(dict(marginal) | changes)
+
+
+def read_entry(value: Any) -> Marginal | Amendment:
+    """One entry of a scenario's `covariates`."""
+    fields = value.model_extra if isinstance(value, Amendment) else value
+    if isinstance(fields, Mapping) and "kind" not in fields:
+        return Amendment.read(fields)
+    return MARGINALS.parse(fields)
+
+
+def one_by_one(entries: Mapping[str, Marginal | Amendment]) -> dict[str, Marginal]:
     """Each covariate's distribution. One that is stated by name keeps its place in its block."""
+    stated = {name: each for name, each in entries.items() if isinstance(each, Marginal)}
     marginals: dict[str, Marginal] = {}
     for block, marginal in stated.items():
         members = marginal.members(block)
@@ -149,7 +172,12 @@ def one_by_one(stated: Mapping[str, Marginal]) -> dict[str, Marginal]:
         marginals |= dict.fromkeys(members, marginal)
         if len(marginals) > MAX_COVARIATES:
             raise refuse(block, f"there may be at most {MAX_COVARIATES:,} covariates in all")
-    return marginals | {name: each for name, each in stated.items() if each.count is None}
+    marginals |= {name: each for name, each in stated.items() if each.count is None}
+    for name, entry in entries.items():
+        if isinstance(entry, Amendment):
+            with within(name):
+                marginals[name] = entry.applied_to(marginals.get(name))
+    return marginals
 
 
 def numbered(covariates: Any) -> Any:

@@ -14,12 +14,13 @@ from simstudy.scenario import formula
 from simstudy.scenario.covariate_table import CovariateTable
 from simstudy.scenario.covariates import Covariates, read_correlation
 from simstudy.scenario.marginals import (
-    MARGINALS,
     MAX_COVARIATES,
+    Amendment,
     Bernoulli,
     Marginal,
     numbered,
     one_by_one,
+    read_entry,
 )
 from simstudy.scenario.missing import Missing
 from simstudy.scenario.pilot.pilot import Pilot
@@ -42,7 +43,7 @@ class Population(SourceSpec):
     pilot: Pilot | None = None
     covariates_from: Annotated[CovariateTable, PlainValidator(CovariateTable.parse)] | None = None
     covariates: Annotated[
-        dict[Label, Annotated[Marginal, PlainValidator(MARGINALS.parse)]],
+        dict[Label, Annotated[Marginal | Amendment, PlainValidator(read_entry)]],
         Field(max_length=MAX_COVARIATES),
         BeforeValidator(numbered),
     ] = Field(default_factory=dict)
@@ -81,8 +82,8 @@ class Population(SourceSpec):
         rules = {
             name: rule
             for block, rule in self.missing.items()
-            if block in self.covariates
-            for name in self.covariates[block].members(block)
+            if isinstance(entry := self.covariates.get(block), Marginal)
+            for name in entry.members(block)
         }
         rules |= {name: rule for name, rule in self.missing.items() if name in self.columns}
         return {name: rule for name, rule in rules.items() if rule.share}

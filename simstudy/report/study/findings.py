@@ -13,6 +13,7 @@ from simstudy import analysis
 from simstudy.analysis import results as about
 from simstudy.core import wording
 from simstudy.report.document import MOST_FINDINGS, Opening
+from simstudy.report.statements import without_blocks
 from simstudy.report.study import cautions
 from simstudy.report.study.contest import Contest
 from simstudy.report.study.lead import lead
@@ -191,7 +192,8 @@ def _per_variable(results: xr.Dataset, row: dict) -> str:
     facts = about.facts_of(results)
     stated = study[facts.section]
     spec = study["models"].get(row["model"], {})
-    covariates = facts.cohort.covariates if facts.cohort else stated["covariates"]
+    table = facts.cohort or facts.covariates_from
+    covariates = table.covariates if table else without_blocks(stated["covariates"])
     chosen = spec.get("terms") or spec.get("covariates")
     predictors = len(chosen) if chosen else len(covariates) + stated.get("noise", 0)
     if row["field"] != "events":

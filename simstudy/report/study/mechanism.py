@@ -9,7 +9,14 @@ import xarray as xr
 
 from simstudy.analysis import results as about
 from simstudy.core import wording
-from simstudy.report.statements import Swept, has_exceptions, one_of, share_text, stated_fields
+from simstudy.report.statements import (
+    Swept,
+    has_exceptions,
+    one_of,
+    share_text,
+    stated_fields,
+    without_blocks,
+)
 from simstudy.report.study import departures
 from simstudy.tables.names import Names
 from simstudy.tables.specification import settings, true_values_of
@@ -110,7 +117,7 @@ class Mechanism:
             )
             yield from (f"We left out {name}: {reason}." for name, reason in table.left_out)
         elif isinstance(covariates, dict):
-            covariates = _one_by_one(covariates)
+            covariates = without_blocks(covariates)
             kind = "covariate" if correlation or len(covariates) == 1 else "independent covariate"
             groups = "; ".join(_groups(covariates))
             if any(isinstance(each, dict) and "count" in each for each in covariates.values()):
@@ -296,19 +303,6 @@ def _dropout(stated: Any) -> str:
 
 def _places(decimals: int | str) -> str:
     return "one decimal place" if decimals == 1 else f"{decimals} decimal places"
-
-
-def _one_by_one(covariates: dict[str, Any]) -> dict[str, Any]:
-    """With each block as its members, unless its count is swept."""
-    members: dict[str, Any] = {}
-    for name, marginal in covariates.items():
-        if isinstance(marginal, dict) and isinstance(count := marginal.get("count"), int):
-            one = {key: each for key, each in marginal.items() if key != "count"}
-            block = [f"{name}{number + 1}" for number in range(count)]
-            members |= {member: covariates.get(member, one) for member in block}
-        else:
-            members[name] = marginal
-    return members
 
 
 def _text(value: Any) -> str:

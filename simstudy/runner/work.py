@@ -43,7 +43,7 @@ class Work:
         horizons = [study.evaluate.horizons_in(source) for source in sources]
         truths = []
         for cell, source, times in zip(study.cells, sources, horizons, strict=True):
-            with within("", cell.context):
+            with within("", cell.context), study.evaluate.naming_quantiles():
                 truths.append(_true_values(study, source, times))
         shapes = {
             variable.name: tuple(len(study.coordinates[dim]) for dim in variable.dims)

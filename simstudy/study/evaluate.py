@@ -1,7 +1,7 @@
 """What a study measures of each fitted model."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, model_validator
 
-from simstudy.core.errors import InputError, refuse, suggest
+from simstudy.core.errors import FieldError, InputError, refuse, suggest
 from simstudy.core.spec import Number, Positive, Probability, Several, Spec, require_distinct
 from simstudy.core.usercode import UserCode
 from simstudy.data.design import main_effects
@@ -117,6 +117,20 @@ class Evaluate(Spec):
         if not self.horizon_quantiles:
             return np.array(self.horizons)
         return source.event_quantiles(np.array(self.horizon_quantiles))
+
+    @contextmanager
+    def naming_quantiles(self) -> Iterator[None]:
+        """File the refusal of a horizon under `horizon_quantiles`, if they gave its time."""
+        try:
+            yield
+        except FieldError as error:
+            path, text = error.problems[0]
+            if not self.horizon_quantiles or path != ("evaluate", "horizons"):
+                raise
+            raise refuse(
+                "evaluate.horizon_quantiles",
+                f"{self.horizon_quantiles[-1]:g} gives too late a time: {text}",
+            ) from None
 
     def settings(self) -> MeasureSettings:
         """Those that all cells share. Quantiles have no times yet: see `horizons_in`."""

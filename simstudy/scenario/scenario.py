@@ -290,7 +290,7 @@ class Scenario(Population):
         if self.test:
             other = self.populations[-1]
             with within("test"):
-                transport.check_columns(self, other)
+                transport.check_comparable(self, other)
         return self
 
     def check_cells(self, cells: Sequence[Self]) -> None:

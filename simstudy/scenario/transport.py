@@ -41,8 +41,13 @@ def _located(table: Mapping[str, Any]) -> dict[str, Any]:
     return located
 
 
-def check_columns(training: "Scenario", test: "Scenario") -> None:
-    """A model must find the columns and levels that it was fitted to."""
+def check_comparable(training: "Scenario", test: "Scenario") -> None:
+    """A model must find the outcome, the columns and the levels that it was fitted to."""
+    if test.outcome_type != training.outcome_type:
+        raise refuse(
+            test.selected_by or training.selected_by or "outcome",
+            "should be in both populations or in neither, since it changes the kind of outcome",
+        )
     for name in {**training.columns, **test.columns}:
         if name not in training.columns or name not in test.columns:
             raise refuse("covariates", f"only one of the two populations has {name}")

@@ -10,12 +10,15 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit, logit
 
-from simstudy import InputError, Scenario, Study
+import simstudy
+from simstudy import InputError, Scenario, Study, analysis
+from simstudy.core import wording
 from simstudy.core.expression import Expression
 from simstudy.core.spec import plain
 from simstudy.outcomes.follow_up import FollowUp
 
 TWO = {"n_train": 300, "n_test": 512, "covariates": 2, "linear": "0.7*x1 + 0.4*x2"}
+BLOCK = {"x": {"kind": "normal", "count": 2}}
 ORACLE = {"oracle": "oracle"}
 
 
@@ -57,6 +60,34 @@ def test_a_block_is_its_members_and_one_may_differ():
     assert X["x1"].corr(X["x3"]) > 0.8
     study = Study(design(covariates=block), sweep={"covariates.x.count": [2, 5]})
     assert [len(cell.source.columns) for cell in study.cells] == [2, 5]
+
+
+def test_one_of_a_block_can_be_swept_or_differ_in_the_test_population():
+    scenario = TWO | {"covariates": BLOCK, "test": {"covariates": {"x2": {"mean": 5}}}}
+    study = Study(scenario, sweep={"covariates.x.sd": [1, 3], "covariates.x1.mean": [0, 2]})
+    training, test = (
+        [(each.mean, each.sd) for each in population.marginals.values()]
+        for population in study.cells[-1].source.populations
+    )
+    assert training == [(2, 3), (0, 3)]
+    assert test == [(2, 3), (5, 3)]
+
+
+def test_a_report_counts_and_describes_each_covariate_of_a_block():
+    covariates = {"x1": {"mean": 2}, "x": {"kind": "normal", "count": 10}}
+    scenario = TWO | {"covariates": covariates, "test_sampling": "expected"}
+    sweep = {"events": [20, 80, 1000, 2000]}
+    study = Study(scenario, {"cox": "cox"}, sweep=sweep, evaluate={"near_best": 0.01}, replicates=5)
+    events = analysis.plateau(simstudy.run(study, "out", jobs=1), "events")["value"].item()
+    report = Path("out/report.html").read_text(encoding="utf-8")
+    assert f"or {wording.rounded(events / 10)} for each variable" in report
+    assert "normal with mean 2 and SD 1" in report
+
+
+def test_too_late_a_quantile_is_refused_by_its_own_field():
+    scenario = design(censoring={"follow_up": 2}, test={"censoring": {"follow_up": 50}})
+    with pytest.raises(InputError, match=r"evaluate\.horizon_quantiles: 0\.9 gives too late"):
+        run(Study(scenario, ORACLE, evaluate={"horizon_quantiles": [0.9]}))
 
 
 @pytest.mark.parametrize(
@@ -289,6 +320,10 @@ def test_the_design_of_kantidakis_runs_on_a_table_of_covariates():
         ({"missing": {"x1": 30}}, "missing.x1.share: should be less than 1"),
         ({"missing": {"x1": {"share": 0.1, "risk": "time"}}}, "missing.x1.risk: unknown covariate"),
         ({"missing": {"x1": {"share": 0.1, "risk": "log(x2)"}}}, "missing.x1.risk: .* not finite"),
+        ({"covariates": {"x1": {"mean": 1}}}, "covariates.x1.kind: is required"),
+        ({"covariates": BLOCK | {"x1": {"maen": 1}}}, "covariates.x1.maen: .* mean 'mean'"),
+        ({"covariates": BLOCK | {"x1": {"count": 2}}}, "covariates.x1.count: is for a block"),
+        ({"test": {"competing": {"linear": "x1"}}}, "test.competing: should be in both"),
         ({"test": {"n_train": 5}}, "test.n_train: cannot differ"),
         ({"test": {"lnear": "x1"}}, "test.lnear: unknown key"),
         ({"test": {"linear": "x7"}}, "test.linear: unknown covariate"),

@@ -70,6 +70,10 @@ class Risk:
             intercept=factor * self.intercept,
         )
 
+    def scaled_about(self, centre: float, factor: float) -> "Risk":
+        """Every effect is multiplied, and a patient whose risk is `centre` keeps it."""
+        return self.scaled(factor).shifted((1 - factor) * centre)
+
 
 class Moments(NamedTuple):
     mean: float
@@ -141,6 +145,11 @@ def measure_parts(
         linear_is_linear=not _moments(unexplained[0], parts[0]).sd,
         unexplained=float(unexplained.sum(axis=0).var() / total.sd**2) if total.sd else 0.0,
     )
+
+
+def mean_of(risk: Risk, covariates: Covariates) -> float:
+    patients, _ = reference_sample(covariates.bearing_on(risk.names(covariates.names)), 16)
+    return float(risk(patients).mean())
 
 
 def signal_and_nonlinearity(risk: Risk, covariates: Covariates) -> tuple[float, float]:

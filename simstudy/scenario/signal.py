@@ -34,7 +34,7 @@ def solve(scenario: "Scenario") -> Solution:
     """Cached, so that cells that differ only in size share the work."""
     risk, (mean, signal), nonlinearity = _solved_risk(scenario.replace(signal_factor=None))
     if (factor := scenario.signal_factor) is not None:
-        risk = risk.scaled(factor).shifted((1 - factor) * mean)
+        risk = risk.scaled_about(mean, factor)
         signal *= factor
     return Solution(scenario.law(risk), signal, nonlinearity)
 

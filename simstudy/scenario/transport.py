@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.usercode import UserCode
 from simstudy.scenario.covariate_table import CovariateTable
-from simstudy.scenario.risk import signal_and_nonlinearity
+from simstudy.scenario.risk import mean_of, signal_and_nonlinearity
 from simstudy.scenario.signal import Solution, solve
 
 if TYPE_CHECKING:
     from simstudy.scenario.scenario import Scenario
 
 _SHARED = ("n_train", "events", "n_test", "test_sampling", "outcome", "time_unit", "noise")
-_STRENGTHS = ("signal", "oracle_c", "signal_factor", "nonlinearity")
+_STRENGTHS = ("signal", "oracle_c", "nonlinearity")
 
 
 def read_differences(table: Any) -> dict[str, Any]:
@@ -72,5 +72,8 @@ def carry_over(
     if test.linear != training.linear:
         risk = replace(risk, linear=test.linear)
     risk = replace(risk, nonlinear=test.nonlinear)
+    factor = (test.signal_factor or 1) / (training.signal_factor or 1)
+    if factor != 1:
+        risk = risk.scaled_about(mean_of(solved.law.solved_risk, training.joint), factor)
     met = {field: None for field in test.intercept_targets if field not in stated}
     return Solution(test.replace(**met).law(risk), *signal_and_nonlinearity(risk, test.joint))

@@ -84,6 +84,14 @@ def test_a_report_counts_and_describes_each_covariate_of_a_block():
     assert "normal with mean 2 and SD 1" in report
 
 
+@pytest.mark.parametrize("in_training, in_test", [(None, 1), (None, 0.5), (2, 1)])
+def test_a_test_signal_factor_keeps_the_shift_in_case_mix(in_training, in_test):
+    test = {"covariates": {"x1": {"mean": 1}}, "signal_factor": in_test}
+    source = design(linear="x1", signal=0.8, signal_factor=in_training, test=test).prepare()
+    x1 = np.array([0.0, 1.0, 2.0])
+    assert_allclose(source.test.law.solved_risk({"x1": x1}), in_test * 0.8 * x1, atol=1e-4)
+
+
 def test_too_late_a_quantile_is_refused_by_its_own_field():
     scenario = design(censoring={"follow_up": 2}, test={"censoring": {"follow_up": 50}})
     with pytest.raises(InputError, match=r"evaluate\.horizon_quantiles: 0\.9 gives too late"):

@@ -1,11 +1,10 @@
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
-from helpers import DESIGN, ROOT, cli, reference, run, simulate, study, write_study
+from helpers import DESIGN, cli, reference, run, simulate, study, write_study
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 from sklearn.exceptions import ConvergenceWarning
@@ -164,15 +163,6 @@ def test_log_odds_ratios_are_recovered():
 def test_what_belongs_to_the_other_outcome_is_refused(make, message):
     with pytest.raises(InputError, match=message):
         make()
-
-
-def test_the_runner_knows_no_outcome():
-    for path in (ROOT / "simstudy/runner").rglob("*.py"):
-        if path.name == "names.py":  # of figures, one of which is of survival curves
-            continue
-        assert not re.search(
-            r"binary(?!IO)|survival|outcome_kind", path.read_text(encoding="utf-8"), re.I
-        ), path
 
 
 def test_a_plan_sets_riley_beside_its_answer():

@@ -82,6 +82,15 @@ def null_models(results: xr.Dataset) -> list[str]:
     return [*of_kind(results, "kaplan_meier"), *of_kind(results, "aalen_johansen")]
 
 
+def subdistribution_models(results: xr.Dataset) -> list[str]:
+    """Those whose effects are subdistribution hazard ratios, of which no truth is known."""
+    if "is_subdistribution" not in results:
+        return []
+    marks = results["is_subdistribution"] == 1
+    is_marked = np.atleast_1d(marks.any([dim for dim in marks.dims if dim != "model"]))
+    return [name for name, mark in zip(models(results), is_marked, strict=True) if mark]
+
+
 def oracles(results: xr.Dataset) -> list[str]:
     """By the variable `is_oracle`, which follows a model that is renamed or joined to others."""
     stated = of_kind(results, "oracle")

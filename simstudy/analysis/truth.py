@@ -26,7 +26,7 @@ def effect_performance(results: xr.Dataset) -> xr.Dataset:
         `n`, `true_effect`, `estimate`, `bias`, `empirical_se`, `model_se`, `mse`, `coverage` and
         `power`. Each estimate has its Monte Carlo SE, such as `bias_mcse`, and its 95% limits,
         such as `bias_lower`. Bias, MSE and coverage are NaN where the true effect is not one
-        constant.
+        constant; and for Fine and Gray's model, since the true effect is a cause-specific one.
 
     Examples
     --------
@@ -37,7 +37,10 @@ def effect_performance(results: xr.Dataset) -> xr.Dataset:
     """
     estimate = measure(results, "estimate")
     se = measure(results, "std_error")
-    error = estimate - results["true_effect"]
+    truth = results["true_effect"]
+    if "is_subdistribution" in results:
+        truth = truth.where(results["is_subdistribution"] != 1)
+    error = estimate - truth
     estimates = describe(estimate)
     variance = describe(se**2)
     model_se = np.sqrt(variance["mean"])
@@ -47,7 +50,7 @@ def effect_performance(results: xr.Dataset) -> xr.Dataset:
     }
     table = {
         "n": estimates["n"],
-        "true_effect": results["true_effect"],
+        "true_effect": truth,
         "estimate": estimates["mean"],
         "estimate_mcse": estimates["mcse"],
         "empirical_se": estimates["sd"],

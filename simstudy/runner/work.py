@@ -194,6 +194,10 @@ def _frame(study: Study, truths: list[dict[str, TrueValue]]) -> xr.Dataset:
         variables[name] = ((*swept, *truth.dims), values, {"long_name": truth.label})
     is_oracle = [int(not spec.is_fitted) for spec in study.models.values()]
     variables["is_oracle"] = (("model",), np.array(is_oracle), {"long_name": "Is the true model"})
+    flags = [int(spec.is_subdistribution) for spec in study.models.values()]
+    if study.evaluate.effects and any(flags):
+        about = {"long_name": "Estimates subdistribution hazard ratios"}
+        variables["is_subdistribution"] = (("model",), np.array(flags), about)
     along_cells = {path: ("cell", values) for path, values in study.sweep.along_cells().items()}
     attributes = {
         "title": study.title,

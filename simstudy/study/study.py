@@ -36,6 +36,7 @@ from simstudy.study.sweep import Sweep
 MAX_RESULTS = 10**9  # numbers in the Dataset, which is held in memory
 _RESERVED = (
     *("status", "reason", "seconds", "train_rows", "train_events", "true_effect", "panel_true"),
+    "is_subdistribution",
     *("is_oracle", "predicted_risk", "percentile", "update", RIVAL),
     *("cell", "model", "replicate", "repeat", "fold", "overlap"),
     *("horizon", "decile", "effect", "patient", "time", "risk_threshold"),

@@ -212,9 +212,12 @@ def _effects(results: xr.Dataset) -> Iterator[str]:
         known = rows[rows["bias"].notna()]
         subject = f"the log {ratio} of {effect}"
         if not len(known):
+            reason = "the true effect is not one constant"
+            if model in about.subdistribution_models(results):
+                reason = "it estimates a subdistribution hazard ratio, not the cause-specific one"
             yield (
                 f"{names.opening(model)} detects an effect of {effect} with a power of {power}, "
-                "but has no bias or coverage, since the true effect is not one constant."
+                f"but has no bias or coverage, since {reason}."
             )
             continue
         error = known["bias_mcse"].max()

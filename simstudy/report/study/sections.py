@@ -6,11 +6,12 @@ from functools import partial
 import pandas as pd
 import xarray as xr
 
-from simstudy import plots, tables
+from simstudy import analysis, plots, tables
 from simstudy.analysis import results as about
 from simstudy.core import wording
 from simstudy.report.document import Block, Bullets, Figure, Section, Table
 from simstudy.tables.contests import crossover_table
+from simstudy.tables.names import Names
 from simstudy.tables.reproduction import published_table
 from simstudy.tables.thresholds import AT_THRESHOLD
 
@@ -180,7 +181,12 @@ def _effect_blocks(results: xr.Dataset) -> Iterator[Block]:
     yield "Coverage is of the 95% Wald interval, and power is of the two-sided 5% test."
     if results["true_effect"].isnull().any():
         yield "Bias, error and coverage are blank where the true effect is not one constant."
-    if (results["estimate"] - results["true_effect"]).notnull().any():
+    if models := about.subdistribution_models(results):
+        yield (
+            f"The estimates of {Names.of(results).listed(models)} are log subdistribution hazard "
+            "ratios. They have no bias, error or coverage, since the true effect is cause-specific."
+        )
+    if analysis.effect_performance(results)["bias"].notnull().any():
         plot = plots.nested_loop if _needs_loops(results) else plots.lollipop
         yield Figure("bias", partial(plot, results, "bias"))
         yield Figure("zip", partial(plots.zip_plot, results))

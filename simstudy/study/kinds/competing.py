@@ -46,6 +46,8 @@ class AalenJohansenSpec(ModelSpec):
 class FineGraySpec(RegressionSpec):
     kind: Literal["fine_gray"] = "fine_gray"
 
+    is_subdistribution = True
+
     def estimator(self, seed: int) -> FineGray:
         return FineGray(**self.settings())
 

@@ -99,6 +99,7 @@ class ModelSpec(Spec):
     libraries: ClassVar[tuple[str, ...]] = ()  # whose versions affect this model's numbers
     is_fitted: ClassVar[bool] = True  # false for the truth itself
     learns: ClassVar[bool] = True  # false for a published model, which training rows do not change
+    is_subdistribution: ClassVar[bool] = False  # true if its effects are not of the stated hazard
 
     def estimator(self, seed: int) -> Any:
         """An unfitted model with `fit`, `predictions` and `effects`."""

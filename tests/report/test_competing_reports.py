@@ -1,0 +1,25 @@
+import numpy as np
+from helpers import run
+
+from simstudy import Study, analysis, tables
+from simstudy.report.study import findings, sections
+
+DESIGN = {"n_train": 200, "n_test": 100, "covariates": 2, "linear": "0.7*x1"}
+DESIGN |= {"competing": {"linear": "x1"}, "censoring": {"follow_up": 6}}
+
+
+def test_a_subdistribution_hazard_ratio_is_not_scored_against_a_cause_specific_one():
+    models = {"cox": "cox", "fine_gray": "fine_gray"}
+    study = {"scenario": DESIGN, "models": models, "evaluate": {"effects": ["x1"]}}
+    results = run(Study(**study, replicates=3))
+    performance = analysis.effect_performance(results).sel(effect="x1")
+    for name in ("true_effect", "bias", "mse", "coverage"):
+        assert np.isnan(performance[name]).values.tolist() == [False, True]
+    for name in ("estimate", "empirical_se", "model_se", "power"):
+        assert np.isfinite(performance[name]).all()
+    assert tables.effects(results)["Truth"].isna().tolist() == [False, True]
+    of_cox, of_fine_gray = findings._effects(results)
+    assert "(truly 0.70) with a bias of" in of_cox
+    assert "no bias or coverage, since it estimates a subdistribution" in of_fine_gray
+    notes = [block for block in sections.effects(results).blocks if isinstance(block, str)]
+    assert "Fine-Gray regression are log subdistribution hazard ratios" in notes[-1]

@@ -3,11 +3,14 @@
 A table of values has a row for each leaf, and then a row of zeros. Its width is padded.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.compile import index, kernel, step
+from simstudy.kernels.compile import generic_kernel, index, kernel, method
 from simstudy.kernels.trees import lanes
+from simstudy.kernels.trees.incidence import LeafIncidence
 from simstudy.kernels.trees.nodes import LEAF, Trees
 
 _WIDTH = 8  # values that are added at a time
@@ -68,41 +71,50 @@ SURVIVAL_ROW = np.dtype(
 )
 
 
-def survival_values(trees: Trees, rows: NDArray, asked: int) -> NDArray:
-    """A table of each leaf's risk, and then of its Kaplan-Meier survival at some rising times.
+class LeafSurvival(NamedTuple):
+    """Kaplan-Meier's survival. Risk is the weighted sum of the Nelson-Aalen increments."""
 
-    Risk is the weighted sum of the increments of the leaf's Nelson-Aalen estimate.
-    """
+    rows: NDArray  # of SURVIVAL_ROW
+    at_start: float = 1.0
+
+    @method
+    def later_of(self, one: float, other: float) -> float:
+        return min(one, other)
+
+    @method
+    def trace_curve(self, members: NDArray, curve: NDArray) -> float:
+        """Return a leaf's risk, and lower `curve` at the asked times that follow a fall."""
+        risk, survival = 0.0, 1.0
+        previous, increment = np.int32(-1), 0.0
+        for position in range(len(members) - 1, -1, -1):
+            row, share = self.rows[index(members[index(position)])], 1 / (position + 1)
+            increment = increment if row.rank == previous else share  # ties have one risk set
+            previous = row.rank
+            risk += row.weight * increment
+            survival *= 1 - row.event * share
+            curve[index(row.first_asked)] = survival
+        return risk
+
+
+def curve_values(trees: Trees, estimate: LeafSurvival | LeafIncidence, asked: int) -> NDArray:
+    """A table of each leaf's risk, and then of its curve at some rising times."""
     values = empty_table(trees.n_leaves + 1, 1 + asked)
-    _fill_survival(trees, rows, np.ones(asked + 1), values)
+    _fill_curves(trees, estimate, np.full(asked + 1, estimate.at_start), values)
     return values
 
 
-@kernel
-def _fill_survival(trees: Trees, rows: NDArray, curve: NDArray, values: NDArray) -> None:
+@generic_kernel
+def _fill_curves(
+    trees: Trees, estimate: LeafSurvival | LeafIncidence, curve: NDArray, values: NDArray
+) -> None:
     for tree in range(len(trees.rows)):
         for node in trees.nodes[trees.first_node[tree] : trees.first_node[tree + 1]]:
             if node.feature != LEAF:
                 continue
             members = trees.rows[tree][node.start : node.stop]
             leaf = values[index(trees.first_leaf[tree] + node.leaf)]
-            leaf[0] = _follow_up(members, rows, curve)
-            survival = 1.0
+            leaf[0] = estimate.trace_curve(members, curve)
+            reached = estimate.at_start
             for asked in range(len(curve) - 1):
-                survival = leaf[index(asked + 1)] = min(survival, curve[asked])
-                curve[asked] = 1
-
-
-@step
-def _follow_up(members: NDArray, rows: NDArray, curve: NDArray) -> float:
-    """Return a leaf's risk, and lower `curve` at the asked times that follow a fall in survival."""
-    risk, survival = 0.0, 1.0
-    previous, increment = np.int32(-1), 0.0
-    for position in range(len(members) - 1, -1, -1):
-        row, share = rows[index(members[index(position)])], 1 / (position + 1)
-        increment = increment if row.rank == previous else share  # tied events have one risk set
-        previous = row.rank
-        risk += row.weight * increment
-        survival *= 1 - row.event * share
-        curve[index(row.first_asked)] = survival
-    return risk
+                reached = leaf[index(asked + 1)] = estimate.later_of(reached, curve[asked])
+                curve[asked] = estimate.at_start

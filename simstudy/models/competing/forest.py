@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.trees.criteria.gray import Gray
 from simstudy.kernels.trees.criteria.logrank import RankedTimes
-from simstudy.kernels.trees.incidence import INCIDENCE_ROW, incidence_values
+from simstudy.kernels.trees.incidence import INCIDENCE_ROW, LeafIncidence
+from simstudy.kernels.trees.leaves import curve_values
 from simstudy.kernels.trees.nodes import Trees
 from simstudy.models.competing.base import CompetingEstimator
 from simstudy.models.trees.base import MaxFeatures
@@ -104,4 +105,4 @@ class CompetingRisksForest(TimedForest, CompetingEstimator):
         rows["ended"] = y["cause"] > 0
         rows["event"] = y["event"]
         rows["weight"] = y["event"] * (1 - passed)
-        return partial(incidence_values, rows=rows, asked=len(times))
+        return partial(curve_values, estimate=LeafIncidence(rows), asked=len(times))

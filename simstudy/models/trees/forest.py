@@ -16,7 +16,7 @@ from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, Ranked
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
 from simstudy.kernels.trees.draws import draw_samples
 from simstudy.kernels.trees.growth import Grower, Limits
-from simstudy.kernels.trees.leaves import SURVIVAL_ROW, mean_values, survival_values
+from simstudy.kernels.trees.leaves import SURVIVAL_ROW, LeafSurvival, curve_values, mean_values
 from simstudy.kernels.trees.nodes import Covariates, Trees
 from simstudy.kernels.trees.searches.every_cut import EveryCut
 from simstudy.kernels.trees.searches.random_cuts import RandomCuts
@@ -231,7 +231,7 @@ class RandomSurvivalForest(TimedForest, SurvivalEstimator):
         event = rows["event"] = self.event_[self.order_]
         rows["first_asked"] = np.searchsorted(times, self.times_)[rank]
         rows["weight"] = event * self.risk_weights_[rank]
-        return partial(survival_values, rows=rows, asked=len(times))
+        return partial(curve_values, estimate=LeafSurvival(rows), asked=len(times))
 
 
 def check_split(split: str, n_cuts: int | str) -> None:

@@ -9,6 +9,8 @@ import xgboost
 from helpers import run, scenario, simulate, study, tied_cohort
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -20,6 +22,7 @@ from simstudy.models import Cox
 from simstudy.outcomes import BINARY, SURVIVAL
 from simstudy.study.catalogue import model_spec
 
+BALANCED = LogisticRegression(class_weight="balanced")
 COX = {"kind": "xgboost:XGBRegressor", "objective": "survival:cox", "max_depth": 3}
 AFT = COX | {"objective": "survival:aft"}
 LIGHTGBM = {"kind": "lightgbm:LGBMClassifier"}
@@ -175,6 +178,11 @@ def test_they_run_and_tune_in_a_study():
         (AFT | {"baseline": "breslow"}, r"\.baseline: is for a model that gives only a log"),
         (LIGHTGBM | {"num_leafs": 3}, r"\.num_leafs: unknown setting. Did you mean 'num_leaves'"),
         (LIGHTGBM | {"num_leaves": 1}, r"\.num_leaves: "),
+        (LIGHTGBM | {"class_weight": "balanced"}, r"\.class_weight: reweights the classes"),
+        (LIGHTGBM | {"is_unbalance": True}, r"\.is_unbalance: reweights"),
+        (LIGHTGBM | {"tune": {"scale_pos_weight": [1, 5]}}, r"\.tune\.scale_pos_weight: rew"),
+        ({"kind": "xgboost:XGBClassifier", "scale_pos_weight": 9}, r"\.scale_pos_weight: rew"),
+        (make_pipeline(BALANCED), r"\.logisticregression__class_weight: reweights"),
         (LIGHTGBM | {"periods": 0}, r"\.periods: should be greater"),
         (LIGHTGBM | {"baseline": "breslow"}, r"\.baseline: "),
         ({"kind": "sksurv.svm:FastSurvivalSVM", "baseline": "breslow"}, r"\.baseline: "),
@@ -188,6 +196,14 @@ def test_they_run_and_tune_in_a_study():
 def test_bad_input_is_refused_by_field_before_any_work(spec, message):
     with pytest.raises(InputError, match=rf"models\.rival{message}"):
         study(models={"rival": spec})
+
+
+def test_weights_that_change_nothing_or_are_calibrated_away_are_accepted():
+    models = {
+        "even": LIGHTGBM | {"scale_pos_weight": 1},
+        "undone": CalibratedClassifierCV(BALANCED),
+    }
+    assert list(study(models=models).models) == ["even", "undone"]
 
 
 def test_a_missing_library_says_what_to_install(monkeypatch):

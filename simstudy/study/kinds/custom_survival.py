@@ -2,7 +2,9 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field, model_validator
+from sklearn.calibration import CalibratedClassifierCV
 
 from simstudy.core.errors import InputError, refuse
 from simstudy.core.spec import Spec, Whole
@@ -20,6 +22,22 @@ from simstudy.models.adapters.xgboost import survival_objective
 from simstudy.study.kinds.library import CustomSpec
 
 _WITHOUT_SURVIVAL = {"sklearn", "xgboost", "lightgbm"}  # but for XGBoost's two objectives
+
+# Settings that weight a classifier's classes, each with its values that leave them as they are.
+_CLASS_WEIGHTS: dict[str, tuple[Any, ...]] = {
+    "class_weight": (None,),
+    "class_weights": (None,),
+    "auto_class_weights": (None,),
+    "class_prior": (None,),
+    "priors": (None,),
+    "fit_prior": (True,),
+    "scale_pos_weight": (None, 1),
+    "is_unbalance": (None, False),
+    "unbalance": (None, False),
+    "unbalanced_sets": (None, False),
+    "pos_bagging_fraction": (None, 1),
+    "neg_bagging_fraction": (None, 1),
+}
 
 
 class Curves(Spec):
@@ -61,6 +79,8 @@ class CustomSurvivalSpec(CustomSpec):
             raise refuse("objective", "is for XGBRegressor, and this is a classifier")
         elif not hasattr(model, "predict_proba"):
             raise InputError("a classifier needs predict_proba to be a model of survival")
+        else:
+            _require_unweighted_classes(model)
         if stated.get("baseline") and not _may_give_log_hazard_ratio(model):
             raise refuse("baseline", "is for a model that gives only a log hazard ratio")
 
@@ -79,6 +99,21 @@ def _require_censoring(model: Any) -> None:
         f"{type(last_step(model)).__name__} is not a model of survival: it knows nothing of "
         "censoring. Name a classifier instead, which is fitted over periods of follow-up."
     )
+
+
+def _require_unweighted_classes(classifier: Any) -> None:
+    """Its probabilities are taken for hazards, so they must keep the events' real frequency."""
+    if any(isinstance(each, CalibratedClassifierCV) for each in parts_of(classifier)):
+        return
+    settings = classifier.get_params() if hasattr(classifier, "get_params") else {}
+    for name, value in settings.items():
+        neutral = _CLASS_WEIGHTS.get(name.rpartition("__")[2])
+        if neutral and not any(np.array_equal(value, each) for each in neutral):
+            raise refuse(
+                name,
+                "reweights the classes, so the classifier's probabilities would not be hazards "
+                "and every predicted risk would be wrong. Leave it out.",
+            )
 
 
 def _may_give_log_hazard_ratio(model: Any) -> bool:

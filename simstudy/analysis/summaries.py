@@ -76,7 +76,7 @@ def summarise(results: xr.Dataset, name: str = "c_index") -> xr.Dataset:
     Examples
     --------
     >>> results = xr.Dataset({"c_index": ("replicate", [0.70, 0.72, 0.74])})
-    >>> summarise(results)[["mean", "mcse"]].to_array().values.round(4)
+    >>> summarise(results)[["mean", "mcse"]].to_dataarray().values.round(4)
     array([0.72  , 0.0115])
     """
     return _with(describe(measure(results, name)), over_patients(results, name))

@@ -272,7 +272,8 @@ def test_pooled_or_repeated_rows_get_no_test_that_assumes_independence():
     results = simstudy.compare(table, resampling="loo", jobs=1, **options)
     assert "delong_p" not in results
     assert (
-        results[["calibration_lower", "accuracy_lower", "mcnemar_p"]].count().to_array().sum() == 0
+        results[["calibration_lower", "accuracy_lower", "mcnemar_p"]].count().to_dataarray().sum()
+        == 0
     )
 
 

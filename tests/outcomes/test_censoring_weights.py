@@ -45,7 +45,7 @@ def test_a_table_scores_the_true_model_as_without_dropout(closing):
         """The same patients, whatever the censoring."""
         data = {"table": cohort(30_000, censoring), "folds": 2, "repeats": 1, **OUTCOME}
         results = run(Study(data=data, models={"cox": "cox"}, evaluate=evaluate))
-        return results[[*measures[:-1], "calibration_error"]].mean().to_array().values
+        return results[[*measures[:-1], "calibration_error"]].mean().to_dataarray().values
 
     errors = abs(scores(DROPOUT | closing) - scores({"follow_up": 8}))
     assert (errors < [0.008, 0.008, 0.004, 0.02, 0.05, 0.02]).all(), errors

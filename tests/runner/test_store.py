@@ -236,7 +236,7 @@ def test_the_size_of_a_result_follows_what_is_stored():
     tracemalloc.stop()
     assert peak < 10**7
     assert results["replicate"].values.tolist() == [7]
-    assert status_counts(results).sum().to_array().values.tolist() == [2, 0, 0, 0, 10**8 - 2]
+    assert status_counts(results).sum().to_dataarray().values.tolist() == [2, 0, 0, 0, 10**8 - 2]
     assert "99,999,998 of 100,000,000 fits" in api.report(OUT).document.notices[0]
     assert (OUT / "results.nc").stat().st_size < 10**6
     assert "99,999,998 of 100,000,000" in list(status_blocks(*api.status(OUT)))[1]

@@ -52,7 +52,7 @@ def test_dropout_that_depends_on_risk_leaves_the_oracles_scores_alone(dropout_ri
     design = Scenario(**THREE, censoring=censoring, test_sampling=sampling, n_test=rows)
     measures = ["uno_c", "auc", "brier", "observed_expected", "calibration_error"]
     found = means(design, {"oracle": "oracle"}, 5, measures)
-    assert_allclose(found[measures[:4]].to_array(), [0.735, 0.795, 0.181, 1], atol=0.003)
+    assert_allclose(found[measures[:4]].to_dataarray(), [0.735, 0.795, 0.181, 1], atol=0.003)
     assert found["calibration_error"] < 0.004
 
 

@@ -60,7 +60,7 @@ def study_report(results: xr.Dataset) -> Document:
 
 def notices(results: xr.Dataset) -> list[str]:
     counts = analysis.status_counts(results).sum()
-    total = int(counts.to_array().sum())
+    total = int(counts.to_dataarray().sum())
     if not (unfinished := int(counts["missing"] + counts["lost"])):
         return []
     return [

@@ -1,5 +1,7 @@
 """Commands for a user's own table."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from inspect import signature
 from pathlib import Path
@@ -50,7 +52,7 @@ class TableArguments:
     event: Annotated[str | None, _column("The status: whether the event happened.")] = None
     event_value: Annotated[list[str] | None, _values("Its values that are the event.")] = None
     censored: Annotated[list[str] | None, _values("Its values that are censored.")] = None
-    competing: Annotated[list[str] | None, _values("Those that are competing events.")] = None
+    competing: Annotated[list[str] | None, _values("Its values that are a competing event.")] = None
     outcome: Annotated[str | None, _column("A binary outcome.")] = None
     positive: Annotated[list[str] | None, _values("Its positive class.")] = None
     group: Annotated[str | None, _column("The patient, whose rows stay together.")] = None
@@ -102,11 +104,20 @@ def _equation(linear: str | None, baseline: list[str] | None) -> dict[str, Any] 
 
 def _as_option(path: FieldPath) -> FieldPath:
     """A field of the study, under the name that the user typed."""
+    options = {*signature(compare).parameters, *signature(explore).parameters} - {"table", "models"}
     for field in map(str, path):
         name = _OPTION_OF_FIELD.get(field, field)
-        if name in signature(compare).parameters and name not in ("table", "models"):
+        if name in options:
             return (f"--{name.replace('_', '-')}",)
     return path
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    try:
+        yield
+    except FieldError as error:
+        raise FieldError(*((_as_option(path), text) for path, text in error.problems)) from None
 
 
 @offering_safe_reading
@@ -182,10 +193,8 @@ def compare(
         "screen": _given({"correlation": max_correlation, "vif": max_vif, "outliers": outliers}),
     }
     folder = out_folder(out, reading.table)
-    try:
+    with _naming_options():
         study = api.comparison_of(seed=seed, **reading.fields(), **_given(options))
-    except FieldError as error:
-        raise FieldError(*((_as_option(path), text) for path, text in error.problems)) from None
     if not where.previewed(folder):
         api.run(study, folder, **where.arguments())
 
@@ -199,7 +208,7 @@ def explore(
         str | None,
         Option(
             metavar="RULE",
-            help="For survival: logrank (default), impurity, residual or instability.",
+            help="For a time to an event: logrank (default), impurity, residual or instability.",
         ),
     ] = None,
     seed: Seed = 1,
@@ -209,4 +218,5 @@ def explore(
     from simstudy.cli.audience import Terminal
 
     folder = out or out_folder(None, f"{Path(reading.table).stem}-explore")
-    api.explore(out=folder, tree=tree, seed=seed, progress=Terminal(), **reading.fields())
+    with _naming_options():
+        api.explore(out=folder, tree=tree, seed=seed, progress=Terminal(), **reading.fields())

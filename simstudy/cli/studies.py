@@ -48,7 +48,7 @@ def data(
         bool, Option("--test", help="The test data, in place of the training data.")
     ] = False,
 ) -> None:
-    """Write one replicate's training data: covariates, time and event."""
+    """Write one replicate's training data: the covariates and the outcome."""
     from simstudy import api
     from simstudy.data.export import as_csv
 

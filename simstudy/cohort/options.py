@@ -23,7 +23,7 @@ def _known_encoding(name: str) -> str:
 
 
 class TableOptions(Spec):
-    """docs/cohorts.md describes each field. Names match whatever their case and spacing."""
+    """docs/tables.md describes each field. Names match whatever their case and spacing."""
 
     table: Annotated[TableHandle, PlainValidator(TableHandle.locate)]
     time: Several[str] = ()

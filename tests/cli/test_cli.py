@@ -98,3 +98,15 @@ def test_the_wheel_reproduces_outside_the_checkout(tmp_path):
     assert done.stdout.count("Published figures") == 3
     assert Path("out/report.html").read_text(encoding="utf-8").count("<img") == 3
     assert len(list(Path("out").glob("*/results.nc"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("command", "option", "value"),
+    [
+        ("compare", "--dates", "iso"),
+        ("explore", "--dates", "iso"),
+        ("explore", "--tree", "logrank"),
+    ],
+)
+def test_a_refusal_names_the_option_as_it_was_typed(command, option, value):
+    assert f"{option}: " in cli(command, "wisconsin", option, value, expect=2).stderr

@@ -26,6 +26,12 @@ class Crossing(NamedTuple):
     steepness: float  # the rise for each unit, in SDs of one study's margin, less its SE
     error: float  # the SE of the fitted share there; for a mean, of the share above that mean
 
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Of the interval, in whole patients."""
+        with np.errstate(over="ignore"):
+            return np.floor(np.exp(self.lower)), np.ceil(np.exp(self.upper))
+
 
 def crossing(log_sizes: NDArray, criteria: list[Criterion]) -> Crossing:
     """That of the criterion which is met last. Another's interval may reach further."""

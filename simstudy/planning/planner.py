@@ -8,9 +8,9 @@ from simstudy.planning.choice import demand
 from simstudy.planning.preparation import Preparation
 from simstudy.planning.result import PlanResult
 from simstudy.planning.rounds import Rounds
-from simstudy.planning.search import Steps, T
+from simstudy.planning.search import Search, Steps, T
 from simstudy.planning.signals import Rescaled, rescaled
-from simstudy.planning.sizing import assess_given_size, find_sample_size
+from simstudy.planning.sizing import assess_given_size, find_sample_size, search_for
 from simstudy.planning.summary import SampleSize, sensitivity_in
 from simstudy.runner.runner import ADAPTIVE, Runner
 from simstudy.study.study import Study
@@ -26,11 +26,14 @@ def plan(study: Study, runner: Runner, n: int | None = None) -> PlanResult:
         for position, cell in enumerate(prepared.study.cells)
         for model in cell.models
     ]
-    steps = find_sample_size if n is None else assess_given_size
     rounds = Rounds(prepared, runner, n)
-    sizes = _side_by_side({candidate: steps(candidate) for candidate in candidates}, rounds)
     if n is None:
-        sizes |= _with_other_signals(prepared, sizes, rounds)
+        searches = {each: search_for(each) for each in candidates}
+        steps = {each: find_sample_size(each, search) for each, search in searches.items()}
+        sizes = _side_by_side(steps, rounds)
+        sizes |= _with_other_signals(prepared, sizes, searches, rounds)
+    else:
+        sizes = _side_by_side({each: assess_given_size(each) for each in candidates}, rounds)
     by_cell: list[dict[str, SampleSize]] = [{} for _ in prepared.study.cells]
     for candidate in candidates:
         by_cell[candidate.number - 1][candidate.model] = sizes[candidate]
@@ -38,7 +41,10 @@ def plan(study: Study, runner: Runner, n: int | None = None) -> PlanResult:
 
 
 def _with_other_signals(
-    prepared: Preparation, sizes: dict[Candidate, SampleSize], rounds: Rounds
+    prepared: Preparation,
+    sizes: dict[Candidate, SampleSize],
+    searches: dict[Candidate, Search],
+    rounds: Rounds,
 ) -> dict[Candidate, SampleSize]:
     """Each model's answer, which is that of its most demanding cell, with other signals' beside."""
     variants: dict[Candidate, list[Rescaled]] = {}
@@ -48,12 +54,12 @@ def _with_other_signals(
         hardest = max(stated or own, key=lambda each: demand(sizes[each]))
         if sizes[hardest].n:
             variants[hardest] = list(rescaled(prepared, hardest))
-    searches = {
-        variant.candidate: variant.find_size(sizes[candidate]["n"])
+    steps = {
+        variant.candidate: variant.find_size(sizes[candidate]["n"], searches[candidate].basis)
         for candidate, each in variants.items()
         for variant in each
     }
-    found = _side_by_side(searches, rounds)
+    found = _side_by_side(steps, rounds)
     return {
         candidate: sizes[candidate].with_fields(other_signals=[found[v.candidate] for v in each])
         for candidate, each in variants.items()

@@ -81,6 +81,8 @@ class Search:
     very_large: int | None = None  # for a model with a fixed number of parameters
     effort: Effort = FULL
     studies: dict[int, NDArray] = field(default_factory=dict, init=False)  # their values, by size
+    basis: list[Request] = field(default_factory=list, init=False)  # whose studies set the size
+    _requests: list[Request] = field(default_factory=list, init=False)
     _replicates: int = field(default=0, init=False)
     _sought_ceiling: bool = field(default=False, init=False)
 
@@ -101,6 +103,7 @@ class Search:
             first = self._replicates + 1
             self._replicates += count
             requests.append(Request(size, range(first, first + count)))
+        self._requests += requests
         replies = yield requests
         for size, values in zip(sizes, replies, strict=True):
             self.studies[size] = np.vstack([self.studies.get(size, values[:0]), values])
@@ -193,18 +196,15 @@ class Search:
     def _verify(self, n: int, centre: float, reach: float) -> Steps[SearchResult | None]:
         """The fresh studies must not be clearly off the aim. They then help to set the interval."""
         n = self._allowed(n)
+        basis = [each for each in self._requests if abs(math.log(each.size) - centre) <= reach]
         fresh = yield from self._fresh_studies(n)
         fit, _ = self._fit(centre, reach)
-        with np.errstate(over="ignore"):
-            lower, upper = np.floor(np.exp(fit.lower)), np.ceil(np.exp(fit.upper))
+        lower, upper = fit.ends
         is_on_aim = fresh is None or -Z_95 < self.aim.excess(fresh) < 3
         if not (is_on_aim and lower <= n <= upper):
             return None
-        interval = (
-            int(lower) if lower >= SMALLEST else None,
-            int(upper) if upper <= self.limit else None,
-        )
-        return SearchResult("ok", n, interval, fresh)
+        self.basis = basis
+        return SearchResult("ok", n, interval_within(fit, self.limit), fresh)
 
     def _verify_smallest(self) -> Steps[SearchResult | None]:
         fresh = yield from self._fresh_studies(SMALLEST)
@@ -231,6 +231,12 @@ class Search:
 
     def _allowed(self, size: float) -> int:
         return min(max(round(size), SMALLEST), self.limit)
+
+
+def interval_within(fit: Crossing, limit: int) -> tuple[int | None, int | None]:
+    """An end that lies beyond the sizes searched is None."""
+    lower, upper = fit.ends
+    return int(lower) if lower >= SMALLEST else None, int(upper) if upper <= limit else None
 
 
 def _always_misses(bound: Bound, values: NDArray) -> bool:

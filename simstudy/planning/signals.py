@@ -6,12 +6,16 @@ from dataclasses import dataclass, replace
 
 from simstudy.planning.candidate import Candidate
 from simstudy.planning.preparation import Preparation, simulation_of
-from simstudy.planning.search import Search, Steps
+from simstudy.planning.replay import in_order, replay
+from simstudy.planning.search import Request, Search, Steps
 from simstudy.planning.summary import PILOT_SIGNAL, OtherSignal, TrueEffect
 from simstudy.scenario.simulation import Simulation
 
 FACTOR = "signal_factor"
 _VARY_THE_SIGNAL = {"signal", "oracle_c", FACTOR, PILOT_SIGNAL}
+# A first guess at the size is this power of the factor: Schoenfeld's, and a typical one.
+_FOR_POWER = -2
+_FOR_A_MEASURE = -1.5
 _FARTHEST = 8  # times the stated signal's size: how far the search goes
 
 
@@ -24,13 +28,19 @@ class Rescaled:
     simulation: Simulation
     effects: tuple[str, ...]
 
-    def find_size(self, stated_size: int) -> Steps[OtherSignal]:
-        """A rough search, from where the size would lie if it followed the information."""
+    def find_size(self, stated_size: int, basis: list[Request]) -> Steps[OtherSignal]:
+        """From the studies that set the stated size, or failing that by a rough search."""
         candidate = self.candidate
-        start = round(stated_size / self.factor**2 / math.sqrt(2))
+        is_power = any(bound.power for bound in candidate.aim.bounds)
+        scale = self.factor ** (_FOR_POWER if is_power else _FOR_A_MEASURE)
         limit = min(candidate.limit, _FARTHEST * stated_size)
-        effort = candidate.purpose.effort(candidate.aim).rough
-        found = yield from Search(candidate.aim, start, limit, candidate.very_large, effort).run()
+        found = yield from replay(candidate.aim, basis, scale, limit)
+        if found is None:
+            start = round(stated_size * scale / math.sqrt(2))
+            effort = candidate.purpose.effort(candidate.aim).rough
+            search = Search(candidate.aim, start, limit, candidate.very_large, effort)
+            found = yield from search.run()
+        found = in_order(found, stated_size, self.factor)
         population = candidate.purpose.population(self.simulation)
         return OtherSignal(
             factor=self.factor,

@@ -17,12 +17,16 @@ _RULE_REPLICATES = 200
 _CURVE_REPLICATES = 24
 
 
-def find_sample_size(candidate: Candidate) -> Steps[SampleSize]:
-    """Search for the size. Then try the rules' sizes, the given one and a learning curve's."""
+def search_for(candidate: Candidate) -> Search:
     events = max(30, 3 * (candidate.parameters or 0))
     start = math.ceil(events / candidate.event_share)
     effort = candidate.purpose.effort(candidate.aim)
-    search = Search(candidate.aim, start, candidate.limit, candidate.very_large, effort)
+    return Search(candidate.aim, start, candidate.limit, candidate.very_large, effort)
+
+
+def find_sample_size(candidate: Candidate, search: Search) -> Steps[SampleSize]:
+    """Run the search. Then try the rules' sizes, the given one and a learning curve's."""
+    effort = search.effort
     found = yield from search.run()
 
     rule_sizes = {name: rule.n or 0 for name, rule in candidate.rules.items()}

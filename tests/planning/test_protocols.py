@@ -73,7 +73,8 @@ def test_other_signals_agree_with_schoenfeld_and_leave_the_answer_alone():
     for signal in size.other_signals:
         assert signal.ratios["treated"] == pytest.approx(0.5**signal.factor)
         assert signal.events == pytest.approx(schoenfeld_events(0.5**signal.factor), rel=0.25)
-        assert (result.fits["cell"] == signal.cell_number).sum() < 400
+        replicates = result.fits.groupby("cell")["replicate"].agg(set)
+        assert replicates[signal.cell_number] < replicates[1]
     assert "15% weaker (a true hazard ratio of 0.555 for treated)" in paragraph(result)
     assert len(result.summary.cells) == 1
     alone = plan(trial, targets, signal_factors=[]).models["cox"]

@@ -126,7 +126,8 @@ class PlanWords:
                 value = f"a true {self.summary.ratio} of {wording.listed(ratios)}"
             opening, subject = ("if they", "it") if parts else ("If the true effects", name)
             change = change_in_effects(signal.factor)
-            parts.append(f"{opening} are {change} ({value}), {subject} {_rough_need(signal)}")
+            need = _rough_need(signal, size["n"])
+            parts.append(f"{opening} are {change} ({value}), {subject} {need}")
         return f"{'; '.join(parts)}."
 
     def achieved(self, given: Performance) -> str:
@@ -256,9 +257,11 @@ class PlanWords:
                 yield f"The true {self.summary.ratio} for {name} is {values}."
 
 
-def _rough_need(signal: OtherSignal) -> str:
+def _rough_need(signal: OtherSignal, stated: int) -> str:
     if signal.n:
-        need = f"needs about {roughly(signal.n):,} patients"
+        rounded = roughly(signal.n)
+        stays_on_its_side = (rounded - stated) * (signal.n - stated) > 0
+        need = f"needs about {f'{rounded:,}' if stays_on_its_side else 'as many'} patients"
         lower, upper = signal.interval or (None, None)
         if lower and upper and upper > _WIDE * lower:
             need += f" ({roughly(lower):,} to {roughly(upper):,})"

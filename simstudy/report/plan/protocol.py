@@ -120,8 +120,10 @@ def _confirmation(words: PlanWords, size: SampleSize) -> Iterator[str]:
     error = f"; simulation error puts the size at {lower:,} to {upper:,}" if lower and upper else ""
     studies = f"{size.replicates:,} further simulated studies of that size"
     by_chance = ""
-    if not (size.reaches_aim or words.is_of_validation):
+    if not size.reaches_aim:
         by_chance = ", which is within simulation error of the aim"
+        if words.is_of_validation:
+            by_chance = " (the shortfall from the aim is within simulation error)"
     yield f"In {studies}, {_outcome(words, size)}{by_chance}{error}."
     pairs = zip(words.summary.targets, size.means, strict=True)
     shares = [((mean or 0) / target.width, target) for target, mean in pairs if target.width]

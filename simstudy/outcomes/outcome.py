@@ -111,7 +111,7 @@ class Outcome(ABC):
         if self.count_scarce(y["event"]) < FEWEST_PATIENTS:
             raise InputError(
                 f"under {FEWEST_PATIENTS} patients have the {self.words.scarce}. That is too few "
-                "to fit a model to, and the results would disclose their rows."
+                "to fit or score a model on, and the results would disclose their rows."
             )
 
     def __repr__(self) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy.special import stdtrit
 
-from simstudy.analysis.results import has_intervals, ideal_of, models
+from simstudy.analysis.results import has_intervals, ideal_of, is_validation, models
 from simstudy.metrics.estimate import LOG, LOGIT, PLAIN, Scale
 from simstudy.metrics.rates import Z_95
 
@@ -15,9 +15,12 @@ def over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
     """The columns of a summary that a validation replaces. `mcse` becomes the SE over patients.
 
     Curves over centres are left as plain means, since a point of one may have no variance.
+    Bootstrap samples give no interval of their own, since more of them would narrow it at will.
     """
     if not has_intervals(results, name):
-        return {}
+        if not is_validation(results) or _has_centres(results):
+            return {}
+        return dict.fromkeys(("mcse", "lower", "upper"), np.nan * results[name].mean("replicate"))
     if _has_centres(results):
         if ideal_of(results, name) is None:
             return {}

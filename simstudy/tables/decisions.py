@@ -40,7 +40,8 @@ def with_treat_all(results: xr.Dataset) -> MeasureSummary:
     results = estimates.whole(results)
     estimates.require(results, "net_benefit", 'the measure "net_benefit"')
     summary = analysis.summarise(results, "net_benefit")
-    treating_all = results[["net_benefit_all"]].max("model").expand_dims(model=[TREAT_ALL])
+    alone = results.drop_vars(results.data_vars.keys() - {"net_benefit_all"})  # keeps every coord
+    treating_all = alone.max("model").expand_dims(model=[TREAT_ALL])
     of_all = analysis.summarise(treating_all.assign_attrs(results.attrs), "net_benefit_all")
     both = xr.concat([summary, of_all], "model", coords="minimal")
     found = estimates.labelled(results, both.transpose(*summary["mean"].dims), "Net benefit")

@@ -15,8 +15,10 @@ from scipy.stats import t
 import simstudy
 from simstudy import InputError, Study, analysis, metrics, tables
 from simstudy.analysis.patients import random_effects
+from simstudy.analysis.results import facts_of
 from simstudy.api import comparison_of
 from simstudy.cohort.roles.doubts import DoubtError
+from simstudy.report.validation.findings import opening
 from simstudy.study.seeds import Seeds
 
 ROLES = {"time": "days", "event": "relapsed"}
@@ -217,9 +219,26 @@ def test_the_correction_for_optimism_is_harrells():
     corrected = analysis.summarise(found)
     assert corrected["mean"].item() == pytest.approx(apparent - np.mean(optimism))
     assert corrected["lower"] < corrected["mean"] - 0.03
+    assert analysis.summarise(found, "net_benefit_all")["lower"].isnull().all()
+    benefit = tables.net_benefit(found).iloc[0]
+    assert "(" in benefit["Cox"]
+    assert "(" not in benefit["Treat all"]
     assert tables.optimism(found)["Apparent"][0] == round(apparent, 3)
     with pytest.raises(InputError, match="ici cannot be corrected"):
         compare(table, measures=["ici"], **options)
+
+
+def test_a_model_of_noise_is_not_said_to_beat_treating_none():
+    random = np.random.default_rng(0)
+    first, second = (
+        pd.DataFrame(random.normal(size=(150, 12))).add_prefix("x").assign(ill=[0, 0, 1] * 50)
+        for _ in range(2)
+    )
+    found = compare(first, test=second, outcome="ill", models=["logistic"])
+    high = found.sel(risk_threshold=slice(0.4, None))
+    high["net_benefit"] = xr.full_like(high["net_benefit"], 0.002)  # well within its interval
+    findings = opening(high, facts_of(found).validation).findings
+    assert findings[-1].startswith("At no risk threshold")
 
 
 def test_each_centre_is_an_external_validation_of_the_others():

@@ -199,7 +199,8 @@ class _Findings:
             return None
         of_all = self.results["net_benefit_all"].isel(horizon=-1, missing_dims="ignore")
         of_all = of_all.mean(["model", "replicate"]).clip(min=0)
-        is_ahead = (benefit["mean"] > of_all + 0.001).values
+        # Where next to nobody is treated, the estimate is above zero by chance half of the time.
+        is_ahead = ((benefit["mean"] > of_all + 0.001) & (benefit["lower"] > 0)).values
         thresholds = benefit["risk_threshold"].values
         runs = [
             [threshold for threshold, _ in run]
@@ -209,7 +210,7 @@ class _Findings:
         rivals = "treating all and treating none"
         model = self.names.phrase(self.first)
         if not runs:
-            return f"At no risk threshold does acting on {model} beat both {rivals}."
+            return f"At no risk threshold does acting on {model} clearly beat both {rivals}."
         longest = max(runs, key=np.ptp)
         ends = " to ".join(dict.fromkeys(f"{100 * each:g}%" for each in (longest[0], longest[-1])))
         return f"In estimated net benefit, {model} beats {rivals} at risk thresholds of {ends}."

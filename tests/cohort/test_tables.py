@@ -299,3 +299,14 @@ def test_a_name_with_a_comma_is_one_column(frame):
     options = ["--time", "time", "--event", "event", "--exclude", "nodes,stage"]
     done = cli("explore", "cohort.csv", *options, "--exclude", "age, years")
     assert done.stdout.count("as asked") == 3
+
+
+@pytest.mark.parametrize("column", ["time", "size"])
+def test_a_number_too_large_to_compute_with_is_refused(column):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {"time": rng.exponential(size=60), "event": [0, 1] * 30, "size": rng.normal(size=60)}
+    )
+    frame.loc[3, column] = 1e308
+    with pytest.raises(InputError, match=f"{column}: .*row 4"):
+        TableSpec.read({"table": frame, "time": "time", "event": "event"})

@@ -12,6 +12,7 @@ import pandas as pd
 
 from simstudy.cohort.reading.spelling import convert_each
 
+_LARGEST = 1e100  # a larger value counts as infinite, since sums of its powers would overflow
 _ORNAMENTS = re.compile(r"[\s'’%$€£¥]|^=\"|\"$")
 _PLAIN = re.compile(r"-?\d+(\.\d+)?")
 _NUMBER = {
@@ -53,16 +54,21 @@ def decimal_marks(column: pd.Series) -> set[str]:
     return marks
 
 
+def _bounded(column: pd.Series) -> pd.Series:
+    values = column.astype(float)
+    return values.mask(values > _LARGEST, np.inf).mask(values < -_LARGEST, -np.inf)
+
+
 def read_numbers(column: pd.Series, marks: set[str]) -> Numbers:
     """`marks` are the decimal marks that the user stated, or that the table is known to use."""
     nowhere = pd.Series(False, column.index)
     if column.dtype.kind in "biuf":
-        return Numbers(column.astype(float), nowhere)
+        return Numbers(_bounded(column), nowhere)
     if column.dtype.kind != "O":
         return Numbers(pd.Series(np.nan, column.index, name=column.name), nowhere)
 
     def under(mark: str) -> pd.Series:
-        return convert_each(column, partial(read_number, mark=mark)).astype(float)
+        return _bounded(convert_each(column, partial(read_number, mark=mark)))
 
     if len(marks) == 1:
         return Numbers(under(*marks), nowhere)

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 import simstudy.exploration.outcomes  # noqa: F401  (registers the built-in explorers)
 from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.description import describe
-from simstudy.core.errors import InputError, Note, refuse
+from simstudy.core.errors import InputError, Note, refuse, suggest
 from simstudy.core.privacy import FEWEST_PATIENTS, redacted
 from simstudy.exploration.disclosure import describable
 from simstudy.exploration.explorer import EXPLORERS
 from simstudy.exploration.result import Exploration
+from simstudy.models.trees.rules import SPLIT_RULES
+
+_TREES = (*SPLIT_RULES, "instability")
 
 
 def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Exploration:
@@ -22,6 +25,8 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
     if tree and not explorer.has_split_rules:
         having = [other.name for other, each in EXPLORERS.items() if each.has_split_rules]
         raise refuse("tree", f"applies only to {' or '.join(having)}")
+    if tree and tree not in _TREES:
+        raise refuse("tree", f"cannot be {tree!r}. {suggest(tree, _TREES)}")
     patients = cohort.first_rows
     outcome.require_describable(patients.y)
     shown = describable(patients)

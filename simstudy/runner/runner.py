@@ -90,7 +90,8 @@ class Runner:
             if not (left := int(np.count_nonzero(tally.unfinished))):
                 return
             stored = np.count_nonzero(tally.finished)
-            self.progress.note(f"{title}: {left:,} fits to compute, {stored:,} already stored.")
+            opening = title if title.endswith(("?", ".", "!")) else f"{title}:"
+            self.progress.note(f"{opening} {left:,} fits to compute, {stored:,} already stored.")
             with self.progress.bar(title, left) as bar:
                 ending = self.backend.execute(Attempt(work, tally, self.directory, bar))
             if ending == Ending.CRASHED:

@@ -110,3 +110,8 @@ def test_the_wheel_reproduces_outside_the_checkout(tmp_path):
 )
 def test_a_refusal_names_the_option_as_it_was_typed(command, option, value):
     assert f"{option}: " in cli(command, "wisconsin", option, value, expect=2).stderr
+
+
+def test_a_misspelt_tree_is_refused_with_the_right_name():
+    message = cli("explore", "veteran", "--tree", "instabilty", expect=2).stderr
+    assert "--tree: cannot be 'instabilty'. Did you mean 'instability'" in message

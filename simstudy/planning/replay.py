@@ -19,7 +19,7 @@ from simstudy.planning.search import (
 )
 
 _MOST_REPLAYS = 3
-_LONGEST_STEP = 0.7  # in log size, from one replay to the next
+_LONGEST_STEP = 0.7  # in log size, from one replay to the next. A search goes further for less
 _NEAR = 0.6  # SDs of the studies' log sizes: further out, a crossing is too much extrapolated
 
 
@@ -35,12 +35,12 @@ def replay(aim: Aim, basis: list[Request], scale: float, limit: int) -> Steps[Se
         values = yield requests
         log_sizes = np.repeat(np.log(sizes), [len(each) for each in values])
         fit = crossing(log_sizes, aim.criteria(np.vstack(values)))
-        if not math.isfinite(fit.at):
-            return None
         step = fit.at - log_sizes.mean()
+        if not abs(step) <= _LONGEST_STEP:
+            return None
         if abs(step) <= _NEAR * log_sizes.std() and math.log(SMALLEST) <= fit.at <= math.log(limit):
             return SearchResult("ok", math.ceil(math.exp(fit.at)), interval_within(fit, limit))
-        scale *= math.exp(np.clip(step, -_LONGEST_STEP, _LONGEST_STEP))
+        scale *= math.exp(step)
     return None
 
 

@@ -77,6 +77,9 @@ class Competing(TimedOutcome):
         event="the event of interest means that",
         scarce="event of interest",
         estimator="Aalen-Johansen",
+        risk="cumulative incidence",
+        hazard="cause-specific hazard",
+        counted="event of interest",
     )
 
     def of(self, **fields: ArrayLike) -> NDArray:

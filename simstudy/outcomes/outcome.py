@@ -22,6 +22,9 @@ class Words(BaseModel, frozen=True):
     event: str  # opens a sentence that says who has the event
     scarce: str  # what the precision of a fit depends on having enough of
     estimator: str = "Kaplan-Meier"  # of the predicted curve, without covariates
+    risk: str = "risk"  # the chance of the event by some time
+    hazard: str = "hazard"  # what a scenario states
+    counted: str = "event"  # what a number of events counts
 
 
 class Observations(Protocol):

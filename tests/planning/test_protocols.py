@@ -127,6 +127,8 @@ def test_the_share_that_is_lost_is_as_stated():
             "proportional hazards",
         ),
         ({"competing": {"linear": "x2"}}, "a competing event with a constant", "as follows"),
+        ({"competing": {"linear": "x2"}}, "eight-month cumulative incidence of 30%", "month risk"),
+        ({"competing": {"linear": "x2"}}, "proportional cause-specific hazards", "observed event."),
         (
             {"test": {"event_risk": {"risk": 0.1}}},
             "patients with a risk of 10%",

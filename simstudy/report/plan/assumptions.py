@@ -60,7 +60,8 @@ class Assumptions:
 
     def _events(self, patients: str) -> str:
         shares = dict.fromkeys(wording.percent(each.implied["event_share"]) for each in self.cells)
-        return f"So {wording.listed(shares, 'or')} of {patients} would have an observed event."
+        event = self.facts.words.counted
+        return f"So {wording.listed(shares, 'or')} of {patients} would have an observed {event}."
 
     def _differences(self, fields: Any) -> str:
         if not isinstance(fields, dict):
@@ -167,7 +168,7 @@ class Assumptions:
         if change := assumed.pop("time_varying", None):
             yield "a further log hazard at time t of {}", settings(change)
         elif baseline and baseline["kind"] not in _ACCELERATED:
-            yield "proportional {}", "hazards"
+            yield "proportional {}", f"{self.facts.words.hazard}s"
         if competing := assumed.pop("competing", None):
             yield "a competing event with {}", self._competing(competing)
         for name, value in assumed.items():
@@ -180,13 +181,14 @@ class Assumptions:
         return phrase.replace("{}", value, 1) + risk
 
     def _risk_by(self, risk: dict[str, float]) -> Assumption:
+        noun = self.facts.words.risk
         horizons = {cell.assumed.get("event_risk", risk)["by"] for cell in self.cells}
         if len(horizons) == 1 and self.names.time_unit:
             amount = self.names.duration(risk["by"]).partition(" ")[0]
             length = f"{amount}-{self.names.unit}"
             article = "an" if re.match(r"e|8|18\b", amount) else "a"
-            return f"{article} {length} risk of {{}}", _percent(risk["risk"])
-        return "a risk of {}", f"{_percent(risk['risk'])} by {self.names.time(risk['by'])}"
+            return f"{article} {length} {noun} of {{}}", _percent(risk["risk"])
+        return f"a {noun} of {{}}", f"{_percent(risk['risk'])} by {self.names.time(risk['by'])}"
 
     def _baseline(self, baseline: dict[str, Any]) -> Assumption:
         if baseline["kind"] == "exponential" and "rate" in baseline:

@@ -175,10 +175,11 @@ class PlanWords:
         )
         events = wording.span([100 * each for each in share], 0).replace(" to ", "% to ")
         noun = wording.plural(max(predictors), "predictor")
+        event = facts_in(self.plan.attrs).words.counted
         return (
             f"For {wording.span(predictors, 0)} {noun}, a true {self.summary.c_index} of "
-            f"{wording.span(concordance, 2)} and an event in {events}% of patients, we aimed for "
-            f"{self.aim()}."
+            f"{wording.span(concordance, 2)} and an {event} in {events}% of patients, we aimed "
+            f"for {self.aim()}."
         )
 
     def _findings(self) -> list[str]:

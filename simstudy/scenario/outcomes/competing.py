@@ -30,12 +30,6 @@ CONTROLS = Caveat(
     prominent=False,
 )
 
-TRUE_EFFECTS = Caveat(
-    text="A true effect is a log cause-specific hazard ratio. Fine-Gray regression estimates "
-    "another quantity, the subdistribution's, so its bias is the gap between the two.",
-    about="effect",
-)
-
 
 class CompetingEvent(Spec):
     """The other event's cause-specific hazard. Its risk is the sum of the parts, as written."""
@@ -75,7 +69,6 @@ class CompetingScenario(SurvivalScenario):
 
     def caveats(self) -> Iterator[Caveat]:
         yield CONTROLS
-        yield TRUE_EFFECTS
         yield from super().caveats()
 
     @staticmethod

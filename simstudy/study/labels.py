@@ -105,7 +105,8 @@ def _phrase(words: list[str], settings: Settings) -> str:
     if kind in _REGRESSIONS or kind in _PENALISED:
         return _regression(words, settings)
     if kind == "forest" and "rsf" in words:
-        return "the random survival forest"
+        models_both = settings.get("competing") == "model"
+        return "the competing-risks forest" if models_both else "the random survival forest"
     if kind == "svm" and "kernel" in settings:
         return f"the {settings['kernel']} SVM"
     return _KINDS[kind]

@@ -2,7 +2,9 @@ import numpy as np
 from helpers import run
 
 from simstudy import Study, analysis, tables
+from simstudy.core.spec import plain
 from simstudy.report.study import findings, sections
+from simstudy.study.labels import model_labels
 
 DESIGN = {"n_train": 200, "n_test": 100, "covariates": 2, "linear": "0.7*x1"}
 DESIGN |= {"competing": {"linear": "x1"}, "censoring": {"follow_up": 6}}
@@ -23,3 +25,12 @@ def test_a_subdistribution_hazard_ratio_is_not_scored_against_a_cause_specific_o
     assert "no bias or coverage, since it estimates a subdistribution" in of_fine_gray
     notes = [block for block in sections.effects(results).blocks if isinstance(block, str)]
     assert "Fine-Gray regression are log subdistribution hazard ratios" in notes[-1]
+
+
+def test_only_a_forest_that_censors_the_other_event_is_called_a_survival_forest():
+    models = {"rsf": "forest", "rf_rsf": {"kind": "forest", "competing": "censor"}}
+    labels = model_labels(plain(Study(DESIGN, models))["models"])
+    assert [label.title for label in labels.values()] == [
+        "Competing-risks forest",
+        "Random survival forest with the competing event censored",
+    ]

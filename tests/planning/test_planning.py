@@ -214,7 +214,7 @@ TRIAL = Scenario(
 @pytest.mark.parametrize(
     "changes, words",
     [
-        ({}, "(treated in 50%), a true hazard ratio of 0.7 for treated"),
+        ({}, "(treated in 50%) and a true hazard ratio of 0.7 for treated"),
         ({"signal": 0.5}, f"The true hazard ratio for treated is {np.exp(-1):.3f}."),
         ({"time_varying": "treated*t"}, "The true effect of treated is not one constant"),
     ],

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from simstudy.api.publishing import Published
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, abridge
 from simstudy.runner.backends.base import Backend
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Runner
@@ -41,7 +41,13 @@ class Audience:
 
 
 def prepared(study: Study | Place, replicates: int | None = None) -> Study:
-    study = study if isinstance(study, Study) else load_study(study)
+    if isinstance(study, str | PathLike):
+        study = load_study(study)
+    elif not isinstance(study, Study):
+        raise InputError(
+            f"study: should be a Study or the path of its file, but is {abridge(study)}. "
+            "From a table of fields, make one with Study(**fields)."
+        )
     return study if replicates is None else study.replace(replicates=replicates)
 
 

@@ -32,20 +32,20 @@ def plan_findings(*sizes):
 
 
 def test_a_size_that_was_found():
-    assert plan_findings(SampleSize(**FOUND)) == [f"Cox {NEEDS}."]
+    assert plan_findings(SampleSize(**FOUND)) == [f"A Cox model {NEEDS}."]
 
 
 def test_sizes_under_varied_assumptions():
     assert plan_findings(SampleSize(**FOUND), SampleSize(**FOUND | {"n": 600})) == [
-        f"With nonlinearity 0, Cox {NEEDS}; with nonlinearity 1, it needs 600 patients."
+        f"With nonlinearity 0, a Cox model {NEEDS}; with nonlinearity 1, it needs 600 patients."
     ]
 
 
 def test_an_aim_out_of_reach():
     ceiling = {"target": 1, "measure": "c_index_gap", "value": 0.0412, "n": 100_000}
     assert plan_findings(SampleSize(parameters=4, status="unreachable", ceiling=[ceiling])) == [
-        "Cox cannot reach the aim at any size: even with 100,000 patients, its gap to the true "
-        "model's C-index is 0.041."
+        "A Cox model cannot reach the aim at any size: even with 100,000 patients, its gap to the "
+        "true model's C-index is 0.041."
     ]
 
 

@@ -124,9 +124,13 @@ def test_every_measure_has_its_expected_value(outcome, design, model, settings):
     by_size = ("_lower", "_upper", "_width", "_p", "_se", "_positives", "_negatives", "seconds")
     for name, values in expected.items():
         if "replicate" in values.dims and values.dtype.kind == "f":
+            if "predicted_risk" in values.dims:  # a curve has no value beyond the predictions
+                others = [dim for dim in values.dims if dim != "predicted_risk"]
+                values = values.sel(predicted_risk=(values + drawn[name]).notnull().all(others))
+                assert values.sizes["predicted_risk"] > 10, name
             assert values.notnull().all(), name
             if not name.endswith(by_size):
-                assert_allclose(values, drawn[name], atol=0.015, err_msg=name)
+                assert_allclose(values, drawn[name].reindex_like(values), atol=0.015, err_msg=name)
 
 
 def events_by_horizon(test):

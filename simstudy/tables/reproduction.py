@@ -70,11 +70,7 @@ def published_frame(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _quantity(results: xr.Dataset, row: Row) -> str:
-    label = (
-        "MeasureSummary"
-        if row["measure"] == "estimate"
-        else about.label_of(results, row["measure"])
-    )
+    label = "Estimate" if row["measure"] == "estimate" else about.label_of(results, row["measure"])
     statistic = row["statistic"].replace("_", " ").replace("sd", "SD").replace(" se", " SE")
     return label if statistic == "mean" else f"{label}: {statistic}"
 

@@ -63,6 +63,11 @@ def folder_for(out: Place | None, backend: Backend) -> Iterator[Path]:
         yield Path(scratch)
 
 
+def finishes(backend: Backend, shard: Shard | None) -> bool:
+    """Whether `compute` returns with all of the work done."""
+    return backend.waits and not shard
+
+
 def compute(
     studies: dict[Path, Study],
     backend: Backend,
@@ -77,7 +82,7 @@ def compute(
     with closing(backend):
         for folder, study in studies.items():
             runner = Runner(RunDirectory(folder), backend, progress)
-            if backend.waits and not shard:
+            if finishes(backend, shard):
                 runner.finish(study)
             else:
                 runner.start(study, shard)

@@ -4,7 +4,7 @@ from contextlib import closing
 from typing import TYPE_CHECKING
 
 from simstudy.api.jobs import Audience, Place, folder_for, prepared
-from simstudy.api.publishing import publish
+from simstudy.api.publishing import Finished, publish
 from simstudy.runner.backends.base import Backend
 from simstudy.runner.backends.local import Local
 from simstudy.runner.runner import Runner
@@ -64,5 +64,6 @@ def plan(
         with closing(backend):
             result = planner.plan(study, runner, n)
         if out is not None:
-            audience.finished(publish(runner.directory, runner.stored(), result.to_dataset(), jobs))
+            finished = Finished(folder, runner.stored(), result.to_dataset())
+            audience.finished(*publish([finished], backend.processes))
     return result

@@ -1,6 +1,7 @@
 """Write results.nc and the report of what is stored."""
 
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -47,13 +48,26 @@ def _report_of_plan(results: xr.Dataset) -> tuple["Document", Files]:
 _REPORTS = {"run": _report_of_run, "plan": _report_of_plan}
 
 
-def publish(
-    directory: RunDirectory, stored: StoredRun, results: xr.Dataset, jobs: int | None = None
-) -> Published:
-    """Up to `jobs` processes draw the figures."""
-    document, beside = _REPORTS[stored.manifest.kind.name](results)
-    files = {**document.files(jobs), **beside}
-    return Published(document, directory.publish(stored.manifest, results, files))
+class Finished(NamedTuple):
+    """A run whose results are ready for its folder."""
+
+    folder: Path
+    stored: StoredRun
+    results: xr.Dataset
+
+
+def publish(runs: Sequence[Finished], jobs: int | None = None) -> list[Published]:
+    """Up to `jobs` processes draw the figures, of all the reports together."""
+    from simstudy.report.files import draw
+
+    reports = [_REPORTS[run.stored.manifest.kind.name](run.results) for run in runs]
+    draw((figure for document, _ in reports for figure in document.figures()), jobs)
+    published = []
+    for (folder, stored, results), (document, beside) in zip(runs, reports, strict=True):
+        files = {**document.files(), **beside}
+        place = RunDirectory(folder).publish(stored.manifest, results, files)
+        published.append(Published(document, place))
+    return published
 
 
 def publish_exploration(folder: Path, found: "Exploration") -> Published:
@@ -68,13 +82,14 @@ def report_on(runs: dict[Path, StoredRun], folder: Path, jobs: int | None = None
     """Publish the folder's own run; or each of the runs in it, and their overview."""
     from simstudy.report.study.document import overview
 
+    finished = [Finished(path, stored, stored.results()) for path, stored in runs.items()]
+    published = publish(finished, jobs)
     if folder in runs:
-        return publish(RunDirectory(folder), runs[folder], runs[folder].results(), jobs)
-    reports = {}
-    for path, stored in runs.items():
-        results = stored.results()
-        document, place = publish(RunDirectory(path), stored, results, jobs)
-        reports[place.relative_to(folder).as_posix()] = results, document
+        return published[0]
+    reports = {
+        place.relative_to(folder).as_posix(): (run.results, document)
+        for run, (document, place) in zip(finished, published, strict=True)
+    }
     if taken := [name for name in reports if name not in REPRODUCTION]:
         raise InputError(f"another study has taken {folder}. This one is in {', '.join(taken)}.")
     lead = "The published Cox-versus-forest experiments, run again."

@@ -5,15 +5,14 @@ from pathlib import Path
 import pandas as pd
 import xarray as xr
 
-from simstudy.api.jobs import Audience, Place, compute, folder_for, prepared
+from simstudy.api.jobs import Audience, Place, compute, finishes, folder_for, prepared
 from simstudy.api.notebook import show_findings_in_notebooks
-from simstudy.api.publishing import REPRODUCTION, publish, report_on
+from simstudy.api.publishing import REPRODUCTION, Finished, publish, report_on
 from simstudy.core.errors import InputError
 from simstudy.runner.backends.base import Backend
 from simstudy.runner.backends.local import Local
 from simstudy.runner.forecast import Check
 from simstudy.runner.shards import Shard
-from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.store.overview import Overview
 from simstudy.runner.work import source_of
 from simstudy.study.files import bundled_studies
@@ -67,17 +66,18 @@ def run(
     """
     backend = on or Local(jobs)
     audience = Audience.of(progress)
-    part = None if shard is None else Shard.read(shard)
+    part = Shard.read(shard)
     if part and out is None:
         raise InputError("a shard needs `out`, the folder that keeps it")
     with folder_for(out, backend) as folder:
         (stored,) = compute({folder: prepared(study, replicates)}, backend, part, audience).values()
-        if part or not backend.waits:
+        if not finishes(backend, part):
             audience.left_unfinished(folder)
             return stored.manifest.layout.frame
         results = stored.results()
         if out is not None:
-            audience.finished(publish(RunDirectory(folder), stored, results, jobs), [stored])
+            (published,) = publish([Finished(folder, stored, results)], backend.processes)
+            audience.finished(published, [stored])
     show_findings_in_notebooks()
     return results
 
@@ -97,12 +97,12 @@ def reproduce(
     """
     backend = on or Local(jobs)
     audience = Audience.of(progress)
-    part = None if shard is None else Shard.read(shard)
+    part = Shard.read(shard)
     runs = compute(reproduction(Path(out), replicates), backend, part, audience)
-    if part or not backend.waits:
-        audience.left_unfinished(Path(out))
+    if finishes(backend, part):
+        audience.finished(report_on(runs, Path(out), backend.processes), runs.values())
     else:
-        audience.finished(report_on(runs, Path(out), jobs), runs.values())
+        audience.left_unfinished(Path(out))
 
 
 def reproduction(folder: Path, replicates: int | None) -> dict[Path, Study]:

@@ -1,7 +1,5 @@
 """The command line: parsing and printing only. A command imports what it needs when it runs."""
 
-import atexit
-import gc
 import signal
 import sys
 from time import monotonic
@@ -10,6 +8,7 @@ from typing import NoReturn
 import typer
 
 from simstudy.cli import cohorts, runs, sizes, studies
+from simstudy.cli.collector import spare_imports
 from simstudy.cli.terminal import tolerate_any_encoding
 from simstudy.core.errors import InputError
 
@@ -74,8 +73,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     tolerate_any_encoding()
-    gc.set_threshold(100_000)  # importing the libraries makes many objects, and no garbage
-    atexit.register(gc.freeze)
+    spare_imports()
     try:
         app(prog_name="simstudy")
     except InputError as error:

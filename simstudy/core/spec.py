@@ -52,7 +52,11 @@ class Spec(BaseModel):
     """Part of a study. A bad field raises `FieldError`, with its path and a suggestion."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, arbitrary_types_allowed=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        arbitrary_types_allowed=True,
+        defer_build=True,  # a job uses few of the classes
     )
     rivals: ClassVar[tuple[tuple[str, ...], ...]] = ()  # groups of fields that set the same thing
 

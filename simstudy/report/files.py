@@ -3,6 +3,7 @@
 import base64
 import io
 import re
+from collections.abc import Iterable
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -30,9 +31,7 @@ _inherited: list[Figure] = []  # which a fork finds here, so that no results are
 
 def files_of(document: Document, jobs: int | None) -> dict[str, bytes]:
     figures = list(document.figures())
-    if undrawn := [figure for figure in figures if figure.image is None]:
-        with short_font() as font:
-            _draw(undrawn, font, jobs)
+    draw(figures, jobs)
     files = {
         f"figures/{figure.name}.{kind}": getattr(figure.image, kind)
         for figure in figures
@@ -43,6 +42,13 @@ def files_of(document: Document, jobs: int | None) -> dict[str, bytes]:
     for name in ("report.html", "report.md"):
         files[name] = _TEMPLATES.get_template(name).render(document=document).encode()
     return files
+
+
+def draw(figures: Iterable[Figure], jobs: int | None) -> None:
+    """Give each figure its image, unless it has one."""
+    if undrawn := [figure for figure in figures if figure.image is None]:
+        with short_font() as font:
+            _draw(undrawn, font, jobs)
 
 
 def _draw(figures: list[Figure], font: Path, jobs: int | None) -> None:

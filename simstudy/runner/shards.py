@@ -20,7 +20,9 @@ class Shard(NamedTuple):
     total: int
 
     @classmethod
-    def read(cls, text: str) -> Self:
+    def read(cls, text: str | None) -> Self | None:
+        if text is None:
+            return None
         match = re.fullmatch(r"\s*(\d{1,7})\s*/\s*(\d{1,7})\s*", text)
         if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise InputError(f"shard: should be I/N, with I from 1 to N, but is {text!r}")

@@ -50,7 +50,7 @@ def test_a_slow_fit_is_a_batch_by_itself():
     work = Work.of(study())
     cox, forest, oracle = work.models[0]
     costs = [(cox, 0.01), (forest, 37), (oracle, 0.01)]
-    batcher = Batcher()
+    batcher = Batcher(fits=1000, workers=2)
 
     def batches():
         tasks = [Task(work.sources[0], 1, work.models[0])]
@@ -62,6 +62,19 @@ def test_a_slow_fit_is_a_batch_by_itself():
         Records.of([Record(each.key, 1, Status.OK, "", cost, [0]) for each, cost in costs])
     )
     assert batches() == [["cox", "oracle"], ["rsf"]]
+
+
+def test_batches_shrink_towards_the_end():
+    work = Work.of(study())
+    cox = work.models[0][0]
+    batcher = Batcher(fits=1000, workers=2)
+    batches = batcher.batches(work.procedure, [Task(work.sources[0], 1, (cox,))] * 1000)
+    assert len(next(batches).tasks) == 1
+    batcher.learn(Records.of([Record(cox.key, 1, Status.OK, "", 1 / 512, [0])]))
+    sizes = [len(batch.tasks) for batch in batches]
+    assert sum(sizes) == 999
+    assert sizes == sorted(sizes, reverse=True)
+    assert (sizes[0], sizes[-2]) == (103, 11)  # 0.2 s, and 0.02 s
 
 
 def test_after_a_worker_is_killed_no_worker_gets_a_process_of_its_own(brake):

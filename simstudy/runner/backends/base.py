@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple
 
+import joblib
 import numpy as np
 
 from simstudy.runner.backends.batches import Batcher
@@ -40,6 +41,11 @@ class Backend(ABC):
     needs_shared_folder: ClassVar[bool] = True  # which its workers write to
 
     @property
+    def processes(self) -> int:
+        """How many may work at once on this machine, as when a report's figures are drawn."""
+        return int(joblib.cpu_count())
+
+    @property
     def attempts(self) -> int:
         """How often one run tries a record that is lost or does not come back."""
         return 3
@@ -67,9 +73,9 @@ class Streaming(Backend):
 
     def execute(self, attempt: Attempt) -> Ending:
         work, tally, directory, bar = attempt
-        batcher = Batcher()
+        awaited = int(np.count_nonzero(tally.unfinished))
+        batcher = Batcher(awaited, self.processes)
         batches = batcher.batches(work.procedure, work.tasks(tally.unfinished, tally.replicates))
-        awaited = np.count_nonzero(tally.unfinished)
 
         def keep(records: Records) -> None:
             nonlocal awaited

@@ -28,9 +28,13 @@ class Local(Streaming):
     def __init__(self, jobs: int | None = None) -> None:
         if jobs not in (None, -1) and not 1 <= (jobs or 0) <= MAX_JOBS:
             raise InputError(f"jobs: should be from 1 to {MAX_JOBS:,}, but is {jobs}")
-        self.processes = joblib.effective_n_jobs(jobs or -1)
+        self._processes = joblib.effective_n_jobs(jobs or -1)
         self._forks: Forks | None = None  # kept for all the studies and rounds of a job
         self._seconds_alone = 0.0
+
+    @property
+    def processes(self) -> int:
+        return self._processes
 
     def stream(self, procedure: Procedure, batches: Iterator[Batch], keep: Keep, bar: Bar) -> None:
         with around_compiling(bar.progress.compiling), journals(keep) as blank:

@@ -38,9 +38,6 @@ class Workers(ABC):
     def answers(self, calls: Calls) -> Answers:
         """What each call returns, in any order. Closing it stops the calls that are under way."""
 
-    def close(self) -> None:  # noqa: B027
-        """Give up whatever was kept for further calls."""
-
 
 class Interpreters(Workers):
     """New Python processes, which joblib keeps for later runs. A count of one is this process."""
@@ -91,6 +88,7 @@ class Forks(Workers):
         return self._pool
 
     def close(self) -> None:
+        """End the forks, which are otherwise kept for further calls."""
         for process in self._processes:
             process.kill()
         if self._pool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -41,7 +42,7 @@ def assemble(layout: Layout, replicates: Sequence[int], parts: Iterable[Records]
         """From distinct keys to cells and models, without a copy where those are the same."""
         return (table if layout.owns.all() else table[layout.rows]).reshape(*outer, *inner)
 
-    results = _labelled(layout, np.array(replicates))
+    results: dict[str, tuple[Any, ...]] = {}
     for variable, shape in layout.shapes.items():
         values = spread(tables.pop(variable), shape)
         about = {"long_name": variable.label} | (
@@ -58,7 +59,7 @@ def assemble(layout: Layout, replicates: Sequence[int], parts: Iterable[Records]
     results["status"] = (dims, _STATUS_NAMES[spread(tally.status)])
     results["reason"] = (dims, spread(reasons))
     results["seconds"] = (dims, spread(seconds), {"long_name": "Time to fit and score"})
-    return results
+    return _labelled(layout, np.array(replicates)).assign(results)
 
 
 def _labelled(layout: Layout, replicates: NDArray) -> xr.Dataset:

@@ -4,7 +4,6 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from sklearn.calibration import CalibratedClassifierCV
 
 from simstudy.core.errors import InputError, refuse
 from simstudy.core.spec import Spec, Whole
@@ -103,6 +102,8 @@ def _require_censoring(model: Any) -> None:
 
 def _require_unweighted_classes(classifier: Any) -> None:
     """Its probabilities are taken for hazards, so they must keep the events' real frequency."""
+    from sklearn.calibration import CalibratedClassifierCV  # late, as it imports many models
+
     if any(isinstance(each, CalibratedClassifierCV) for each in parts_of(classifier)):
         return
     settings = classifier.get_params() if hasattr(classifier, "get_params") else {}

@@ -55,7 +55,7 @@ def _with_other_signals(
         if sizes[hardest].n:
             variants[hardest] = list(rescaled(prepared, hardest))
     steps = {
-        variant.candidate: variant.find_size(sizes[candidate]["n"], searches[candidate].basis)
+        variant.candidate: variant.find_size(sizes[candidate], searches[candidate].basis)
         for candidate, each in variants.items()
         for variant in each
     }

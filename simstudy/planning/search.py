@@ -24,6 +24,7 @@ _RUNG = 12  # studies at each size of the bracket
 _LONG_CLIMB = 32  # a size so many times the first suggests that none is enough
 _MOST_ROUNDS = 14
 _LARGEST_ROUND = 450
+_ROUGHLY_WITHIN = 1.07
 _WIDEST_STEP = 0.45  # between the log sizes of a round
 _STEP_RISE = 0.28  # SDs of a study's margin, from one of a round's sizes to the next
 
@@ -40,8 +41,9 @@ class Effort(NamedTuple):
 
     @property
     def rough(self) -> "Effort":
-        """For a size that only shows how the answer moves."""
-        return Effort(self.within**1.6, self.smallest_round, self.fewest // 3, self.plenty // 9)
+        """For a size that only shows how the answer moves. It stops at few studies."""
+        within = min(self.within, _ROUGHLY_WITHIN)
+        return Effort(within, self.smallest_round, self.fewest // 3, self.plenty // 9)
 
     def studies_wanted(self, fit: Crossing, used: int) -> float:
         """Near the crossing, for a precise size and, once it is verified, a narrow interval."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from simstudy.planning.candidate import Candidate
 from simstudy.planning.preparation import Preparation, simulation_of
 from simstudy.planning.replay import in_order, replay
-from simstudy.planning.search import Request, Search, Steps
-from simstudy.planning.summary import PILOT_SIGNAL, OtherSignal, TrueEffect
+from simstudy.planning.search import Effort, Request, Search, Steps
+from simstudy.planning.summary import PILOT_SIGNAL, OtherSignal, SampleSize, TrueEffect
 from simstudy.scenario.simulation import Simulation
 
 FACTOR = "signal_factor"
@@ -28,16 +28,19 @@ class Rescaled:
     simulation: Simulation
     effects: tuple[str, ...]
 
-    def find_size(self, stated_size: int, basis: list[Request]) -> Steps[OtherSignal]:
-        """From the studies that set the stated size, or failing that by a rough search."""
+    def find_size(self, stated: SampleSize, basis: list[Request]) -> Steps[OtherSignal]:
+        """From the studies that set the stated size, or else by a rough search."""
         candidate = self.candidate
+        stated_size = stated["n"]
+        effort = candidate.purpose.effort(candidate.aim).rough
         is_power = any(bound.power for bound in candidate.aim.bounds)
         scale = self.factor ** (_FOR_POWER if is_power else _FOR_A_MEASURE)
         limit = min(candidate.limit, _FARTHEST * stated_size)
-        found = yield from replay(candidate.aim, basis, scale, limit)
+        found = None
+        if not _few_will_do(stated, basis, effort):
+            found = yield from replay(candidate.aim, basis, scale, limit)
         if found is None:
             start = round(stated_size * scale / math.sqrt(2))
-            effort = candidate.purpose.effort(candidate.aim).rough
             search = Search(candidate.aim, start, limit, candidate.very_large, effort)
             found = yield from search.run()
         found = in_order(found, stated_size, self.factor)
@@ -55,6 +58,13 @@ class Rescaled:
             limit=limit,
             cell_number=candidate.number,
         )
+
+
+def _few_will_do(stated: SampleSize, basis: list[Request], rough: Effort) -> bool:
+    """Whether the curve is so steep that a rough search is precise, and quicker than a replay."""
+    lower, upper = stated.interval or (None, None)
+    is_narrow = bool(lower and upper and upper / lower < rough.within)
+    return is_narrow and sum(len(each.replicates) for each in basis) > rough.plenty
 
 
 def rescaled(prepared: Preparation, candidate: Candidate) -> Iterator[Rescaled]:

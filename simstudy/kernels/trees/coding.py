@@ -53,16 +53,12 @@ def _edges(ordered: NDArray, max_bins: int | None) -> NDArray:
 def _count_below(edges: NDArray, column: NDArray, codes: NDArray) -> None:
     """A binary search in which all rows take each step together, so that none waits on a branch.
 
-    Each step finds the next bit of the codes, which start at 0. A value above all the edges gets
-    the last one's code.
+    The codes start at 0. A value above all the edges gets the last one's code.
     """
-    last, span = len(edges) - 1, 1
-    while span < len(edges):
-        span *= 2
-    while span > 1:
-        span //= 2
+    left = len(edges)
+    while left > 1:
+        half = left // 2
+        middles = edges[half - 1 :]
         for row in range(len(column)):
-            middle = min((2 * codes[row] + 1) * span - 1, last)
-            codes[row] = 2 * codes[row] + (edges[index(middle)] < column[row])
-    for row in range(len(column)):
-        codes[row] = min(codes[row], last)
+            codes[row] += half * (middles[index(codes[row])] < column[row])
+        left -= half

@@ -27,8 +27,8 @@ def add_values(leaves: NDArray, values: NDArray, sums: NDArray) -> None:
     width = values.shape[1]
     for first in range(0, len(leaves), _GROUP):
         group = leaves[first : first + _GROUP]
-        for row in range(len(sums)):
-            for column in range(0, width, _WIDTH):
+        for column in range(0, width, _WIDTH):
+            for row in range(len(sums)):
                 total = lanes.load(sums, row * width + column, _WIDTH)
                 for tree in range(len(group)):
                     total += lanes.load(values, group[tree, row] * width + column, _WIDTH)

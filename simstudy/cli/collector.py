@@ -1,4 +1,4 @@
-"""Keep Python's garbage collector from searching the libraries, which takes longer than most fits."""
+"""Keep the garbage collector from searching the libraries, which takes longer than most fits."""
 
 import atexit
 import gc
@@ -8,7 +8,7 @@ _NEW_OBJECTS = 20_000  # between collections
 
 
 def spare_imports() -> None:
-    """Importing makes many objects and no garbage, so the collection that follows is passed over."""
+    """Importing makes many objects and no garbage, so the next collection is passed over."""
     modules = 0
 
     def before_collecting(phase: str, _: object) -> None:

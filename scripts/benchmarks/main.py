@@ -7,6 +7,7 @@ import analyses
 import clinical
 import commands
 import forest
+import interfaces
 import jobs
 import llvmlite.binding
 import measures
@@ -29,6 +30,7 @@ PARTS = {
         peers.other_peers,
         peers.competing,
         shapes.shapes,
+        interfaces.interfaces,
         forest.scaling,
         networks.networks,
         measures.measures,

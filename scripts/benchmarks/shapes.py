@@ -56,7 +56,7 @@ MODELS = {
 }
 
 
-def _draw(shape: Shape) -> Case:
+def draw(shape: Shape) -> Case:
     """A line, a product and a curve, with follow-up that ends at a share of events."""
     generator = np.random.default_rng(0)
     rows = shape.rows + TEST_ROWS
@@ -74,7 +74,7 @@ def _draw(shape: Shape) -> Case:
     return Case(X[: shape.rows], y[: shape.rows], X[shape.rows :], y[shape.rows :])
 
 
-def _with_causes(case: Case) -> Case:
+def with_causes(case: Case) -> Case:
     """Every third event becomes a competing one."""
     y, new_y = (
         competing_outcome(each["time"], np.where(each["event"].cumsum() % 3, 1, 2) * each["event"])
@@ -85,11 +85,11 @@ def _with_causes(case: Case) -> Case:
 
 def shapes() -> None:
     """CPU ms to fit, and to predict 4,000 rows; and the growth from 10,000 rows to 100,000."""
-    cases = {name: _draw(shape) for name, shape in SHAPES.items()}
-    with_causes = {name: _with_causes(case) for name, case in cases.items()}
+    cases = {name: draw(shape) for name, shape in SHAPES.items()}
+    competing = {name: with_causes(case) for name, case in cases.items()}
     show_header("Model", *SHAPES, "Time, ×", "Memory, ×")
     for label, model in MODELS.items():
-        own = with_causes if has_causes(model) else cases
+        own = competing if has_causes(model) else cases
         works = {name: partial(case.risks, clone(model)) for name, case in own.items()}
         with warnings.catch_warnings(action="ignore"):
             works["1,500"]()  # which compiles it

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.compile import index, kernel
+from simstudy.kernels.ranks.places import places_among
 from simstudy.kernels.trees.nodes import Covariates
 
 
@@ -29,9 +29,7 @@ class Coding(NamedTuple):
         return Covariates(codes, np.array(list(map(len, self.edges)), np.int32), self.is_factor)
 
     def encode_one(self, feature: int, column: NDArray) -> NDArray[np.int32]:
-        codes = np.zeros(len(column), np.int32)
-        _count_below(self.edges[feature], np.array(column, float), codes)
-        return codes
+        return places_among(self.edges[feature], column)
 
 
 def _edges(ordered: NDArray, max_bins: int | None) -> NDArray:
@@ -47,18 +45,3 @@ def _edges(ordered: NDArray, max_bins: int | None) -> NDArray:
     running = np.cumsum(weights)
     tops = np.searchsorted(running * max_bins, running[-1] * np.arange(1, max_bins + 1))
     return ordered[ends[np.unique(tops)] - 1]
-
-
-@kernel
-def _count_below(edges: NDArray, column: NDArray, codes: NDArray) -> None:
-    """A binary search in which all rows take each step together, so that none waits on a branch.
-
-    The codes start at 0. A value above all the edges gets the last one's code.
-    """
-    left = len(edges)
-    while left > 1:
-        half = left // 2
-        middles = edges[half - 1 :]
-        for row in range(len(column)):
-            codes[row] += half * (middles[index(codes[row])] < column[row])
-        left -= half

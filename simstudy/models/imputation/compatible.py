@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from simstudy.kernels.ranks.places import places_among
 from simstudy.kernels.regression import newton
 from simstudy.kernels.regression.logistic import LogisticLikelihood
 from simstudy.models.imputation.column import ROUNDS
@@ -161,7 +162,7 @@ class _Donors:
         order = np.argsort(predicted[self.rows], kind="stable")
         of_donors = predicted[self.rows][order]
         residuals = self.values[order] - of_donors
-        halfway = (self.known[:-1] + self.known[1:]) / 2
+        halfway = np.append((self.known[:-1] + self.known[1:]) / 2, np.inf)
         for start in range(0, len(self.recipients), _BLOCK):
             rows = self.recipients[start : start + _BLOCK]
             own = predicted[rows]
@@ -170,7 +171,7 @@ class _Donors:
             )
             first = np.clip(place - self.count // 2, 0, len(order) - self.count)
             nearby = first[:, None] + np.arange(self.count)
-            values = self.known[np.searchsorted(halfway, own[:, None] + residuals[nearby])]
+            values = self.known[places_among(halfway, own[:, None] + residuals[nearby])]
             yield rows, values, self.log_weight[order[nearby]]
 
     def _predicted(self, design: NDArray) -> NDArray:

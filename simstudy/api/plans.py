@@ -65,5 +65,6 @@ def plan(
             result = planner.plan(study, runner, n)
         if out is not None:
             finished = Finished(folder, runner.stored(), result.to_dataset())
-            audience.finished(*publish([finished], backend.processes))
+            (published,) = publish([finished], backend.processes)
+            audience.finished(published)
     return result

@@ -36,6 +36,7 @@ def observe(cohort: Cohort) -> Any:
     return cohort.outcome.observe_censored_by(cohort.y, terms)
 
 
+@lru_cache(maxsize=2)
 def censoring_terms(cohort: Cohort) -> NDArray | None:
     """Rows by the terms on which censoring depends; or None, if there is no sign that it does.
 

@@ -10,7 +10,7 @@ import pandas as pd
 from simstudy.cohort.reading.contents import Contents, withheld
 from simstudy.cohort.reading.levels import are_flags, flag_value
 from simstudy.cohort.reading.missing import DASHES, is_unknown
-from simstudy.cohort.reading.numbers import read_numbers
+from simstudy.cohort.reading.numbers import is_zero_or_one, read_numbers
 from simstudy.cohort.reading.spelling import convert_each
 from simstudy.core.wording import listed
 
@@ -114,5 +114,4 @@ def learn_coding(contents: Contents, column: pd.Series) -> Coding:
     """Of a covariate, from the table that it was read from."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return FactorCoding.learn(contents, column)
-    is_indicator = bool(column.dropna().isin([0, 1]).all())
-    return NumberCoding(is_indicator, frozenset(contents.decimal_marks(str(column.name))))
+    return NumberCoding(is_zero_or_one(column), frozenset(contents.decimal_marks(str(column.name))))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from simstudy.cohort.coding import Coding
 from simstudy.cohort.rare_levels import pool_rare_levels
+from simstudy.cohort.reading.numbers import is_zero_or_one
 from simstudy.core.errors import InputError
 from simstudy.data.account import Account, Counts, Covariate
 from simstudy.data.sample import Sample, Schema
@@ -53,7 +54,7 @@ class Cohort:
         return {
             name
             for name, levels in self.schema.items()
-            if not levels and self.X[name].dropna().isin([0, 1]).all()
+            if not levels and is_zero_or_one(self.X[name])
         }
 
     @cached_property
@@ -125,7 +126,7 @@ def describe_covariates(X: pd.DataFrame) -> list[Covariate]:
     def kind(column: pd.Series) -> str:
         if isinstance(column.dtype, pd.CategoricalDtype):
             return f"factor: {', '.join(column.cat.categories)}"
-        return "0 or 1" if column.dropna().isin([0, 1]).all() else "number"
+        return "0 or 1" if is_zero_or_one(column) else "number"
 
     return [Covariate(name, kind(column), int(column.isna().sum())) for name, column in X.items()]
 

@@ -12,6 +12,7 @@ from simstudy.data.design import count_terms
 
 MEMORISING = ("forest", "rsf", "tree", "instability_tree", "svm", "boosting", "neural")
 _MOST_TERMS = 120  # beyond which the default spline model leaves out interactions
+_MOST_ROWS_FOR_SVM = 20_000  # its time grows with their square: with 100,000 it would take hours
 _SHORT_OF_REACH = 0.95  # since the last few to be followed carry the largest weights
 
 
@@ -43,8 +44,11 @@ def for_competing(data: Resampling) -> CohortDefaults:
 
 
 def for_binary(data: Resampling) -> CohortDefaults:
+    models = {kind: kind for kind in ("logistic", "lda", "svm", "tree", "forest")}
+    if len(data.cohort.y) > _MOST_ROWS_FOR_SVM:
+        del models["svm"]
     return CohortDefaults(
-        models={kind: kind for kind in ("logistic", "lda", "svm", "tree", "forest")},
+        models=models,
         evaluate={"measures": ["roc", "brier", "calibration", "classification"]},
         paired_test="delong",
     )
@@ -83,7 +87,7 @@ def _default_times(cohort: Cohort) -> list[float]:
     """
     time = cohort.y["time"]
     quantiles = np.quantile(time[time > 0] if time.any() else [1], [0.5, 0.85], method="lower")
-    reach = censoring.observe(cohort).reach
+    reach = censoring.weighted_sample(cohort).observed.reach
     if reach > 0:
         quantiles = np.where(quantiles > reach, float(f"{_SHORT_OF_REACH * reach:.3g}"), quantiles)
     by_patient = np.unique(np.column_stack([cohort.owners, time]), axis=0)[:, 1]

@@ -260,3 +260,13 @@ def test_the_overlap_is_exact_for_a_pattern_that_is_pure_chance(scheme):
     scores = ((train @ noise) * (test @ noise)).sum(axis=2)
     shared = scores.mean(axis=1).var() / scores.var(axis=1, ddof=1).mean() - 1 / len(drawn)
     assert shared == pytest.approx(scheme.overlap, rel=0.15)
+
+
+def test_a_large_table_gets_the_svm_only_on_request():
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame({"age": generator.normal(size=20_001), "ill": np.arange(20_001) % 2})
+    assert "svm" in api.comparison_of(table[:20_000], outcome="ill").models
+    assert list(api.comparison_of(table, outcome="ill").models) == [
+        *("logistic", "lda", "tree", "forest")
+    ]
+    assert list(api.comparison_of(table, outcome="ill", models=["svm"]).models) == ["svm"]

@@ -6,8 +6,9 @@ from scipy.special import ndtr
 
 from simstudy.planning.aim import Aim, Bound
 from simstudy.planning.replay import in_order, replay
-from simstudy.planning.search import Request, Search, SearchResult
-from simstudy.planning.summary import OtherSignal
+from simstudy.planning.search import FULL, Request, Search, SearchResult
+from simstudy.planning.signals import _few_will_do
+from simstudy.planning.summary import OtherSignal, SampleSize
 from simstudy.report.plan.findings import _rough_need
 
 POWER = Aim((Bound("m", "m", {}, 0, 0.05, 0.8),), 0.8)
@@ -42,6 +43,18 @@ def test_the_ratio_of_sizes_is_more_precise_than_either_even_from_a_wrong_guess(
         ratios.append(other.n / stated[-1])
     assert np.mean(ratios) == pytest.approx(factor**-2, rel=0.02)
     assert np.log(ratios).std() < np.log(stated).std()
+
+
+@pytest.mark.parametrize(
+    "interval, studies, is_searched_afresh",
+    [([2309, 2427], 630, True), ([1100, 1330], 450, False), ([2309, 2427], 60, False)],
+)
+def test_only_a_sharp_answer_from_many_studies_is_not_replayed(
+    interval, studies, is_searched_afresh
+):
+    stated = SampleSize.model_construct(interval=interval)
+    basis = [Request(2400, range(studies))]
+    assert _few_will_do(stated, basis, FULL.rough) == is_searched_afresh
 
 
 def test_a_replay_gives_up_where_it_cannot_find_the_size():

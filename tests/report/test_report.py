@@ -14,6 +14,7 @@ from simstudy import examples
 from simstudy.report.document import Paragraph
 from simstudy.report.study.document import study_report
 from simstudy.report.study.methods import methods_section
+from simstudy.runner.backends.local import Local
 from simstudy.runner.store.names import is_reserved
 from simstudy.runner.store.outputs import Outputs, Owner
 from simstudy.runner.store.unlisted import is_output
@@ -207,3 +208,10 @@ def test_infinite_estimates_are_counted_and_left_out_of_the_bias():
     assert abs(results["estimate"]).max() < 5
     lacking = int(results["estimate"].isnull().sum())
     assert f"estimated effect is undefined in {lacking} of 50 fits" in written(results)[1]
+
+
+def test_a_back_end_of_one_process_draws_no_figure_in_another(monkeypatch):
+    monkeypatch.setattr("simstudy.report.files.Forks", None)
+    study = simstudy.Study(simstudy.Scenario(n_train=100, covariates=2, linear="x1"), replicates=3)
+    simstudy.run(study, "out", on=Local(1), progress=False)
+    assert len(list(Path("out/figures").glob("*.png"))) > 1

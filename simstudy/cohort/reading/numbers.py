@@ -54,6 +54,11 @@ def decimal_marks(column: pd.Series) -> set[str]:
     return marks
 
 
+def is_zero_or_one(numbers: pd.Series) -> bool:
+    """Whether all that are filled are one of those."""
+    return bool(((numbers == 0) | (numbers == 1) | numbers.isna()).all())
+
+
 def _bounded(column: pd.Series) -> pd.Series:
     values = column.astype(float)
     return values.mask(values > _LARGEST, np.inf).mask(values < -_LARGEST, -np.inf)

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import hypergeom
 
+from simstudy.cohort.reading.numbers import is_zero_or_one
 from simstudy.cohort.roles import names
 from simstudy.cohort.roles.clocks import BY_CHANCE, SecondTime, as_a_time, ends_of_follow_up
 from simstudy.cohort.roles.inquiry import Inquiry
@@ -153,7 +154,7 @@ def _neighbour(inquiry: Inquiry, time: str) -> set[str]:
 
 def _censors(status: pd.Series, second: SecondTime, rows: Rows) -> bool:
     """Whether another endpoint's event ends the follow-up of many censored rows."""
-    if status.dtype.kind != "f" or not status.dropna().isin([0, 1]).all():
+    if status.dtype.kind != "f" or not is_zero_or_one(status):
         return False
     ended = (status == 1) & second.same & ~rows.event
     return ended.sum() >= max(5, rows.event.sum() / 20)

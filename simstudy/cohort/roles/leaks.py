@@ -4,6 +4,8 @@ import pandas as pd
 
 from simstudy.cohort.roles.patients import Rows
 
+_ENOUGH_ROWS = 10_000  # for a correlation
+
 
 def copies_the_outcome(column: pd.Series, rows: Rows, owners: pd.Series) -> str | None:
     """The evidence, if a covariate gives the outcome away."""
@@ -53,8 +55,9 @@ def _tells_the_event(column: pd.Series, event: pd.Series) -> bool:
     share = event.groupby(column, observed=True).transform("mean")
     if _agreement(share > 0.5, event) > 0.98:
         return True
-    certain = share.isin([0, 1]).groupby(event).mean()  # as of alive, dead or unknown
-    return column.nunique() <= 5 and certain.min() > 0.75
+    if column.nunique() > 5:
+        return False
+    return share.isin([0, 1]).groupby(event).mean().min() > 0.75  # as of alive, dead or unknown
 
 
 def _separates(values: pd.Series, event: pd.Series) -> bool:
@@ -66,6 +69,7 @@ def _separates(values: pd.Series, event: pd.Series) -> bool:
 def _copies_the_time(values: pd.Series, rows: Rows) -> str | None:
     if rows.time is None or values.dtype.kind != "f":
         return None
+    values = values.iloc[:: max(1, len(values) // _ENOUGH_ROWS)]
     time = rows.time[values.index]
     event = rows.event[values.index]
     if not _ranks_agree(values, time, 0.95):

@@ -1,7 +1,8 @@
 """Simulation studies that compare survival models."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from simstudy.core.exports import on_first_use
 
 if TYPE_CHECKING:
     from simstudy.api import compare, draw, explore, fit, plan, replay, run
@@ -32,35 +33,12 @@ __all__ = [
     "survival_outcome",
 ]
 
-# Names are imported on first use, so that the command line starts at once.
-_HOMES = {
-    "Dask": "runner.backends.dask",
-    "InputError": "core.errors",
-    "Scenario": "scenario",
-    "Slurm": "runner.backends.slurm.backend",
-    "Study": "study.study",
-    "load_study": "study.files",
-    "compare": "api",
-    "competing_outcome": "outcomes.competing",
-    "draw": "api",
-    "explore": "api",
-    "fit": "api",
-    "plan": "api",
-    "replay": "api",
-    "run": "api",
-    "survival_outcome": "outcomes.arrays",
-}
+_public, __dir__ = on_first_use(__name__)
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
-        return import_module("importlib.metadata").version(__name__)
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in ("analysis", "examples", "metrics", "models", "planning", "plots", "tables"):
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from importlib.metadata import version
 
-
-def __dir__() -> list[str]:
-    return __all__
+        return version(__name__)
+    return _public(name)

@@ -146,7 +146,8 @@ def _main(arguments, folder, environment, streams):
 def _forked(arguments):
     """Run the command in a new process, forked from a server that has done the slow imports."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["simstudy.api", "simstudy.cli"])
+    jobs = [f"simstudy.api.{name}" for name in ("studies", "cohorts", "plans", "stored")]
+    context.set_forkserver_preload([*jobs, "simstudy.cli"])
     with NamedTemporaryFile() as out, NamedTemporaryFile() as err:
         state = (arguments, Path.cwd(), dict(os.environ), (out.name, err.name))
         process = context.Process(target=_main, args=state)

@@ -1,8 +1,14 @@
 """Datasets in, Datasets out: summaries over replicates, with their Monte Carlo error."""
 
-from simstudy.analysis.crossover import crossover, plateau, winners
-from simstudy.analysis.summaries import contrasts, oracle_gap, status_counts, summarise
-from simstudy.analysis.truth import effect_performance, instability
+from typing import TYPE_CHECKING
+
+from simstudy.core.exports import on_first_use
+
+if TYPE_CHECKING:
+    from simstudy.analysis.flips import crossover, plateau
+    from simstudy.analysis.leads import winners
+    from simstudy.analysis.summaries import contrasts, oracle_gap, status_counts, summarise
+    from simstudy.analysis.truth import effect_performance, instability
 
 __all__ = [
     "contrasts",
@@ -15,3 +21,5 @@ __all__ = [
     "summarise",
     "winners",
 ]
+
+__getattr__, __dir__ = on_first_use(__name__)

@@ -1,13 +1,13 @@
-"""Format 1 stored few facts of a source. The rest follow from the study that it stored."""
+"""Format 1 stored few facts of a source. The rest follow from the study that it stored.
+
+All here describes release 0.1.0, so it does not change with today's sources, nor import them.
+"""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from simstudy.cohort.splitting import LeaveEachOut
 from simstudy.data.facts import Caveat, SourceFacts
 from simstudy.outcomes import BINARY, SURVIVAL
-from simstudy.scenario import simulation
-from simstudy.scenario.baselines import BASELINES
 
 DEPENDENT_CENSORING = Caveat(
     text="Censoring depends on the covariates. Kaplan-Meier curves and censoring weights assume "
@@ -29,12 +29,22 @@ CHANGING_SLOPE = Caveat(
     about="calibration_slope",
 )
 
+_ACCELERATED = {"lognormal", "loglogistic"}  # the baselines without proportional hazards
+_SIMULATED = (
+    "Each replicate drew a training set and an independent test set. Every model was fitted, and "
+    "tuned if at all, on the training set alone, and was scored on the test set. Scenarios shared "
+    "their random numbers."
+)
 _SPLITS = (
     "The data were split by {}. Imputation, coding, knots, screening and tuning were learnt from "
     "each split's training rows alone. Splits overlap, so standard errors have Nadeau and Bengio's "
     "correction, and more repeats do not shrink them to zero."
 )
 _MEDIANS = "A missing covariate was filled with its median or commonest level."
+_PESSIMISM = Caveat(
+    text="Leaving a patient out moves the fit against them. Where the signal is weak, that can "
+    "push every measure far below chance and reverse the calibration, so prefer k-fold."
+)
 _NARROW_INTERVALS = Caveat(
     text="These results keep the standard errors of release 0.1.0, which can be a quarter too "
     "small where the signal is weak. Run the comparison again before you quote a narrow win."
@@ -54,7 +64,7 @@ def facts(study: dict[str, Any], source: dict[str, Any]) -> SourceFacts:
 
 
 def _of_table(study: dict[str, Any], source: dict[str, Any]) -> dict[str, Any]:
-    caveats = LeaveEachOut().caveats() if study["data"]["resampling"] == "loo" else []
+    caveats = [_PESSIMISM] if study["data"]["resampling"] == "loo" else []
     if study["data"]["resampling"] in ("kfold", "holdout"):
         caveats.append(_NARROW_INTERVALS)
     if source["censoring_p"] < 0.01:
@@ -73,7 +83,7 @@ def _of_scenario(study: dict[str, Any], source: dict[str, Any]) -> dict[str, Any
     return {
         "section": "scenario",
         "knows_truth": True,
-        "method": simulation.METHOD,
+        "method": _SIMULATED,
         "caveats": list(_caveats(study)),
         "fitted": source.get("fitted", {}),
     }
@@ -85,8 +95,8 @@ def _caveats(study: dict[str, Any]) -> Iterator[Caveat]:
         yield CHANGING_RANKING
     if _stated(study, "censoring.dropout_risk") or _stated(study, "censoring.follow_up.by"):
         yield INFORMATIVE_CENSORING
-    baselines = [BASELINES.kinds[kind.strip().lower()] for kind in _stated(study, "baseline.kind")]
-    if changing or any(each.accelerated for each in baselines):
+    baselines = {kind.strip().lower() for kind in _stated(study, "baseline.kind")}
+    if changing or baselines & _ACCELERATED:
         yield CHANGING_SLOPE
 
 

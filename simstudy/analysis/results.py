@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from simstudy.analysis import marks
 from simstudy.analysis.facts import facts_in
 from simstudy.data.facts import SourceFacts
 
@@ -86,9 +87,9 @@ def subdistribution_models(results: xr.Dataset) -> list[str]:
     """Those whose effects are subdistribution hazard ratios, of which no truth is known."""
     if "is_subdistribution" not in results:
         return []
-    marks = results["is_subdistribution"] == 1
-    is_marked = np.atleast_1d(marks.any([dim for dim in marks.dims if dim != "model"]))
-    return [name for name, mark in zip(models(results), is_marked, strict=True) if mark]
+    by_cell = results["is_subdistribution"] == 1
+    flags = np.atleast_1d(by_cell.any([dim for dim in by_cell.dims if dim != "model"]))
+    return [name for name, flag in zip(models(results), flags, strict=True) if flag]
 
 
 def oracles(results: xr.Dataset) -> list[str]:
@@ -97,11 +98,11 @@ def oracles(results: xr.Dataset) -> list[str]:
     if "is_oracle" not in results:  # format 1, or results cut down to some variables
         return stated
     by_cell = results["is_oracle"]
-    marks = np.atleast_1d(by_cell.max([dim for dim in by_cell.dims if dim != "model"]))
+    flags = np.atleast_1d(by_cell.max([dim for dim in by_cell.dims if dim != "model"]))
     return [
         name
-        for name, mark in zip(models(results), marks, strict=True)
-        if mark == 1 or (np.isnan(mark) and name in stated)
+        for name, flag in zip(models(results), flags, strict=True)
+        if flag == 1 or (np.isnan(flag) and name in stated)
     ]
 
 
@@ -131,11 +132,14 @@ def scalar_measures(results: xr.Dataset) -> list[str]:
 
 
 def is_own(results: xr.Dataset, name: str) -> bool:
-    """Whether a variable is one that a study measures, and not one that was derived from those.
+    """Whether a variable is one that a study measures, and not one that was derived from those."""
+    if marks.is_marked(results[name]):
+        return marks.is_as_measured(results[name])
+    return _is_named_as_a_measure(results, name)
 
-    xarray hands a variable's attributes on to whatever is computed from it, so they alone do not
-    tell: `1 - brier` claims to be the Brier score.
-    """
+
+def _is_named_as_a_measure(results: xr.Dataset, name: str) -> bool:
+    """Without marks, the name and the direction are all that there is to go by."""
     from simstudy.study.catalogue import CATALOGUES  # late, since it imports every model
 
     ideal = results[name].attrs.get("ideal")

@@ -1,4 +1,4 @@
-"""Write results.nc and the report of what is stored."""
+"""Write results.nc and the report of what is stored. Only that kind of report is imported."""
 
 import uuid
 from collections.abc import Sequence
@@ -28,11 +28,12 @@ class Published(NamedTuple):
 
 
 def _report_of_run(results: xr.Dataset) -> tuple["Document", Files]:
-    from simstudy.report.study.document import study_report
-    from simstudy.report.validation.document import validation_report
-
     if validation := facts_of(results).validation:
+        from simstudy.report.validation.document import validation_report
+
         return validation_report(results, validation), {}
+    from simstudy.report.study.document import study_report
+
     return study_report(results), {}
 
 

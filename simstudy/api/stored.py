@@ -1,12 +1,14 @@
-"""Work with runs that are stored: report on them, merge them, or look into them."""
+"""Work with runs that are stored: count their fits, report on them, or merge them.
+
+None of this reads the study anew, so it imports no model.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
 
-from simstudy.api.jobs import Place
 from simstudy.api.publishing import REPRODUCTION, Published, report_on
 from simstudy.core.errors import InputError
-from simstudy.runner import replays, shards
+from simstudy.runner import shards
 from simstudy.runner.status import RunStatus
 from simstudy.runner.store.directory import RunDirectory
 from simstudy.runner.store.overview import Overview
@@ -43,35 +45,6 @@ def merge(folders: Sequence[Path], out: Path) -> Published:
     for target, sources in groups.items():
         shards.merge(sources, RunDirectory(target))
     return report(out)
-
-
-def replay(folder: Place, model: str, *, replicate: int = 1, cell: int = 1) -> replays.Replay:
-    """Make one fit of a stored run ready to run again, in this process.
-
-    Parameters
-    ----------
-    folder : str or path
-        The run's folder.
-    model : str
-        The model's name in the study.
-    replicate, cell : int, default 1
-        Which fit. Both count from 1.
-
-    Returns
-    -------
-    Replay
-        Its `data` are what the model saw. `fit()` fits it again, and raises whatever it raised.
-        The `model` of what that returns is the fitted pipeline.
-
-    Examples
-    --------
-    >>> import simstudy
-    >>> study = simstudy.Study(simstudy.Scenario(n_train=200, covariates=2), {"cox": "cox"})
-    >>> _ = simstudy.run(study, "results/small", replicates=2, jobs=1, progress=False)
-    >>> simstudy.replay("results/small", "cox", replicate=2).fit().model["fit"].terms_
-    ['x1', 'x2']
-    """
-    return replays.replay(RunDirectory(Path(folder)), model, replicate, cell)
 
 
 def _runs_in(folder: Path) -> list[RunDirectory]:

@@ -44,8 +44,8 @@ def run(study: StudyName, out: Out = None, replicates: Replicates = None, *, whe
 def status(folder: Folder) -> None:
     """Show how far a run has come."""
     from simstudy import api
-    from simstudy.cli.accounts import status_blocks
     from simstudy.cli.printing import show
+    from simstudy.cli.status import status_blocks
 
     for each in api.status(folder):
         for block in status_blocks(each):

@@ -118,8 +118,7 @@ class Spec(BaseModel):
     @classmethod
     def displaced_by(cls, fields: Mapping[str, Any]) -> set[str]:
         """The rivals of the fields that have a value."""
-        given = {name for name, value in fields.items() if value is not None}
-        return {name for group in cls.rivals if given & set(group) for name in group} - given
+        return rivals_of({name for name, value in fields.items() if value is not None}, cls.rivals)
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with some fields changed. A new field displaces its rivals."""
@@ -129,6 +128,11 @@ class Spec(BaseModel):
         displaced = self.displaced_by(changes)
         kept = {name: value for name, value in self.stated().items() if name not in displaced}
         return {**kept, **changes}
+
+
+def rivals_of(given: set[str], groups: Iterable[tuple[str, ...]]) -> set[str]:
+    """The other fields of each group that has one of those given."""
+    return {name for group in groups if given & set(group) for name in group} - given
 
 
 def changed(node: Any, changes: Mapping[tuple[str, ...], Any]) -> Any:

@@ -7,7 +7,6 @@ from itertools import combinations, zip_longest
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, suggest
@@ -182,13 +181,6 @@ class Design:
         if name not in self.columns.factors:
             return coefficients[0] * column
         return np.append(0.0, coefficients)[column.astype(np.intp)]
-
-
-def design_matrix(X: pd.DataFrame) -> NDArray:
-    """Rows by main effects, for a regression that will not be asked about other rows."""
-    columns = Columns.learn(X)
-    values = columns.values(X)
-    return Design.learn(columns, values).matrix(values)[1]
 
 
 def _is_every_pair(interactions: Any) -> bool:

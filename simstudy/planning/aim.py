@@ -10,8 +10,8 @@ import xarray as xr
 from numpy.typing import NDArray
 from scipy.special import ndtri
 
+from simstudy.data.variable import Variable
 from simstudy.study.evaluate import Evaluate
-from simstudy.study.measures.measure import Variable
 from simstudy.study.plan import POWER, Plan, Target
 from simstudy.study.study import Study
 

@@ -17,7 +17,7 @@ from simstudy.scenario.process import Process
 from simstudy.scenario.scenario import Scenario
 from simstudy.scenario.simulation import Sampling, Simulation
 from simstudy.study.cells import Cell
-from simstudy.study.plan import SizeOf
+from simstudy.study.quantities import SizeOf
 from simstudy.study.study import Study
 
 _NOMINAL_SIZE = 1000

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
-from simstudy.study.plan import SizeOf
+from simstudy.study.quantities import SizeOf
 
 Status = Literal["ok", "unreachable", "beyond_limit", "undefined", "unverified"]
 PILOT_SIGNAL = "pilot.signal"

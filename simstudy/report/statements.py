@@ -6,10 +6,10 @@ from copy import deepcopy
 from typing import Any
 
 from simstudy.core import wording
+from simstudy.core.spec import rivals_of
 from simstudy.data.facts import SourceFacts
+from simstudy.data.scenario_fields import CENSORING_RIVALS, SCENARIO_RIVALS
 from simstudy.report.document import Table
-from simstudy.scenario.censoring import Censoring
-from simstudy.scenario.scenario import Scenario
 from simstudy.study.labels import kind_phrase
 from simstudy.tables.names import Names
 from simstudy.tables.specification import model_settings, settings
@@ -65,10 +65,11 @@ class Swept(str):
 def stated_fields(study: Mapping[str, Any], facts: SourceFacts) -> dict[str, Any]:
     """The source's fields, with those fitted to a pilot, and with the sweep's values put in."""
     fields = deepcopy(facts.fitted | study[facts.section])
+    # A field goes before a model of the same name. Only `test` can be swept and yet be unstated.
+    of_models = {"models", *study["models"]} - {*fields, "test"}
     for path, values in swept_values(study).items():
         *parents, name = path.removeprefix(f"{facts.section}.").split(".")
-        root = parents[0] if parents else name
-        if root == "models" or (root in study["models"] and root not in Scenario.known_keys()):
+        if parents and parents[0] in of_models:
             continue
         if not _is_always_set(study, path):
             continue  # the listed scenarios say where it changes
@@ -77,7 +78,7 @@ def stated_fields(study: Mapping[str, Any], facts: SourceFacts) -> dict[str, Any
             table = table.setdefault(parent, {}) if isinstance(table, dict) else table
         if not isinstance(table, dict):
             continue
-        for rival in (Censoring if parents else Scenario).displaced_by({name: True}):
+        for rival in rivals_of({name}, CENSORING_RIVALS if parents else SCENARIO_RIVALS):
             table.pop(rival, None)
         table[name] = _all_of(values)
     return fields

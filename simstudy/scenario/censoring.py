@@ -11,6 +11,7 @@ from pydantic import Field, PlainValidator
 from simstudy.core.errors import InputError, refuse, suggest
 from simstudy.core.spec import NonNegative, Number, Positive, Spec, Whole
 from simstudy.data.sample import Schema
+from simstudy.data.scenario_fields import CENSORING_RIVALS
 from simstudy.data.source import TrueValue
 from simstudy.scenario import formula
 from simstudy.scenario.covariates import CovariateValues
@@ -62,11 +63,7 @@ class Censoring(Spec):
     fraction: Annotated[Number, Field(ge=0, lt=1)] | None = None  # censored; solved by dropout
     dropout_risk: Formula | None = None  # the log hazard ratio of dropping out
 
-    rivals = (
-        ("dropout_rate", "fraction", "lost"),
-        ("dropout_rate", "dropout", "lost"),
-        ("stop_at_events", "fraction"),
-    )
+    rivals = CENSORING_RIVALS
 
     @property
     def longest(self) -> float:

@@ -14,6 +14,7 @@ from simstudy.core.expression import Expression, quote
 from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Label, NonNegative, Number, Share, changed, leaves
 from simstudy.data.facts import Caveat, SourceFacts
+from simstudy.data.scenario_fields import SCENARIO_RIVALS
 from simstudy.data.source import SOURCES
 from simstudy.outcomes import OUTCOMES, SURVIVAL, Outcome
 from simstudy.scenario import formula, parameters, transport
@@ -96,12 +97,7 @@ class Scenario(Population):
     parameters: dict[str, Number] = Field(default_factory=dict)
     test: Annotated[dict[str, Any], PlainValidator(transport.read_differences)] | None = None
 
-    rivals = (
-        ("n_train", "events"),
-        ("signal", "oracle_c"),
-        ("pilot", "covariates_from", "covariates"),
-        ("pilot", "covariates_from", "correlation"),
-    )
+    rivals = SCENARIO_RIVALS
 
     def __new__(cls, /, **fields: Any) -> Self:
         """`Scenario(...)` gives the subclass of the outcome that its fields state."""

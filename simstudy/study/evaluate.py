@@ -16,10 +16,11 @@ from simstudy.data.design import main_effects
 from simstudy.data.facts import ValidationKind
 from simstudy.data.sample import Schema
 from simstudy.data.source import Source
+from simstudy.data.variable import Variable
 from simstudy.metrics.utility import THRESHOLDS
 from simstudy.study.measures.assessment import MeasureSettings
 from simstudy.study.measures.axes import AXES
-from simstudy.study.measures.measure import Measure, Measures, Variable
+from simstudy.study.measures.measure import Measure, Measures
 from simstudy.study.measures.patients import DEFAULT_MEASURES, over_patients
 
 _CURVE_POINTS = 41

@@ -11,10 +11,10 @@ from simstudy.scenario.signal import SignalFactor
 from simstudy.study.evaluate import Evaluate
 from simstudy.study.measures.measure import Measures
 from simstudy.study.measures.widths import WIDTH
+from simstudy.study.quantities import SizeOf
 
 POWER = "power"
 VALIDATION = "validation"
-SizeOf = Literal["development", "validation"]
 PLACES = ("horizon", "effect", "risk_threshold")  # the dimensions along which a target is placed
 _REQUIRED = {"effect": "name the covariate", "risk_threshold": "give the risk from which to treat"}
 

@@ -11,6 +11,7 @@ from simstudy.core.spec import Number, Positive, Several, Spec, Whole
 MAX_REPLICATES = 1_000_000
 FIRST_CHECKPOINT = 50
 Replicates = Annotated[Whole, Field(ge=1, le=MAX_REPLICATES)]
+SizeOf = Literal["development", "validation"]  # the study whose size a plan seeks
 
 
 class Quantity(Spec):

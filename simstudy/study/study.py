@@ -21,13 +21,14 @@ from simstudy.core.spec import Label, Spec, Whole, plain
 from simstudy.core.wording import count
 from simstudy.data.facts import SourceFacts
 from simstudy.data.source import SOURCES, SourceSpec, check_horizons
+from simstudy.data.variable import OF_THE_DATA, Variable
 from simstudy.outcomes import Outcome
 from simstudy.scenario import Scenario
 from simstudy.study.catalogue import CATALOGUES, Catalogue
 from simstudy.study.cells import Cell, Models, cells_of, read_models
 from simstudy.study.evaluate import Evaluate
 from simstudy.study.measures.axes import AXES, RIVAL
-from simstudy.study.measures.measure import OF_THE_DATA, Measure, Variable
+from simstudy.study.measures.measure import Measure
 from simstudy.study.plan import Plan
 from simstudy.study.quantities import Published, Replicates, Until
 from simstudy.study.summary import summary_of

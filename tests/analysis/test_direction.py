@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from helpers import run, study
+from helpers import DATA, run, scenario, study
 
 from simstudy import InputError, analysis
 from simstudy.analysis.results import label_of, scalar_measures
@@ -70,3 +70,30 @@ def test_a_mean_needs_no_direction_and_a_variable_must_be_a_number(results):
         analysis.summarise(results, "status")
     with pytest.raises(InputError, match="train_events has no dimension model"):
         analysis.contrasts(results, "train_events", better="higher")
+
+
+def test_a_variable_that_overwrites_a_measure_does_not_inherit_its_direction(results):
+    with xr.set_options(keep_attrs=True):
+        discordance = results.assign(c_index=1 - results["c_index"])
+    with pytest.raises(InputError, match="which values of c_index are better"):
+        analysis.winners(discordance)
+    assert (analysis.winners(discordance, better="lower")["winner"] == "cox").all()
+
+
+def test_a_measure_keeps_its_direction_if_it_is_masked_joined_or_saved(results, tmp_path):
+    results.to_netcdf(tmp_path / "saved.nc", engine="h5netcdf")
+    stronger = run(study(scenario=scenario(signal=3, nonlinearity=0), models={"strong": "cox"}))
+    own = results[["c_index"]].sel(n_train=200, drop=True)
+    joined = xr.concat([own, stronger[["c_index"]]], "model")
+    assert joined["c_index"].max() > results["c_index"].max()
+    assert analysis.winners(joined)["winner"] == "strong"
+    for kept in (results.where(results["replicate"] > 1), xr.load_dataset(tmp_path / "saved.nc")):
+        assert (analysis.winners(kept)["winner"] == "cox").all()
+
+
+def test_results_of_the_first_release_know_their_direction():
+    old = xr.load_dataset(DATA / "stored-0.1.0" / "sweep" / "results.nc")
+    with xr.set_options(keep_attrs=True):
+        measures = scalar_measures(old.assign(discordance=1 - old["c_index"]))
+    assert "c_index" in measures
+    assert "discordance" not in measures

@@ -10,7 +10,7 @@ from helpers import DATA, contents
 
 import simstudy
 from simstudy import api
-from simstudy.cli.accounts import status_blocks
+from simstudy.cli.status import status_blocks
 from simstudy.runner.store.directory import RunDirectory
 
 OLD = DATA / "stored-0.1.0"
@@ -23,6 +23,10 @@ def copied(in_scratch_folder):
 
 
 def assert_as_stored(results, folder):
+    """But for the marks of a study's own variables, which 0.1.0 did not write."""
+    for variable in results.values():
+        for mark in ("measure", "least", "most"):
+            variable.attrs.pop(mark, None)
     xr.testing.assert_identical(results, xr.load_dataset(OLD / folder / "results.nc"))
 
 

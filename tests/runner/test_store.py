@@ -17,7 +17,7 @@ from helpers import COMMAND, DATA, assert_same, cli, contents, run, save, stored
 import simstudy
 from simstudy import InputError, api
 from simstudy.analysis import status_counts
-from simstudy.cli.accounts import status_blocks
+from simstudy.cli.status import status_blocks
 from simstudy.runner import provenance
 from simstudy.runner.backends.local import Local
 from simstudy.runner.replicate import Batch, Task

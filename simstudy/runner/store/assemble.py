@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from simstudy.analysis.marks import marked
+from simstudy.data.variable import OF_THE_DATA
 from simstudy.runner.store.layout import Layout
 from simstudy.runner.store.records import Records, Status
 from simstudy.runner.store.tally import Tally
-from simstudy.study.measures.measure import OF_THE_DATA
 
 _STATUS_NAMES = np.array([status.name.lower() for status in Status], dtype=object)
 
@@ -42,20 +43,14 @@ def assemble(layout: Layout, replicates: Sequence[int], parts: Iterable[Records]
         """From distinct keys to cells and models, without a copy where those are the same."""
         return (table if layout.owns.all() else table[layout.rows]).reshape(*outer, *inner)
 
-    results: dict[str, tuple[Any, ...]] = {}
+    results: dict[str, Any] = {}
     for variable, shape in layout.shapes.items():
         values = spread(tables.pop(variable), shape)
-        about = {"long_name": variable.label} | (
-            {} if variable.ideal is None else {"ideal": variable.ideal}
-        )
         if variable in OF_THE_DATA:
-            results[variable.name] = (
-                (*layout.swept, "replicate"),
-                np.fmax.reduce(values, axis=-2),
-                about,
-            )
+            by_replicate = np.fmax.reduce(values, axis=-2)
+            results[variable.name] = marked(variable, (*layout.swept, "replicate"), by_replicate)
         else:
-            results[variable.name] = ((*dims, *variable.dims), values, about)
+            results[variable.name] = marked(variable, (*dims, *variable.dims), values)
     results["status"] = (dims, _STATUS_NAMES[spread(tally.status)])
     results["reason"] = (dims, spread(reasons))
     results["seconds"] = (dims, spread(seconds), {"long_name": "Time to fit and score"})

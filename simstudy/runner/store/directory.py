@@ -194,10 +194,11 @@ class RunDirectory:
         return bool(np.any(StoredRun(manifest, self.store).unfinished))
 
     def _has_saved(self, manifest: Manifest, results: xr.Dataset) -> bool:
+        """The variables' attributes do not count, since a file from 0.1.0 has fewer."""
         if not self.outputs.belongs_to(names.RESULTS, manifest.owner):
             return False
         with suppress(FileNotFoundError), netcdf.opened(self.path / names.RESULTS) as saved:
-            return saved.identical(results)
+            return saved.equals(results) and saved.attrs == results.attrs
         return False
 
     def _land(self, owner: Owner, files: Files) -> bool:

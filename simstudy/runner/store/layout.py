@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field, StrictFloat, StrictInt, StrictStr
 
 from simstudy.analysis.facts import facts_in
+from simstudy.data.variable import OF_THE_DATA, Variable
 from simstudy.runner.store.records import Records
-from simstudy.study.measures.measure import OF_THE_DATA, Variable
 
 
 @dataclass(frozen=True)

@@ -2,23 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import ArrayLike
 
+from simstudy.data.variable import Variable
 from simstudy.study.measures.assessment import Assessment, MeasureSettings
-
-
-class Variable(NamedTuple):
-    """One variable of the results. `dims` follow the swept fields, `model` and `replicate`."""
-
-    name: str
-    label: str
-    dims: tuple[str, ...] = ()
-    ideal: float | None = None  # the model nearer to this is the better; ±inf for highest or lowest
-
-
-OF_THE_DATA = (Variable("train_rows", "Training rows"), Variable("train_events", "Training events"))
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ def test_the_binary_model_is_scikit_learns(depth):
     assert_allclose(ours.predict_proba(X), theirs.fit(X, event).predict_proba(X), atol=1e-6)
 
 
-def test_each_cox_tree_is_a_newton_step_and_the_baseline_is_breslows():
+def test_each_cox_tree_is_a_newton_step_on_breslows_likelihood():
     from sklearn.tree import DecisionTreeRegressor
     from sksurv.linear_model.coxph import BreslowEstimator
 
@@ -47,8 +47,20 @@ def test_each_cox_tree_is_a_newton_step_and_the_baseline_is_breslows():
         risk += 0.3 * tree.fit(X, event / expected - 1, expected).predict(X)
     ours = BoostedCox(10, 0.3, 2, l2_regularization=0).fit(X, survival_outcome(time, event))
     assert_allclose(ours.predict(X), risk, atol=1e-8)
-    curves = BreslowEstimator().fit(risk, event, time).get_survival_function(risk[:5])
-    assert_allclose(ours.predict_survival(X[:5], [2, 9]), [curve([2, 9]) for curve in curves])
+    increments = [  # Efron's
+        1 / (np.exp(risk[time >= at]).sum() - gone * np.exp(risk[dying]).mean())
+        for at in (1, 2)
+        for dying in [event & (time == at)]
+        for gone in range(dying.sum())
+    ]
+    assert_allclose(ours.predict_survival(X, [2])[:, 0], np.exp(-sum(increments) * np.exp(risk)))
+
+
+def test_times_in_whole_years_leave_the_mean_risk_right():
+    X, log_hazard, generator = coarse_cohort(3000)
+    time = np.ceil(generator.exponential(np.exp(-log_hazard / 2)))
+    model = BoostedCox().fit(X, survival_outcome(time, np.ones(3000)))
+    assert model.predict_survival(X, [1]).mean() == pytest.approx((time > 1).mean(), abs=0.03)
 
 
 def test_the_worked_example_ranks_as_xgboost_does():
@@ -69,8 +81,25 @@ def test_one_split_sorts_many_levels():
     assert_array_equal(probability > event.mean(), high[centre])
 
 
+def test_rare_levels_of_noise_cost_no_more_than_in_scikit_learn():
+    from sklearn.ensemble import HistGradientBoostingClassifier
+
+    generator = np.random.default_rng(0)
+    shares = 1 / np.arange(1, 101)
+    codes = np.append(np.arange(100), generator.choice(100, 5400, p=shares / shares.sum()))
+    X = pd.DataFrame({"x": generator.normal(size=5500), "site": pd.Categorical(codes.astype(str))})
+    event = generator.random(5500) < expit(X["x"])
+    peer = HistGradientBoostingClassifier(max_depth=3, min_samples_leaf=10, l2_regularization=1)
+    ours, theirs = (
+        roc_auc(event[500:], model.fit(X[:500], event[:500]).predict_proba(X[500:])[:, 1])
+        for model in (BoostedLogistic(), peer)
+    )
+    assert ours > theirs - 0.01
+
+
 def test_a_subsample_is_seeded_and_every_row_follows_its_trees():
     X, time, event = tied_cohort(0, 300)
+    time = time + np.arange(300) / 1000  # with no ties, Efron's baseline is Breslow's
     y = survival_outcome(time, event)
     first, again, other = (
         BoostedCox(130, subsample=0.5, max_features="sqrt", random_state=seed).fit(X, y)

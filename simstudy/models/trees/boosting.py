@@ -91,7 +91,7 @@ class _Boosting(TreeModel):
 
 
 class BoostedCox(_Boosting, HazardEstimator):
-    """Gradient-boosted trees on Cox's partial likelihood, with Breslow's baseline hazard.
+    """Gradient-boosted trees on Cox's partial likelihood, with a baseline hazard as `Cox` has.
 
     Risk is the log hazard ratio, which is the sum of the trees. See docs/methods.md, "Boosting".
 
@@ -128,7 +128,7 @@ class BoostedCox(_Boosting, HazardEstimator):
     """
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
-        risk_sets = RiskSets(time, event, efron=False)
+        risk_sets = RiskSets(time, event, efron=True)
         order = np.argsort(-time, kind="stable")
         covariates = self._learn_bins(values).among(order)
         risk = np.empty(len(time))

@@ -27,6 +27,7 @@ from simstudy.kernels.trees.nodes import SUBSET, Covariates, put_all_levels, put
 
 _ROUNDING = 1e-9  # gains that differ by a smaller share are equal, and the first is kept
 _LEVEL_PENALTY = 10.0  # keeps a rare level near the middle of its factor's order
+_COMMON_LEVEL = 10  # rows in a node. Rarer levels move as one, or trees would sort their noise
 
 
 class Histograms(NamedTuple):
@@ -34,7 +35,7 @@ class Histograms(NamedTuple):
     first_bin: NDArray[np.int32]  # of each covariate, when all their bins are numbered in a row
     offsets: NDArray[np.uint32]  # by row and covariate: where a histogram has its bin's sums
     sums: NDArray[np.float64]  # a histogram for each place on the stack: bins by TERMS
-    ranked: NDArray[np.int32]  # one covariate's bins, and the ratios that levels are ranked by
+    ranked: NDArray[np.int32]  # one covariate's bins in order, and the ratios that rank them
     ratios: NDArray[np.float64]
 
     @classmethod
@@ -71,15 +72,15 @@ class Histograms(NamedTuple):
             feature = next_feature(self.draws, done)
             bins = histogram[self.first_bin[feature] : self.first_bin[feature + 1]]
             is_factor = covariates.is_factor[feature]
-            order = self.ranked[: _order_bins(self, bins, is_factor)]
-            cut, left_rows, best = _best_cut(criterion, bins, order, total, visit, best)
+            count = _order_levels(self, bins, visit) if is_factor else _order_bins(self, bins)
+            cut, left_rows, best = _best_cut(self, criterion, bins, count, total, visit, best)
             if not cut:
                 continue
             visit.node.feature, visit.node.cut = feature, SUBSET if is_factor else cut
             if is_factor:  # absent levels join the larger side
                 put_all_levels(visit.subset, 2 * left_rows > lanes.element(total, COUNT))
-                for place in range(len(order)):
-                    put_level(visit.subset, order[place], place < cut)
+                for place in range(count):
+                    put_level(visit.subset, self.ranked[place], place < cut)
 
     @method
     def follow_split(
@@ -111,16 +112,27 @@ def _fill(search: Histograms, criterion: NewtonStep, rows: NDArray, histogram: N
 
 
 @step
-def _order_bins(search: Histograms, bins: NDArray, is_factor: bool) -> int:
-    """Fill `ranked` with the bins that can be cut between, and return their number."""
-    if not is_factor:
-        for number in range(len(bins)):
-            search.ranked[number] = number
-        return len(bins)
+def _order_bins(search: Histograms, bins: NDArray) -> int:
+    """Fill `ranked` with a number's bins, and return how many they are."""
+    for number in range(len(bins)):
+        search.ranked[number] = search.ratios[number] = number
+    return len(bins)
+
+
+@step
+def _order_levels(search: Histograms, bins: NDArray, visit: Visit) -> int:
+    """The same for the levels that the node has. The rare ones share a ratio."""
+    common = min(_COMMON_LEVEL, visit.limits.min_samples_leaf)
+    rare = lanes.repeat(0.0, TERMS)
+    for level in range(len(bins)):
+        if 0 < bins[level, COUNT] < common:
+            rare += terms_of(bins, level)
     count = 0
     for level in range(len(bins)):
         if bins[level, COUNT]:
-            residual, weight = bins[level, RESIDUAL], bins[level, WEIGHT] + _LEVEL_PENALTY
+            sums = rare if bins[level, COUNT] < common else terms_of(bins, level)
+            weight = lanes.element(sums, WEIGHT) + _LEVEL_PENALTY
+            residual = lanes.element(sums, RESIDUAL)
             rank_level(search.ranked, search.ratios, count, level, residual, weight)
             count += 1
     return count
@@ -128,15 +140,23 @@ def _order_bins(search: Histograms, bins: NDArray, is_factor: bool) -> int:
 
 @step
 def _best_cut(
-    criterion: NewtonStep, bins: NDArray, order: NDArray, total: Lanes, visit: Visit, best: float
+    search: Histograms,
+    criterion: NewtonStep,
+    bins: NDArray,
+    count: int,
+    total: Lanes,
+    visit: Visit,
+    best: float,
 ) -> tuple[int, float, float]:
     """The bins and the rows on the left, and the fall in loss. No bins unless it beats `best`."""
+    ratios = search.ratios
     least = visit.limits.min_samples_leaf
     most = lanes.element(total, COUNT) - least
     cut, left_rows, left = 0, 0.0, lanes.repeat(0.0, TERMS)
-    for place in range(len(order) - 1):
-        left += terms_of(bins, order[place])
+    for place in range(count - 1):
+        left += terms_of(bins, search.ranked[place])
         fall = fall_in_loss(criterion, left) + fall_in_loss(criterion, total - left)
-        if fall > best and least <= lanes.element(left, COUNT) <= most:
-            cut, left_rows, best = place + 1, lanes.element(left, COUNT), fall * (1 + _ROUNDING)
+        rows = lanes.element(left, COUNT)
+        if fall > best and least <= rows <= most and ratios[place] < ratios[place + 1]:
+            cut, left_rows, best = place + 1, rows, fall * (1 + _ROUNDING)
     return cut, left_rows, best

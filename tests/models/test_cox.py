@@ -13,7 +13,16 @@ from threadpoolctl import threadpool_limits
 from simstudy import InputError, survival_outcome
 from simstudy.core.errors import Note
 from simstudy.metrics import harrell_c
-from simstudy.models import Cox, Logistic, LogNormalRegression, PenalisedCox, WeibullRegression
+from simstudy.models import (
+    BoostedCox,
+    Cox,
+    Logistic,
+    LogLogisticRegression,
+    LogNormalRegression,
+    PenalisedCox,
+    SurvivalTree,
+    WeibullRegression,
+)
 
 COVARIATES = [f"x{number}" for number in range(1, 9)]
 
@@ -200,7 +209,11 @@ def test_only_the_level_with_no_events_is_flagged(kind, columns):
     [
         Cox(spline_df=3, interactions=True),
         WeibullRegression(),
-        PenalisedCox(folds=3, random_state=0),
+        LogNormalRegression(),
+        LogLogisticRegression(),
+        *(PenalisedCox(l1_ratio, folds=3, random_state=0) for l1_ratio in (0, 0.5, 1)),
+        BoostedCox(20),
+        SurvivalTree(max_depth=3, random_state=0),
     ],
 )
 def test_threads_change_no_bit(model):

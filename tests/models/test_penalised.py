@@ -36,6 +36,22 @@ def test_the_elastic_net_agrees_with_scikit_survival(l1_ratio, rows):
     assert_allclose(ours.coef_ * X.std(ddof=0), theirs.coef_[:, 0], atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "l1_ratio, penalty, coefficients",
+    [
+        (0, 0.1813473, [0.21465, 0.1884, 0.02231, 0.22274, -0.01463, -0.10295, 0.04217, 0.03675]),
+        (0.5, 0.05718326, [0.21809, 0.19612, 0, 0.22876, 0, -0.07879, 0, 0]),
+        (1, 0.03340543, [0.22061, 0.19855, 0, 0.23156, 0, -0.07415, 0, 0]),
+    ],
+)
+def test_cross_validation_chooses_as_glmnet_does(l1_ratio, penalty, coefficients):
+    """`cv.glmnet` 5.0 at `lambda.min`, given our folds and our 50 penalties."""
+    train = reference("train.csv")[:300]
+    ours = PenalisedCox(l1_ratio, random_state=0).fit(train[COVARIATES], outcome(train))
+    assert ours.penalty_ == pytest.approx(penalty, rel=1e-6)
+    assert_allclose(ours.coef_, coefficients, atol=1e-5)
+
+
 @pytest.mark.parametrize("settings", [{}, {"spline_df": 3, "interactions": True}])
 def test_a_vanishing_penalty_gives_cox(settings):
     X, time, event = tied_cohort(1, 400)

@@ -69,12 +69,21 @@ ranger_survival <- function(train, test) {
   list(risk = rowSums(predict(fit, test, num.threads = 1, verbose = FALSE)$chf))
 }
 
-ranger_binary <- function(train, test) {
+ranger_binary <- function(train, test, ...) {
   fit <- ranger::ranger(
     x = train[x], y = factor(train$event), num.trees = 300, probability = TRUE,
-    oob.error = FALSE, num.threads = 1, verbose = FALSE
+    oob.error = FALSE, num.threads = 1, verbose = FALSE, ...
   )
   list(probability = predict(fit, test, num.threads = 1, verbose = FALSE)$predictions[, "1"])
+}
+
+# With our forest's samples, cuts and leaves, which are less work than ranger's defaults.
+ranger_binary_alike <- function(train, test) {
+  ranger_binary(
+    train, test,
+    mtry = 3, replace = FALSE, min.bucket = 20, min.node.size = 39, splitrule = "extratrees",
+    num.random.splits = 10
+  )
 }
 
 penalised <- function(train, test, alpha) {
@@ -124,6 +133,7 @@ works <- list(
   csc = cause_specific,
   ranger_survival = ranger_survival,
   ranger_binary = ranger_binary,
+  ranger_binary_alike = ranger_binary_alike,
   glmnet = penalised,
   survreg = parametric,
   rpart_survival = function(train, test) list(risk = pruned(train, test, outcome, 40, 20, 10)),

@@ -52,11 +52,10 @@ def _penalised(work: str, l1_ratio: float) -> Contest:
 
 FOREST = ours.RandomSurvivalForest(random_state=0)
 BOOSTERS: dict[str, Peer] = {"XGBoost": rivals.xgboost, "LightGBM": rivals.lightgbm}
+RANGERS: dict[str, Peer] = {"ranger": "ranger_binary", "ranger, as ours": "ranger_binary_alike"}
 TARGETS = [
     Contest("Survival forest", FOREST, {"comprisk": rivals.comprisk}, 75),
-    Contest(
-        "Binary forest", ours.ClassificationForest(random_state=0), {"ranger": "ranger_binary"}, 20
-    ),
+    Contest("Binary forest", ours.ClassificationForest(random_state=0), RANGERS, 20),
     Contest("Survival boosting", ours.BoostedCox(), {"XGBoost": rivals.xgboost}, 2),
     Contest("Binary boosting", ours.BoostedLogistic(), BOOSTERS, 2),
     _penalised("Lasso", 1),

@@ -9,9 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import internal
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from rates import covers, print_rates
 from scipy.special import expit
 
 import simstudy
@@ -63,6 +65,7 @@ class Case(NamedTuple):
     shift: float = 0.0  # of the model's linear predictor, from the truth
     stretch: float = 1.0
     dropout: float = 0.0  # the log hazard ratio of being censored, for one SD of the true risk
+    rival: tuple[float, float, float] = (0.0, 1.0, 0.0)  # its shift, and its weights of two halves
 
 
 CASES = {
@@ -73,6 +76,16 @@ CASES = {
     "Binary, 500": Case(500, True),
     "Binary, 500, miscalibrated": Case(500, True, -0.3, 1.4),
 }
+# The interval of a difference of distances has a constant, which was set on CASES and not on these.
+OTHER_PAIRS = {
+    "Both calibrated, 300": Case(300, True, rival=(0.0, 0.93, 0.0)),
+    "Nearly the same, 800": Case(800, False, 0.1, 1.1, rival=(0.1, 1.15, 1.0)),
+    "Opposite errors, 400": Case(400, True, 0.3, rival=(-0.4, 1.0, 1.0)),
+    "Right and wrong, 200": Case(200, False, rival=(0.5, 0.6, 0.6)),
+    "Slightly wrong, 3,000": Case(3000, True, 0.05, 0.9, rival=(0.0, 0.3, 1.2)),
+    "Both far out, 1,000": Case(1000, False, 0.6, 0.7, 0.3, rival=(-0.7, 1.5, 0.5)),
+}
+DISTANCES = {"ICI": None, "E50": 0.5, "E90": 0.9}
 MEASURES: dict[str, Callable[[Intervals, Intervals], Estimate]] = {
     "C-index": lambda model, _: model.c_index(),
     "AUC": lambda model, _: model.auc(),
@@ -93,7 +106,7 @@ MEASURES: dict[str, Callable[[Intervals, Intervals], Estimate]] = {
 
 
 def _study(case: Case, generator: np.random.Generator, is_truth: bool = False) -> list[Intervals]:
-    """A model, and a rival that sees only part of the risk. About 30% have the event by time 1.
+    """A model, and a rival that may see only part of the risk. About 30% have the event by time 1.
 
     For the truth, each of very many patients has their true risk in place of an outcome, but for
     Harrell's C, which is by definition of the censored outcomes.
@@ -101,7 +114,8 @@ def _study(case: Case, generator: np.random.Generator, is_truth: bool = False) -
     rows = POPULATION if is_truth else case.rows
     seen, unseen = 0.6 * generator.normal(size=(2, rows))
     linear = seen + unseen
-    scores = (case.shift + case.stretch * linear, seen)
+    shift, of_seen, of_unseen = case.rival
+    scores = (case.shift + case.stretch * linear, shift + of_seen * seen + of_unseen * unseen)
     if case.is_binary:
         risk = expit(linear - 1)
         event = generator.random(rows) < risk
@@ -143,7 +157,27 @@ def coverage() -> None:
     print(pd.DataFrame(table).round(1).to_string())
 
 
+def _differences(model: Intervals, rival: Intervals) -> dict[str, Estimate]:
+    return {name: model.ici(each) - rival.ici(each) for name, each in DISTANCES.items()}
+
+
+def differences_of_distances() -> None:
+    """The same, for other pairs of models."""
+    table = {}
+    for title, case in OTHER_PAIRS.items():
+        generator = np.random.default_rng(2)
+        truths = _differences(*_study(case, generator, is_truth=True))
+        hits: dict[str, list[bool]] = {name: [] for name in DISTANCES}
+        for _ in range(STUDIES // 2):
+            for name, found in _differences(*_study(case, generator)).items():
+                hits[name].append(covers(found.lower, found.upper, truths[name].value))
+        table[title] = {f"Difference in {name}": each for name, each in hits.items()}
+    print_rates(table)
+
+
 def main() -> None:
     against_r()
     with warnings.catch_warnings(action="ignore"):
         coverage()
+        differences_of_distances()
+    internal.main()

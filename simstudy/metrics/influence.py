@@ -13,7 +13,7 @@ from simstudy.kernels.ranks.ranking import Ranker
 from simstudy.kernels.regression.binomial import Link
 from simstudy.metrics import weighted
 from simstudy.metrics.curve import CalibrationCurve
-from simstudy.metrics.distances import distance_limits, summarise
+from simstudy.metrics.distances import Distance, Gap, summarise
 from simstudy.metrics.estimate import LOG, LOG_OF_REST, LOGIT, PLAIN, Estimate, Scale
 from simstudy.metrics.utility import THRESHOLDS, check_thresholds, who_is_treated
 from simstudy.outcomes.status import CaseControl
@@ -122,15 +122,10 @@ class Intervals:
         own = by_patient(own, self.patients)
         gradient = curve.basis.columns * self._rise(curve.coefficients @ curve.basis.columns)
         influence = (gradient * np.sign(gap))[:, decides].mean(axis=1) @ self._curve_influence
-
-        def limits() -> tuple[float, float]:
-            places = (np.arange(_TYPICAL) + 0.5) / _TYPICAL * len(gap)
-            typical = np.argsort(self.risk)[places.astype(int)]
-            root = np.linalg.qr(self._curve_influence.T, mode="r")
-            noise = root @ gradient[:, typical]
-            return distance_limits(value, gap[typical], noise, np.sqrt(own @ own), quantile)
-
-        return Estimate(value, influence + own, find_limits=limits)
+        places = (np.arange(_TYPICAL) + 0.5) / _TYPICAL * len(gap)
+        typical = np.argsort(self.risk)[places.astype(int)]
+        shown = Gap(gap[typical], gradient[:, typical], self._curve_influence, own, quantile)
+        return Distance(value, influence + own, gap=shown)
 
     def calibration_curve(self, risks: ArrayLike) -> Estimate:
         """The observed risk of patients with each of these predicted risks, by a smooth curve."""

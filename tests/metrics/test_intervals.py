@@ -88,6 +88,41 @@ def test_the_interval_of_the_ici_holds_zero_for_a_calibrated_model():
     assert found.value == metrics.calibration_errors(*cohort(5000, overstated=2), HORIZON).ici
 
 
+def test_a_difference_of_icis_allows_for_the_noise_that_inflates_a_small_one():
+    """The first model is right, so the truth is minus the other's mean error."""
+    risk = np.linspace(0.1, 0.6, 400)
+    generator = np.random.default_rng(0)
+    misses = misses_of_normal = 0
+    for _ in range(600):
+        event = generator.random(400) < risk
+        right, wrong = (metrics.binary_intervals(event, risk + bias).ici() for bias in (0, 0.02))
+        found = right - wrong
+        misses += not found.lower <= -0.02 <= found.upper
+        misses_of_normal += abs(found.value + 0.02) > 1.96 * np.linalg.norm(found.influence)
+    assert misses <= 42 < misses_of_normal  # 7%
+
+
+@pytest.mark.parametrize("quantile", [None, 0.9])
+def test_a_difference_of_distances_is_paired_and_has_no_order(quantile):
+    first, near, far = (
+        metrics.survival_intervals(*cohort(500, overstated=each), HORIZON).ici(quantile)
+        for each in (1.3, 1.31, 2)
+    )
+    assert (first - first).width == pytest.approx(0, abs=1e-9)
+    assert (first - near).width < first.width / 10
+    assert (first - far).lower == pytest.approx(-(far - first).upper)
+
+
+def test_a_difference_of_clear_icis_has_the_normal_interval():
+    time, event, survival = cohort(20_000)
+    first, second = (
+        metrics.survival_intervals(time, event, survival**power, HORIZON).ici()
+        for power in (0.4, 2.5)
+    )
+    found = first - second
+    assert found.standard_error == pytest.approx(np.linalg.norm(found.influence), rel=0.1)
+
+
 def test_what_cannot_be_estimated_has_no_interval():
     perfect = metrics.binary_intervals([0, 0, 1, 1], [0.1, 0.2, 0.8, 0.9])
     assert perfect.auc().value == 1

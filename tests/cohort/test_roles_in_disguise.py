@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from test_roles import doubts_of, read, safely
+from role_helpers import doubts_of, read, safely
 
 from simstudy import InputError
 

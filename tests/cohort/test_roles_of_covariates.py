@@ -1,0 +1,114 @@
+"""Which columns are covariates, and of what type."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from role_helpers import COVARIATES, ROWS, read, safely, tied_table, with_relapse
+
+
+@pytest.fixture
+def frame():
+    return tied_table()
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize(
+    "time, status, unit",
+    [("PFS_MONTHS", "PFS_STATUS", 1), ("a", "b", 1), ("t_days", "t_flag", 30.4375)],
+)
+def test_a_second_endpoint_is_no_predictor(frame, random, time, status, unit):
+    frame[time], frame[status] = with_relapse(frame, random, unit)
+    columns, cohort = safely(frame)
+    assert (columns, list(cohort.X)) == ([time, status], COVARIATES)
+    assert safely(frame, exclude=time)[0] == [status]
+    kept = read(frame, keep=[time, status])
+    assert [each.column for each in kept.account.suspect] == [time, status]
+
+
+def test_death_beside_progression_is_doubted_and_called_competing(frame, random):
+    progression = random.exponential(frame["time"].mean() * 4, ROWS).round(1)
+    table = frame.assign(p=np.minimum(progression, frame["time"]), q=progression < frame["time"])
+    table = table.rename(columns={"time": "u", "event": "v"})
+    columns, cohort = safely(table, time="p", event="q")
+    assert (columns, cohort.account.other_events) == (["u", "v"], "v")
+
+
+def test_what_happens_during_follow_up_is_doubted(frame, random):
+    wait = pd.Series(random.uniform(0.5, 1.5, ROWS) * frame["time"].median()).round(2)
+    had = wait < frame["time"]
+    extra = {"w": wait.where(had), "graft": 1 * had, "donor": frame["age"][::-1].values}
+    table = frame.assign(**extra)
+    table["donor"] = table["donor"].where(had)
+    assert safely(table)[0] == list(extra)
+    assert safely(table.drop(columns=["w", "donor"]))[0] == ["graft"]
+
+
+def test_a_table_sorted_by_a_covariate_with_tied_times_is_clean(random):
+    table = pd.DataFrame({"arm": np.repeat([0, 1], 500), "time": random.integers(1, 4, 1000)})
+    assert list(read(table.assign(event=random.random(1000) < 0.7)).X) == ["arm"]
+
+
+def test_follow_up_is_no_predictor_of_a_binary_outcome(frame):
+    assert safely(frame, outcome="event")[0] == ["time"]
+
+
+@pytest.mark.parametrize("name", ["prior_relapse", "family history of death", "IDS score", "NO"])
+def test_innocent_names_are_covariates(frame, random, name):
+    values = random.random(ROWS) if name == "NO" else random.integers(0, 60, ROWS)
+    assert name in read(frame.assign(**{name: values})).X
+
+
+def test_copies_of_the_outcome_are_doubted_and_labels_are_left_out(frame, random):
+    labels = {
+        "PatientID": random.permutation(1000)[:ROWS],
+        "code": [f"P{each}" for each in range(ROWS)],
+        "serial": np.arange(ROWS),
+        "seen": "2020-01-31",
+        "site": "A",
+    }
+    copies = {
+        "a": frame["event"].map({0: "well", 1: "gone"}).mask(frame.index % 8 == 0, "unclear"),
+        "b": (frame["time"] / 12).round(2),
+        "c": pd.Series(random.choice(["heart", "cancer"], ROWS)).where(frame["event"] == 1),
+        "d": 10**6 + random.permutation(10**5)[:ROWS],
+    }
+    columns, cohort = safely(frame.assign(**labels, **copies))
+    assert (columns, list(cohort.X)) == (list(copies), COVARIATES)
+    assert [each.column for each in cohort.account.left_out] == [*labels, *copies]
+    assert list(read(frame.assign(**labels), covariates="age,serial").X) == ["age", "serial"]
+
+
+def test_strong_predictors_are_not_doubted(random):
+    year = random.integers(2005, 2020, 900)
+    failure = random.exponential(300, 900)
+    event = failure < 2022 - year
+    table = pd.DataFrame({"year": year, "event": event, "time": np.minimum(failure, 2022 - year)})
+    table["why"] = np.where(event & (np.arange(900) % 10 > 0), "cancer", "none")
+    assert safely(table)[0] == ["why"]
+
+    stage = np.repeat(["I", "II", "III", "IV"], [120, 70, 50, 60])
+    event = (stage == "IV") | (np.arange(300) % 20 == 0)
+    table = pd.DataFrame({"stage": stage, "event": event, "time": 1 + np.arange(300) % 7})
+    table["platelets"] = 1000 * (150 + random.permutation(900)[:300])
+    assert list(read(table).X) == ["stage", "platelets"]
+
+
+@pytest.mark.parametrize("column, code", [("age", 999), ("nodes", -99), ("time", 9999)])
+def test_a_placeholder_number(frame, column, code):
+    coded, gappy = (
+        frame.assign(**{column: frame[column].mask(frame.index < 3, each)}) for each in (code, None)
+    )
+    assert safely(coded) == ([column], read(gappy))
+    assert len(read(coded, keep=column).y) == ROWS
+
+
+@pytest.mark.parametrize("notes, levels", [(3, ("a", "b")), (5, ("a", "b", "(rarer levels)"))])
+def test_levels_of_few_patients_are_pooled_or_missing(frame, notes, levels):
+    frame["note"] = [f"secret {row}" if row < notes else "ab"[row % 2] for row in range(ROWS)]
+    cohort = read(pd.concat([frame.assign(id=frame.index)] * 6), group="id")
+    assert cohort.schema["note"] == levels
+    assert "secret" not in cohort.account.model_dump_json()

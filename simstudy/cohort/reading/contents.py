@@ -82,6 +82,10 @@ class Contents:
         """The order of a column's levels, if the file states one."""
         return list(getattr(self.sheet.entries[name].dtype, "categories", ()))
 
+    def is_categorical(self, name: str) -> bool:
+        """Whether the table itself declares that a column holds categories."""
+        return len(self.order(name)) > 0
+
     def levels(self, name: str) -> pd.Series:
         """A column as a factor. Codes go by their labels, and keep their own order."""
         labels = self.labels(name)

@@ -1,5 +1,6 @@
 """From a file, in any format that we read, to a sheet of raw cells."""
 
+import base64
 import bz2
 import csv
 import gzip
@@ -40,7 +41,7 @@ def read_sheet(path: Path, outcome: Sequence[str], encoding: str | None) -> Shee
         if suffix in _READSTAT:
             return _read_labelled(path, encoding)
         if suffix == ".parquet":
-            return sheet_of(pd.read_parquet(path))
+            return _read_parquet(path)
         if suffix in (".xlsx", ".xlsm"):
             return find_sheet(_worksheets(path), outcome)
         return _read_text(path, outcome, encoding)
@@ -68,6 +69,19 @@ def _read_labelled(path: Path, encoding: str | None) -> Sheet:
     frame, about = read(str(path), encoding=encoding)
     single = [name for name, kind in about.readstat_variable_types.items() if kind == "float"]
     return sheet_of(frame.astype(dict.fromkeys(single, "float32")), about.variable_value_labels)
+
+
+def _read_parquet(path: Path) -> Sheet:
+    """Arrow restores a dictionary column only if it is text, so the writer's schema is asked."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    frame = pd.read_parquet(path)
+    if stored := (pq.read_metadata(path).metadata or {}).get(b"ARROW:schema"):
+        for field in pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))):
+            if pa.types.is_dictionary(field.type) and field.name in frame:
+                frame[field.name] = frame[field.name].astype("category")
+    return sheet_of(frame)
 
 
 def _worksheets(path: Path) -> Iterator[Iterator[Row]]:

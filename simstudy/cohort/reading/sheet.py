@@ -38,9 +38,15 @@ def sheet_of(frame: pd.DataFrame, labels: dict[str, dict[Any, str]] | None = Non
     entries.index = pd.RangeIndex(1, len(entries) + 1)
     entries.columns = pd.Index(_column_names(entries.columns))
     for name, column in entries.items():
-        if column.dtype.kind == "O" and not all(isinstance(cell, Hashable) for cell in column):
+        if _is_arrow_dictionary(column):
+            entries[name] = column.astype(object).astype("category")
+        elif column.dtype.kind == "O" and not all(isinstance(cell, Hashable) for cell in column):
             entries[name] = column.map(str, na_action="ignore")  # such as lists
     return Sheet(entries, labels or {})
+
+
+def _is_arrow_dictionary(column: pd.Series) -> bool:
+    return isinstance(column.dtype, pd.ArrowDtype) and column.dtype.name.startswith("dictionary")
 
 
 def split_names(stated: str, exists: Callable[[str], bool]) -> list[str]:

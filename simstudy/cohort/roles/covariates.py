@@ -84,6 +84,13 @@ def _admit(
     vouched = inquiry.is_vouched_for(name)
     useless = _why_useless(inquiry, column)
     if useless and not vouched:
+        if _may_be_a_measurement(inquiry, column):
+            inquiry.doubt_covariate(
+                name,
+                f"the table declares its {column.nunique():,} different numbers to be categories, "
+                "which are too many for a factor. If it is a measurement, save it as numbers. If "
+                "each is a level, name it in --keep.",
+            )
         return useless
     leak = copies_the_outcome(column, rows, owners) or leak
     if leak and not vouched:
@@ -135,10 +142,9 @@ def _typed(inquiry: Inquiry, name: str) -> pd.Series:
         return read_levels(flags.map({0: "no", 1: "yes"})) if in_words else flags
     values = contents.numbers(name).values
     texts = column[~np.isfinite(values)].nunique() if not labels else 0
-    ordered = len(contents.order(name)) > 0 and (len(distinct) <= 12 or values.isna().all())
     unread = contents.known(name)[~np.isfinite(values)].nunique()
     mostly_text = unread > 0 and (values.nunique() <= 6 or unread > values.nunique())
-    if ordered or mostly_text or (texts and values.isna().all()):
+    if contents.is_categorical(name) or mostly_text or (texts and values.isna().all()):
         return contents.levels(name)
     return values.where(np.isfinite(values))
 
@@ -164,6 +170,15 @@ def _why_useless(inquiry: Inquiry, column: pd.Series) -> str | None:
     if _is_serial(present) and np.ptp(present) == len(present) - 1:
         return "it counts the rows"
     return None
+
+
+def _may_be_a_measurement(inquiry: Inquiry, column: pd.Series) -> bool:
+    """Of a useless column: whether only its declared type keeps it from being a number."""
+    name = str(column.name)
+    contents = inquiry.contents
+    if not contents.is_categorical(name) or name in inquiry.factors or is_label(inquiry, name):
+        return False
+    return column.nunique() > 1 and contents.numbers(name).values.nunique() > column.nunique() / 2
 
 
 def _is_serial(values: pd.Series) -> bool:

@@ -23,7 +23,7 @@ _FOLLOW_UP = "Follow-up (reverse Kaplan-Meier)"
 
 def case_mix(cohorts: Sequence[Cohort]) -> list[Characteristic]:
     """From each patient's first row. The cohorts have the same covariates."""
-    firsts = [_first_of_each_patient(cohort) for cohort in cohorts]
+    firsts = [cohort.patients_rows for cohort in cohorts]
     tables = [cohort.X.iloc[rows] for cohort, rows in zip(cohorts, firsts, strict=True)]
     outcomes = [cohort.y[rows] for cohort, rows in zip(cohorts, firsts, strict=True)]
     rows = [Characteristic("Patients", [f"{len(y):,}" for y in outcomes])]
@@ -45,12 +45,6 @@ def case_mix(cohorts: Sequence[Cohort]) -> list[Characteristic]:
             gaps = [count_text(column.isna().sum(), len(column)) for column in columns]
             rows.append(Characteristic(f"{name}: missing", gaps))
     return rows
-
-
-def _first_of_each_patient(cohort: Cohort) -> Any:
-    if not cohort.groups_are_patients:
-        return slice(None)
-    return np.unique(cohort.owners, return_index=True)[1]
 
 
 def _levels(name: str, columns: list[pd.Series], levels: list[Any]) -> Iterator[Characteristic]:

@@ -67,6 +67,13 @@ class Cohort:
         return len(np.unique(self.owners))
 
     @cached_property
+    def patients_rows(self) -> NDArray:
+        """The position of each patient's first row. A centre's rows are different patients'."""
+        if not self.groups_are_patients:
+            return np.arange(len(self.y))
+        return np.unique(self.owners, return_index=True)[1]
+
+    @cached_property
     def scarce(self) -> int:
         """The number of patients with an event; or for a binary outcome, in the smaller class."""
         return self.outcome.count_scarce(np.bincount(self.owners, self.y["event"]) > 0)
@@ -125,7 +132,9 @@ class Cohort:
 def describe_covariates(X: pd.DataFrame) -> list[Covariate]:
     def kind(column: pd.Series) -> str:
         if isinstance(column.dtype, pd.CategoricalDtype):
-            return f"factor: {', '.join(column.cat.categories)}"
+            levels = column.cat.categories
+            separator = "; " if any("," in level for level in levels) else ", "
+            return f"factor: {separator.join(levels)}"
         return "0 or 1" if is_zero_or_one(column) else "number"
 
     return [Covariate(name, kind(column), int(column.isna().sum())) for name, column in X.items()]

@@ -76,7 +76,7 @@ class Resampling(TableSpec, SourceSpec):
     folds: Annotated[Whole, Field(ge=2, le=100)] | None = None
     repeats: Annotated[Whole, Field(ge=1, le=10_000)] | None = None
     test_share: Annotated[Number, Field(ge=0.05, le=0.9)] | None = None
-    test: Annotated[TableHandle, PlainValidator(TableHandle.locate)] | None = None
+    test: Annotated[TableHandle, PlainValidator(TableHandle.locate_test)] | None = None
 
     rivals = (("resampling", "test", "centre"),)
 

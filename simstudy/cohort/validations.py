@@ -9,6 +9,7 @@ import pandas as pd
 
 from simstudy.cohort.censoring import weighted_sample
 from simstudy.cohort.cohort import Cohort
+from simstudy.cohort.roles import outcome_shifts
 from simstudy.cohort.splitting import Scheme
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.core.wording import count
@@ -79,7 +80,8 @@ class External(_Validation):
         return "external validation"
 
     def caveats(self) -> list[Caveat]:
-        caveats = _of_few_events(self.test)
+        caveats = [Caveat(text=text) for text in outcome_shifts.cautions(self.cohort, self.test)]
+        caveats += _of_few_events(self.test)
         if (shared := _shared_rows(self.cohort, self.test)) >= FEWEST_PATIENTS:
             text = (
                 f"Of the validation rows, {shared:,} repeat a development row in the outcome and "

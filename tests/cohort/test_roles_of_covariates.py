@@ -2,8 +2,22 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
-from role_helpers import COVARIATES, ROWS, read, safely, tied_table, with_relapse
+from role_helpers import (
+    COVARIATES,
+    OUTCOME,
+    ROWS,
+    doubts_of,
+    read,
+    safely,
+    tied_table,
+    with_relapse,
+)
+
+import simstudy
+from simstudy import InputError
+from simstudy.api import comparison_of
 
 
 @pytest.fixture
@@ -112,3 +126,42 @@ def test_levels_of_few_patients_are_pooled_or_missing(frame, notes, levels):
     cohort = read(pd.concat([frame.assign(id=frame.index)] * 6), group="id")
     assert cohort.schema["note"] == levels
     assert "secret" not in cohort.account.model_dump_json()
+
+
+def saved(table, form):
+    """With its categorical columns, as a DataFrame, with Arrow's types, or in a Parquet file."""
+    if form == "arrow":
+        return pa.Table.from_pandas(table).to_pandas(types_mapper=pd.ArrowDtype)
+    if form == "parquet":
+        table.to_parquet("cohort.parquet")
+        return "cohort.parquet"
+    return table
+
+
+@pytest.mark.parametrize("form", ["frame", "arrow", "parquet"])
+@pytest.mark.parametrize("levels", [3, 30])
+def test_declared_categories_are_a_factor_though_they_are_numbers(frame, form, levels):
+    codes = frame.assign(team=101 + np.arange(ROWS) % levels)
+    cohort = read(saved(codes.astype({"team": "category"}), form))
+    assert cohort.schema["team"] == tuple(str(101 + each) for each in range(levels))
+    assert cohort.X.equals(read(codes, factors="team").X)
+
+
+def test_too_many_declared_categories_of_numbers_are_a_doubt(frame):
+    table = frame.assign(team=pd.Categorical(np.arange(ROWS) % 40))
+    assert doubts_of(table).changes == {"exclude": ("team",)}
+    assert len(read(table, keep="team").schema["team"]) == 40
+
+
+def test_new_rows_and_a_test_table_keep_declared_categories(frame):
+    codes = frame.assign(team=101 + np.arange(ROWS) % 15)
+    declared = codes.astype({"team": "category"})
+    model = simstudy.fit(declared, "cox", **OUTCOME)
+    stated = simstudy.fit(codes, "cox", factors="team", **OUTCOME)
+    assert model.predict(codes) == pytest.approx(stated.predict(declared))
+    with pytest.raises(InputError, match="a level that the development table lacks"):
+        model.predict(codes.assign(team=116))
+    tested = comparison_of(declared, test=codes, **OUTCOME).data.tested
+    assert tested.X.equals(read(declared).X)
+    with pytest.raises(InputError, match="team: this table declares it to be categories"):
+        comparison_of(codes, test=declared, **OUTCOME)

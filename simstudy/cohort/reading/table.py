@@ -1,7 +1,7 @@
 """Where a table comes from: a file, a built-in data set, or a DataFrame."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from os.path import isfile
 from pathlib import Path
@@ -34,12 +34,25 @@ class TableHandle:
             return cls("<DataFrame>", None, joblib.hash(value), value.copy())
         if not isinstance(value, str | PathLike):
             raise InputError("should be a file's name, or a DataFrame")
+        if Path(value).suffix.lower() == ".toml":
+            raise InputError(f"{value} is a study file, and no table. Use `simstudy run` on it.")
         path = home_folder() / Path(value).expanduser()
         if isfile(path):
             return cls(str(value), path, (path.stat().st_mtime_ns, path.stat().st_size))
         if str(value).lower() in EXAMPLES:
             return cls(str(value).lower())
         return cls(str(value), path)
+
+    @classmethod
+    def locate_test(cls, value: Any) -> "TableHandle":
+        """A second table, which messages must tell from the first."""
+        handle = cls.locate(value)
+        return handle if handle.frame is None else replace(handle, name="<test DataFrame>")
+
+    def title(self, beside: str | None = None) -> str:
+        """What a report calls it: without its folder, unless another table has that name."""
+        name = Path(self.name).name
+        return f"{self.path.resolve().parent.name}/{name}" if self.path and name == beside else name
 
     @property
     def home(self) -> Path | None:

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,7 +83,7 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
     grouping = Grouping(patient, owners.nunique()) if patient and not owners.is_unique else None
     other_events = status.other_events(everyone) if status and rows.time is not None else None
     account = Account(
-        table=Path(inquiry.options.table.name).name,
+        table=inquiry.options.table.title(beside=first.account.table if first else None),
         rows=len(y),
         events=int(y["event"].sum()),
         event=f"{inquiry.status} is {status.description(everyone)}" if status else "",
@@ -113,6 +112,8 @@ def _assign_roles(inquiry: Inquiry) -> Interpretation:
     )
     if grouping and is_a_centre(inquiry, rows, grouping.column):
         cohort = replace(cohort, groups_are_patients=False)
+    if isinstance(inquiry, SecondInquiry):
+        inquiry.check_outcome(cohort)
     discreet = inquiry.discreet_options(everyone)
     if inquiry.options.table.frame is None:
         options = inquiry.options.model_copy(update=discreet)

@@ -6,7 +6,7 @@ from simstudy.cohort.coding import FactorCoding, Reading
 from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.options import TableOptions
 from simstudy.cohort.reading.sheet import split_names
-from simstudy.cohort.roles import shifts
+from simstudy.cohort.roles import outcome_shifts, shifts
 from simstudy.cohort.roles.covariates import Selection
 from simstudy.cohort.roles.doubts import Changes
 from simstudy.cohort.roles.inquiry import Inquiry
@@ -51,8 +51,6 @@ class SecondInquiry(Inquiry):
         """The first table's covariates, under its names and in its levels."""
         if status:
             self._check_status(status)
-        if self.time and rows.time is not None:
-            self._check_clock(rows.time)
         return Selection({name: self._covariate(name, rows) for name in self.first.coding})
 
     def _check_status(self, status: StatusColumn) -> None:
@@ -72,9 +70,27 @@ class SecondInquiry(Inquiry):
                 "it as that table does, or if the outcome is unknown, name the value in --missing.",
             )
 
-    def _check_clock(self, time: pd.Series) -> None:
-        evidence = shifts.other_clock(pd.Series(self.first.y["time"]), time)
-        if evidence and not set(self.time) & set(self.kept):
+    def check_outcome(self, second: Cohort) -> None:
+        """Once the table is read, set its status and its times beside the first's."""
+        doubted = {doubt.column for doubt in self.doubts}
+        if self.status in doubted:
+            return
+        sound = [name for name in self.first.coding if name not in doubted]
+        if sound and self.status not in self.kept:
+            self._check_direction(second, sound)
+        if self.time and not set(self.time) & set(self.kept):
+            self._check_clock(second)
+
+    def _check_direction(self, second: Cohort, covariates: list[str]) -> None:
+        if evidence := outcome_shifts.other_status(self.first, second, covariates):
+            self.doubt(
+                self.status,
+                f"{evidence}. So its codes, or a covariate's, may be the other way round. Code it "
+                f"as the development table does, or if it is right, name {self.status} in --keep.",
+            )
+
+    def _check_clock(self, second: Cohort) -> None:
+        if evidence := outcome_shifts.other_clock(self.first, second):
             self.doubt(
                 self.time[0],
                 f"{evidence}, so its unit may differ. Convert it, or if the unit is the same, name "
@@ -123,6 +139,13 @@ class SecondInquiry(Inquiry):
                     f"no row has {listed(map(abridge, lacking), 'or')}, as many of the development "
                     f"table do. If its levels mean the same, name {name} in --keep.",
                 )
+            return
+        if self.contents.is_categorical(own) and name not in self.first.indicators:
+            self._doubt_column(
+                name,
+                "this table declares it to be categories, and the development table has numbers. "
+                f"Name {name} in --factors, or if it is a measurement, in --keep.",
+            )
             return
         codes = placeholder_numbers(values) & ~values.isin(first)
         if codes.any():

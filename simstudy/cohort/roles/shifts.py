@@ -13,7 +13,6 @@ from simstudy.core.wording import listed, rounded
 _FEWEST = 20  # values in each table
 _MOST_CODES = 6
 _OTHER_UNIT = 2.5  # the least ratio of a covariate's quantiles
-_OTHER_CLOCK = 5  # and of a time's. The nearest units are weeks and days
 
 
 def other_meaning(first: pd.Series, second: pd.Series) -> str | None:
@@ -29,24 +28,20 @@ def other_meaning(first: pd.Series, second: pd.Series) -> str | None:
     if len(theirs) <= 2 and not second.value_counts().index.isin(first.mode()).all():
         return f"it has only {_values(theirs)}, and the development table {_values(ours)}"
     (low, high), (other_low, other_high) = (each.quantile([0.1, 0.9]) for each in (first, second))
-    if high < other_low or other_high < low or _is_rescaled(first, second, _OTHER_UNIT):
-        return _middles(first, second)
+    if high < other_low or other_high < low or is_rescaled(first, second, _OTHER_UNIT):
+        return middles(first, second)
     return None
 
 
-def other_clock(first: pd.Series, second: pd.Series) -> str | None:
-    """The evidence for the times of follow-up."""
-    return _middles(first, second) if _is_rescaled(first, second, _OTHER_CLOCK) else None
-
-
-def _is_rescaled(first: pd.Series, second: pd.Series, least: float) -> bool:
+def is_rescaled(first: pd.Series, second: pd.Series, least: float) -> bool:
     """Whether the sizes differ so many times, throughout the upper half of the distribution."""
     ours, theirs = (each[each != 0].abs().quantile([0.5, 0.75, 0.9]) for each in (first, second))
     ratios = np.asarray(theirs / ours)
     return bool((ratios >= least).all() or (ratios <= 1 / least).all())
 
 
-def _middles(first: pd.Series, second: pd.Series) -> str:
+def middles(first: pd.Series, second: pd.Series) -> str:
+    """Where most of each table's values lie, in words."""
     ours, theirs = (
         " to ".join(map(rounded, each.quantile([0.1, 0.9]))) for each in (first, second)
     )

@@ -66,6 +66,7 @@ def _lead(results: xr.Dataset, validation: Validation) -> str:
 
 def _cautions(results: xr.Dataset, validation: Validation) -> Iterator[str]:
     yield from cautions.failures(results)
+    yield from _backwards(results)
     yield from cautions.lesser(results)
     if validation.test:
         developed_on = about.facts_of(results).cohort
@@ -79,6 +80,16 @@ def _cautions(results: xr.Dataset, validation: Validation) -> Iterator[str]:
         yield (
             "The bootstrap leaves much of the optimism of a model that can memorise its rows, as "
             f"most of them are tested on again. Judge {names.listed(flexible)} by cross-validation."
+        )
+
+
+def _backwards(results: xr.Dataset) -> Iterator[str]:
+    upper = analysis.summarise(results, "c_index")["upper"]
+    if models := upper["model"].values[upper.values < 0.5].tolist():
+        verb = "ranks" if len(models) == 1 else "rank"
+        yield (
+            f"{Names.of(results).listed(models, opens=True)} {verb} patients clearly worse than "
+            "chance. Check the coding of the outcome and the covariates, and an equation's signs."
         )
 
 

@@ -1,5 +1,6 @@
 """The status and the time are stated, or beyond doubt."""
 
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -110,3 +111,23 @@ def test_a_placeholder_date(frame, column, date):
     table = frame.drop(columns="time").assign(a=start.astype(str), b=end.astype(str))
     table.loc[0, column] = date
     assert safely(table, start="a", end="b", event="event") == ([column], read(frame[1:]))
+
+
+@pytest.mark.parametrize(
+    "values, offered",
+    [
+        ([0, 1, 2], "--event-value 1 --competing 2 --censored 0"),
+        (["alive", "died first", "relapse"], "--event-value relapse --competing 'died first'"),
+    ],
+)
+def test_two_events_are_offered_as_competing_and_as_a_composite(frame, values, offered):
+    table = frame.assign(event=np.resize(values, ROWS))
+    _, competing, composite = str(doubts_of(table)).split("\n\n")[1].splitlines()
+    assert offered in competing
+    assert "composite endpoint" in composite
+    words = shlex.split(competing.rpartition(": ")[2])
+    options = {
+        flag[2:].replace("-", "_"): value
+        for flag, value in zip(words[::2], words[1::2], strict=True)
+    }
+    assert read(table, **options).outcome.name != safely(table)[1].outcome.name

@@ -1,5 +1,6 @@
 """The role of each value of a status: the event, a competing one, censored, or missing."""
 
+import shlex
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -16,6 +17,9 @@ from simstudy.cohort.roles.inquiry import Inquiry
 from simstudy.cohort.roles.values import Value, codes_in, counts_of, likely_unknown, read_values
 from simstudy.core.errors import InputError, abridge
 from simstudy.core.privacy import FEWEST_PATIENTS
+from simstudy.core.wording import listed
+
+_EACH_NEEDS_A_ROLE = "Each value needs a role: --event-value, --competing, --censored or --missing."
 
 
 class StatusColumn(NamedTuple):
@@ -230,10 +234,14 @@ def _ask_about(
         "missing": _as_missing(inquiry, unknown),
     }
     decided = bool((events or new_events) and (censored or new_censored))
+    is_composite = decided and len(new_events) > 1 and not inquiry.options.outcome
+    advice = _roles_to_state(inquiry, len(everything))
+    if is_composite and not inquiry.options.competing:
+        advice = _composite_or_competing(new_events, truly_censored)
     it = "besides the competing events, it" if inquiry.options.competing else "it"
     inquiry.doubt(
         inquiry.status,
-        f"{it} holds {counts_of(everything)}. {_roles_to_state(inquiry, len(everything))}",
+        f"{it} holds {counts_of(everything)}. {advice}",
         {option: stated for option, stated in safe.items() if stated} if decided else None,
     )
     if not decided:  # any reading will do, to look for other doubts
@@ -276,14 +284,35 @@ def _likely_events(inquiry: Inquiry, values: list[Value], any_censored: bool) ->
     return []
 
 
+def _composite_or_competing(events: list[Value], censored: list[Value]) -> str:
+    """The composite is the safe reading, as it needs no guess at which event is of interest."""
+    of_interest = min(events, key=lambda value: value.mentions_death)
+    others = [value for value in events if value is not of_interest]
+    roles = {"--event-value": [of_interest], "--competing": others, "--censored": censored}
+    words = [
+        word
+        for option, values in roles.items()
+        if values
+        for word in (option, ",".join(codes_in(values)))
+    ]
+    return (
+        f"{_EACH_NEEDS_A_ROLE} There are two usual readings.\n"
+        f"  - Competing risks, if {of_interest.label} is the event of interest and "
+        f"{listed((value.label for value in others), 'or')} rules it out, as death from other "
+        f"causes does: {shlex.join(words)}\n"
+        f"  - A composite endpoint, in which {listed(value.label for value in events)} count "
+        "alike. That is the safe reading, since the table does not say which is of interest."
+    )
+
+
 def _roles_to_state(inquiry: Inquiry, count: int) -> str:
     if inquiry.options.outcome:
         return "State which is the positive class with --positive."
     if count <= 2 and not inquiry.options.competing:
         return "State which is the event with --event-value."
     return (
-        "Each value needs a role: --event-value, --competing, --censored or --missing. Several "
-        "events together are a composite endpoint. Name in --competing an event that rules out "
-        "the one of interest, as death from other causes does. If it is censored instead, the "
-        "results are of the cause-specific hazard, and not of a patient's risk."
+        f"{_EACH_NEEDS_A_ROLE} Several events together are a composite endpoint. Name in "
+        "--competing an event that rules out the one of interest, as death from other causes "
+        "does. If it is censored instead, the results are of the cause-specific hazard, and not "
+        "of a patient's risk."
     )

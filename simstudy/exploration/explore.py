@@ -8,9 +8,10 @@ from simstudy.cohort.cohort import Cohort
 from simstudy.cohort.description import describe
 from simstudy.core.errors import InputError, Note, refuse, suggest
 from simstudy.core.privacy import FEWEST_PATIENTS, redacted
+from simstudy.data.design import MainEffect
 from simstudy.exploration.disclosure import describable
 from simstudy.exploration.explorer import EXPLORERS
-from simstudy.exploration.result import Exploration
+from simstudy.exploration.result import Contrast, Exploration
 from simstudy.models.trees.rules import SPLIT_RULES
 
 _TREES = (*SPLIT_RULES, "instability")
@@ -36,11 +37,21 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
         **vars(fits),
         account=shown.account,
         words=outcome.words,
+        contrasts=_contrasts(shown),
         seed=seed,
         description=describe(shown, explorer.describe_outcome(shown)),
         correlations=shown.X.select_dtypes("number").corr("spearman", 2 * FEWEST_PATIENTS),
         notes=list(dict.fromkeys(_notes(patients, shown, caught or []))),
     )
+
+
+def _contrasts(cohort: Cohort) -> dict[str, Contrast]:
+    contrasts = {name: Contrast(name, "1", "0") for name in cohort.X if name in cohort.indicators}
+    for name, factor in cohort.X.select_dtypes("category").items():
+        reference, *others = factor.cat.categories
+        for level in others:
+            contrasts[MainEffect(name, level).name] = Contrast(name, level, reference)
+    return contrasts
 
 
 def _notes(patients: Cohort, shown: Cohort, caught: list[warnings.WarningMessage]) -> Iterator[str]:

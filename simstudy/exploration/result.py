@@ -21,6 +21,14 @@ class Labels(NamedTuple):
     scope: str = ""  # what its models are of, if that needs saying
 
 
+class Contrast(NamedTuple):
+    """What the ratio of a term compares."""
+
+    covariate: str
+    level: str
+    reference: str
+
+
 class ForestScores(BaseModel, frozen=True):
     """How well a forest predicts. An outcome leaves out the scores that it does not have."""
 
@@ -67,6 +75,8 @@ class Exploration(Fits):
         By term, the coefficient and the hazard or odds ratio, with its 95% interval and p-value.
         They are for one unit; `unit_ratio`, `unit_lower` and `unit_upper` are for a step of `unit`,
         which suits the covariate's spread. Missing values are multiply imputed.
+    contrasts : dict of Contrast
+        For each term of a factor, or of a covariate that is 0 or 1, its level and the reference.
     competing : DataFrame or None
         The same for a competing event.
     residuals : dict of DataFrame
@@ -95,6 +105,7 @@ class Exploration(Fits):
 
     account: Account
     words: Words
+    contrasts: dict[str, Contrast]
     seed: int
     description: pd.DataFrame
     correlations: pd.DataFrame

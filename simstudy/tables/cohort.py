@@ -67,11 +67,20 @@ def regression(found: Exploration, *, guided: bool = False, competing: bool = Fa
     }
     steps = (frame["std_error"] * frame["unit"] * frame["unit_ratio"]).to_numpy()
     decimals = 3 if (steps[np.isfinite(steps)] < 0.01).any() else 2
+    terms = [term_in_words(found, term) for term in frame["term"]]
+    per = frame["unit"].mask(frame["term"].isin(found.contrasts))
     return finished(
-        {"Term": frame["term"], "Per": frame["unit"], **ratios, "p": frame["p_value"]},
-        f"{caption} A factor's levels are set against its first.",
+        {"Term": terms, "Per": per, **ratios, "p": frame["p_value"]},
+        caption,
         {**dict.fromkeys(ratios, decimals), "p": "p"},
     )
+
+
+def term_in_words(found: Exploration, term: str) -> str:
+    """Such as "tgrade III against I". A number's term keeps its name."""
+    if contrast := found.contrasts.get(term):
+        return f"{contrast.covariate} {contrast.level} against {contrast.reference}"
+    return term
 
 
 def _chosen_regression(

@@ -4,13 +4,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import outcome, reference, simulate
+from helpers import clinic, outcome, reference, simulate
 from lifelines import CoxPHFitter, KaplanMeierFitter
 from numpy.testing import assert_allclose
 from scipy import stats
 
 import simstudy
-from simstudy import Scenario
+from simstudy import Scenario, tables
 from simstudy.cohort.description import duration_row
 from simstudy.cohort.resampling import Resampling
 from simstudy.data.sample import Sample
@@ -23,6 +23,7 @@ from simstudy.kernels.regression.newton import score_test
 from simstudy.models import Cox, GuidedCox
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.follow_up import FollowUp
+from simstudy.report.cohort.findings import opening
 from simstudy.study.kinds.survival import ForestSpec
 
 OUTCOME = {"time": "time", "event": "event"}
@@ -182,3 +183,19 @@ def test_the_score_test_of_a_suggested_product_agrees_with_r():
     larger = X.assign(product=X["age"] * X["nodes"]).to_numpy(float)
     score, _ = score_test(larger, SURVIVAL.likelihood(y), Cox().fit(X, y).predict(X))
     assert score == pytest.approx(2.1931304, rel=1e-5)  # coxph, started at the smaller fit
+
+
+def test_a_ratio_names_its_reference_level():
+    table = clinic().assign(
+        size=lambda rows: pd.Categorical(rows["size"], ["small", "medium", "large"]),
+        treated=lambda rows: 1 * (rows["treated"] == "Y"),
+    )
+    found = simstudy.explore(table, time="days", event="relapsed", progress=False)
+    dummies = pd.get_dummies(table, drop_first=True, dtype=float)
+    expected = CoxPHFitter().fit(dummies, "days", "relapsed").hazard_ratios_
+    shown = tables.regression(found).set_index("Term")["Hazard ratio"]
+    assert shown["size large against small"] == pytest.approx(expected["size_large"], abs=0.001)
+    assert shown["treated 1 against 0"] == pytest.approx(expected["treated"], abs=0.001)
+    ratios = opening(found).findings[1]
+    assert "for each unit of nodes" in ratios
+    assert "for treated 1 against 0" in ratios

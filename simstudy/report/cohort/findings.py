@@ -6,7 +6,7 @@ from simstudy.core import wording
 from simstudy.exploration.result import Exploration
 from simstudy.report.cohort.account import cautions
 from simstudy.report.document import Opening
-from simstudy.tables.cohort import term_name
+from simstudy.tables.cohort import term_in_words, term_name
 
 OPTIMISTIC = (
     "Intervals and p-values after selection are optimistic, since the same data chose the terms."
@@ -50,11 +50,14 @@ def _ratios(found: Exploration) -> str:
         return f"No term of the {regression} is significant, once their number is allowed for."
     parts: list[str] = []
     for row in clear.to_dict("records"):
-        step = "" if row["unit"] == 1 else f"{wording.level(row['unit'])} units of "
+        step = "each unit of " if row["unit"] == 1 else f"{wording.level(row['unit'])} units of "
+        term = term_in_words(found, row["term"])
+        if row["term"] not in found.contrasts:
+            term = step + term
         decimals = 3 if row["unit_upper"] - row["unit_lower"] < 0.05 else 2
         limits = wording.interval(row["unit_lower"], row["unit_upper"], decimals)
         ratio = wording.number(row["unit_ratio"], decimals)
-        parts.append(f"{ratio} ({'' if parts else '95% CI '}{limits}) for {step}{row['term']}")
+        parts.append(f"{ratio} ({'' if parts else '95% CI '}{limits}) for {term}")
     noun = wording.plural(len(parts), found.words.ratio)
     verb = "is" if len(parts) == 1 else "are"
     return f"In the {regression}, the clearest {noun} {verb} {wording.listed(parts)}."

@@ -13,6 +13,7 @@ from simstudy.planning import SampleSize, schoenfeld_events
 from simstudy.planning.preparation import Preparation
 from simstudy.planning.result import PlanResult
 from simstudy.report.plan.assumptions import Assumptions
+from simstudy.report.plan.document import plan_report
 from simstudy.report.plan.findings import PlanWords
 from simstudy.report.plan.protocol import protocol
 
@@ -157,3 +158,23 @@ def without_studies(study):
     prepared = Preparation.of(study)
     sizes = [{"cox": SampleSize(parameters=None)}]
     return PlanResult.of(prepared, sizes, pd.DataFrame({"cell": []}))
+
+
+def test_a_share_comes_with_its_horizon_and_a_rescaled_baseline_without_its_rate():
+    design = Scenario(
+        covariates=2,
+        linear="x1",
+        time_unit="years",
+        baseline={"kind": "weibull", "shape": 1.5},
+        event_risk={"risk": 0.3, "by": 5},
+        censoring={"follow_up": 8, "lost": {"share": 0.1, "by": 4}},
+        test={"event_risk": {"risk": 0.2}, "censoring": {"lost": {"by": 3}}},
+    )
+    targets = {"auc": {"width": 0.2}}
+    result = plan(design, targets, n=100, models={"true": "oracle"}, size_of="validation")
+    assert (
+        "having a risk of 20% by five years and a loss to follow-up of 10% by three years"
+        in paragraph(result)
+    )
+    fields = dict(plan_report(result).sections[-1].blocks[-2].rows)
+    assert fields["baseline"] == "a Weibull baseline hazard of shape 1.5, scaled to give event_risk"

@@ -21,15 +21,14 @@ _MOST_NAMED = 15  # predictors
 _NOTHING = ("0", "0%", "0 time units")
 _HAZARDS = {
     "exponential": "a baseline hazard that is constant over time",
-    "weibull": "a Weibull baseline hazard of shape {shape:g}",
-    "gompertz": "a Gompertz baseline hazard of shape {shape:g}",
-    "lognormal": "log-normal event times with a log-scale SD of {sigma:g}",
-    "loglogistic": "log-logistic event times of shape {shape:g}",
+    "weibull": "a Weibull baseline hazard of shape {shape}",
+    "gompertz": "a Gompertz baseline hazard of shape {shape}",
+    "lognormal": "log-normal event times with a log-scale SD of {sigma}",
+    "loglogistic": "log-logistic event times of shape {shape}",
 }
-_SHARES = {
-    "event_risk.risk": "a risk",
-    "prevalence": "a prevalence",
-    "censoring.lost.share": "a loss to follow-up",
+_SHARES_BY_A_TIME = {
+    "event_risk": ("risk", "a risk"),
+    "censoring.lost": ("share", "a loss to follow-up"),
 }
 _ACCELERATED = ("lognormal", "loglogistic")
 
@@ -66,13 +65,22 @@ class Assumptions:
     def _differences(self, fields: Any) -> str:
         if not isinstance(fields, dict):
             return str(fields)
-        changes = ((".".join(path), value) for path, value in leaves(fields))
-        return wording.listed(
-            f"{_SHARES[path]} of {_percent(value)}"
-            if path in _SHARES
-            else self.names.amount(path, settings(value))
-            for path, value in changes
-        )
+        changes = {".".join(path): value for path, value in leaves(fields)}
+        merged = {".".join(path): value for path, value in leaves(self.fields)} | changes
+        phrases = (self._difference(path, merged) for path in changes)
+        return wording.listed(dict.fromkeys(phrases))
+
+    def _difference(self, path: str, fields: dict[str, Any]) -> str:
+        """A share comes with its horizon, though only one of the two may differ."""
+        if path == "prevalence":
+            return f"a prevalence of {_percent(fields[path])}"
+        parent = path.rpartition(".")[0]
+        if parent in _SHARES_BY_A_TIME:
+            field, noun = _SHARES_BY_A_TIME[parent]
+            share, by = (fields.get(f"{parent}.{each}") for each in (field, "by"))
+            if share is not None and by is not None:
+                return f"{noun} of {_percent(share)} by {self.names.time(by)}"
+        return self.names.amount(path, settings(fields[path]))
 
     def _in_all(self, describe: Callable[[CellSummary], Iterator[Assumption]]) -> list[str]:
         taken = defaultdict(list)
@@ -160,7 +168,7 @@ class Assumptions:
             yield "a prevalence of {}", _percent(prevalence)
         if risk := assumed.pop("event_risk", None):
             yield self._risk_by(risk)
-            yield "{}", _shape(baseline) if baseline else "the pilot's shape of hazard"
+            yield "{}", shape_of(baseline) if baseline else "the pilot's shape of hazard"
         elif baseline:
             yield self._baseline(baseline)
         elif self.facts.cohort and not prevalence:
@@ -257,10 +265,10 @@ def _predictor(name: str, marginal: Any) -> str:
     return name
 
 
-def _shape(baseline: dict[str, Any]) -> str:
-    """Without its scale, which a stated risk replaces."""
-    if template := _HAZARDS.get(baseline["kind"]):
-        return template.format(**baseline)
+def shape_of(baseline: dict[str, Any] | str) -> str:
+    """Without its scale, which a stated risk replaces. Swept baselines come as one text."""
+    if isinstance(baseline, dict) and (template := _HAZARDS.get(baseline["kind"])):
+        return template.format(**{name: settings(value) for name, value in baseline.items()})
     return f"a baseline hazard in proportion to {settings(baseline)}"
 
 

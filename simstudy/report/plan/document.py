@@ -3,14 +3,18 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from simstudy import plots, tables
 from simstudy.analysis.facts import facts_in
+from simstudy.data.facts import SourceFacts
 from simstudy.planning.result import PlanResult
 from simstudy.report import statements
 from simstudy.report.cohort.account import cohort_section
 from simstudy.report.document import Block, Document, Figure, Paragraph, Section, Table
+from simstudy.report.plan.assumptions import shape_of
 from simstudy.report.plan.findings import PlanWords
 from simstudy.report.plan.protocol import protocol
 from simstudy.tables.plan import is_power, status_totals
@@ -88,5 +92,16 @@ def _methods(words: PlanWords) -> Iterator[Block]:
     yield Paragraph("Models", " ".join(statements.model_sentences(study, words.names)))
     counts = statements.fit_counts(status_totals(plan))
     yield Paragraph("Computation", f"{counts} {statements.software(plan.attrs)}")
-    yield statements.fields_table(study, facts)
+    yield _fields_table(study, facts)
     yield Table.of(tables.models(plan), fold_over=0)
+
+
+def _fields_table(study: dict[str, Any], facts: SourceFacts) -> Table:
+    """A plan states no intercept, so a baseline that `event_risk` rescales has only its shape."""
+    table = statements.fields_table(study, facts)
+    fields = statements.stated_fields(study, facts)
+    if "event_risk" not in fields or not (baseline := fields.get("baseline")):
+        return table
+    text = f"{shape_of(baseline)}, scaled to give event_risk"
+    rows = [[name, text if name.startswith("baseline") else value] for name, value in table.rows]
+    return replace(table, rows=rows)

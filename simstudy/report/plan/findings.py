@@ -33,7 +33,8 @@ class _InProse(Names):
         text = super().duration(value, bare)
         amount, _, unit = text.partition(" ")
         is_whole = amount.isdecimal() and amount != "0"
-        return f"{wording.in_words(int(amount))} {unit}" if is_whole and self.time_unit else text
+        is_english = self.time_unit and self.time_unit.isascii()
+        return f"{wording.in_words(int(amount))} {unit}" if is_whole and is_english else text
 
 
 class PlanWords:

@@ -1,6 +1,7 @@
 """The figures of `explore`."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,14 @@ from simstudy.core.errors import InputError, suggest
 from simstudy.exploration.result import Exploration
 from simstudy.metrics.rates import Z_95
 from simstudy.plots.canvas import (
+    LINE_HEIGHT,
     ONE_COLUMN,
     TWO_COLUMNS,
     WIDE_COLUMN,
     Canvas,
     Figure,
     Target,
+    line_count,
     text_width,
     wrap,
 )
@@ -196,10 +199,16 @@ def _name_ticks(canvas: Canvas, axes: Axes, names: list[str]) -> float:
     if (max(map(text_width, names)) + 0.05) * len(names) < canvas.panel_width():
         axes.set_xticks(range(len(names)), names)
         return 0
-    has_room = canvas.panel_width() / len(names) > 0.3
-    labels = [wrap(name, 1.3) if has_room else name for name in names]
+    lines = max(int(canvas.panel_width() / len(names) / LINE_HEIGHT - 0.5), 1)
+    labels = [_in_lines(name, lines) for name in names]
     axes.set_xticks(range(len(names)), labels, rotation=90)
     return max(map(text_width, labels))
+
+
+def _in_lines(name: str, most: int) -> str:
+    """As narrow as so many lines allow."""
+    wrapped = (wrap(name, inches) for inches in count(1.3, 0.2))
+    return next(each for each in wrapped if line_count(each) <= most)
 
 
 @styled

@@ -89,7 +89,8 @@ def _ends(nodes: list[tuple[Node, int]], depth: int) -> list[Node]:
 
 def _question(node: Node, fitted: Any, inches: float) -> str:
     assert node.split
-    text = wrap(node.split.describe(fitted.columns_), inches)
+    question = node.split.describe(fitted.columns_)
+    text = wrap(question.replace(" < ", " <\N{NO-BREAK SPACE}"), inches)
     return f"{text}\np = {node.split.p_value:.2g}" if np.isfinite(node.split.p_value) else text
 
 

@@ -34,7 +34,7 @@ for _command in (
     cohorts.compare,
     cohorts.explore,
 ):
-    app.command()(_command)
+    app.command(short_help=_command.__doc__)(_command)  # or the list of commands cuts it short
 
 
 def _print_version(asked: bool) -> None:

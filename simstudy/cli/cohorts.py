@@ -1,7 +1,6 @@
 """Commands for a user's own table."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from inspect import signature
 from pathlib import Path
@@ -10,10 +9,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from simstudy.cli.doubts import offering_safe_reading
-from simstudy.cli.options import Out, Seed, grouped, out_folder
+from simstudy.cli.options import Out, Seed, grouped, naming_options, out_folder
 from simstudy.cli.where import Where
-from simstudy.core.errors import FieldError, InputError
-from simstudy.core.errors import Path as FieldPath
+from simstudy.core.errors import InputError
 
 _OPTION_OF_FIELD = {
     "horizons": "horizon",
@@ -102,22 +100,9 @@ def _equation(linear: str | None, baseline: list[str] | None) -> dict[str, Any] 
     return _given({"linear": linear, "baseline_survival": survival or None}) or None
 
 
-def _as_option(path: FieldPath) -> FieldPath:
-    """A field of the study, under the name that the user typed."""
+def _naming_options() -> AbstractContextManager[None]:
     options = {*signature(compare).parameters, *signature(explore).parameters} - {"table", "models"}
-    for field in map(str, path):
-        name = _OPTION_OF_FIELD.get(field, field)
-        if name in options:
-            return (f"--{name.replace('_', '-')}",)
-    return path
-
-
-@contextmanager
-def _naming_options() -> Iterator[None]:
-    try:
-        yield
-    except FieldError as error:
-        raise FieldError(*((_as_option(path), text) for path, text in error.problems)) from None
+    return naming_options(options, _OPTION_OF_FIELD)
 
 
 @offering_safe_reading
@@ -127,7 +112,10 @@ def compare(
     out: Out = None,
     models: Annotated[
         list[str] | None,
-        Option(metavar="NAME,...", help="Default models, or kinds such as guided_cox."),
+        Option(
+            metavar="NAME,...",
+            help="Such as cox, spline_cox, rsf, lasso or logistic. [default: several]",
+        ),
     ] = None,
     test: Annotated[
         str | None, Option(metavar="TABLE", help="Fit to all the rows, and validate on this table.")
@@ -148,19 +136,28 @@ def compare(
     folds: Annotated[
         int | None, Option(metavar="N", help="For kfold. [default: 10, or fewer]")
     ] = None,
-    repeats: Annotated[int | None, Option(metavar="N", help="[default: 5 for kfold]")] = None,
+    repeats: Annotated[
+        int | None, Option(metavar="N", help="Of the resampling. [default: 5 for kfold]")
+    ] = None,
     test_share: Annotated[
         float | None, Option(metavar="X", help="For holdout. [default: 0.3]")
     ] = None,
     horizon: Annotated[
-        list[float] | None, Option(metavar="T", help="Repeatable. [default: the median time]")
+        list[float] | None,
+        Option(
+            metavar="T",
+            help="The time at which risks are scored. Repeatable. [default: the median time]",
+        ),
     ] = None,
     threshold: Annotated[
         str | None,
-        Option(metavar="RULE", help="A probability, youden, or sensitivity=X. [default: 0.5]"),
+        Option(
+            metavar="RULE", help="Binary: a probability, youden, or sensitivity=X. [default: 0.5]"
+        ),
     ] = None,
     prevalence: Annotated[
-        float | None, Option(metavar="X", help="For predictive values in another population.")
+        float | None,
+        Option(metavar="X", help="Binary: for predictive values in another population."),
     ] = None,
     max_correlation: Annotated[
         float | None, Option(metavar="X", help="Screen out correlated covariates.")
@@ -169,7 +166,7 @@ def compare(
         float | None, Option(metavar="X", help="Screen by variance inflation.")
     ] = None,
     outliers: Annotated[
-        float | None, Option(metavar="X", help="The share of training rows to remove.")
+        float | None, Option(metavar="X", help="Screen out this share of training rows.")
     ] = None,
     seed: Seed = 1,
     *,
@@ -193,6 +190,8 @@ def compare(
         "screen": _given({"correlation": max_correlation, "vif": max_vif, "outliers": outliers}),
     }
     folder = out_folder(out, reading.table)
+    if test and not out:  # so that it does not displace a comparison within the first table
+        folder = folder.with_name(f"{folder.name}-on-{Path(test).stem}")
     with _naming_options():
         study = api.comparison_of(seed=seed, **reading.fields(), **_given(options))
     if not where.previewed(folder):
@@ -203,7 +202,9 @@ def compare(
 @grouped(reading=TableArguments)
 def explore(
     reading: TableArguments,
-    out: Out = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Where results go. [default: results/NAME-explore]")
+    ] = None,
     tree: Annotated[
         str | None,
         Option(
@@ -217,6 +218,6 @@ def explore(
     from simstudy import api
     from simstudy.cli.audience import Terminal
 
-    folder = out or out_folder(None, f"{Path(reading.table).stem}-explore")
+    folder = out or Path(f"{out_folder(None, reading.table)}-explore")
     with _naming_options():
         api.explore(out=folder, tree=tree, seed=seed, progress=Terminal(), **reading.fields())

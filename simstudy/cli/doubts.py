@@ -8,7 +8,10 @@ from typing import Any
 
 from simstudy.core.errors import InputError
 
-_LISTS = ("time", "start", "end", "censored", "competing", "missing", "keep", "exclude")
+_LISTS = (  # the options that take values joined with commas
+    *("time", "start", "end", "event_value", "censored", "competing", "positive", "missing"),
+    *("covariates", "keep", "exclude", "factors", "models", "baseline_survival"),
+)
 
 
 def offering_safe_reading(command: Callable[..., None]) -> Callable[..., None]:

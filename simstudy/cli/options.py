@@ -1,13 +1,17 @@
 """Arguments and options that several commands share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import fields
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from simstudy.core.errors import FieldError
+from simstudy.core.errors import Path as FieldPath
 
 StudyName = Annotated[
     str, Argument(metavar="STUDY", help="A study file, or a bundled study's name.")
@@ -21,12 +25,30 @@ Seed = Annotated[int, Option(metavar="N", min=0, help="Fixes the random choices.
 TaskTime = Annotated[
     str | None, Option(metavar="H:MM:SS", help="Slurm: a task's time limit. [default: 1:00:00]")
 ]
-ReplicateNumber = Annotated[int, Option(metavar="N", min=1)]
+ReplicateNumber = Annotated[int, Option(metavar="N", min=1, help="Which replicate, from 1.")]
 CellNumber = Annotated[int, Option(metavar="N", min=1, help="In the order that `check` lists.")]
 
 
 def out_folder(out: Path | None, name: str | Path) -> Path:
     return out or Path("results") / Path(name).stem
+
+
+@contextmanager
+def naming_options(
+    options: Collection[str], of_field: Mapping[str, str] | None = None
+) -> Iterator[None]:
+    """Let a refusal name the option that the user typed, in place of its field."""
+
+    def as_option(path: FieldPath) -> FieldPath:
+        for field in map(str, path):
+            if (name := (of_field or {}).get(field, field)) in options:
+                return (f"--{name.replace('_', '-')}",)
+        return path
+
+    try:
+        yield
+    except FieldError as error:
+        raise FieldError(*((as_option(path), text) for path, text in error.problems)) from None
 
 
 def grouped(**groups: type) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -1,11 +1,12 @@
 """Commands that answer questions of sample size."""
 
 import json
+from inspect import signature
 from typing import Annotated, Any
 
 from typer import Option
 
-from simstudy.cli.options import Out, StudyName, grouped, out_folder
+from simstudy.cli.options import Out, StudyName, grouped, naming_options, out_folder
 from simstudy.cli.where import Where
 from simstudy.core.errors import InputError
 
@@ -57,7 +58,9 @@ def riley(
     mean_follow_up: Annotated[
         float | None, Option(metavar="T", help="Survival: mean time at risk.")
     ] = None,
-    shrinkage: Annotated[float, Option(metavar="X")] = 0.9,
+    shrinkage: Annotated[
+        float, Option(metavar="X", help="The calibration slope to aim for.")
+    ] = 0.9,
     as_json: AsJson = False,
 ) -> None:
     """Riley's minimum sample size for a regression model."""
@@ -71,20 +74,15 @@ def riley(
         "c_index": c_index,
         "shrinkage": shrinkage,
     }
-    if prevalence is not None and rate is horizon is mean_follow_up is None:
-        answer = riley_binary(r2, prevalence=prevalence, **model)
-    elif (
-        prevalence is None
-        and rate is not None
-        and horizon is not None
-        and mean_follow_up is not None
-    ):
-        answer = riley_survival(
-            r2, rate=rate, horizon=horizon, mean_follow_up=mean_follow_up, **model
-        )
-    else:
-        raise InputError(
-            "give either --prevalence, or all of --rate, --horizon and --mean-follow-up"
-        )
+    survival: dict[str, Any] = {"rate": rate, "horizon": horizon, "mean_follow_up": mean_follow_up}
+    with naming_options(signature(riley).parameters):
+        if prevalence is not None and set(survival.values()) == {None}:
+            answer = riley_binary(r2, prevalence=prevalence, **model)
+        elif prevalence is None and None not in survival.values():
+            answer = riley_survival(r2, **survival, **model)
+        else:
+            raise InputError(
+                "give either --prevalence, or all of --rate, --horizon and --mean-follow-up"
+            )
     for block in [json.dumps(answer._asdict(), indent=2)] if as_json else riley_blocks(answer):
         show(block)

@@ -16,7 +16,7 @@ def new(
         str, Argument(metavar="NAME", help="The file to write, with or without .toml.")
     ],
     plan: Annotated[
-        bool, Option("--plan", help="A sample-size plan, in place of a comparison.")
+        bool, Option("--plan", help="A sample-size plan, in place of a simulation study.")
     ] = False,
 ) -> None:
     """Write a commented study file to edit."""

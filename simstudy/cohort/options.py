@@ -8,7 +8,7 @@ from pydantic import AfterValidator, PlainValidator, model_validator
 
 from simstudy.cohort.reading.examples import EXAMPLES
 from simstudy.cohort.reading.table import TableHandle
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, refuse
 from simstudy.core.spec import Label, Several, Spec
 
 Values = Several[str | float | bool]
@@ -64,10 +64,13 @@ class TableOptions(Spec):
         stated = {name for name in ("time", "start", "end", "event") if getattr(self, name)}
         ways = [set[str]()] if self.outcome else [{"time", "event"}, {"start", "end", "event"}]
         if stated not in ways:
-            raise InputError(
-                "name the outcome's columns: time and event; start, end and event; or a binary "
-                "outcome"
+            wanted = ("start", "end", "event") if stated & {"start", "end"} else ("time", "event")
+            lacking = [] if self.outcome else [name for name in wanted if name not in stated]
+            advice = (
+                "name the outcome's columns: time and event; start, end and event; or for a binary "
+                "one, outcome alone"
             )
+            raise refuse(lacking[0], f"is required, so {advice}") if lacking else InputError(advice)
         of_a_status = self.event_value or self.censored or self.competing
         if of_a_status if self.outcome else self.positive:
             raise InputError(

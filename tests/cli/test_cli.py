@@ -53,6 +53,9 @@ def test_data_are_those_that_the_run_trains_on():
         (["run", "events", "--jobs", "0"], "jobs: should be"),
         (["status", "nowhere"], "not a run directory"),
         (["data", "events", "--out", "study.toml"], ".csv"),
+        (["compare", "study.toml"], "is a study file"),
+        (["explore", "cohort.csv", "--time", "days"], "--event: is required"),
+        (["riley", "--parameters", 5, "--r2", 0.1, "--prevalence", 2], "--prevalence: should be"),
     ],
 )
 def test_bad_input_exits_with_2_and_writes_nothing(arguments, message):
@@ -68,6 +71,10 @@ def test_every_command_has_help():
         done = CliRunner().invoke(app, [name, "--help"])
         assert done.exit_code == 0, done.exception
         assert "Usage:" in done.output
+
+
+def test_the_list_of_commands_cuts_no_summary_short():
+    assert "..." not in CliRunner().invoke(app, ["--help"]).output.partition("Commands:")[2]
 
 
 def test_help_imports_no_heavy_library():

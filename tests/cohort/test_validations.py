@@ -184,9 +184,10 @@ def test_the_command_asks_once_and_then_writes_the_whole_report():
     )
     published = ("--equation", "0.1*nodes", "--baseline-survival", "1825=0.6")
     asked = ("compare", "first.csv", "--test", "second.csv", *OPTIONS, *published)
-    refusal = cli(*asked, "--models", "cox", "--out", "out", expect=2).stderr
+    refusal = cli(*asked, "--models", "cox", expect=2).stderr
     assert "second.csv raises 2 doubts" in refusal
     cli(*shlex.split(refusal.splitlines()[-1])[1:])
+    Path("results/first-on-second").rename("out")
     assert xr.load_dataset("out/results.nc").sizes["replicate"] == 1
     summary = pd.read_csv("out/tables/summary.csv").set_index("measure")
     for name in ("c_index", "auc", "brier", "ipa", "observed_expected", "calibration_slope", "ici"):

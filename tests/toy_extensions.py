@@ -18,7 +18,8 @@ from simstudy.outcomes import OUTCOMES, Outcome, Predictions, Words
 from simstudy.scenario.covariates import Covariates, reference_sample
 from simstudy.scenario.law import Drawn, Law
 from simstudy.scenario.risk import Risk
-from simstudy.scenario.scenario import SCENARIOS, Scenario
+from simstudy.scenario.scenario import Scenario
+from simstudy.scenario.subclasses import SCENARIOS
 from simstudy.study.catalogue import CATALOGUES, Catalogue
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.spec import ModelSpec

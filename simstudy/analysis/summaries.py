@@ -98,11 +98,9 @@ def wins(lead: xr.DataArray) -> xr.DataArray:
     return (lead.pipe(np.sign) + 1) / 2
 
 
-def contrast(
-    results: xr.Dataset, model: str, versus: str, name: str = "c_index", *, better: Better = None
-) -> xr.Dataset:
+def contrast(results: xr.Dataset, model: str, versus: str, name: str = "c_index") -> xr.Dataset:
     """What `contrasts` gives, for one pair."""
-    values = measure(results, name, better)
+    values = measure(results, name)
     found = _paired(difference(values, model, versus), difference(merit(values), model, versus))
     columns = paired_over_patients(results, name)
     pair = {"model": model, "versus": versus}

@@ -101,6 +101,11 @@ class SourceSpec(Spec):
         return ()
 
     @property
+    def continuous(self) -> Collection[str]:
+        """Those of the covariates in which most patients are known to have a value of their own."""
+        return ()
+
+    @property
     def reach(self) -> float:
         """The latest time at which models can be scored."""
         return np.inf
@@ -124,6 +129,10 @@ class SourceSpec(Spec):
     def has_one_fit(self) -> bool:
         """Whether one fit of each model predicts all of a replicate's test rows."""
         return True
+
+    def check_plan(self) -> None:
+        """Refuse a plan that cannot be made for this source."""
+        raise refuse("scenario", "is required, since a plan simulates patients")
 
     def check_cells(self, cells: Sequence[Self]) -> None:
         """Refuse what only the whole sweep shows to be a mistake."""

@@ -1,6 +1,7 @@
 """From the study that a user states to the one that a plan simulates at many sizes."""
 
 from dataclasses import dataclass
+from typing import cast
 
 from simstudy.core.errors import refuse
 from simstudy.planning.aim import Aim
@@ -65,9 +66,8 @@ def _purpose_of(study: Study) -> type[Purpose]:
 
 
 def _scenario_of(study: Study) -> Scenario:
-    if not study.scenario:
-        raise refuse("scenario", "is required, since a plan simulates patients")
-    return study.scenario
+    """No other source passes `check_plan`."""
+    return cast(Scenario, study.source)
 
 
 def simulation_of(cell: Cell) -> Simulation:
@@ -78,13 +78,12 @@ def simulation_of(cell: Cell) -> Simulation:
 
 def _check(study: Study) -> None:
     chosen = _purpose_of(study).chosen
-    _scenario_of(study)
+    for cell in study.cells:
+        cell.source.check_plan()
     if sized := chosen & {path.removeprefix("scenario.") for path in study.sweep.paths}:
         raise refuse(
             f"sweep.{min(sized)}", "a plan chooses the sizes itself, so sweep only assumptions"
         )
-    for cell in study.cells:
-        cell.source.check_plan()
 
 
 def _with_horizons(study: Study) -> Plan:

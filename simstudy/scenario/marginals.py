@@ -39,6 +39,11 @@ class Marginal(Spec):
     def categories(self) -> tuple[str, ...] | None:
         return None
 
+    @property
+    def is_continuous(self) -> bool:
+        """Whether most patients have a value that no other has."""
+        return False
+
     def standard_term(self, name: str) -> str:
         """An expression of variance 1: the covariate over its SD, or a trend over its levels."""
         values = self.from_normal(ndtri((np.arange(10_000) + 0.5) / 10_000))
@@ -51,6 +56,10 @@ class Marginal(Spec):
 
 class Continuous(Marginal):
     decimals: Annotated[Whole, Field(ge=0, le=15)] | None = None  # to which values are rounded
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.decimals is None
 
     def unrounded(self, z: NDArray) -> NDArray:
         raise NotImplementedError

@@ -106,6 +106,11 @@ class Population(SourceSpec):
     def indicators(self) -> set[str]:
         return {name for name, each in self.marginals.items() if isinstance(each, Bernoulli)}
 
+    @cached_property
+    def continuous(self) -> set[str]:
+        named = (name for name, each in self.marginals.items() if each.is_continuous)
+        return {*named, *self.noise_names}
+
     def check_population(self) -> None:
         if not self.marginals:
             raise refuse("covariates", "is required: a number, or a table of distributions")

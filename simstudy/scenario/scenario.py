@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, Self, TypeVar, cast
+from typing import Annotated, Any, ClassVar, Self, cast
 
 import pandas as pd
 from numpy.typing import NDArray
@@ -16,19 +16,19 @@ from simstudy.core.spec import Label, NonNegative, Number, Share, changed, leave
 from simstudy.data.facts import Caveat, SourceFacts
 from simstudy.data.scenario_fields import SCENARIO_RIVALS
 from simstudy.data.source import SOURCES
-from simstudy.outcomes import OUTCOMES, SURVIVAL, Outcome
 from simstudy.scenario import formula, parameters, transport
-from simstudy.scenario.fitted import fitted_fields
+from simstudy.scenario.facts import facts_of
 from simstudy.scenario.formula import Formula
 from simstudy.scenario.hazards import TIME
 from simstudy.scenario.law import Law
 from simstudy.scenario.missing import Gaps
-from simstudy.scenario.pilot.pilot import Pilot, UsedPilot
+from simstudy.scenario.pilot.pilot import UsedPilot
 from simstudy.scenario.population import Population
 from simstudy.scenario.process import Process
 from simstudy.scenario.risk import Risk
 from simstudy.scenario.signal import SignalFactor, Solution, solve
-from simstudy.scenario.simulation import EXPECTED_SCORING, METHOD, Simulation
+from simstudy.scenario.simulation import Simulation
+from simstudy.scenario.subclasses import SCENARIOS
 from simstudy.scenario.swept import with_swept
 
 
@@ -116,7 +116,7 @@ class Scenario(Population):
         """Refuse what its own fields get wrong."""
 
     def check_plan(self) -> None:
-        """Refuse a plan that cannot be made for this scenario."""
+        """Refuse a plan that cannot be made for this scenario. Most can."""
 
     @property
     def stated_horizon(self) -> float | None:
@@ -258,22 +258,7 @@ class Scenario(Population):
         )
 
     def facts(self, cells: Sequence[Self], replicates: int) -> SourceFacts:
-        populations = [each for cell in cells for each in cell.populations]
-        caveats = dict.fromkeys(caveat for each in populations for caveat in each.caveats())
-        pilot = self.pilot.cohort.account if self.pilot else None
-        method = METHOD
-        if any(cell.test_sampling == "expected" for cell in cells):
-            method = f"{METHOD} {EXPECTED_SCORING}"
-        if pilot and pilot.has_missing:
-            method = f"{method} The pilot's missing values were multiply imputed."
-        return self.declare(
-            method=method,
-            time_unit=self.time_unit or (pilot.time_unit if pilot else None),
-            caveats=list(caveats),
-            cohort=pilot,
-            covariates_from=self.covariates_from.cohort.account if self.covariates_from else None,
-            fitted=fitted_fields(self, cells),
-        )
+        return facts_of(self, cells)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -309,30 +294,3 @@ class Scenario(Population):
         empty = {name for name in ("parameters", "missing") if not fields[name]}
         hidden = self._left_to_pilot() | empty
         return {name: each for name, each in fields.items() if name not in hidden}
-
-
-S = TypeVar("S", bound=type[Scenario])
-
-
-class Scenarios(dict[Outcome, type[Scenario]]):
-    """The subclass of each outcome."""
-
-    def register(self, scenario: S) -> S:
-        """A class decorator."""
-        self[scenario.outcome_type] = scenario
-        return scenario
-
-    def stated_by(self, fields: Mapping[str, Any]) -> type[Scenario]:
-        if fields.get("outcome") is not None:
-            with within("outcome"):
-                return self[OUTCOMES.named(fields["outcome"])]
-        for scenario in self.values():
-            if scenario.selected_by and fields.get(scenario.selected_by) is not None:
-                return scenario
-        if fields.get("pilot") is not None:
-            with within("pilot"):
-                return self[Pilot.read(fields["pilot"]).cohort.outcome]
-        return self[SURVIVAL]
-
-
-SCENARIOS = Scenarios()

@@ -265,6 +265,7 @@ class Study(Summarised, Spec):
         for name, model in cell.models.items():
             with within(f"models.{name}"):
                 model.check(cell.source.columns)
+                model.check_strata(cell.source.continuous)
                 model.check_times(self.evaluate.settings().horizons)
 
     def _check_quantities(self) -> None:

@@ -172,6 +172,9 @@ def test_a_map_counts_its_wins_and_says_where_each_is_largest():
     assert findings(invented({"cox": 0.7, "rsf": forest}, MAP)) == [
         "Cox has the best C-index in 3 of the 6 scenarios, and the random survival forest in 2 "
         "(those at 400 patients); in the other no lead is clear.",
+        # On the log scale the leads are zero at 100 × 2^(20/21) = 194, and at 200 × √2 = 283.
+        "The random survival forest overtakes Cox at 190 patients (95% CI 100 to 240) with 0 noise "
+        "covariates, and at 280 (230 to 400) with 5 noise covariates.",
         "Cox wins by most at 100 patients and 5 noise covariates, where it beats the random "
         "survival forest by 0.040 (95% CI 0.033 to 0.047).",
         "The random survival forest wins by most at 400 patients and 0 noise covariates, where it "

@@ -14,8 +14,9 @@ from simstudy.analysis import results as about
 from simstudy.core import wording
 from simstudy.report.document import MOST_FINDINGS, Opening
 from simstudy.report.statements import without_blocks
-from simstudy.report.study import cautions
+from simstudy.report.study import cautions, verdicts
 from simstudy.report.study.contest import Contest
+from simstudy.report.study.flips import flips_by_level
 from simstudy.report.study.lead import lead
 from simstudy.report.study.rivalry import rivalries
 from simstudy.tables import estimates
@@ -86,15 +87,16 @@ def _rivals(results: xr.Dataset) -> list[str]:
 
 
 def _discrimination(contest: Contest) -> Iterator[RankedSentence]:
-    answer, *sizes = contest.answer()
-    has_rivals = len(contest.models) > 1
-    is_curve = len(contest.dims) == 1 and about.is_numeric(contest.results, str(contest.dims[0]))
-    if has_rivals and is_curve and not about.is_resampled(contest.results):
+    answer, *sizes = verdicts.answer(contest)
+    can_flip = len(contest.models) > 1 and not about.is_resampled(contest.results)
+    if can_flip and contest.is_curve:
         sizes = list(rivalries(contest)) or sizes
         if len(contest.models) == 2 and sizes:
             answer, *sizes = sizes  # which says all that the answer did
+    elif can_flip:
+        sizes = [*flips_by_level(contest), *sizes]
     yield from _ranked([answer, *sizes], Rank.ANSWER, Rank.SIZE, Rank.SIZE, Rank.CONTEXT)
-    if len(contest.models) > 2 and contest.dims and not is_curve:
+    if len(contest.models) > 2 and contest.dims and not contest.is_curve:
         yield from _ranked(_behind_the_leader(contest), Rank.SIZE, Rank.CONTEXT, Rank.DETAIL)
 
 
@@ -102,7 +104,7 @@ def _behind_the_leader(contest: Contest) -> Iterator[str]:
     """On a map, a model that wins nearly everywhere hides the contest among the rest."""
     wins = contest.cells.query("~tied")["winner"].value_counts()
     if len(wins) and wins.iloc[0] > len(contest.cells) / 2:
-        yield from contest.without(wins.index[0])
+        yield from verdicts.without(contest, wins.index[0])
 
 
 def _accuracy(results: xr.Dataset) -> Iterator[str]:
@@ -125,7 +127,7 @@ def _accuracy(results: xr.Dataset) -> Iterator[str]:
     *earlier, last = contests
     differing = (each for each in earlier if set(each.clear_winners) - {"", *last.clear_winners})
     for contest in (*islice(differing, 1), last):
-        yield contest.in_brief()
+        yield verdicts.in_brief(contest)
 
 
 def _gap(contest: Contest) -> Iterator[str]:

@@ -11,7 +11,7 @@ from simstudy.analysis.precision import largest_mcse
 from simstudy.core import wording
 from simstudy.report import statements
 from simstudy.report.document import Block, Paragraph, Section, Table
-from simstudy.report.study.mechanism import Mechanism
+from simstudy.report.study.mechanism.paragraph import mechanism_sentences
 from simstudy.study.quantities import Until
 from simstudy.tables.names import Names
 from simstudy.tables.specification import settings
@@ -61,7 +61,7 @@ def _aims(results: xr.Dataset, names: Names) -> Iterator[str]:
 def _data(results: xr.Dataset, names: Names) -> Iterator[str]:
     facts = about.facts_of(results)
     if facts.knows_truth:
-        yield from Mechanism(results).sentences()
+        yield from mechanism_sentences(results)
     elif table := facts.cohort:
         yield (
             f"The table {table.table} had {wording.count(table.rows, 'row')}, "

@@ -1,15 +1,14 @@
 """Sentences on two models along one swept number: whether, and where, their ranking flips."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
-from simstudy import analysis
 from simstudy.core import wording
-from simstudy.report.study.contest import Contest, Row
-from simstudy.tables.contests import place_interval, place_value
-from simstudy.tables.frames import tidy
+from simstudy.report.study.contest import Contest, Row, stretches
+from simstudy.report.study.flips import flips_of, place_of_flip
 
 
 def rivalries(contest: Contest) -> Iterator[str]:
@@ -22,12 +21,9 @@ def rivalries(contest: Contest) -> Iterator[str]:
     best = [model for model in contest.ranked if model != first][:2]
     chosen = [model for model in contest.models if model in (first, *best)]
     (field,) = map(str, contest.dims)
-    levels = contest.results[field].values
     flips = []
     for earlier, later in combinations(chosen, 2):
-        flip = analysis.crossover(contest.results, later, earlier, field, contest.name)
-        labels = {"model": later, "versus": earlier, "from": levels.min(), "to": levels.max()}
-        flips += tidy(flip, **labels).query("verdict != 'no data'").to_dict("records")
+        flips += flips_of(contest, later, earlier, field)
     for row in sorted(flips, key=lambda row: row["verdict"] != "flips"):
         sentence = _flip if row["verdict"] == "flips" else _no_flip
         yield sentence(contest, row, measure)
@@ -38,12 +34,7 @@ def _flip(contest: Contest, flip: Row, measure: str) -> str:
     (field,) = contest.dims
     ahead = flip["ahead"]
     behind = flip["versus"] if ahead == flip["model"] else flip["model"]
-    if np.isfinite(flip["value"]):
-        value = names.amount(field, place_value(flip))
-        where = f"at {value} (95% CI {place_interval(flip)})"
-    else:
-        ends = f"{wording.rounded(flip['lower'])} and {wording.rounded(flip['upper'])}"
-        where = f"somewhere between {names.amount(field, ends)}"
+    where = place_of_flip(flip, partial(names.amount, field))
     start = f"{names.opening(ahead)} overtakes {names.phrase(behind)}{measure} {where}"
     if flip["flips"] > 1:
         times = wording.in_words(flip["flips"])
@@ -76,7 +67,7 @@ def _no_flip(contest: Contest, flip: Row, measure: str) -> str:
         sizes = f"{pair.size(least, 'lead_')} to {pair.size(most, 'lead_', is_first=False)}"
         return f"{start} {pair.everywhere(len(cells))}, by {sizes}."
     winners = cells["winner"].mask(cells["tied"], "").tolist()
-    runs = pair.stretches(winners, cells[contest.dims[0]].tolist())[most["winner"]]
+    runs = stretches(winners, cells[contest.dims[0]].tolist())[most["winner"]]
     bound = "up to " if len(clear) > 1 else ""
     return (
         f"{start} {pair.over(runs)}, by {bound}{pair.size(most, 'lead_')}, and elsewhere neither "

@@ -19,7 +19,8 @@ from simstudy.outcomes.binary import Classes
 from simstudy.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.scenario.law import Drawn, Law, Stream
 from simstudy.scenario.risk import Risk, true_effect
-from simstudy.scenario.scenario import SCENARIOS, Scenario
+from simstudy.scenario.scenario import Scenario
+from simstudy.scenario.subclasses import SCENARIOS
 from simstudy.scenario.targets import intercept_for
 
 

@@ -29,7 +29,8 @@ from simstudy.scenario.outcomes.survival_targets import (
 from simstudy.scenario.pilot.terms import guided_terms
 from simstudy.scenario.pilot.times import fit_baseline, fit_censoring
 from simstudy.scenario.risk import Risk
-from simstudy.scenario.scenario import SCENARIOS, Scenario
+from simstudy.scenario.scenario import Scenario
+from simstudy.scenario.subclasses import SCENARIOS
 from simstudy.scenario.targets import OutOfReach
 
 CROSSING_HAZARDS = Caveat(

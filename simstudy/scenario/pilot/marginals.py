@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from simstudy.core.privacy import FEWEST_PATIENTS, blurred
 from simstudy.scenario.marginals import Categorical, Marginal
@@ -25,6 +25,11 @@ class Smoothed(Marginal):
     def from_normal(self, z: NDArray) -> NDArray:
         values = np.interp(z, self.scores, self.quantiles)
         return values.round() if self.is_whole else values
+
+    @property
+    def is_continuous(self) -> bool:
+        on_steps = np.diff(ndtr(self.scores))[np.diff(self.quantiles) == 0].sum()
+        return not self.is_whole and bool(on_steps < 0.5)
 
     @classmethod
     def fit(cls, observed: NDArray, completed: NDArray) -> Self:

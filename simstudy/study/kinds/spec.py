@@ -166,6 +166,17 @@ class ModelSpec(Spec):
             for candidate in self._candidates():
                 candidate.check(schema)
 
+    def check_strata(self, continuous: Collection[str]) -> None:
+        """Refuse strata that would leave patients with nobody to be compared with."""
+        for candidate in self._candidates() or [self]:
+            for name in candidate.strata_columns():
+                if name in continuous:
+                    raise refuse(
+                        "strata",
+                        f"{name} is continuous, so patients would be alone in their strata. "
+                        "Group its values, or use it as a covariate.",
+                    )
+
     def stated_times(self) -> list[float]:
         """The only times at which it predicts; or none, if it is not so bound."""
         return []

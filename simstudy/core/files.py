@@ -38,7 +38,8 @@ class DeferredErrors(io.RawIOBase):
         try:
             return getattr(self.file, operation)(*arguments)
         except OSError as error:
-            self.error, self.file = error, io.BytesIO()  # HDF5 goes on to its end, in memory
+            self.error = error
+            self.file = io.BytesIO()  # HDF5 goes on to its end, in memory
             return getattr(self.file, operation)(*arguments)
 
     write = partialmethod(_attempt, "write")

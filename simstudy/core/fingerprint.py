@@ -99,7 +99,8 @@ class _Reader:
         return first
 
     def _definition(self, code: type | FunctionType) -> Any:
-        name, module = f"{code.__module__}:{code.__qualname__}", code.__module__
+        name = f"{code.__module__}:{code.__qualname__}"
+        module = code.__module__
         if name.startswith("simstudy.") or not self._first_time(id(code)):
             return name
         if not is_local(module):
@@ -114,7 +115,8 @@ class _Reader:
         return [name, str(version), self._module(module), self.read(_contents(code))]
 
     def _module(self, name: str) -> Any:
-        file, package = file_of(name), name.partition(".")[0]
+        file = file_of(name)
+        package = name.partition(".")[0]
         if file is None or package == "simstudy" or not self._first_time(name):
             return None
         source = SourceFile(name, file, file.read_bytes())

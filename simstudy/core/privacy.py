@@ -81,7 +81,8 @@ def joined_groups(group: NDArray, patients: ArrayLike) -> NDArray:
     >>> joined_groups(np.repeat([0, 1, 2, 3], [2, 3, 5, 1]), np.arange(11)).tolist()
     [0, 0, 0, 0, 0, 2, 2, 2, 2, 2, 2]
     """
-    group, patients = group.copy(), np.asarray(patients)
+    group = group.copy()
+    patients = np.asarray(patients)
     while len(numbers := np.unique(group)) > 1:
         sizes = np.array([len(np.unique(patients[group == each])) for each in numbers])
         if sizes.min() >= FEWEST_PATIENTS:

@@ -45,7 +45,8 @@ def forecast(work: Work) -> Forecast:
     for cell in tried:
         source = work.sources[cell].shrunk(min(1, _TRIAL_ROWS / sizes[cell]))
         batch = Batch(work.procedure, [Task(source, 1, work.models[cell])])
-        start, records = perf_counter(), batch.run()
+        start = perf_counter()
+        records = batch.run()
         if perf_counter() - start < _QUICK or not pace:  # the first run also pays for imports
             records = batch.run()
         pace.append(records.seconds / _effort(source.rows))

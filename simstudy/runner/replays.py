@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, Note, suggest, within
 from simstudy.core.threads import one_thread
@@ -33,16 +34,16 @@ class Replay(NamedTuple):
         with one_thread():
             return self.procedure.assess(self.cell_model, self.replicate, self.data)
 
-    def scores(self) -> dict[str, Any]:
+    def scores(self) -> dict[str, NDArray]:
         """Fit, and compute each of the study's measures."""
-        test, scores = self.fit(), dict[str, Any]()
+        test = self.fit()
+        scores: dict[str, NDArray] = {}
         for measure in self.procedure.measures.values():
             with suppress(Unavailable):
-                values = measure.compute(test)
-                names = [variable.name for variable in measure.variables]
-                scores |= dict(
-                    zip(names, map(np.squeeze, values if len(names) > 1 else [values]), strict=True)
-                )
+                computed = measure.compute(test)
+                by_variable = computed if len(measure.variables) > 1 else [computed]
+                for variable, values in zip(measure.variables, by_variable, strict=True):
+                    scores[variable.name] = np.squeeze(values)
         return scores
 
 
@@ -81,7 +82,8 @@ def replay(directory: RunDirectory, model: str, replicate: int, cell: int) -> Re
     ):
         if not 1 <= value <= most:
             raise InputError(f"{name}: should be from 1 to {most:,}, but is {value}")
-    work, position = Work.of(study), list(study.models).index(model)
+    work = Work.of(study)
+    position = list(study.models).index(model)
     cell_model = work.models[cell - 1][position]
     is_outdated = cell_model.key != manifest.layout.keys[cell - 1][position]
     if is_outdated:

@@ -169,7 +169,8 @@ def serve_parent(parent: int) -> None:
 
 def _serve(parent: int) -> None:
     serve_parent(parent)
-    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # whatever a model prints is progress, and no part of the results
     with suppress(OSError):  # if memory runs out, Linux should choose this process
@@ -179,7 +180,8 @@ def _serve(parent: int) -> None:
         answers.write(cloudpickle.dumps((failed, value)))
         answers.flush()
 
-    pause, resume = partial(answer, False, _Compiling()), partial(answer, False, None)
+    pause = partial(answer, False, _Compiling())
+    resume = partial(answer, False, None)
     with suppress(EOFError):
         while request := pickle.load(requests):
             try:

@@ -20,7 +20,7 @@ from simstudy.core.usercode import UserCode
 from simstudy.data.source import Source, TrueValue
 from simstudy.runner.provenance import provenance, versions
 from simstudy.runner.replicate import CellModel, Procedure, Task
-from simstudy.runner.store.layout import Layout
+from simstudy.runner.store.layout import Coordinate, Layout
 from simstudy.runner.store.manifest import Manifest
 from simstudy.study.cells import Cell
 from simstudy.study.seeds import Seeds
@@ -84,7 +84,8 @@ class Work:
         Cells take turns, in rounds of a few replicates, so that an unfinished run is balanced.
         A key that several cells share is computed in the first of them.
         """
-        rows, owns = self.layout.rows, self.layout.owns
+        rows = self.layout.rows
+        owns = self.layout.owns
         start = 0
         while start < len(replicates):
             stop = start + min(max(start, 1), _LONGEST_ROUND)
@@ -108,13 +109,13 @@ def _true_values(study: Study, source: Source, horizons: NDArray) -> dict[str, T
     return values
 
 
-def _labels(source: Source, replicates: range) -> dict[str, Any]:
+def _labels(source: Source, replicates: range) -> dict[str, Coordinate]:
     """The overlap is stored as a coordinate, so that it stays with a variable that is taken out."""
-    labels: dict[str, Any] = {
-        name: ["replicate", values] for name, values in source.labels(replicates).items()
+    labels = {
+        name: Coordinate("replicate", values) for name, values in source.labels(replicates).items()
     }
     if source.overlap:
-        labels["overlap"] = [[], source.overlap]
+        labels["overlap"] = Coordinate([], source.overlap)
     return labels
 
 

@@ -124,7 +124,8 @@ class Piecewise(Baseline):
         return self
 
     def _pieces(self) -> tuple[NDArray, NDArray, NDArray]:
-        starts, rates = np.append(0, self.breaks), np.array(self.rates)
+        starts = np.append(0, self.breaks)
+        rates = np.array(self.rates)
         return starts, np.append(0, np.cumsum(np.diff(starts) * rates[:-1])), rates
 
     def cumulative(self, time: NDArray) -> NDArray:

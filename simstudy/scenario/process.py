@@ -71,7 +71,8 @@ class Process:
         """The log ratio for "name" or "name[level]", or NaN if it is not one constant."""
         name, _, level = effect.removesuffix("]").partition("[")
         if effect in self.covariates.names:
-            name, level = effect, ""
+            name = effect
+            level = ""
         if name not in self.law.covariates.names:
             return 0.0
         return self.law.true_effect(MainEffect(name, level or None))

@@ -124,7 +124,8 @@ class Study(Summarised, Spec):
             raise refuse("scenario", "is required; or else data, to resample a table")
         if not stated:
             return fields | {"source": carried}
-        kind, table = SOURCES[stated[0]], sections[stated[0]]
+        kind = SOURCES[stated[0]]
+        table = sections[stated[0]]
         if "sweep" in fields and isinstance(table, Mapping):
             with within("sweep"):
                 fields["sweep"] = Sweep.read(fields["sweep"])

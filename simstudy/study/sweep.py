@@ -13,7 +13,8 @@ from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.spec import leaves, plain, require_distinct
 
 MAX_CELLS = 100_000
-CELL, LABEL = "cell", "label"
+CELL = "cell"
+LABEL = "label"
 Settings = dict[str, Any]  # from dotted paths to values
 
 

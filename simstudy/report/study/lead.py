@@ -20,7 +20,8 @@ def lead(results: xr.Dataset) -> str:
     if facts.knows_truth:
         data = f"in {wording.count(replicates, 'simulated data set')}{_training_size(results)}"
     elif facts.cohort:
-        rows, events = facts.cohort.rows, facts.cohort.events
+        rows = facts.cohort.rows
+        events = facts.cohort.events
         size = f"{wording.count(rows, 'row')}, {wording.count(events, 'event')}"
         scheme = f", by {facts.resampling}" if facts.resampling else ""
         data = f"on {facts.cohort.table} ({size}){scheme}"
@@ -48,7 +49,8 @@ def _scenarios(results: xr.Dataset, names: Names) -> str:
     parts = []
     for field in fields:
         levels = results[field].values
-        noun, meaning = names.field(field).noun, names.field(field).meaning
+        noun = names.field(field).noun
+        meaning = names.field(field).meaning
         part = f"the {noun} ({meaning})" if meaning else f"the {noun}"
         if about.is_numeric(results, field):
             reach = f"{wording.level(levels.min())} to {wording.level(levels.max())}"

@@ -30,7 +30,8 @@ def assemble(layout: Layout, replicates: Sequence[int], parts: Iterable[Records]
         if len(chosen):
             reasons[row, column] = records.reasons.astype(object)[records.reason[chosen]]
             seconds[row, column] = records.seconds[chosen]
-            values, start = records.values[chosen], 0
+            values = records.values[chosen]
+            start = 0
             for table in tables.values():
                 stop = start + table.shape[-1]
                 table[row, column] = values[:, start:stop]

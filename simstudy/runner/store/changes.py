@@ -33,7 +33,8 @@ def _stated(manifest: Manifest) -> dict[str, Any]:
 
 
 def _versions(before: Manifest, after: Manifest) -> Iterator[str]:
-    old, new = _attribute(before, "versions"), _attribute(after, "versions")
+    old = _attribute(before, "versions")
+    new = _attribute(after, "versions")
     for name in _differing(old, new):
         if name == "code":
             yield "simstudy's own code"

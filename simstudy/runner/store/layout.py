@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -15,6 +15,13 @@ from simstudy.data.variable import OF_THE_DATA, Variable
 from simstudy.runner.store.records import Records
 
 
+class Coordinate(NamedTuple):
+    """A further coordinate of the results: a label for each replicate, or one number for all."""
+
+    dims: str | list[str]
+    values: Any
+
+
 @dataclass(frozen=True)
 class Layout:
     """Where each record goes in the results."""
@@ -23,7 +30,7 @@ class Layout:
     swept: list[str]
     variables: list[Variable]
     keys: list[list[str]]  # cells by models
-    labels: dict[str, Any]  # further coordinates, along all the replicates
+    labels: dict[str, Coordinate]
 
     @cached_property
     def row_of(self) -> dict[str, int]:
@@ -64,7 +71,11 @@ class Layout:
         return np.array([self.row_of.get(key, -1) for key in records.keys.tolist()])[records.key]
 
     def to_json(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("swept", "variables", "keys", "labels")} | {
+        return {
+            "swept": self.swept,
+            "variables": self.variables,
+            "keys": self.keys,
+            "labels": self.labels,
             "frame": self.frame.to_dict(),
             "contents": [*self.frame.variables, *self.labels],
         }
@@ -120,4 +131,5 @@ class StoredLayout(BaseModel):
         for name, (dims, values) in self.labels.items():
             if np.shape(values) != ((len(replicates),) if dims else ()):
                 raise ValueError(f"its labels of {name} do not match its replicates")
-        return Layout(frame, self.swept, variables, self.keys, self.labels)
+        labels = {name: Coordinate(*each) for name, each in self.labels.items()}
+        return Layout(frame, self.swept, variables, self.keys, labels)

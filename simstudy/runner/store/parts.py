@@ -135,7 +135,9 @@ class Writer:
     def flush(self) -> None:
         if self.waiting:
             self.store.write(Records.join(self.waiting))
-        self.waiting, self.size, self.saved = [], 0, monotonic()
+        self.waiting = []
+        self.size = 0
+        self.saved = monotonic()
 
     def __enter__(self) -> Self:
         return self

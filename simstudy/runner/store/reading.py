@@ -67,7 +67,8 @@ class StoredRun:
         """As far as they are computed. A large and mostly empty run omits its empty replicates."""
         if not self.manifest.kind.is_whole:
             return self._saved_results()
-        layout, asked = self.manifest.layout, self.manifest.replicates
+        layout = self.manifest.layout
+        asked = self.manifest.replicates
         if self._numbers(len(asked)) <= _SMALL or not self.unfinished.any():
             return assemble(layout, asked, self.records())
         held = self._replicates_in(self.records()).tolist()

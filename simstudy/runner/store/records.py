@@ -42,7 +42,8 @@ class Records(NamedTuple):
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Records":
         key, replicate, status, reason, seconds, values = map(np.array, zip(*records, strict=True))
-        keys, reasons = np.unique(key, return_inverse=True), np.unique(reason, return_inverse=True)
+        keys = np.unique(key, return_inverse=True)
+        reasons = np.unique(reason, return_inverse=True)
         return cls(*keys, replicate, status.astype(np.int8), *reasons, seconds, values)
 
     def is_sound(self) -> bool:
@@ -71,7 +72,8 @@ class Records(NamedTuple):
             pairs = zip(lookups, parts, strict=True)
             return merged, np.concatenate([new[getattr(part, positions)] for new, part in pairs])
 
-        keys, reasons = recoded("keys", "key"), recoded("reasons", "reason")
+        keys = recoded("keys", "key")
+        reasons = recoded("reasons", "reason")
         return cls(
             *keys,
             column("replicate"),

@@ -69,7 +69,8 @@ class Tally:
 
     def costs(self) -> NDArray:
         """Each key's mean seconds, or its model's where it has no record yet; NaN if none has."""
-        spent, done = self._seconds, self._timed
+        spent = self._seconds
+        done = self._timed
         model = np.nonzero(self.layout.owns)[1]
         with np.errstate(invalid="ignore"):
             by_model = (np.bincount(model, spent) / np.bincount(model, done))[model]

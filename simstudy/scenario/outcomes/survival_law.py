@@ -175,7 +175,8 @@ class SurvivalLaw(Law):
         return min(self.censoring.scheme.reach, self.censoring.cutoff)
 
     def true_effect(self, column: MainEffect) -> float:
-        hazard, name = self.hazard, column[0]
+        hazard = self.hazard
+        name = column[0]
         changes = isinstance(hazard, ChangingHazard) and name in names_in([hazard.change], [name])
         slope = true_effect(hazard.risk, self.covariates, column)
         return np.nan if changes or (hazard.baseline.accelerated and slope != 0) else slope

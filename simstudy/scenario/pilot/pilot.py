@@ -71,7 +71,8 @@ class Pilot(TableSpec):
         A stated linear part replaces the whole fitted risk. A nonlinear part alone is fitted beside
         the main effects, and unless its share is stated too, gets a share and a sign.
         """
-        linear, nonlinear = stated.get("linear"), stated.get("nonlinear")
+        linear = stated.get("linear")
+        nonlinear = stated.get("nonlinear")
         if not linear:
             has_share = stated.get("nonlinearity") is not None
             selects = self.terms == "selected" if self.terms else has_share

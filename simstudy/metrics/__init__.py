@@ -2,6 +2,9 @@
 
 A measure that the data leave undefined is NaN, and a `Note` warning gives the reason. These
 functions see no covariates, so their censoring weights are Kaplan-Meier's.
+
+Under competing risks, give a measure `competing=2`, or whichever values of `event` compete. Its
+predictions are then the cumulative incidence of the event of interest, in place of survival.
 """
 
 from simstudy.metrics.accuracy import binary_ipa, brier, brier_curve, integrated_brier, ipa
@@ -15,6 +18,7 @@ from simstudy.metrics.calibration import (
 from simstudy.metrics.confusion import Confusion
 from simstudy.metrics.discrimination import antolini_c, auc, harrell_c, uno_c
 from simstudy.metrics.estimate import Estimate
+from simstudy.metrics.incidence import aalen_johansen, competing_intervals
 from simstudy.metrics.influence import Intervals
 from simstudy.metrics.intervals import binary_intervals, harrell_c_interval, survival_intervals
 from simstudy.metrics.utility import binary_net_benefit, net_benefit
@@ -23,6 +27,7 @@ __all__ = [
     "Confusion",
     "Estimate",
     "Intervals",
+    "aalen_johansen",
     "antolini_c",
     "auc",
     "binary_intervals",
@@ -33,6 +38,7 @@ __all__ = [
     "calibration_errors",
     "calibration_slope",
     "choose_threshold",
+    "competing_intervals",
     "decile_calibration",
     "delong",
     "harrell_c",

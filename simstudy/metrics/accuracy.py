@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike, NDArray
 from simstudy.core.errors import InputError
 from simstudy.kernels.squared_error import mean_squared_error
 from simstudy.metrics import weighted
+from simstudy.metrics.reading import read_follow_up
 from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.arrays import check_curves, check_events, check_probabilities
-from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.status import CaseControl
 from simstudy.outcomes.timed import TimedObservations
 from simstudy.outcomes.timed_outcome import TimedOutcome
@@ -16,7 +16,14 @@ from simstudy.outcomes.timed_outcome import TimedOutcome
 _BLOCK = 2**21  # weights, over rows and times, that are made at once
 
 
-def brier(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float) -> float:
+def brier(
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    horizon: float,
+    *,
+    competing: ArrayLike | None = None,
+) -> float:
     """The Brier score at a horizon, weighted for censoring.
 
     It is the mean of w × (event-free at the horizon - `survival`)². The weight w is 0 for a patient
@@ -27,9 +34,12 @@ def brier(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n,)
-        The predicted probability of being event-free at the horizon.
+        The predicted probability of being event-free at the horizon. With `competing`, give the
+        predicted cumulative incidence in its place.
     horizon : float
         The time at which the predictions are judged.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
@@ -40,25 +50,39 @@ def brier(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
     --------
     >>> brier([1, 2, 2, 2], [1, 1, 0, 0], [0.5] * 4, horizon=2)
     0.25
+    >>> brier([1, 1, 3, 3], [1, 2, 0, 0], [1, 0, 0, 0], horizon=2, competing=2)
+    0.0
     """
-    seen = FollowUp(time, event)
+    outcome, seen = read_follow_up(time, event, competing)
     survival = check_probabilities(survival, seen.rows)
-    return float(brier_over_time(seen, survival[:, None], np.array([horizon], dtype=float))[0])
+    times = np.array([horizon], dtype=float)
+    return float(brier_over_time(seen, survival[:, None], times, outcome)[0])
 
 
-def ipa(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float) -> float:
+def ipa(
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    horizon: float,
+    *,
+    competing: ArrayLike | None = None,
+) -> float:
     """The index of prediction accuracy (IPA), or scaled Brier score, at a horizon.
 
-    It is 1 - `brier` / the Brier score of these patients' own Kaplan-Meier estimate.
+    It is 1 - `brier` / the Brier score of these patients' own Kaplan-Meier estimate, or with
+    `competing` their Aalen-Johansen estimate.
 
     Parameters
     ----------
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n,)
-        The predicted probability of being event-free at the horizon.
+        The predicted probability of being event-free at the horizon. With `competing`, give the
+        predicted cumulative incidence in its place.
     horizon : float
         The time at which the predictions are judged.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
@@ -70,8 +94,8 @@ def ipa(time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float) 
     >>> ipa([1, 2, 3, 4], [1, 1, 1, 0], [0.25, 0.25, 0.75, 0.75], horizon=2)
     0.75
     """
-    seen = FollowUp(time, event)
-    risk = 1 - check_probabilities(survival, seen.rows)
+    outcome, seen = read_follow_up(time, event, competing)
+    risk = outcome.as_risk(check_probabilities(survival, seen.rows))
     if not seen.supports(horizon):
         return np.nan
     status = seen.at_horizon(horizon)
@@ -104,7 +128,12 @@ def binary_ipa(event: ArrayLike, probability: ArrayLike) -> float:
 
 
 def brier_curve(
-    time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    times: ArrayLike,
+    *,
+    competing: ArrayLike | None = None,
 ) -> NDArray:
     """The prediction-error curve: the Brier score at each of several times.
 
@@ -113,9 +142,12 @@ def brier_curve(
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n, len(times))
-        The predicted probability of being event-free at each time.
+        The predicted probability of being event-free at each time. With `competing`, give the
+        predicted cumulative incidence in its place.
     times : array-like
         The times at which the predictions are judged.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
@@ -127,13 +159,18 @@ def brier_curve(
     >>> brier_curve([1, 3], [1, 1], [[1, 0.5], [1, 0.5]], times=[0, 2]).tolist()
     [0.0, 0.25]
     """
-    seen = FollowUp(time, event)
+    outcome, seen = read_follow_up(time, event, competing)
     times = np.asarray(times, dtype=float)
-    return brier_over_time(seen, check_curves(survival, seen.rows, len(times)), times)
+    return brier_over_time(seen, check_curves(survival, seen.rows, len(times)), times, outcome)
 
 
 def integrated_brier(
-    time: ArrayLike, event: ArrayLike, survival: ArrayLike, times: ArrayLike
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    times: ArrayLike,
+    *,
+    competing: ArrayLike | None = None,
 ) -> float:
     """The integrated Brier score: the mean of `brier_curve`, by the trapezoid rule.
 
@@ -142,9 +179,12 @@ def integrated_brier(
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n, len(times))
-        The predicted probability of being event-free at each time.
+        The predicted probability of being event-free at each time. With `competing`, give the
+        predicted cumulative incidence in its place.
     times : array-like
         Two or more rising times. The mean is from the first to the last.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
@@ -159,7 +199,7 @@ def integrated_brier(
     times = np.asarray(times, dtype=float)
     if len(times) < 2 or (np.diff(times) <= 0).any():
         raise InputError("times must rise, and there must be two or more")
-    return mean_over_time(brier_curve(time, event, survival, times), times)
+    return mean_over_time(brier_curve(time, event, survival, times, competing=competing), times)
 
 
 def brier_over_time(

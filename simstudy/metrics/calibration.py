@@ -7,14 +7,18 @@ from simstudy.kernels.ranks.calibration import quantile_groups
 from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD
 from simstudy.metrics import weighted
 from simstudy.metrics.deciles import DECILES, Deciles, deciles_at_horizon
+from simstudy.metrics.reading import read_follow_up
 from simstudy.metrics.weighted import CalibrationErrors
-from simstudy.outcomes import SURVIVAL
 from simstudy.outcomes.arrays import check_probabilities
-from simstudy.outcomes.follow_up import FollowUp
 
 
 def decile_calibration(
-    time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    horizon: float,
+    *,
+    competing: ArrayLike | None = None,
 ) -> Deciles:
     """Calibration by decile: mean predicted survival against Kaplan-Meier.
 
@@ -23,14 +27,18 @@ def decile_calibration(
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n,)
-        The predicted probability of being event-free at the horizon.
+        The predicted probability of being event-free at the horizon. With `competing`, give the
+        predicted cumulative incidence in its place.
     horizon : float
         The time at which the predictions are judged.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
     Deciles
-        With Greenwood's interval on the log scale.
+        With Greenwood's interval on the log scale. With `competing` they are of the cumulative
+        incidence, by Aalen-Johansen, with Wilson's interval for its variance.
 
     Examples
     --------
@@ -38,24 +46,34 @@ def decile_calibration(
     >>> found.observed[~np.isnan(found.observed)].tolist()
     [0.0, 0.5]
     """
-    seen = FollowUp(time, event)
+    outcome, seen = read_follow_up(time, event, competing)
     survival = check_probabilities(survival, seen.rows)
-    return deciles_at_horizon(SURVIVAL, seen, survival, horizon, quantile_groups(survival, DECILES))
+    return deciles_at_horizon(outcome, seen, survival, horizon, quantile_groups(survival, DECILES))
 
 
 def observed_to_expected(
-    time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    horizon: float,
+    *,
+    competing: ArrayLike | None = None,
 ) -> float:
     """The O/E ratio: Kaplan-Meier's risk by the horizon over the mean predicted risk.
+
+    With `competing`, the observed risk is Aalen-Johansen's.
 
     Parameters
     ----------
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n,)
-        The predicted probability of being event-free at the horizon.
+        The predicted probability of being event-free at the horizon. With `competing`, give the
+        predicted cumulative incidence in its place.
     horizon : float
         The time at which the predictions are judged.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
@@ -67,15 +85,20 @@ def observed_to_expected(
     >>> observed_to_expected([1, 2, 3, 4], [1, 1, 1, 0], [0.75] * 4, horizon=2)
     2.0
     """
-    seen = FollowUp(time, event)
-    risk = 1 - check_probabilities(survival, seen.rows)
+    outcome, seen = read_follow_up(time, event, competing)
+    risk = outcome.as_risk(check_probabilities(survival, seen.rows))
     if not seen.supports(horizon):
         return np.nan
     return weighted.observed_to_expected(seen.at_horizon(horizon), risk)
 
 
 def calibration_slope(
-    time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    horizon: float,
+    *,
+    competing: ArrayLike | None = None,
 ) -> float:
     """The calibration slope at a horizon.
 
@@ -87,9 +110,12 @@ def calibration_slope(
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n,)
-        The predicted probability of being event-free at the horizon.
+        The predicted probability of being event-free at the horizon. With `competing`, give the
+        predicted cumulative incidence in its place.
     horizon : float
         The time at which the predictions are judged.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
@@ -104,15 +130,20 @@ def calibration_slope(
     >>> round(calibration_slope(time, [1] * 8, [0.5] * 4 + [0.25] * 4, horizon=5), 6)
     1.0
     """
-    seen = FollowUp(time, event)
-    risk = 1 - check_probabilities(survival, seen.rows)
+    outcome, seen = read_follow_up(time, event, competing)
+    risk = outcome.as_risk(check_probabilities(survival, seen.rows))
     if not seen.supports(horizon):
         return np.nan
     return weighted.calibration_slope(seen.at_horizon(horizon), risk, LOG_CUMULATIVE_HAZARD)
 
 
 def calibration_errors(
-    time: ArrayLike, event: ArrayLike, survival: ArrayLike, horizon: float
+    time: ArrayLike,
+    event: ArrayLike,
+    survival: ArrayLike,
+    horizon: float,
+    *,
+    competing: ArrayLike | None = None,
 ) -> CalibrationErrors:
     """The integrated calibration index (ICI), E50 and E90 at a horizon.
 
@@ -124,9 +155,12 @@ def calibration_errors(
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n,)
-        The predicted probability of being event-free at the horizon.
+        The predicted probability of being event-free at the horizon. With `competing`, give the
+        predicted cumulative incidence in its place.
     horizon : float
         The time at which the predictions are judged.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
@@ -138,8 +172,8 @@ def calibration_errors(
     >>> round(calibration_errors([1, 2, 3, 4], [1, 1, 1, 0], [0.6] * 4, horizon=2).ici, 6)
     0.1
     """
-    seen = FollowUp(time, event)
-    risk = 1 - check_probabilities(survival, seen.rows)
+    outcome, seen = read_follow_up(time, event, competing)
+    risk = outcome.as_risk(check_probabilities(survival, seen.rows))
     if not seen.supports(horizon):
         return CalibrationErrors(np.nan, np.nan, np.nan)
     return weighted.calibration_errors(seen.at_horizon(horizon), risk, LOG_CUMULATIVE_HAZARD)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import InputError
+from simstudy.metrics.reading import read_follow_up
 from simstudy.outcomes.arrays import check_events, check_probabilities
-from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.status import CaseControl
 
 THRESHOLDS = tuple(percent / 100 for percent in (1, 2, 3, 4, *range(5, 100, 5)))
@@ -40,6 +40,8 @@ def net_benefit(
     survival: ArrayLike,
     horizon: float,
     thresholds: ArrayLike = THRESHOLDS,
+    *,
+    competing: ArrayLike | None = None,
 ) -> DecisionCurve:
     """Net benefit at a horizon, weighted for censoring.
 
@@ -51,11 +53,14 @@ def net_benefit(
     time, event : array-like of shape (n,)
         Each patient's follow-up, and whether it ended in the event.
     survival : array-like of shape (n,)
-        The predicted probability of being event-free at the horizon.
+        The predicted probability of being event-free at the horizon. With `competing`, give the
+        predicted cumulative incidence in its place.
     horizon : float
         The time at which the predictions are judged.
     thresholds : array-like, optional
         Risks between 0 and 1. By default, 1% to 5%, and then every 5% up to 95%.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2.
 
     Returns
     -------
@@ -67,8 +72,8 @@ def net_benefit(
     >>> net_benefit([1, 2, 3, 4], [1, 1, 1, 0], [0.2, 0.9, 0.5, 0.9], 2, [0.2]).model.tolist()
     [0.1875]
     """
-    seen = FollowUp(time, event)
-    risk = 1 - check_probabilities(survival, seen.rows)
+    outcome, seen = read_follow_up(time, event, competing)
+    risk = outcome.as_risk(check_probabilities(survival, seen.rows))
     thresholds = check_thresholds(thresholds)
     if not seen.supports(horizon):
         return DecisionCurve(thresholds, *np.full((2, len(thresholds)), np.nan))

@@ -74,10 +74,13 @@ class FittedModel(ModelPipeline):
     def equation(self, times: ArrayLike | None = None) -> Equation:
         """The whole equation of a regression, from which anyone can recompute its predictions.
 
+        Under competing risks, Fine-Gray regression has one, and a model for each cause has none.
+
         Parameters
         ----------
         times : list of float, optional
-            For survival, those at which to give the baseline. By default, the horizon of `compare`.
+            For a time to an event, those at which to give the baseline. By default, the horizon of
+            `compare`.
 
         Returns
         -------

@@ -66,13 +66,6 @@ class SurvivalFormulas(Formulas):
         return None
 
 
-class CompetingFormulas(SurvivalFormulas):
-    """Schoenfeld's formula holds for a cause-specific hazard. Riley's criteria assume one event."""
-
-    def riley(self, law: Law, parameters: int) -> Riley | None:
-        return None
-
-
 class BinaryFormulas(Formulas):
     def riley(self, law: Law, parameters: int) -> Riley | None:
         return riley_binary(r2=law.cox_snell_r2, parameters=parameters, prevalence=law.event_share)
@@ -95,5 +88,5 @@ class BinaryFormulas(Formulas):
 FORMULAS: dict[Outcome, Formulas] = {
     SURVIVAL: SurvivalFormulas(),
     BINARY: BinaryFormulas(),
-    COMPETING: CompetingFormulas(),
+    COMPETING: SurvivalFormulas(),  # of the cause-specific hazard, whose likelihood is Cox's
 }

@@ -1,5 +1,6 @@
 """The models of competing risks: against R, closed forms, and their definitions written out."""
 
+import warnings
 from functools import cache
 
 import numpy as np
@@ -26,11 +27,14 @@ from simstudy.models import (
     Cox,
     FineGray,
     KaplanMeier,
+    PenalisedCox,
     WeibullRegression,
     inspection,
 )
 from simstudy.models.competing.adapters import DiscreteCausesAdapter
+from simstudy.models.competing.ranking import IncidenceRanking
 from simstudy.outcomes import COMPETING
+from simstudy.outcomes.competing_follow_up import CompetingFollowUp
 
 NEW = pd.DataFrame(
     {"age": [45, 60, 70], "nodes": [0, 2, 3], "marker": [0.5, 1, 3], "stage": ["I", "II", "III"]}
@@ -146,6 +150,18 @@ def test_the_product_limit_follows_effects_that_change_with_time():
     assert_allclose(model.predict_cumulative_incidence(NEW, np.arange(1, 11)), expected)
 
 
+@given(SEEDS)
+def test_the_ranking_is_a_log_subdistribution_hazard_ratio(seed):
+    generator = np.random.default_rng(seed)
+    time, cause = generator.exponential(size=400), generator.integers(0, 3, 400)
+    ranking = IncidenceRanking(time, cause)
+    overall = CompetingFollowUp.of(time, cause).aalen_johansen.at(ranking.times)
+    log_ratios = np.array([-2, -0.5, 0, 0, 0.5])
+    risk = ranking.risk(1 - (1 - overall) ** np.exp(log_ratios)[:, None])
+    assert_allclose(risk, log_ratios, atol=0.01)
+    assert risk[2] == risk[3]
+
+
 def test_an_extreme_patients_risk_is_a_probability():
     extreme = NEW.assign(nodes=[30, 300, 30_000])
     incidence = ByCause(Cox()).fit(*tied()).predict_cumulative_incidence(extreme, TIMES)
@@ -208,6 +224,37 @@ def test_with_no_competing_event_the_risk_is_one_less_survival():
         model = ByCause(Cox()).fit(X, competing_outcome(y["time"], y["event"]))
     survival = Cox().fit(X, survival_outcome(y["time"], y["event"])).predict_survival(NEW, TIMES)
     assert_allclose(model.predict_cumulative_incidence(NEW, TIMES), 1 - survival)
+
+
+@pytest.mark.parametrize("model", [Cox(), PenalisedCox(random_state=0), WeibullRegression()])
+def test_a_lone_competing_event_is_given_no_covariates(model):
+    X, y = exponential(300)
+    cause = y["event"].astype(int)
+    cause[np.flatnonzero(y["cause"] == 2)[0]] = 2
+    y = competing_outcome(y["time"], cause)
+    with pytest.warns(Note, match="one training patient has the competing event"):
+        incidence = ByCause(model).fit(X, y).predict_cumulative_incidence(X, [9])
+    alone = CompetingAsCensored(model).fit(X, y).predict_cumulative_incidence(X, [9])
+    assert (incidence < alone).all()
+    assert_allclose(incidence, alone, atol=0.01)
+
+
+def test_coarse_times_are_noted_where_they_bias_the_incidence():
+    X, exact = exponential(2000)
+    coarse = competing_outcome(4 * np.ceil(exact["time"] / 4), exact["cause"])
+    observed = COMPETING.observe(coarse).aalen_johansen.at(4)
+
+    def excess(model):
+        return model.fit(X, coarse).predict_cumulative_incidence(X, [4]).mean() - observed
+
+    with pytest.warns(Note, match="Efron overstates"):
+        assert excess(ByCause(Cox())) > 0.01
+    with pytest.warns(Note, match="Fine-Gray regression understates"):
+        assert excess(FineGray()) < -0.01
+    with warnings.catch_warnings(action="error"):
+        assert excess(ByCause(Cox("breslow"))) == pytest.approx(0, abs=0.01)
+        FineGray().fit(X, exact)
+        ByCause(Cox()).fit(X, exact)
 
 
 def test_a_model_that_only_ranks_cannot_go_by_cause():

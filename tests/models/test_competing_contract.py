@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from helpers import run, scenario, simulate, study
+from helpers import assert_same, run, scenario, simulate, study
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -46,6 +46,7 @@ class OwnIncidence:
 SETTINGS = {
     "custom": {"model": "sksurv.linear_model:CoxPHSurvivalAnalysis"},
     "boosting": {"n_estimators": 30},
+    "equation": {"linear": "x1", "baseline_survival": {1: 0.9, 5: 0.7, 500: 0.5}},
     "forest": {"n_estimators": 50},
     "guided_cox": {"n_estimators": 30},
     "neural": {"n_networks": 2},
@@ -95,7 +96,7 @@ def test_a_kind_predicts_the_cumulative_incidence(name):
     assert_allclose(incidence[:, 1], 0, atol=1e-12)
     assert (np.diff(incidence[:, np.argsort(TIMES)]) >= 0).all()
     assert (incidence <= 1).all()
-    if spec.is_fitted:
+    if spec.is_fitted and spec.learns:
         assert excess_risk(model) == pytest.approx(0, abs=0.025)
     c_index = COMPETING.observe(data.test.y).concordance(risk)
     assert c_index == 0.5 if name == "aalen_johansen" else c_index > 0.62
@@ -161,6 +162,16 @@ def test_a_study_shows_the_bias_of_censoring():
     assert (results["status"] == "ok").all()
     right, wrong = results["brier"].mean(["replicate", "horizon"]).values
     assert right < wrong - 0.01
+
+
+def test_two_jobs_give_the_numbers_of_one():
+    """A study with a tuned model goes to the workers at once, however small it is."""
+    contenders = {name: MODELLING[name] for name in ("tuned", "fine_gray", "forest", "oracle")}
+    evaluate = {"horizons": [3], "measures": ["calibration", "c_index_gap", "risk_error"]}
+    competing = study(scenario=SCENARIO, models=contenders, evaluate=evaluate)
+    serial = run(competing)
+    assert serial["c_index_gap"].notnull().all()
+    assert_same(run(competing, jobs=2), serial)
 
 
 def test_a_correct_model_approaches_the_truth():

@@ -182,3 +182,12 @@ def test_a_run_does_not_wait_forever(cluster):
         simstudy.run(study(), on=Dask(cluster.scheduler_address, patience=1), progress=False)
     with pytest.raises(InputError, match="scheduler's address"):
         simstudy.run(study(), on=Dask(), progress=False)
+
+
+def test_dask_gives_the_serial_numbers_under_competing_risks(cluster, add_worker):
+    add_worker(threads=2)
+    models = {"cox": "cox", "fine_gray": "fine_gray", "rsf": {"kind": "forest", "n_estimators": 20}}
+    competing = study(scenario=scenario(competing={"linear": "0.8*x2"}), models=models)
+    serial = run(competing)
+    assert (serial["status"] == "ok").all()
+    assert_same(simstudy.run(competing, on=Dask(cluster.scheduler_address), progress=False), serial)

@@ -7,7 +7,9 @@ from scipy.integrate import quad
 import simstudy
 from simstudy import InputError, Scenario
 from simstudy.models import Cox
+from simstudy.outcomes import COMPETING
 from simstudy.outcomes.competing import cause_specific
+from simstudy.planning.formulas import FORMULAS
 from simstudy.study.measures.competing import MEASURES
 
 AGEING = {"kind": "weibull", "rate": 0.02, "shape": 2}
@@ -91,6 +93,42 @@ def test_the_oracle_meets_every_ideal():
     assert (np.diff(oracle["calibration_predicted"]) > 0).all()
     assert "cumulative incidence" in results["calibration_observed"].attrs["long_name"]
     assert results["c_index"].sel(model="null").item() == pytest.approx(0.5)
+
+
+COMMON = {"linear": "0.5*x1 + 0.8*x2", "baseline": {"kind": "exponential", "rate": 0.3}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "settings"),
+    [
+        ({"censoring": {}}, {}),
+        ({"censoring": {"follow_up": 12, "dropout_rate": 0.05}}, {}),
+        ({"censoring": {"follow_up": 12, "dropout_rate": 0.2, "dropout_risk": "x1"}}, {}),
+        ({"time_varying": "-0.9*x1*(t > 2)"}, {"periods": [2], "varying": ["x1"]}),
+    ],
+)
+def test_a_correct_model_closes_the_gap_and_none_beats_the_oracle(changes, settings):
+    design = scenario(
+        n_train=20_000, n_test=1024, test_sampling="expected", competing=COMMON, **changes
+    )
+    models = {"cox": {"kind": "cox", **settings}, "fine_gray": "fine_gray"}
+    evaluate = {"measures": ["c_index_gap"]}
+    results = run(simstudy.Study(design, models, evaluate=evaluate, replicates=1))
+    correct, other = results["c_index_gap"].values.ravel()
+    assert correct == pytest.approx(0, abs=0.001)
+    assert other > -0.0005
+
+
+@pytest.mark.parametrize("dropout", [{}, {"dropout_risk": "x1"}])
+def test_the_r2_for_rileys_criteria_is_that_of_the_cause_specific_cox_model(dropout):
+    censoring = DESIGN["censoring"] | dropout
+    source, drawn = simulate(scenario(n_train=100_000, competing=COMMON, censoring=censoring))
+    X, y = drawn.train.X, cause_specific(drawn.train.y, 1)
+    at_risk = len(y) - np.searchsorted(np.sort(y["time"]), y["time"][y["event"]])
+    gain = Cox().fit(X, y).log_likelihood_ + np.log(at_risk).sum()
+    r2 = -np.expm1(-2 * gain / len(y))
+    assert source.law.cox_snell_r2 == pytest.approx(r2, rel=0.04)
+    assert FORMULAS[COMPETING].riley(source.law, 10).r2 == source.law.cox_snell_r2
 
 
 @pytest.mark.parametrize(

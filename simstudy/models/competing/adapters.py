@@ -12,8 +12,8 @@ from simstudy.models.adapters.discrete_time import PeriodAdapter
 from simstudy.models.adapters.scikit_survival import final_step
 from simstudy.models.competing.base import CompetingModel
 from simstudy.models.competing.curves import share_of_fall
+from simstudy.models.competing.ranking import IncidenceRanking
 from simstudy.models.interface import check_times
-from simstudy.models.linear.strata import ranking_times
 from simstudy.models.periods import period_of
 from simstudy.outcomes import Predictions
 from simstudy.outcomes.arrays import check_curves
@@ -29,7 +29,7 @@ def predicts_incidence(candidate: Any) -> bool:
 class IncidenceAdapter(CompetingModel, Adapter):
     """Anything with `fit(X, y)` and `predict_cumulative_incidence(X, times)`.
 
-    It is ranked by its `predict(X)`, or without one by its mean incidence over follow-up.
+    It is ranked by its `predict(X)`, or without one by its curves' `IncidenceRanking`.
     """
 
     @property
@@ -39,7 +39,7 @@ class IncidenceAdapter(CompetingModel, Adapter):
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
         time, cause = self._learn_outcome(y)
-        self.ranking_times_ = ranking_times(time, cause == 1)
+        self.ranking_ = IncidenceRanking(time, cause)
         rows = self._learn(X)
         self.model_.fit(rows, y.copy())
         return self
@@ -59,7 +59,7 @@ class IncidenceAdapter(CompetingModel, Adapter):
         if hasattr(model, "predict"):
             risk = np.asarray(model.predict(rows.copy()), dtype=float).reshape(-1)
         else:
-            risk = incidence(self.ranking_times_).mean(axis=1)
+            risk = self.ranking_.risk(incidence(self.ranking_.times))
         return Predictions(risk, incidence(times) if len(times) else None)
 
 
@@ -68,7 +68,7 @@ class DiscreteCausesAdapter(CompetingModel, PeriodAdapter):
 
     def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
         time, cause = self._learn_outcome(y)
-        self.ranking_times_ = ranking_times(time, cause == 1)
+        self.ranking_ = IncidenceRanking(time, cause)
         rows, patient, ended = self._learn_periods(X, FollowUp(time, cause > 0))
         classes = np.where(ended, cause[patient], 0).astype(int)
         if not (classes == 1).any():
@@ -88,5 +88,5 @@ class DiscreteCausesAdapter(CompetingModel, PeriodAdapter):
             event_free = self.baseline_.survival(ratios, asked)
             return share_of_fall(at_edges, event_free, shares, period_of(ends, asked))
 
-        risk = incidence(self.ranking_times_).mean(axis=1)
+        risk = self.ranking_.risk(incidence(self.ranking_.times))
         return Predictions(risk, incidence(check_times(times)))

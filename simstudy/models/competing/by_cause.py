@@ -15,11 +15,16 @@ from simstudy.models.adapters.adapter import fresh
 from simstudy.models.adapters.choice import adapt
 from simstudy.models.base import HazardEstimator
 from simstudy.models.competing.base import CompetingModel
+from simstudy.models.competing.coarse_times import note_coarse_times
 from simstudy.models.competing.curves import CurveIntegral
+from simstudy.models.competing.ranking import IncidenceRanking
 from simstudy.models.interface import Effects, Model, check_times, require_fitted
-from simstudy.models.linear.strata import ranking_times
+from simstudy.models.linear.penalised import PenalisedCox
+from simstudy.models.null import KaplanMeier
 from simstudy.outcomes import Predictions
 from simstudy.outcomes.competing import cause_specific
+
+_EFRON_OVERSTATES = 'the rule of Efron overstates the incidence; Cox with ties = "breslow" does not'
 
 
 class _CauseSpecific(CompetingModel, BaseEstimator):
@@ -53,8 +58,8 @@ class ByCause(_CauseSpecific):
     """Cause-specific hazards: one survival model for each cause, joined into cause 1's risk.
 
     `ByCause(Cox())` is riskRegression's `CSC`. The incidence is the sum over times of the chance
-    of having had neither event, times cause 1's hazard. `predict` gives its mean over 20 quantiles
-    of the times of the events of interest, as a ranking must allow for both causes.
+    of having had neither event, times cause 1's hazard. `predict` gives the log of that curve's
+    average subdistribution hazard ratio, as a ranking must allow for both causes.
 
     Parameters
     ----------
@@ -64,7 +69,8 @@ class ByCause(_CauseSpecific):
     Attributes
     ----------
     model_, competing_model_ : survival model
-        Fitted to cause 1, and to cause 2. The second is None if nobody had that event.
+        Fitted to cause 1, and to cause 2. The second is None if nobody had that event, and
+        Kaplan-Meier's curve if only one did.
 
     Examples
     --------
@@ -81,19 +87,28 @@ class ByCause(_CauseSpecific):
         """Fit both models. `y` is from `simstudy.competing_outcome`."""
         time, cause = self._learn_outcome(y)
         self.model_ = self._fit_cause(X, y, 1, groups)
-        if getattr(self.model_, "stratification_", None):
-            self.ranking_times_ = self.model_.ranking_times_
-        else:
-            self.ranking_times_ = ranking_times(time, cause == 1)
+        has_strata = getattr(self.model_, "stratification_", None)
+        shared_times = self.model_.ranking_times_ if has_strata else None
+        self.ranking_ = IncidenceRanking(time, cause, shared_times)
 
         self.competing_model_ = None
-        if not (cause == 2).any():
+        self.integral_ = None
+        competing_events = np.count_nonzero(cause == 2)
+        if not competing_events:
             warnings.warn("no training patient has the competing event", Note, stacklevel=2)
             return self
-        with _naming_the_competing_event():
-            self.competing_model_ = self._fit_cause(X, y, 2, groups)
-        if not isinstance(self.model_, HazardEstimator):
+        if competing_events == 1:
+            message = "one training patient has the competing event, so it gets no covariates"
+            warnings.warn(message, Note, stacklevel=2)
+            self.competing_model_ = KaplanMeier().fit(X, cause_specific(y, 2))
+        else:
+            with _naming_the_competing_event():
+                self.competing_model_ = self._fit_cause(X, y, 2, groups)
+
+        if not isinstance(self.competing_model_, HazardEstimator):
             self.integral_ = CurveIntegral(time, cause, smooth=self.extrapolates)
+        elif _follows_efron(self.model_):
+            note_coarse_times(time, cause, _EFRON_OVERSTATES)
         return self
 
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
@@ -101,14 +116,14 @@ class ByCause(_CauseSpecific):
         require_fitted(self, "competing_model_")
         if self.competing_model_ is None:
             return self._as_if_alone(X, times)
-        asked = np.append(self.ranking_times_, check_times(times))
+        asked = np.append(self.ranking_.times, check_times(times))
         models = (self.model_, self.competing_model_)
-        if isinstance(self.model_, HazardEstimator):
+        if self.integral_ is None:
             incidence = product_limit(models[0].hazards(X), models[1].hazards(X), asked)
         else:
             incidence = self.integral_.incidence(*models, X, asked)
-        ranked, wanted = np.split(incidence, [len(self.ranking_times_)], axis=1)
-        return Predictions(ranked.mean(axis=1), np.ascontiguousarray(wanted))
+        ranked, wanted = np.split(incidence, [len(self.ranking_.times)], axis=1)
+        return Predictions(self.ranking_.risk(ranked), np.ascontiguousarray(wanted))
 
 
 class CompetingAsCensored(_CauseSpecific):
@@ -145,6 +160,10 @@ class CompetingAsCensored(_CauseSpecific):
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         """The survival model's risk, and one less its survival."""
         return self._as_if_alone(X, times)
+
+
+def _follows_efron(model: Any) -> bool:
+    return isinstance(model, PenalisedCox) or getattr(model, "ties", None) == "efron"
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from simstudy.data.design import Interactions
 from simstudy.kernels.regression.baseline import CoxBaseline
 from simstudy.kernels.regression.fine_gray import SubdistributionRiskSets
 from simstudy.models.competing.base import CompetingEstimator
+from simstudy.models.competing.coarse_times import note_coarse_times
 from simstudy.models.linear.regression import Regression
 from simstudy.outcomes import Predictions
 
@@ -62,6 +63,7 @@ class FineGray(Regression, CompetingEstimator):
             with one_thread():
                 self.standard_errors_[kept] = risk_sets.standard_errors(matrix.T[kept].T, risk)
         self.baseline_ = CoxBaseline(risk_sets, risk)
+        note_coarse_times(time, cause, "Fine-Gray regression understates the incidence")
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         risk = self.design_.linear_predictor(values, self.coef_)

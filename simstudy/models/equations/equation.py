@@ -12,6 +12,23 @@ from simstudy.models.equations.links import LINKS, LinkName
 DIGITS = 7  # significant; and more where large terms cancel
 
 
+class RiskWording(NamedTuple):
+    """What an equation's risk is a risk of."""
+
+    risk: str = "Risk of the event"
+    baseline: str = "Baseline survival"
+    caution: str = ""
+
+
+OF_SURVIVAL = RiskWording()
+OF_INCIDENCE = RiskWording(
+    "Cumulative incidence of the event", "One less the baseline cumulative incidence"
+)
+OF_CENSORED_COMPETITOR = RiskWording(
+    caution="The competing event was taken for censoring, so this overstates the absolute risk."
+)
+
+
 class Term(NamedTuple):
     text: str  # an expression in the covariates
     coefficient: float
@@ -43,6 +60,7 @@ class Equation:
         By term. The first is the constant.
     baseline_survival : DataFrame or None
         S0, the survival at a linear predictor of zero: times by strata. None for a binary outcome.
+        For Fine-Gray regression, it is one less the cumulative incidence there.
     fill_values : dict
         What stands in for each covariate, if it is missing.
 
@@ -71,6 +89,7 @@ class Equation:
     fill_values: dict[str, Any] = field(default_factory=dict)
     time_unit: str | None = None
     imputations: int = 1  # the fits that it is the mean of
+    wording: RiskWording = OF_SURVIVAL
 
     @property
     def linear(self) -> str:
@@ -98,7 +117,7 @@ class Equation:
     def __repr__(self) -> str:
         risk = "Probability of the positive class = 1 / (1 + exp(-LP))"
         if self.link:
-            risk = f"Risk of the event by time t = {LINKS[self.link].formula}"
+            risk = f"{self.wording.risk} by time t = {LINKS[self.link].formula}"
         parts = [risk, "LP = " + "\n     ".join(self._summands()), self._baseline(), self._notes()]
         return "\n\n".join(filter(None, parts))
 
@@ -106,7 +125,7 @@ class Equation:
         if self.baseline_survival is None:
             return ""
         unit = f", with t in {self.time_unit}" if self.time_unit else ""
-        lines = [f"Baseline survival{unit}:"]
+        lines = [f"{self.wording.baseline}{unit}:"]
         if self.baseline_formula:
             lines.append(f"S0(t) = {self.baseline_formula}")
         for stratum, curve in self.baseline_survival.items():
@@ -117,7 +136,7 @@ class Equation:
         return "\n".join(lines)
 
     def _notes(self) -> str:
-        notes = []
+        notes = [self.wording.caution] if self.wording.caution else []
         if "==" in self.linear:
             notes.append("A comparison counts as 1 if it holds, and otherwise as 0.")
         if self.fill_values:

@@ -10,7 +10,18 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError
 from simstudy.core.expression import Expression
-from simstudy.models.equations.equation import Equation, Term, number, signed
+from simstudy.models.competing.by_cause import ByCause, CompetingAsCensored
+from simstudy.models.competing.fine_gray import FineGray
+from simstudy.models.equations.equation import (
+    OF_CENSORED_COMPETITOR,
+    OF_INCIDENCE,
+    OF_SURVIVAL,
+    Equation,
+    RiskWording,
+    Term,
+    number,
+    signed,
+)
 from simstudy.models.equations.links import LINKS, LinkName
 from simstudy.models.equations.terms import terms_of
 from simstudy.models.linear.cox import Cox
@@ -44,19 +55,39 @@ def equation_of(pipeline: ModelPipeline, times: NDArray, time_unit: str | None) 
     typical = fits[0].steps[0][1].fill_values_
     equations = [_equation(_regression_in(fit), typical, times) for fit in fits]
     equation = equations[0] if len(fits) == 1 else _mean(equations)
+    equation = replace(equation, time_unit=time_unit, wording=_wording(_unwrapped(fits[0])))
     if isinstance(first, MultipleImputation):
-        return replace(equation, time_unit=time_unit)
+        return equation
     used = {name for term in equation.terms for name in Expression(term.text).names}
     fill_values = {name: typical[name] for name in pipeline._names if name in used}
-    return replace(equation, time_unit=time_unit, fill_values=fill_values)
+    return replace(equation, fill_values=fill_values)
+
+
+def _unwrapped(model: Any) -> Any:
+    while isinstance(model, ModelPipeline | Tuner):
+        model = model._delegate()
+    return model
+
+
+def _wording(model: Any) -> RiskWording:
+    if isinstance(model, CompetingAsCensored):
+        return OF_CENSORED_COMPETITOR
+    return OF_INCIDENCE if isinstance(model, FineGray) else OF_SURVIVAL
 
 
 def _regression_in(model: Any) -> Any:
-    while isinstance(model, ModelPipeline | Tuner):
-        model = model._delegate()
+    model = _unwrapped(model)
+    if isinstance(model, ByCause):
+        raise InputError(
+            "a model for each cause has no short equation, since its cumulative incidence is a sum "
+            "over both causes' hazards at every event time. For an equation, fit fine_gray. To "
+            "share this model, pickle it."
+        )
+    if isinstance(model, CompetingAsCensored):
+        return _regression_in(model.model_)
     if isinstance(model, GuidedCox):
         return model.cox_
-    if not isinstance(model, (Cox, PenalisedCox, Logistic, *_PARAMETRIC)):
+    if not isinstance(model, (Cox, PenalisedCox, FineGray, Logistic, *_PARAMETRIC)):
         raise InputError(
             f"{type(model).__name__} is not one of the regressions that have an equation. To share "
             "this model, pickle it."

@@ -13,6 +13,7 @@ from simstudy.core.expression import Expression
 from simstudy.core.wording import level, listed
 from simstudy.data.columns import as_frame, take_columns
 from simstudy.kernels.ranks.ties import aligned
+from simstudy.models.competing.base import CompetingModel
 from simstudy.models.equations.links import LINKS, LinkName
 from simstudy.models.interface import BinaryModel, SurvivalModel, check_times
 from simstudy.outcomes import Predictions
@@ -39,6 +40,26 @@ class SurvivalEquation(SurvivalModel, BaseEstimator):
         baseline = baseline_at(self.baseline_survival, check_times(times))
         with np.errstate(over="ignore"):
             return Predictions(linear, LINKS[self.link].survival(baseline, linear[:, None]))
+
+
+class IncidenceEquation(CompetingModel, BaseEstimator):
+    """Under competing risks, an equation's risk is taken for the cumulative incidence."""
+
+    def __init__(self, equation: SurvivalEquation) -> None:
+        self.equation = equation
+
+    @property
+    def extrapolates(self) -> bool:
+        """It knows the times that it states, whatever the table's follow-up."""
+        return True
+
+    def fit(self, X: Any, y: Any, groups: ArrayLike | None = None) -> Self:
+        self.unique_times_ = self.equation.fit(X, y).unique_times_
+        return self
+
+    def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
+        linear, spared = self.equation.predictions(X, times)
+        return Predictions(linear, None if spared is None else 1 - spared)
 
 
 class LogisticEquation(BinaryModel, BaseEstimator):

@@ -30,6 +30,14 @@ CONTROLS = Caveat(
     prominent=False,
 )
 
+ONE_HAZARD = Caveat(
+    text="Where a formula's size is given, it is for a Cox model of the event of interest's "
+    "cause-specific hazard. It takes no account of error in a model of the competing event, on "
+    "which the absolute risk also rests.",
+    about="formulas",  # which only a plan has
+    prominent=False,
+)
+
 
 class CompetingEvent(Spec):
     """The other event's cause-specific hazard. Its risk is the sum of the parts, as written."""
@@ -69,6 +77,7 @@ class CompetingScenario(SurvivalScenario):
 
     def caveats(self) -> Iterator[Caveat]:
         yield CONTROLS
+        yield ONE_HAZARD
         yield from super().caveats()
 
     @staticmethod

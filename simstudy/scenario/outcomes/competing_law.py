@@ -16,7 +16,7 @@ from simstudy.scenario.hazards import Hazard
 from simstudy.scenario.law import Stream
 from simstudy.scenario.outcomes.incidence import departures, extrapolated_events, halved
 from simstudy.scenario.outcomes.survival_law import Cases, SurvivalLaw
-from simstudy.scenario.outcomes.survival_periods import Opponents
+from simstudy.scenario.outcomes.survival_periods import Opponents, chances_in
 
 # The shares of all events, of either cause, at whose times the integral is cut.
 _LEVELS = np.union1d(np.geomspace(1e-6, 1e-2, 9), (1 - np.cos(np.linspace(0, np.pi, 25))) / 2)
@@ -184,6 +184,11 @@ class CompetingLaw(SurvivalLaw):
         followed = np.minimum(event, censored_at)
         return np.where(competing < followed, np.inf, followed)
 
+    @cached_property
+    def cox_snell_r2(self) -> float:
+        """That of the cause-specific hazard, in whose likelihood the competing event censors."""
+        return _CauseSpecificLaw(self.covariates, self.hazard, self.censoring, self).cox_snell_r2
+
     @property
     def has_cure(self) -> bool:
         return super().has_cure and self.competing.baseline.has_cure
@@ -206,6 +211,20 @@ class CompetingLaw(SurvivalLaw):
     def true_values(self) -> dict[str, TrueValue]:
         share = TrueValue("Share of patients with the competing event", self.competing_share)
         return super().true_values() | {"true_competing": share}
+
+
+@dataclass(frozen=True)
+class _CauseSpecificLaw(SurvivalLaw):
+    """The risk sets of the event of interest, which a patient leaves at the competing event."""
+
+    whole: CompetingLaw
+
+    def chances(self, patients: CovariateValues, until: float | None = None) -> PeriodChances:
+        periods = self.whole.periods
+        followed = self.censoring.chance_followed(patients, periods.middles[:, None])
+        spared = np.exp(-self.whole.competing.cumulative(patients, periods.middles)).T
+        cumulative = self.hazard.cumulative(patients, periods.ends)
+        return chances_in(periods, cumulative, followed * spared)
 
 
 def _edges(periods: Periods) -> NDArray:

@@ -15,6 +15,7 @@ from simstudy.models.competing.null import AalenJohansen
 from simstudy.models.trees.forest import RandomSurvivalForest
 from simstudy.study.kinds import neural, parametric, survival
 from simstudy.study.kinds.by_cause import ByCauseSpec, CustomCompetingSpec, Treatment
+from simstudy.study.kinds.equation import IncidenceEquationSpec
 from simstudy.study.kinds.oracle import OracleSpec
 from simstudy.study.kinds.regression import FLEXIBLE, RegressionSpec
 from simstudy.study.kinds.spec import ModelSpec
@@ -147,4 +148,5 @@ class LogLogisticSpec(ByCauseSpec, parametric.LogLogisticSpec):
     pass
 
 
+MODELS.register(IncidenceEquationSpec)
 MODELS.register(CustomCompetingSpec)

@@ -12,7 +12,12 @@ from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.spec import Positive, Probability
 from simstudy.data.sample import Schema
 from simstudy.models.equations.links import LinkName
-from simstudy.models.equations.published import LogisticEquation, SurvivalEquation, baseline_at
+from simstudy.models.equations.published import (
+    IncidenceEquation,
+    LogisticEquation,
+    SurvivalEquation,
+    baseline_at,
+)
 from simstudy.study.kinds.spec import ModelSpec, Term
 
 
@@ -61,3 +66,10 @@ class SurvivalEquationSpec(EquationSpec):
 
     def estimator(self, seed: int) -> Any:
         return SurvivalEquation(self.linear, self.baseline_survival, self.link)
+
+
+class IncidenceEquationSpec(SurvivalEquationSpec):
+    """`baseline_survival` is one less the cumulative incidence, as in Fine and Gray's model."""
+
+    def estimator(self, seed: int) -> IncidenceEquation:
+        return IncidenceEquation(super().estimator(seed))

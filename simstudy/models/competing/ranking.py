@@ -31,7 +31,8 @@ class IncidenceRanking:
         gone = np.searchsorted(np.sort(time[cause != 2]), event_times)
         compared = (1 - gone / len(time)) * seen.either.uncensored.just_before(event_times)
         period = np.searchsorted(self.times, event_times)
-        self._weights = np.bincount(period, compared) / np.bincount(period)
+        counts = np.bincount(period, minlength=len(self.times))
+        self._weights = np.bincount(period, compared, len(self.times)) / np.maximum(counts, 1)
 
         events, at_risk = _by_period(seen.aalen_johansen.at(self.times)[None])
         self._overall_hazard = events / at_risk

@@ -131,3 +131,10 @@ def test_two_events_are_offered_as_competing_and_as_a_composite(frame, values, o
         for flag, value in zip(words[::2], words[1::2], strict=True)
     }
     assert read(table, **options).outcome.name != safely(table)[1].outcome.name
+
+
+def test_codes_that_are_joined_by_a_comma_are_no_decimal_number(frame):
+    table = frame.drop(columns="time").assign(event=np.resize([0, 1, 2, 2], ROWS))
+    assert read(table, outcome="event", positive="1,0").account.events == ROWS / 2
+    table["event"] = np.resize(["0,0", "1,0", "0,0", "0,0"], ROWS)
+    assert read(table, outcome="event", positive="1,0").account.events == ROWS / 4

@@ -50,7 +50,7 @@ def other_status(
     our_terms, their_terms = (_standardised(each, ours) for each in (ours, theirs))
     for other, what in ((_CENSORED, "no event"), (_COMPETING, "the competing event")):
         learnt, tested = (np.isin(each, [_EVENT, other]) for each in (our_causes, their_causes))
-        if not ((our_causes == other).any() and (their_causes == other).any()):
+        if not all({_EVENT, other} <= set(each) for each in (our_causes, their_causes)):
             continue
         score = their_terms[tested] @ _weights(our_terms[learnt], our_causes[learnt] == _EVENT)
         is_event = their_causes[tested] == _EVENT

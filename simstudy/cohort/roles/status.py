@@ -150,7 +150,10 @@ def _stated(inquiry: Inquiry, option: str, values: list[Value]) -> list[Value]:
         ]
 
     def exists(text: str) -> bool:
-        return bool(named_by(text))
+        """Codes such as 1,0 are two values, unless the table writes one number so."""
+        parts = text.split(",")
+        is_list = len(parts) > 1 and all(map(named_by, parts))
+        return any(value.code == text for value in values) if is_list else bool(named_by(text))
 
     found: list[Value] = []
     for stated in getattr(inquiry.options, option):

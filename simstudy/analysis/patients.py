@@ -9,6 +9,7 @@ from simstudy.metrics.estimate import LOG, LOGIT, PLAIN, Scale
 from simstudy.metrics.rates import Z_95
 
 _SCALES = {"observed_expected": LOG} | dict.fromkeys(("c_index", "auc", "uno_c", "brier"), LOGIT)
+_DOUBT = 0.5  # the share of its optimism that a corrected value's SE takes in
 
 
 def over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
@@ -27,10 +28,29 @@ def over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
         return random_effects(results[name], results[f"{name}_se"], _SCALES.get(name, PLAIN))
     parts = {"mcse": "se", "lower": "ci_lower", "upper": "ci_upper"}
     is_scored = results[name].notnull()
-    return {
+    stored = {
         column: results[f"{name}_{part}"].where(is_scored).mean("replicate")
         for column, part in parts.items()
     }
+    if f"{name}_apparent" not in results:
+        return stored
+    mean = results[name].mean("replicate")
+    added = _error_of_correction(results[f"{name}_apparent"] - results[name], stored["mcse"])
+    return {
+        "mcse": _together(stored["mcse"], added),
+        "lower": mean - _together(mean - stored["lower"], Z_95 * added),
+        "upper": mean + _together(stored["upper"] - mean, Z_95 * added),
+    }
+
+
+def _error_of_correction(optimism: xr.DataArray, apparent_error: xr.DataArray) -> xr.DataArray:
+    """What an apparent value's SE lacks (docs/methods.md, "Optimism")."""
+    scatter = optimism.var("replicate") - apparent_error**2
+    return scatter.clip(min=(_DOUBT * optimism.mean("replicate")) ** 2) ** 0.5
+
+
+def _together(one: xr.DataArray, other: xr.DataArray) -> xr.DataArray:
+    return (one**2 + other**2) ** 0.5
 
 
 def paired_over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
@@ -47,6 +67,10 @@ def paired_over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArr
         return {} if ideal_of(results, name) is None else random_effects(differences, errors)
     mean = differences.mean("replicate")
     error = errors.mean("replicate")
+    if f"{name}_apparent" in results:
+        optimism = results[f"{name}_apparent"] - values
+        added = _error_of_correction(optimism - optimism.rename(model="versus"), error)
+        error = _together(error, added)
     no_rate = dict.fromkeys(("win_rate", "win_mcse", "win_lower", "win_upper"), np.nan * mean)
     return {"mcse": error, "lower": mean - Z_95 * error, "upper": mean + Z_95 * error} | no_rate
 
@@ -79,7 +103,9 @@ def random_effects(
         mean, total, scatter = pooled(1 / (variance + between))
         error = np.sqrt((scatter / (count - 1)).clip(min=1) / total)
         margin = stdtrit(count - 1, 0.975) * error
-        reach = stdtrit((count - 2).where(count > 2), 0.975) * np.sqrt(between + error**2)
+        error_of_between = np.sqrt(2 / ((variance + between) ** -2).sum("replicate"))
+        spread = np.sqrt(between + error_of_between + error**2)
+        reach = stdtrit((count - 1).where(count > 2), 0.975) * spread
         centre = scale.back(mean)
         return {
             "n": count,

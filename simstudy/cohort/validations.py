@@ -126,8 +126,8 @@ class Optimism(_Validation):
         "Each model was fitted to all the rows, and scored on them for its apparent performance. "
         "The whole fit, with its imputation, knots, screening and tuning, was then repeated in {}. "
         "The optimism is the mean, over those, of a fit's score in its own sample less that in the "
-        "whole table. It was taken off each apparent value, and off both limits of its interval. "
-        f"{_INTERVALS}"
+        "whole table. It was taken off each apparent value, and off both limits of its interval, "
+        f"which was then widened for the correction's own error. {_INTERVALS}"
     )
 
     def draw(self, cohort: Sample, fold: int, generator: np.random.Generator) -> Replicate:
@@ -158,7 +158,7 @@ class EachCentreOut(_Validation):
         "Each of {} was left out in turn, and scored by a fit to the others, with censoring "
         f"weights of its own if any. {_INTERVALS} The centres were pooled by a random-effects "
         "meta-analysis, with DerSimonian and Laird's variance, and Hartung and Knapp's interval "
-        "unless that was the narrower."
+        "unless that was the narrower. Prediction intervals add that variance's standard error."
     )
 
     @property

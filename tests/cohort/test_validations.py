@@ -220,6 +220,8 @@ def test_the_correction_for_optimism_is_harrells():
     corrected = analysis.summarise(found)
     assert corrected["mean"].item() == pytest.approx(apparent - np.mean(optimism))
     assert corrected["lower"] < corrected["mean"] - 0.03
+    doubted = np.hypot(found["c_index_se"].mean(), np.mean(optimism) / 2)
+    assert corrected["mcse"].item() == pytest.approx(max(doubted, np.std(optimism)))
     assert analysis.summarise(found, "net_benefit_all")["lower"].isnull().all()
     benefit = tables.net_benefit(found).iloc[0]
     assert "(" in benefit["Cox"]
@@ -261,8 +263,9 @@ def test_the_meta_analysis_of_equally_precise_centres_is_students():
     found = random_effects(*(xr.DataArray(x, dims="replicate") for x in (values, np.full(5, 0.1))))
     error = values.std(ddof=1) / np.sqrt(5)
     assert found["upper"].item() == pytest.approx(1 + t.ppf(0.975, 4) * error)
-    spread = np.sqrt(values.var(ddof=1) - 0.1**2 + error**2)
-    assert found["new_upper"].item() == pytest.approx(1 + t.ppf(0.975, 3) * spread)
+    between = values.var(ddof=1) - 0.1**2
+    spread = np.sqrt(between + values.var(ddof=1) * np.sqrt(2 / 5) + error**2)
+    assert found["new_upper"].item() == pytest.approx(1 + t.ppf(0.975, 4) * spread)
 
 
 @pytest.mark.parametrize(

@@ -69,10 +69,10 @@ def _separates(values: pd.Series, event: pd.Series) -> bool:
 def _copies_the_time(values: pd.Series, rows: Rows) -> str | None:
     if rows.time is None or values.dtype.kind != "f":
         return None
-    values = values.iloc[:: max(1, len(values) // _ENOUGH_ROWS)]
     time = rows.time[values.index]
     event = rows.event[values.index]
-    if not _ranks_agree(values, time, 0.95):
+    some = slice(None, None, max(1, len(values) // _ENOUGH_ROWS))
+    if not _ranks_agree(values.iloc[some], time.iloc[some], 0.95):
         return None
     # Among the events too, since a year of entry can set nearly all the censored times.
     if time[event].nunique() < 2 or _ranks_agree(values[event], time[event], 0.8):

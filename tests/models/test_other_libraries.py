@@ -42,15 +42,27 @@ def test_with_its_rounds_stated_the_cox_objective_is_xgboosts_own_with_breslows_
     from sksurv.linear_model.coxph import BreslowEstimator
 
     X, y = table()
+    y["time"] += np.arange(len(y)) / 1000  # with no ties, Efron's rule is Breslow's
     theirs = xgboost.XGBRegressor(objective="survival:cox", max_depth=3, n_estimators=20, n_jobs=1)
     theirs.fit(X, np.where(y["event"], y["time"], -y["time"]))
     risk = theirs.predict(X, output_margin=True).astype(float)
     curves = BreslowEstimator().fit(risk, y["event"], y["time"]).get_survival_function(risk)
-    y["time"] -= 1  # some are now 0, which has no sign
+    start = y["time"].min()
+    y["time"] -= start  # one is now 0, which has no sign
     for spec in (COX | {"n_estimators": 20}, theirs):
         ours = fitted(spec, X, y).predictions(X, [0, 4])
         assert_allclose(ours.risk, risk, atol=1e-5)
-        assert_allclose(ours.probability, [curve([1, 5]) for curve in curves], atol=1e-5)
+        assert_allclose(
+            ours.probability, [curve([start, start + 4]) for curve in curves], atol=1e-5
+        )
+
+
+def test_times_in_whole_years_leave_xgboosts_mean_risk_right():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame({"x": generator.normal(size=3000)})
+    time = np.ceil(generator.exponential(np.exp(-X["x"] / 2)))
+    model = fitted(COX | {"n_estimators": 20}, X, survival_outcome(time, np.ones(3000)))
+    assert model.predict_survival(X, [1]).mean() == pytest.approx((time > 1).mean(), abs=0.03)
 
 
 @pytest.mark.parametrize("name", ERRORS)
@@ -128,7 +140,7 @@ class LinearPredictor:
         self.offset = offset
 
     def fit(self, X, y):
-        self.cox = Cox(ties="breslow").fit(X, y)
+        self.cox = Cox().fit(X, y)
 
     def predict(self, X):
         return self.cox.predict(X) + self.offset
@@ -143,7 +155,7 @@ def test_any_log_hazard_ratio_can_have_a_baseline():
     X, y = table()
     assert fitted(LinearPredictor, X, y).predictions(X, [3]).probability is None
     model = fitted({"kind": LinearPredictor, "offset": 2000, "baseline": "breslow"}, X, y)
-    expected = Cox(ties="breslow").fit(X, y).predict_survival(X, [1, 3])
+    expected = Cox().fit(X, y).predict_survival(X, [1, 3])
     assert_allclose(model.predict_survival(X, [1, 3]), expected)
 
 

@@ -16,7 +16,8 @@ from simstudy.outcomes.arrays import require_rows
 class BreslowAdapter(SurvivalModel, Adapter):
     """S(t | x) = exp(-H0(t) exp(risk)), with Breslow's H0 from the training rows' own risks.
 
-    Held-out risks would serve worse: see docs/methods.md, "A Breslow baseline".
+    Tied events follow Efron's rule. Held-out risks would serve worse: see docs/methods.md,
+    "A Breslow baseline".
 
     Parameters
     ----------
@@ -28,7 +29,7 @@ class BreslowAdapter(SurvivalModel, Adapter):
         time, event = self._learn_outcome(y)
         rows = self._learn(X)
         self.model_.fit(rows, y, groups)
-        self.baseline_ = CoxBaseline(RiskSets(time, event, efron=False), self._risk(X))
+        self.baseline_ = CoxBaseline(RiskSets(time, event), self._risk(X))
         return self
 
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:

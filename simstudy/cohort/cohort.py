@@ -58,6 +58,15 @@ class Cohort:
         }
 
     @cached_property
+    def continuous(self) -> set[str]:
+        """The numbers in which most rows have a value of their own."""
+        return {
+            name
+            for name, levels in self.schema.items()
+            if not levels and self.X[name].duplicated(keep=False).mean() < 0.5
+        }
+
+    @cached_property
     def owners(self) -> NDArray:
         """Each row's patient, whether or not any has several."""
         return np.arange(len(self.y)) if self.patients is None else self.patients

@@ -170,6 +170,10 @@ class Resampling(TableSpec, SourceSpec):
         return self.cohort.indicators
 
     @property
+    def continuous(self) -> Collection[str]:
+        return self.cohort.continuous
+
+    @property
     def reach(self) -> float:
         return min(each.outcome.reach(each.y) for each in {self.cohort, self.tested})
 

@@ -96,5 +96,6 @@ def needs_extra(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError:
         raise InputError(
-            f'this needs {module}. In simstudy\'s clone, run: pip install ".[{extra}]"'
+            f"this needs {module}. Install simstudy again with its extra [{extra}], as in a clone "
+            f'by: pip install ".[{extra}]"'
         ) from None

@@ -11,6 +11,7 @@ from simstudy.kernels.ranks.placements import pairs_of_each_row
 from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD, LOG_ODDS
 from simstudy.metrics.estimate import LOGIT, Estimate
 from simstudy.metrics.influence import Intervals, by_patient
+from simstudy.metrics.reading import read_follow_up
 from simstudy.outcomes.arrays import check_events, check_probabilities, check_risks
 from simstudy.outcomes.follow_up import FollowUp
 from simstudy.outcomes.influence import through_censoring
@@ -89,7 +90,12 @@ def binary_intervals(
 
 
 def harrell_c_interval(
-    time: ArrayLike, event: ArrayLike, risk: ArrayLike, patients: ArrayLike | None = None
+    time: ArrayLike,
+    event: ArrayLike,
+    risk: ArrayLike,
+    patients: ArrayLike | None = None,
+    *,
+    competing: ArrayLike | None = None,
 ) -> Estimate:
     """Harrell's C with its 95% interval, by the infinitesimal jackknife, as R's `concordance`.
 
@@ -101,6 +107,8 @@ def harrell_c_interval(
         Predictions on any scale; higher is worse.
     patients : array-like of shape (n,), optional
         Whose each row is, if some have several.
+    competing : int or list of int, optional
+        The values of `event` that are competing events, such as 2. It is then Wolbers's C.
 
     Returns
     -------
@@ -112,7 +120,7 @@ def harrell_c_interval(
     >>> harrell_c_interval([1, 2, 3, 4] * 50, [1, 1, 1, 0] * 50, [4, 2, 3, 1] * 50)
     0.8333 (95% CI 0.7814 to 0.8749)
     """
-    seen = FollowUp(time, event)
+    _, seen = read_follow_up(time, event, competing)
     return concordance_of(seen, check_risks(risk, seen.rows), patient_numbers(patients, seen.rows))
 
 

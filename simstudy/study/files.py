@@ -8,6 +8,7 @@ from simstudy.core.text import read_toml
 from simstudy.core.usercode import relative_to
 from simstudy.study.study import Study
 
+_OF_TABLES = (".csv", ".tsv", ".xlsx", ".parquet", ".dta", ".sav", ".sas7bdat")
 _PACKAGE = Path(__file__).parents[1]
 # The wheel holds the studies inside the package, and a checkout holds them beside it.
 BUNDLED = next(
@@ -37,6 +38,11 @@ def load_study(study: str | PathLike[str]) -> Study:
     ['cox', 'spline_cox', 'rsf', 'oracle']
     """
     path = _find(Path(study))
+    if path.suffix.lower() in _OF_TABLES:
+        raise InputError(
+            f"{path} is a table, and this takes a study file. `simstudy compare` takes a table, "
+            "and `simstudy new` writes a study file."
+        )
     fields = read_toml(path)
     with relative_to(path.resolve().parent):
         return Study(**fields)

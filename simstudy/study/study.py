@@ -105,6 +105,8 @@ class Study(Summarised, Spec):
         fields = dict(**unnamed, **fields)
         if fields.get("models") is None and Plan.is_of_validation(fields.get("plan")):
             fields["models"] = {"oracle": "oracle"}
+        if fields.get("plan") is not None:
+            fields.setdefault("title", "Sample-size plan")
         super().__init__(**self._with_source(fields))
 
     @classmethod

@@ -195,3 +195,11 @@ def test_names_that_differ_only_in_case_are_both_shown():
     Path("t.csv").write_text("time,event,Age,age\n1,1,2,3\n")
     with pytest.raises(InputError, match="'Age' and 'age', which count as one name"):
         read("t.csv")
+
+
+def test_a_date_of_entry_is_no_copy_of_the_time_in_a_large_table_of_few_events(random):
+    entry = random.uniform(0, 1000, 40_000)
+    table = pd.DataFrame({"drift": entry, "time": 2000 - entry, "event": 0})
+    events = np.arange(1, 120, 4)  # none of which is among every fourth row
+    table.loc[events, ["time", "event"]] = np.column_stack([random.uniform(1, 900, 30), [1] * 30])
+    assert list(read(table).X) == ["drift"]

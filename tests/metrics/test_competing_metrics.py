@@ -38,6 +38,8 @@ def test_they_agree_with_r(competing):
         assert (found, getattr(intervals, name)().value) == pytest.approx([r[name]] * 2, abs=1e-10)
     c_index = metrics.harrell_c(time, event, incidence, competing=competing)
     assert (c_index, intervals.c_index().value) == pytest.approx([r["c_index"]] * 2, abs=1e-10)
+    alone = metrics.harrell_c_interval(time, event, incidence, competing=competing)
+    assert alone.value == pytest.approx(r["c_index"], abs=1e-10)
 
 
 def test_aalen_johansen_and_the_deciles_agree_with_survfit():

@@ -41,3 +41,12 @@ def test_a_pilots_covariate_is_continuous_unless_most_patients_share_a_value():
 
 def test_rounded_and_binary_covariates_make_strata():
     assert run(stratified(strata=["grade", "arm"]))["status"].item() == "ok"
+
+
+def test_a_tables_covariate_is_continuous_unless_most_rows_share_a_value():
+    table = curved_cohort()
+    table["dose"] = table["marker"].round()
+    data = {"table": table, "time": "time", "event": "event"}
+    assert Study(data=data, models={"cox": {"kind": "cox", "strata": "dose"}})
+    with pytest.raises(InputError, match="age is continuous"):
+        Study(data=data, models={"cox": {"kind": "cox", "strata": "age"}})

@@ -20,7 +20,7 @@ TWO_CORES = ("--jobs", "2")
 class Command(NamedTuple):
     words: tuple[str, ...]
     target: float  # times as fast as the release
-    turns: int = 2  # the quickest counts, so that the first can fill the caches
+    turns: int = 3  # the quickest counts, so that the first can fill the caches
     options: tuple[str, ...] = TWO_CORES
 
 

@@ -52,10 +52,11 @@ def _penalised(work: str, l1_ratio: float) -> Contest:
 
 FOREST = ours.RandomSurvivalForest(random_state=0)
 BOOSTERS: dict[str, Peer] = {"XGBoost": rivals.xgboost, "LightGBM": rivals.lightgbm}
-RANGERS: dict[str, Peer] = {"ranger": "ranger_binary", "ranger, as ours": "ranger_binary_alike"}
+BINARY_FOREST = ours.ClassificationForest(random_state=0)
 TARGETS = [
     Contest("Survival forest", FOREST, {"comprisk": rivals.comprisk}, 75),
-    Contest("Binary forest", ours.ClassificationForest(random_state=0), RANGERS, 20),
+    Contest("Binary forest", BINARY_FOREST, {"ranger": "ranger_binary"}, 20),
+    Contest("Binary forest", BINARY_FOREST, {"ranger, as ours": "ranger_binary_alike"}, 20),
     Contest("Survival boosting", ours.BoostedCox(), {"XGBoost": rivals.xgboost}, 2),
     Contest("Binary boosting", ours.BoostedLogistic(), BOOSTERS, 2),
     _penalised("Lasso", 1),

@@ -8,7 +8,7 @@ from typing import NoReturn
 import typer
 
 from simstudy.cli import cohorts, runs, sizes, studies
-from simstudy.cli.collector import spare_imports
+from simstudy.cli.start_up import spare_imports, start_no_blas_threads
 from simstudy.cli.terminal import tolerate_any_encoding
 from simstudy.core.errors import InputError
 
@@ -73,6 +73,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     tolerate_any_encoding()
+    start_no_blas_threads()
     spare_imports()
     try:
         app(prog_name="simstudy")

@@ -1,10 +1,16 @@
-"""Keep the garbage collector from searching the libraries, which takes longer than most fits."""
+"""Settings of the whole process that shorten a command. A library could not make them."""
 
 import atexit
 import gc
+import os
 import sys
 
 _NEW_OBJECTS = 20_000  # between collections
+
+
+def start_no_blas_threads() -> None:
+    """Every fit uses one thread, and OpenBLAS's others would spin on the cores of the workers."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def spare_imports() -> None:

@@ -48,6 +48,22 @@ def test_an_event_that_has_changed_places_with_the_competing_one_is_a_doubt():
         cautions(swapped, first, competing=2, **ROLES)
 
 
+@pytest.mark.parametrize("roles", [{"competing": 2}, {"event_value": [1, 2]}], ids=str)
+def test_a_status_of_1_and_2_is_not_taken_for_a_table_without_censoring(roles):
+    first, second = (
+        each[["days", "relapsed"]].assign(x=np.arange(len(each)) % 7) for each in (FIRST, SECOND)
+    )
+    first["relapsed"] *= 1 + first.index % 2
+    second["relapsed"] += 1
+    with pytest.raises(DoubtError, match="relapsed: none of its rows is censored"):
+        cautions(second, first, **roles, **ROLES)
+    assert "none of its rows" in cautions(second, first, keep="relapsed", **roles, **ROLES)
+
+
+def test_two_tables_without_censoring_are_clean():
+    assert "Check" not in cautions(SECOND.assign(relapsed=1), FIRST.assign(relapsed=1), **ROLES)
+
+
 def test_without_a_signal_a_mirrored_share_of_events_is_a_caution():
     first, second = (
         each[["days", "relapsed"]].assign(x=np.arange(len(each)) % 7)

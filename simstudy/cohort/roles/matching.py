@@ -76,18 +76,23 @@ class SecondInquiry(Inquiry):
         if self.status in doubted:
             return
         sound = [name for name in self.first.coding if name not in doubted]
-        if sound and self.status not in self.kept:
-            self._check_direction(second, sound)
+        if self.status not in self.kept:
+            self._check_codes(second, sound)
         if self.time and not set(self.time) & set(self.kept):
             self._check_clock(second)
 
-    def _check_direction(self, second: Cohort, covariates: list[str]) -> None:
-        if evidence := outcome_shifts.other_status(self.first, second, covariates):
-            self.doubt(
-                self.status,
-                f"{evidence}. So its codes, or a covariate's, may be the other way round. Code it "
-                f"as the development table does, or if it is right, name {self.status} in --keep.",
-            )
+    def _check_codes(self, second: Cohort, sound: list[str]) -> None:
+        if evidence := outcome_shifts.lacks_censoring(self.first, second):
+            suspicion = "one of its codes for an event may mean censored"
+        elif sound and (evidence := outcome_shifts.other_status(self.first, second, sound)):
+            suspicion = "its codes, or a covariate's, may be the other way round"
+        else:
+            return
+        self.doubt(
+            self.status,
+            f"{evidence}. So {suspicion}. Code it as the development table does, or if it is "
+            f"right, name {self.status} in --keep.",
+        )
 
     def _check_clock(self, second: Cohort) -> None:
         if evidence := outcome_shifts.other_clock(self.first, second):

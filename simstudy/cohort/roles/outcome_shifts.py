@@ -20,6 +20,7 @@ _OTHER_SHARE = 0.2  # the least gap between two shares of events that may be com
 _BACKWARDS = 0.45  # the highest AUC that counts as reversed
 _SURE = 0.001  # one-sided levels of its test, for a doubt and for a caution
 _LIKELY = 0.025
+_SURELY_CENSORED = 10  # rows that the first table's share would lead one to expect
 _MOST_PATIENTS = 10_000  # of each table. More would not change the verdict
 _CENSORED, _EVENT, _COMPETING = range(3)
 
@@ -35,6 +36,16 @@ def other_clock(first: Cohort, second: Cohort) -> str | None:
     if is_rescaled(ours, theirs, _OTHER_CLOCK) and (slower if longer else 1 / slower) > _OTHER_PACE:
         return middles(ours, theirs)
     return None
+
+
+def lacks_censoring(first: Cohort, second: Cohort) -> str | None:
+    """The evidence that the code for censoring was read as an event, as where 1,2 stand for 0,1."""
+    if "time" not in first.outcome.fields:
+        return None
+    ours, theirs = (each.outcome.is_censored(each.y).mean() for each in (first, second))
+    if theirs or ours * len(second.y) < _SURELY_CENSORED:
+        return None
+    return f"none of its rows is censored, against {percent(ours)} of the development table's"
 
 
 def other_status(
@@ -70,7 +81,7 @@ def cautions(first: Cohort, second: Cohort) -> Iterator[str]:
     """Differences that may be real, or may be a fault of coding."""
     ours, theirs = (each.y["event"].mean() for each in (first, second))
     is_mirrored = abs(ours - theirs) > max(_OTHER_SHARE, 2 * abs(1 - ours - theirs))
-    evidence = other_status(first, second, first.schema, _LIKELY)
+    evidence = lacks_censoring(first, second) or other_status(first, second, first.schema, _LIKELY)
     if is_mirrored and not evidence:
         evidence = (
             f"{percent(theirs)} of its rows have the event, against {percent(ours)}, much as if it "

@@ -10,6 +10,17 @@ from simstudy.metrics.rates import Z_95
 
 _SCALES = {"observed_expected": LOG} | dict.fromkeys(("c_index", "auc", "uno_c", "brier"), LOGIT)
 _DOUBT = 0.5  # the share of its optimism that a corrected value's SE takes in
+_SHARES = (
+    *("c_index", "auc", "uno_c", "antolini_c", "brier", "integrated_brier", "ici", "e50", "e90"),
+    *("smooth_risk", "accuracy", "balanced_accuracy", "sensitivity", "specificity"),
+    *("ppv", "npv", "ppv_at_prevalence", "npv_at_prevalence"),
+)
+_RANGES = dict.fromkeys(_SHARES, (0.0, 1.0)) | {
+    "ipa": (-np.inf, 1.0),
+    "net_benefit": (-np.inf, 1.0),
+    "kappa": (-1.0, 1.0),
+    "observed_expected": (0.0, np.inf),
+}
 
 
 def over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
@@ -25,7 +36,8 @@ def over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
     if _has_centres(results):
         if ideal_of(results, name) is None:
             return {}
-        return random_effects(results[name], results[f"{name}_se"], _SCALES.get(name, PLAIN))
+        pooled = random_effects(results[name], results[f"{name}_se"], _SCALES.get(name, PLAIN))
+        return _in_range(pooled, pooled["mean"], name)
     parts = {"mcse": "se", "lower": "ci_lower", "upper": "ci_upper"}
     is_scored = results[name].notnull()
     stored = {
@@ -36,10 +48,24 @@ def over_patients(results: xr.Dataset, name: str) -> dict[str, xr.DataArray]:
         return stored
     mean = results[name].mean("replicate")
     added = _error_of_correction(results[f"{name}_apparent"] - results[name], stored["mcse"])
-    return {
+    widened = {
         "mcse": _together(stored["mcse"], added),
         "lower": mean - _together(mean - stored["lower"], Z_95 * added),
         "upper": mean + _together(stored["upper"] - mean, Z_95 * added),
+    }
+    return _in_range(widened, mean, name)
+
+
+def _in_range(
+    columns: dict[str, xr.DataArray], mean: xr.DataArray, name: str
+) -> dict[str, xr.DataArray]:
+    """Limits end where the measure does, or at the estimate if a correction took it further."""
+    least, most = _RANGES.get(name, (-np.inf, np.inf))
+    return {
+        column: values.clip(mean.clip(max=least), mean.clip(min=most))
+        if column.endswith(("lower", "upper"))
+        else values
+        for column, values in columns.items()
     }
 
 

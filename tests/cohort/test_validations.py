@@ -258,6 +258,25 @@ def test_each_centre_is_an_external_validation_of_the_others():
     assert tables.centres(found)["Rows"].tolist()[:4] == ["199", "199", "199", "597"]
 
 
+def test_a_corrected_risk_has_limits_between_0_and_1():
+    options = {"resampling": "optimism", "repeats": 20, "models": ["cox"]}
+    found = simstudy.compare(clinic(60), jobs=1, progress=False, **options, **ROLES)
+    risk = analysis.summarise(found, "smooth_risk")
+    assert risk["lower"].min() == 0
+    assert risk["upper"].max() == 1
+
+
+def test_a_new_centres_ipa_stays_below_1():
+    table = clinic(240).assign(site=np.repeat(list("abc"), 80))
+    found = simstudy.compare(
+        table, centre="site", models={"cox": "cox"}, jobs=1, progress=False, **ROLES
+    )
+    found["ipa"].values[:] = np.reshape([0.1, 0.4, 0.7], found["ipa"].shape)
+    pooled = analysis.summarise(found, "ipa")
+    assert pooled["new_upper"].item() == 1
+    assert pooled["new_lower"].item() < 0
+
+
 def test_the_meta_analysis_of_equally_precise_centres_is_students():
     values = np.array([0.8, 1.0, 1.3, 0.7, 1.2])
     found = random_effects(*(xr.DataArray(x, dims="replicate") for x in (values, np.full(5, 0.1))))

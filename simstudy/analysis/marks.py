@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from simstudy.data.variable import Variable
 
+_ROUNDING = 0.01  # how far a rounded value may pass the measured range, as a share of its size
+
 
 def marked(variable: Variable, dims: Sequence[str], values: NDArray) -> xr.Variable:
     """Its values, with its label and its name. If it has a direction, with their range too."""
@@ -33,10 +35,16 @@ def is_as_measured(values: xr.DataArray) -> bool:
     """Whether a marked variable has its own name, and has not been recomputed under that name.
 
     A recomputed variable has lost its encoding, and has values beyond those that were measured.
-    Neither tells alone: masking loses the encoding too, and joining runs widens the range.
+    Neither tells alone: masking loses the encoding too, and joining runs widens the range. Runs
+    that were both joined and masked still hold the two ends of the first one's range.
     """
     if values.attrs["measure"] != values.name:
         return False
     if values.encoding or "least" not in values.attrs:
         return True
-    return not ((values < values.attrs["least"]) | (values > values.attrs["most"])).any()
+    least = values.attrs["least"]
+    most = values.attrs["most"]
+    if (values == least).any() and (values == most).any() and least < most:
+        return True
+    slack = _ROUNDING * max(abs(least), abs(most))
+    return not ((values < least - slack) | (values > most + slack)).any()

@@ -87,8 +87,16 @@ def test_a_measure_keeps_its_direction_if_it_is_masked_joined_or_saved(results, 
     joined = xr.concat([own, stronger[["c_index"]]], "model")
     assert joined["c_index"].max() > results["c_index"].max()
     assert analysis.winners(joined)["winner"] == "strong"
+    whole = xr.concat([results[["c_index"]], stronger[["c_index"]]], "model")
+    assert (analysis.winners(whole.where(whole["c_index"] > 0))["winner"] == "strong").all()
     for kept in (results.where(results["replicate"] > 1), xr.load_dataset(tmp_path / "saved.nc")):
         assert (analysis.winners(kept)["winner"] == "cox").all()
+
+
+def test_a_measure_keeps_its_direction_if_it_is_rounded(results):
+    measures = results[["c_index", "brier"]]
+    for rounded in (measures.round(3), measures.round(4), measures.astype("float32")):
+        assert scalar_measures(rounded) == ["c_index", "brier"]
 
 
 def test_results_of_the_first_release_know_their_direction():

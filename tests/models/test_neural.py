@@ -97,15 +97,24 @@ def test_curves_can_cross_unless_hazards_are_proportional():
     assert_allclose(*(hazards[1] / hazards[0]))
 
 
-def test_the_baseline_is_breslows():
+def test_without_ties_the_baseline_is_breslows():
     from sksurv.linear_model.coxph import BreslowEstimator
 
     X, time, event = tied_cohort(0, 200)
+    time = time + np.arange(200) / 1000
     network = SurvivalNetwork(proportional=True, random_state=0)
     risk = network.fit(X, survival_outcome(time, event)).predict(X)
     curves = BreslowEstimator().fit(risk, event, time).get_survival_function(risk[:5])
     times = np.unique(time)
     assert_allclose(network.predict_survival(X[:5], times), [each(times) for each in curves])
+
+
+def test_times_in_whole_years_leave_the_networks_mean_risk_right():
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(3000, 1))
+    time = np.ceil(generator.exponential(np.exp(-X[:, 0] / 2)))
+    network = SurvivalNetwork(random_state=0).fit(X, survival_outcome(time, np.ones(3000)))
+    assert network.predict_survival(X, [1]).mean() == pytest.approx((time > 1).mean(), abs=0.03)
 
 
 @pytest.mark.parametrize(("unit", "origin"), [(1e-9, 0), (365.25, 0), (1e6, 1e9)])

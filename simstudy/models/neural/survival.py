@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.network.likelihood import Targets
+from simstudy.kernels.regression.cox import RiskSets
 from simstudy.models.base import SurvivalEstimator
 from simstudy.models.neural.ensemble import NetworkEnsemble
 from simstudy.models.periods import PeriodBaseline, period_ends, period_of
@@ -81,15 +82,14 @@ class SurvivalNetwork(NetworkEnsemble, SurvivalEstimator):
         self.random_state = random_state
 
     def _fit(self, values: NDArray, time: NDArray, event: NDArray) -> None:
-        follow_up = FollowUp(time, event)
         ends = period_ends(time[event], _PERIODS)
         self.basis_ = _time_basis(len(ends), self.proportional)
 
         # Time at risk is counted in Nelson-Aalen hazard, so neither its unit nor its scale matters.
-        exposure = _breslow(follow_up, ends, np.ones((len(time), len(ends)))).accrued(time)
+        exposure = _nelson_aalen(FollowUp(time, event), ends).accrued(time)
         events = event[:, None] & (period_of(ends, time)[:, None] == np.arange(len(ends)))
         self._train(values, event, Targets(events, exposure, self.basis_, logistic=False))
-        self.baseline_ = _breslow(follow_up, ends, self._ratios(self._outputs(values)))
+        self.baseline_ = _baseline(RiskSets(time, event), ends, self._ratios(self._outputs(values)))
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         outputs = self._outputs(values)
@@ -111,10 +111,16 @@ def _time_basis(periods: int, proportional: bool) -> NDArray:
     return np.array([level] if proportional else [level, trend / 2])
 
 
-def _breslow(follow_up: FollowUp, ends: NDArray, ratios: NDArray) -> PeriodBaseline:
-    """At each time, the events over the sum of that period's ratios among those at risk."""
+def _nelson_aalen(follow_up: FollowUp, ends: NDArray) -> PeriodBaseline:
     times, at_risk, events, _ = follow_up.life_table
-    latest_first = ratios[follow_up.order[::-1]]
-    totals = latest_first.cumsum(axis=0)[at_risk - 1, period_of(ends, times)]
     happened = events > 0
-    return PeriodBaseline(ends, times[happened], (events / totals)[happened])
+    return PeriodBaseline(ends, times[happened], (events / at_risk)[happened])
+
+
+def _baseline(risk_sets: RiskSets, ends: NDArray, ratios: NDArray) -> PeriodBaseline:
+    """Each event adds one over the sum of its period's ratios among those at risk, as in `Cox`."""
+    event_times = risk_sets.time[risk_sets.event]
+    by_period = risk_sets.table.sum_at_risk(risk_sets.weights, ratios[risk_sets.order].T.copy())
+    totals = by_period[period_of(ends, event_times), np.arange(len(event_times))]
+    times, place = np.unique(event_times, return_inverse=True)
+    return PeriodBaseline(ends, times, np.bincount(place, 1 / totals))

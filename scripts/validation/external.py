@@ -1,6 +1,7 @@
 """A validation's measures against R, and how often its intervals hold the truth."""
 
 import json
+import os
 import shutil
 import subprocess
 import warnings
@@ -31,9 +32,9 @@ _SCRIPT = Path(__file__).parents[1] / "references_external.R"
 
 def against_r() -> None:
     """Cox regression, developed on rotterdam and validated on gbsg at five years."""
-    rscript = shutil.which("Rscript")
+    rscript = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
     if rscript is None:
-        print("Rscript is not on the path.")
+        print("Part of this needs Rscript, with survival and riskRegression.")
         return
     with TemporaryDirectory() as folder:
         subprocess.run([rscript, _SCRIPT, folder], check=True)

@@ -21,6 +21,7 @@ from simstudy import InputError, competing_outcome, survival_outcome
 from simstudy.core.errors import Note
 from simstudy.models import (
     AalenJohansen,
+    BoostedCox,
     ByCause,
     CompetingAsCensored,
     CompetingRisksForest,
@@ -307,3 +308,13 @@ def test_a_forests_risk_is_its_mean_incidence_whatever_the_threads():
     risk, incidence = forest.predictions(X, forest.ranking_times_)
     assert_allclose(risk, incidence.mean(axis=1), atol=1e-7)
     assert_array_equal(forest.set_params(n_jobs=2).fit(X, y).predict(X), risk)
+
+
+@pytest.mark.parametrize("model", [PenalisedCox(random_state=0), BoostedCox()])
+def test_whole_years_leave_the_mean_incidence_right_where_r_sets_no_convention(model):
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(3000, 1))
+    own, other = generator.exponential(2 * np.exp(-X[:, 0] / 2)), generator.exponential(4, 3000)
+    y = competing_outcome(np.ceil(np.minimum(own, other)), np.where(own < other, 1, 2))
+    predicted = ByCause(model).fit(X, y).predict_cumulative_incidence(X, [1])
+    assert predicted.mean() == pytest.approx(np.mean(own < np.minimum(other, 1)), abs=0.02)

@@ -15,11 +15,11 @@ from simstudy.models.adapters.adapter import fresh
 from simstudy.models.adapters.choice import adapt
 from simstudy.models.base import HazardEstimator
 from simstudy.models.competing.base import CompetingModel
-from simstudy.models.competing.coarse_times import note_coarse_times
+from simstudy.models.competing.coarse_times import are_coarse, note_coarse_times
 from simstudy.models.competing.curves import CurveIntegral
 from simstudy.models.competing.ranking import IncidenceRanking
 from simstudy.models.interface import Effects, Model, check_times, require_fitted
-from simstudy.models.linear.penalised import PenalisedCox
+from simstudy.models.linear.cox import Cox
 from simstudy.models.null import KaplanMeier
 from simstudy.outcomes import Predictions
 from simstudy.outcomes.competing import cause_specific
@@ -105,9 +105,9 @@ class ByCause(_CauseSpecific):
             with _naming_the_competing_event():
                 self.competing_model_ = self._fit_cause(X, y, 2, groups)
 
-        if not isinstance(self.competing_model_, HazardEstimator):
+        if not _suits_product_limit(self.competing_model_, time, cause):
             self.integral_ = CurveIntegral(time, cause, smooth=self.extrapolates)
-        elif _follows_efron(self.model_):
+        elif isinstance(self.model_, Cox) and self.model_.ties == "efron":
             note_coarse_times(time, cause, _EFRON_OVERSTATES)
         return self
 
@@ -162,8 +162,11 @@ class CompetingAsCensored(_CauseSpecific):
         return self._as_if_alone(X, times)
 
 
-def _follows_efron(model: Any) -> bool:
-    return isinstance(model, PenalisedCox) or getattr(model, "ties", None) == "efron"
+def _suits_product_limit(model: Any, time: NDArray, cause: NDArray) -> bool:
+    """On coarse times it misreads Efron's steps, so only `Cox` keeps it there, to agree with R."""
+    if isinstance(model, Cox):
+        return True
+    return isinstance(model, HazardEstimator) and not are_coarse(time, cause)
 
 
 @contextmanager

@@ -6,48 +6,40 @@ import numpy as np
 from tools import python, show
 
 _FIT = """
-import pathlib, resource, sys, time
+import sys, time
 sys.path.insert(0, {folder!r})
 from tools import published_case
 from simstudy.models import RandomSurvivalForest
 X, y, new, _ = published_case({rows})
 RandomSurvivalForest(1).fit(X[:100], y[:100]).predict(new)
-pages = int(pathlib.Path("/proc/self/statm").read_text().split()[1])
-before = pages * resource.getpagesize() / 2**20
 start = time.perf_counter()
 risk = RandomSurvivalForest({trees}, n_jobs={threads}, random_state=0).fit(X, y).predict(new)
 seconds = time.perf_counter() - start
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-print(seconds, peak - before, hash(tuple(risk)))
+print(seconds, hash(tuple(risk)))
 """
 
 
-def _fit_apart(rows: int, trees: int, threads: int = 1) -> tuple[float, float, float, str]:
-    """Seconds, the megabytes that the fit adds, those of the whole process, and a digest."""
+def _fit_apart(rows: int, trees: int, threads: int = 1) -> tuple[float, float, str]:
+    """Seconds, the megabytes of the whole process, and a digest."""
     used = python(
         "-c",
         _FIT.format(folder=str(Path(__file__).parent), rows=rows, trees=trees, threads=threads),
     )
-    seconds, added, digest = used.output.split()
-    return float(seconds), float(added), used.megabytes, digest
+    seconds, digest = used.output.split()
+    return float(seconds), used.megabytes, digest
 
 
 def scaling() -> None:
     """The forest on ten times the rows, and on a million."""
     small, large = (
-        np.median([_fit_apart(rows, 300)[:2] for _ in range(3)], axis=0)
-        for rows in (15_000, 150_000)
+        np.median([_fit_apart(rows, 300)[0] for _ in range(3)]) for rows in (15_000, 150_000)
     )
-    show("15,000 rows, 300 trees", f"{small[0]:.2f} s, adding {small[1]:.0f} MB")
-    show(
-        "150,000 rows",
-        f"{large[0]:.2f} s, adding {large[1]:.0f} MB: {large[0] / small[0]:.1f} and "
-        f"{large[1] / small[1]:.1f} times",
-    )
+    show("15,000 rows, 300 trees", f"{small:.2f} s")
+    show("150,000 rows", f"{large:.2f} s: {large / small:.1f} times")
     one, two = (_fit_apart(1_000_000, 100, threads) for threads in (1, 2))
-    show("A million rows, 100 trees", f"{one[0]:.1f} s, {one[2]:.0f} MB in all")
+    show("A million rows, 100 trees", f"{one[0]:.1f} s, {one[1]:.0f} MB in all")
     show(
         "The same on two threads",
-        f"{two[0]:.1f} s, {two[2]:.0f} MB: {one[0] / two[0]:.2f} times as fast, identical: "
-        f"{one[3] == two[3]}",
+        f"{two[0]:.1f} s, {two[1]:.0f} MB: {one[0] / two[0]:.2f} times as fast, identical: "
+        f"{one[2] == two[2]}",
     )

@@ -14,6 +14,7 @@ from .api import replay as replay
 from .api import run as run
 from .core.errors import InputError as InputError
 from .outcomes.competing import competing_outcome as competing_outcome
+from .outcomes.survival import interval_outcome as interval_outcome
 from .outcomes.survival import survival_outcome as survival_outcome
 from .runner.backends.dask import Dask as Dask
 from .runner.backends.slurm.backend import Slurm as Slurm

@@ -6,6 +6,7 @@ import sys
 import analyses
 import clinical
 import commands
+import entry
 import forest
 import interfaces
 import jobs
@@ -29,6 +30,7 @@ PARTS = {
         clinical.validation_plans,
         peers.other_peers,
         peers.competing,
+        entry.entry,
         shapes.shapes,
         interfaces.interfaces,
         forest.scaling,

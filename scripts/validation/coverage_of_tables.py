@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from crossed import simulate
 from joblib import Parallel, delayed
-from tables import COVARIATES, Population
+from tables import COVARIATES, RECORDINGS, Population
 
 import simstudy
 from simstudy import analysis
@@ -51,6 +51,7 @@ def _features(rows: pd.DataFrame) -> dict[str, pd.Series]:
         "Missing values": rows["missing"] > 0,
         "Dependent dropout": is_timed & (rows["dropout_effect"] > 0),
         "Whole years": is_timed & rows["is_coarse"],
+        **{f"Follow-up: {each}": rows["recording"] == each for each in RECORDINGS[1:]},
     }
 
 

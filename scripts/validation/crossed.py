@@ -29,7 +29,7 @@ from simstudy.metrics.measure import WIDTH, Measure, measures_of
 from simstudy.metrics.rounds import with_interval
 from simstudy.outcomes import OUTCOMES, Predictions
 from simstudy.outcomes.replicate import Replicate
-from simstudy.outcomes.sample import Sample
+from simstudy.outcomes.sample import ENTRY, Sample
 from simstudy.runner.work import Work
 from simstudy.sources.table.resampling import SCHEMES
 
@@ -80,6 +80,7 @@ class Design:
 
     def models(self) -> dict[str, Any]:
         regression = _REGRESSION.get(self.population.outcome, "linear")
+        regression = "cox" if self.population.has_entry else regression
         others = {
             "fewer": {"kind": regression, "covariates": ["x2", "x3", "x5"]},
             "splines": {"kind": regression, "spline_df": 3},
@@ -144,8 +145,10 @@ def true_scores(
         new = design.population.table(generator, _FITS * _NEW_PATIENTS, centres, is_new=True)
         if not design.population.is_timed:
             return dict.fromkeys((False, True), Sample(new[COVARIATES], outcome(new["y"])))
+        X = new[COVARIATES]
+        X = X.assign(**{ENTRY: new["entry"]}) if design.population.has_entry else X
         return {
-            bool(end): Sample(new[COVARIATES], outcome(new[f"time{end}"], new[f"status{end}"]))
+            bool(end): Sample(X, outcome(new[f"time{end}"], new[f"status{end}"]))
             for end in ("", "_complete")
         }
 
@@ -280,7 +283,8 @@ def one_table(seed: int, number: int) -> list[Row]:
         results = Results(simstudy.run(study, jobs=1, progress=False))
         truth = true_scores(design, study, generator)
         given = [*_verdicts(design, results, truth)]
-        if design.population.outcome != "continuous" and generator.random() < _SHARE_EXPLORED:
+        can_explore = design.population.outcome != "continuous" and not design.population.has_entry
+        if can_explore and generator.random() < _SHARE_EXPLORED:
             given += false_findings(design.population, table)
         rows = [*_intervals(results, truth), *_effects(design.population, table)]
         errors = {x for x in results["reason"].values.ravel() if re.search(r"(?<!Input)Error", x)}

@@ -8,6 +8,7 @@ import designs
 import doubts
 import external
 import fits
+import follow_up
 import instability
 import intervals
 import pilots
@@ -21,6 +22,7 @@ import validation_sizes
 PARTS = {
     "rivals": rivals.main,
     "designs": designs.main,
+    "follow_up": follow_up.main,
     "competing": competing.main,
     "fits": fits.main,
     "doubts": doubts.main,

@@ -3,7 +3,7 @@
 Nothing here uses simstudy, so a fault in its scenarios cannot hide a fault in its intervals.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,8 @@ WITH_EFFECT = {"x1": 0.7, "x2": 0.5, "x3": 1.0}  # times the signal
 NO_EFFECT = "x4"
 HORIZON = 4
 _END = 7  # of follow-up
+_LANDMARK = 2
+RECORDINGS = ("whole", "late entry", "start-stop rows", "landmark")
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Population:
     missing: float  # the share of x2 that is missing, at random given x1
     dropout_effect: float  # of x1, on the log hazard of dropout
     is_coarse: bool  # whether patients are seen only once a year
+    recording: str = "whole"  # of follow-up
 
     @classmethod
     def draw(cls, generator: np.random.Generator, has_centres: bool) -> Self:
@@ -36,7 +39,7 @@ class Population:
             return value if generator.random() < chance else 0
 
         signal = sometimes(generator.uniform(0.4, 1.2), 0.75)
-        return cls(
+        population = cls(
             outcome=str(generator.choice(OUTCOMES, p=[0.35, 0.2, 0.3, 0.15])),
             risk=generator.uniform(0.08, 0.45),
             signal=signal,
@@ -47,10 +50,19 @@ class Population:
             dropout_effect=sometimes(generator.uniform(0.4, 0.8)),
             is_coarse=bool(sometimes(1, 0.25)),
         )
+        recording = str(generator.choice(RECORDINGS, p=[0.55, 0.15, 0.15, 0.15]))
+        if population.is_timed and not population.group_sd:
+            return replace(population, recording=recording)
+        return population
 
     @property
     def is_timed(self) -> bool:
         return self.outcome in ("survival", "competing")
+
+    @property
+    def has_entry(self) -> bool:
+        """Whether each patient has their own time of entry, with which the hazard rises."""
+        return self.recording in ("late entry", "start-stop rows")
 
     @property
     def has_frailty(self) -> bool:
@@ -65,13 +77,17 @@ class Population:
         if not self.is_timed:
             return roles | {"outcome": "y", "continuous": self.outcome == "continuous"}
         roles["keep"].append("time")
+        if self.recording != "whole":
+            roles |= {"entry": "entry", "group": "id"}
+        if self.recording == "landmark":
+            roles["landmarks"] = [_LANDMARK]
         competing = {"competing": 2} if self.outcome == "competing" else {}
         return roles | {"time": "time", "event": "status", "event_value": 1, **competing}
 
     @property
     def true_equation(self) -> dict[str, Any] | None:
         """The settings of an equation that is exactly calibrated, if there is a short one."""
-        if self.outcome == "competing" or self.has_frailty or not self.signal:
+        if self.outcome == "competing" or self.has_frailty or self.has_entry or not self.signal:
             return None
         linear = (
             f"{self.signal} * (0.7*x1 + 0.5*x2 + (x3 - 0.4) + {0.3 * self.is_curved} * (x1**2 - 1))"
@@ -103,16 +119,37 @@ class Population:
         score = self.signal * score + self.group_sd * generator.normal(size=rows)[patient]
         if centres > 1:
             score += self.centre_sd * generator.normal(size=centres)[centre]
-        outcomes = self._outcomes(generator, score, x[0], patient)
+        entry = generator.integers(6, size=rows) if self.has_entry else np.zeros(rows)
+        if self.has_entry and not self.is_coarse:
+            entry = (entry + generator.random(rows)) * (entry > 0)
+        outcomes = self._outcomes(generator, score, x[0], patient, entry)
         if self.missing:
             x[1, generator.random(rows) < expit(logit(self.missing) + 0.7 * x[0])] = np.nan
         columns = dict(zip(COVARIATES, x, strict=True))
-        return pd.DataFrame(
-            columns | outcomes | {"id": patient, "site": [f"s{each}" for each in centre]}
+        labels = {"id": patient, "site": [f"s{each}" for each in centre], "entry": entry}
+        table = pd.DataFrame(columns | outcomes | labels)
+        return table if is_new else self._as_recorded(table, generator)
+
+    def _as_recorded(self, table: pd.DataFrame, generator: np.random.Generator) -> pd.DataFrame:
+        """From times since entry or the landmark. A covariate with no effect changes after that."""
+        if self.recording == "whole":
+            return table.drop(columns="entry")
+        origin = table["entry"] + _LANDMARK * (self.recording == "landmark")
+        table = table.assign(time=table["time"] + origin)
+        if self.recording == "late entry":
+            return table
+        change = origin + generator.integers(1, 6, len(table))
+        is_cut = change < table["time"]
+        first = table.assign(
+            time=np.minimum(change, table["time"]), status=table["status"] * ~is_cut
         )
+        parts = [first, table.assign(entry=change, x5=generator.normal(size=len(table)))[is_cut]]
+        if self.recording == "landmark":  # and a fifth as many do not reach it
+            parts.append(table[: len(table) // 5].assign(id=lambda x: x["id"] + len(table), time=1))
+        return pd.concat(parts, ignore_index=True)
 
     def _outcomes(
-        self, generator: np.random.Generator, score: Any, x1: Any, patient: Any
+        self, generator: np.random.Generator, score: Any, x1: Any, patient: Any, entry: Any
     ) -> dict[str, Any]:
         rows = len(score)
         if self.outcome == "continuous":
@@ -120,6 +157,8 @@ class Population:
         if self.outcome == "binary":
             return {"y": 1 * (generator.random(rows) < expit(logit(self.risk) + score))}
         wait = generator.exponential(size=rows) * HORIZON / -np.log1p(-self.risk) / np.exp(score)
+        if self.has_entry:  # the hazard is in proportion to 1 + t/4
+            wait = np.sqrt((entry + 4) ** 2 + 16 * wait) - (entry + 4)
         other = generator.exponential(15, rows) if self.outcome == "competing" else np.inf
         time, cause = np.minimum(wait, other), np.where(wait < other, 1, 2)
         leaves = generator.exponential(12, rows)[patient] / np.exp(self.dropout_effect * x1)

@@ -12,7 +12,7 @@ from simstudy.api.arguments import checked
 from simstudy.api.jobs import Place, ProgressReporter, prepared
 from simstudy.api.publishing import publish_exploration
 from simstudy.api.studies import run
-from simstudy.core.errors import InputError, Note, require_known, suggest
+from simstudy.core.errors import InputError, Note, refuse, require_known, suggest
 from simstudy.core.threads import one_thread
 from simstudy.core.wording import listed
 from simstudy.runner.runner import Backend
@@ -22,6 +22,7 @@ from simstudy.sources.table.resampling import Resampling
 from simstudy.sources.table.tables import TableSpec
 from simstudy.study.comparison import comparison
 from simstudy.study.evaluate import Evaluate
+from simstudy.study.landmarks import Landmarks
 from simstudy.study.seeds import Seeds
 from simstudy.study.study import Study
 
@@ -52,9 +53,9 @@ def compare(
     out, jobs, on, shard, progress
         As for `run`.
     **options
-        The fields of a study's ``[data]``, such as `time`, `event`, `where` and `test`; those of
-        its ``[evaluate]``, such as `horizons`; `models`, `screen` and `seed`; and `equation`, the
-        `linear` and `baseline_survival` of a published model.
+        The fields of a study's ``[data]``, such as `time`, `event`, `entry` and `test`; those of
+        its ``[evaluate]``, such as `horizons` and `landmarks`; `models`, `screen` and `seed`; and
+        `equation`, the `linear` and `baseline_survival` of a published model.
 
     Returns
     -------
@@ -75,11 +76,20 @@ def compare(
 
 def comparison_of(table: pd.DataFrame | Place, **options: Any) -> Study:
     """The study that `compare` runs."""
-    known = [*Resampling.model_fields, *Evaluate.model_fields, *_OF_THE_STUDY]
+    data, options = _data_of(table, options)
+    data.require_exact_times()
+    return comparison(data, **options)
+
+
+def _data_of(table: Any, options: dict[str, Any]) -> tuple[Resampling, dict[str, Any]]:
+    """The table as its options read it, at the last of any landmarks; and the other options."""
+    known = [*Resampling.model_fields, *Evaluate.model_fields, *_OF_THE_STUDY, "landmarks"]
     for name in sorted(options):
         require_known("option", name, known)
-    reading = {name: options.pop(name) for name in Resampling.model_fields if name in options}
-    return comparison(Resampling.read({"table": table, **reading}), **options)
+    reading = {name: each for name, each in options.items() if name in Resampling.model_fields}
+    others = {name: each for name, each in options.items() if name not in reading}
+    reading["landmarks"] = Landmarks(landmarks=others.get("landmarks", ())).landmarks[-1:]
+    return Resampling.read({"table": table, **reading}), others
 
 
 def fit(table: pd.DataFrame | Place | Study, model: Any, **options: Any) -> FittedModel:
@@ -113,6 +123,8 @@ def fit(table: pd.DataFrame | Place | Study, model: Any, **options: Any) -> Fitt
         raise InputError("the study has no [data] to fit a model to")
     if not isinstance(name, str) or name not in study.models:
         raise InputError(f"the study has no model {name!r}. {suggest(name, study.models)}")
+    if "landmark" in study.sweep.paths:
+        raise refuse("landmarks", "a model is fitted at one landmark at a time")
     spec = study.models[name]
     cohort = data.cohort
     if pooled := cohort.summary.pooled:
@@ -126,8 +138,13 @@ def fit(table: pd.DataFrame | Place | Study, model: Any, **options: Any) -> Fitt
         fitted = spec.fit_sample(cohort.sample(), Seeds(study.seed).for_model(1, name))
     needed = tuple(spec.columns_used() or cohort.coding)
     missing = data.storable["missing"]
-    reader = RowReader(cohort.coding, needed, missing, data.encoding, plausible_values(cohort.X))
-    return FittedModel.keep(fitted, reader, study.evaluate.horizons, cohort.summary.time_unit)
+    plausible = plausible_values(cohort.every_row)
+    periods = cohort.summary.periods
+    entry = periods.entry if periods and not periods.landmark else None
+    reader = RowReader(cohort.coding, needed, missing, data.encoding, plausible, entry)
+    earliest = float(cohort.history.response.entry.min()) if cohort.history and entry else 0.0
+    horizons = () if cohort.history and entry else study.evaluate.horizons
+    return FittedModel.keep(fitted, reader, horizons, cohort.summary.time_unit, earliest)
 
 
 def _study_of_model(table: Any, model: Any, options: dict[str, Any]) -> tuple[Study, Any]:
@@ -137,9 +154,10 @@ def _study_of_model(table: Any, model: Any, options: dict[str, Any]) -> tuple[St
         return prepared(table), model
     if "models" in options:
         raise InputError("fit takes one model, as its second argument")
+    data, options = _data_of(table, options)
     if isinstance(model, str):
-        return comparison_of(table, models=[model], **options), model
-    return comparison_of(table, models={"model": model}, **options), "model"
+        return comparison(data, [model], **options), model
+    return comparison(data, {"model": model}, **options), "model"
 
 
 def _is_study_file(place: Place) -> bool:

@@ -95,6 +95,7 @@ def naming_options(command: Command) -> Iterator[None]:
     """Let a refusal name the option that the user typed, in place of its field."""
     flags = _flags(command)
     flags.pop("models", None)  # a model's own path says more
+    flags |= {"landmark": flags["landmarks"]} if "landmarks" in flags else {}
 
     def as_option(path: FieldPath) -> FieldPath:
         return next(((flags[str(field)],) for field in path if field in flags), path)

@@ -53,6 +53,15 @@ class TableArguments:
     )
     start: Annotated[Listed, _columns("In place of --time: the date of entry,")] = None
     end: Annotated[Listed, _columns("and that of the event or censoring.")] = None
+    entry: Annotated[
+        str | None, _column("At risk from this time. With --group, the rows are start-stop.")
+    ] = None
+    landmarks: Annotated[
+        list[float] | None, option("T", "Predict from this time. Repeatable.", "--landmark")
+    ] = None
+    interval: Annotated[
+        Listed, option("LEFT,RIGHT", "The event lies between. Only simstudy.fit takes this.")
+    ] = None
     event: Annotated[str | None, _column("The status: whether the event happened.")] = None
     event_value: Annotated[Listed, _values("Its values that are the event.")] = None
     censored: Annotated[Listed, _values("Its values that are censored.")] = None

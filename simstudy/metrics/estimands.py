@@ -18,6 +18,7 @@ from simstudy.core.spec import Label, Number, Positive, Registry, Spec
 from simstudy.core.usercode import UserCode
 from simstudy.metrics.estimate import Effect
 from simstudy.outcomes import NO_TIMES, Outcome, Survival, Words
+from simstudy.outcomes.conditional import at_own_times
 from simstudy.outcomes.sample import Sample, Schema
 
 Benefit = Literal["lower", "higher"]
@@ -25,6 +26,7 @@ Predict = Callable[[pd.DataFrame, NDArray], NDArray | None]  # probabilities, at
 
 NO_EFFECT = 1e-9  # a truth that is nearer to zero is rounding
 _GRID = np.linspace(0, 1, 33) ** 2  # shares of the horizon, dense early, where curves bend most
+_RAREST_ENTRY = 0.01  # a chance of surviving until entry, which bounds a patient's weight
 _MOST_PREDICTIONS = 2**23  # over rows and times, for one fitted model
 
 
@@ -243,7 +245,7 @@ class Standardised(Estimand):
 
     def _averaged(self, model: Any, train: Sample[Any]) -> Effect | None:
         """Its variance is that of the fitted curves, plus that of the patients' mix."""
-        X, shares = _distinct(train.X)
+        X, shares = _patients_mix(model, train)
         steps = np.unique(train.response.time) if self.is_over_time else NO_TIMES
         if model_is_smooth := self.is_over_time and model.extrapolates:
             steps = NO_TIMES
@@ -266,7 +268,21 @@ class Standardised(Estimand):
             reason = f"the fitted curves give the {self.noun} no variance"
             return Effect(undefined(reason), np.nan)
         estimate = shares @ parts
-        return Effect(estimate, np.sqrt(of_fit + shares @ (parts - estimate) ** 2 / len(train)))
+        each = 1 / train.response.patients if not any(train.response.recording) else shares
+        return Effect(estimate, np.sqrt(of_fit + (each * shares) @ (parts - estimate) ** 2))
+
+
+def _patients_mix(model: Any, train: Sample[Any]) -> tuple[pd.DataFrame, NDArray]:
+    """Rows, and their shares of the population. Those who entered stand for those who did not."""
+    response = train.response
+    if not any(response.recording):
+        return _distinct(train.X)
+    X, weights = train.X[~response.continues], np.ones(response.patients)
+    if response.recording.has_entry:
+        predict = model.predictions if train.outcome is Survival else model.event_free
+        entering = at_own_times(predict, X, response.entry[~response.continues, None])
+        weights = weights if entering is None else 1 / entering[:, 0].clip(min=_RAREST_ENTRY)
+    return X, weights / weights.sum()
 
 
 def _distinct(X: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:

@@ -13,7 +13,7 @@ from simstudy.core.errors import InputError, suggest
 from simstudy.kernels.regression.baseline import CoxHazards
 from simstudy.models.columns import Coded
 from simstudy.models.interface import Model, SurvivalModel, check_times, require_fitted
-from simstudy.outcomes import Outcome, Predictions, Response
+from simstudy.outcomes import Outcome, Predictions, Recording, Response
 from simstudy.outcomes.folds import Folds, stratified_folds
 
 T = TypeVar("T")
@@ -42,12 +42,14 @@ class Estimator(Model, BaseEstimator):
         X : DataFrame or array of shape (rows, covariates)
             Text and categorical columns are factors.
         y : array of shape (rows,)
-            From `simstudy.survival_outcome` or `simstudy.competing_outcome`. For a binary outcome,
-            0 or 1, or false or true.
+            From `simstudy.survival_outcome`, `interval_outcome` or `competing_outcome`. For a
+            binary outcome, 0 or 1, or false or true.
         groups : array of shape (rows,), optional
             Whose each row is, so that inner folds keep a patient's rows together.
         """
         response = self.outcome.read(y, groups)
+        if any(recording := response.recording):
+            require_suited(self, recording, type(self).__name__)
         self._learn_outcome(response, y)
         self._fit(*self._training_rows(X, response))
         return self
@@ -69,6 +71,30 @@ class Estimator(Model, BaseEstimator):
     def _values(self, X: Any) -> Any:
         """New covariates, as `_predict` takes them."""
         return X
+
+
+def require_suited(model: Model, recording: Recording, name: str) -> None:
+    """Refuse follow-up that a model would misread."""
+    if recording.has_intervals and not model.takes_intervals:
+        raise InputError(
+            f"{name} needs exact times, and these events are known only to lie in intervals. In a "
+            'study, give it interval = "midpoint" or "right".'
+        )
+    if recording.has_intervals and recording.has_entry and not model.is_parametric:
+        raise InputError(
+            f"{name} cannot take both intervals and delayed entry, since Turnbull's estimate is "
+            'then far too low. Use a parametric model, or give it interval = "midpoint".'
+        )
+    if recording.has_changes and not model.takes_entry:
+        raise InputError(
+            f"{name} takes no start-stop rows. In a study, give landmarks; or to fit it to the "
+            'first values, give it changes = "ignore".'
+        )
+    if recording.has_entry and not model.takes_entry:
+        raise InputError(
+            f"{name} takes no delayed entry. To show the bias of ignoring that in a study, give it "
+            'entry = "ignore".'
+        )
 
 
 class TabularEstimator(Estimator):
@@ -106,6 +132,8 @@ class TabularEstimator(Estimator):
 
 class HazardEstimator(SurvivalModel, TabularEstimator):
     """A model whose hazard is a ratio times a baseline's steps. A subclass writes `_hazards`."""
+
+    takes_entry = True
 
     @abstractmethod
     def _hazards(self, values: NDArray) -> CoxHazards: ...

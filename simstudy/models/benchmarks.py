@@ -27,6 +27,8 @@ class _NullModel(TabularEstimator):
 
     _uses_early_leavers = True  # to learn the strata, since a whole one may leave early
 
+    takes_entry = True
+
     def _fit(self, values: NDArray, response: TimedResponse) -> None:
         self.curve_ = response.curve
         self.stratification_ = None
@@ -34,6 +36,8 @@ class _NullModel(TabularEstimator):
             self.stratification_ = Stratification(self.strata, self.columns_, values, response.time)
         strata = self._strata(values)
         parts = [response[strata == x] for x in np.unique(strata)] if self.strata else [response]
+        for each in parts:
+            _require_survivors(each)
         self.curves_ = [each.curve for each in parts]
         self._fit_strata(parts)
         self._risks = np.zeros(1)
@@ -61,10 +65,25 @@ class _NullModel(TabularEstimator):
         return self.stratification_.ends[self._strata(self._values(X))]
 
 
+def _require_survivors(response: TimedResponse) -> None:
+    """With delayed entry, a few early events can end a product limit before most patients enter."""
+    if response.late_entry is None:
+        return
+    ended = response.any_event.kaplan_meier
+    if ended.at(response.late_entry.max()) == 0:
+        time = ended.times[np.argmax(ended.values[1:] == 0)]
+        raise InputError(
+            f"the risk set empties at about time {time:.2g}, where all who are at risk have the "
+            "event. Others enter later, but the curve could not leave zero. Start from a later "
+            "time, by raising every earlier entry to it."
+        )
+
+
 class KaplanMeier(_NullModel, SurvivalModel):
     """The Kaplan-Meier estimator, as a null model: every patient gets the same curve and risk.
 
-    S(t) is the product of 1 - d / n over the times up to t, for d events among n at risk.
+    S(t) is the product of 1 - d / n over the times up to t, for d events among n at risk. If
+    events are known only to lie in intervals, it is Turnbull's estimate.
 
     Parameters
     ----------
@@ -86,11 +105,15 @@ class KaplanMeier(_NullModel, SurvivalModel):
     array([[0.75 , 0.375]])
     """
 
+    takes_intervals = True
+
     def _fit_strata(self, strata: list[Survival]) -> None:
         self._greenwood = []  # each stratum's terms, by its distinct times
         for response in strata:
             _, at_risk, events, _ = response.life_table
             terms = events / at_risk / np.maximum(at_risk - events, 1)
+            if response.recording.has_intervals:
+                terms = np.full(len(response.curve.times), np.nan)
             self._greenwood.append(terms if response.is_independent else terms * np.nan)
 
     def variance_of_sum(
@@ -131,6 +154,14 @@ class AalenJohansen(_NullModel, CompetingModel):
     >>> AalenJohansen().fit([[0], [1], [0], [1]], y).predict_cumulative_incidence([[1]], [1, 3])
     array([[0.25, 0.5 ]])
     """
+
+    def _fit_strata(self, strata: list[Competing]) -> None:
+        self._event_free = [each.either.kaplan_meier for each in strata]
+
+    def event_free(self, X: Any, times: NDArray) -> Predictions:
+        """The probability of having had neither event."""
+        strata = self._strata(self._values(X))
+        return Predictions(strata, np.array([x.at(times) for x in self._event_free])[strata])
 
 
 class NullKind(Kind):

@@ -25,6 +25,8 @@ class Model(ABC):
     """What a study needs of a fitted model."""
 
     is_parametric = False  # whether its curves are a formula in continuous time
+    takes_entry = False  # whether it allows for delayed entry, and so for start-stop rows
+    takes_intervals = False  # whether it takes events that are known only to lie in an interval
 
     @abstractmethod
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:

@@ -17,19 +17,21 @@ from simstudy.core.expression import Expression
 from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Label, Number, Positive, Spec
 from simstudy.metrics.estimands import Estimand
+from simstudy.models.base import require_suited
 from simstudy.models.facts import ModelFacts, ModelLabel
 from simstudy.models.pipeline.fitter import Fitter, Recipe, Step
 from simstudy.models.pipeline.pipeline import ModelPipeline
+from simstudy.models.pipeline.recording import Reading
 from simstudy.models.pipeline.screening import Screener
 from simstudy.models.pipeline.selection import IndicatorEncoder, Selector, is_bare, term_name
 from simstudy.models.pipeline.tuning import grid_points
 from simstudy.models.settings import FoldCount, Grid, Names, Screen, Terms, Tuning
-from simstudy.outcomes import Outcome, Predictions
+from simstudy.outcomes import Outcome, Predictions, Recording
 from simstudy.outcomes.folds import stratified_folds
 from simstudy.outcomes.sample import Sample, Schema
 
 MAX_GRID_POINTS = 1_000
-_UNTUNABLE = {"kind", "label", "tune", "tune_by", "folds", "impute", "model"}
+_UNTUNABLE = {"kind", "label", "tune", "tune_by", "folds", "impute", "model", *Reading._fields}
 _PREPARATION = {"covariates", "terms", "screen", "strata", "indicators"}  # shape the early steps
 _KINDS: list[type["Kind"]] = []
 
@@ -59,6 +61,10 @@ class Kind(Spec):
     terms: Terms | None = None
     screen: Screen | None = None
     impute: Literal["multiple", "median", "complete_case"] | None = None
+    entry: Literal["ignore"] | None = None  # these four are its `reading` of follow-up
+    interval: Literal["midpoint", "right"] | None = None
+    changes: Literal["ignore", "backdate"] | None = None
+    landmark: Positive | None = None
     tune: Tuning = None
     tune_by: str | None = None  # the score
     folds: FoldCount = 5
@@ -121,7 +127,7 @@ class Kind(Spec):
         words = name.split("_")
         label = ModelLabel.verbatim(self.label or name)
         if not self.label and _stock_words(self.is_fitted).issuperset(words):
-            label = ModelLabel.from_phrase(self.phrase(words))
+            label = ModelLabel.from_phrase(self.phrase(words) + self.reading.in_words())
         return ModelFacts(
             kind=self.kind,
             noun=self.noun,
@@ -148,6 +154,27 @@ class Kind(Spec):
     def imputation(self) -> str | None:
         """How it treats gaps; None for the usual multiple imputation."""
         return self.impute
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.entry, self.interval, self.changes, self.landmark)
+
+    def suited_to(self, outcome: Outcome, recording: Recording) -> "Kind":
+        """The model for follow-up that is so recorded. It is refused if it would misread that."""
+        if not outcome.prediction_dims and any(self.reading):
+            field = next(name for name in Reading._fields if getattr(self, name))
+            raise refuse(field, f"does not apply to a {outcome.name} outcome")
+        left = self.reading.leaves(recording)
+        if self.landmark and recording.has_intervals:
+            raise refuse("landmark", "needs exact times, to know who is at risk then")
+        if any(left) and self.learns and self.is_fitted:
+            for each in self._candidates() or [self]:
+                require_suited(each._reader_of_follow_up(outcome), left, self.facts("").noun)
+        return self
+
+    def _reader_of_follow_up(self, outcome: Outcome) -> Any:
+        """Whatever has `takes_entry` and `takes_intervals`."""
+        return self.builder(outcome)(0)
 
     def check_estimands(
         self, estimands: Mapping[str, Estimand], schema: Schema, indicators: Collection[str]
@@ -304,11 +331,13 @@ class Kind(Spec):
             is_null=self.ignores_covariates,
             check=self.check_fit,
             cluster=self.cluster_column(),
+            reading=self.reading if self.learns else None,
         )
 
     def fit_sample(self, train: Sample, seed: int) -> ModelPipeline:
         """The model, fitted to one sample."""
-        return self.prepare(train.outcome)(train, seed)
+        recording = (train.history.rows if train.history else train).response.recording
+        return self.suited_to(train.outcome, recording).prepare(train.outcome)(train, seed)
 
     def check_fit(self, model: ModelPipeline, train: Sample) -> None:
         """Warn of what is amiss with a fit to these rows."""

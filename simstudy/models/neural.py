@@ -223,13 +223,18 @@ class SurvivalNetwork(SurvivalModel, NetworkEnsemble):
     max_epochs: int = 500
     random_state: int | None = None
 
+    takes_entry = True
+
     def _fit(self, values: NDArray, response: Survival) -> None:
         time, event = response.time, response.event
         ends = period_ends(time[event], _PERIODS)
         self.basis_ = _time_basis(len(ends), self.proportional)
 
         # Time at risk is counted in Nelson-Aalen hazard, so neither its unit nor its scale matters.
-        exposure = _nelson_aalen(response, ends).accrued(time)
+        hazard = _nelson_aalen(response, ends)
+        exposure = hazard.accrued(time)
+        if (entry := response.late_entry) is not None:
+            exposure -= hazard.accrued(entry) * (entry > 0)[:, None]
         events = event[:, None] & (period_of(ends, time)[:, None] == np.arange(len(ends)))
         self._train(values, response, event, Targets(events, exposure, self.basis_, logistic=False))
         self.baseline_ = _baseline(response.likelihood(), ends, self._ratios(self._outputs(values)))

@@ -21,6 +21,31 @@ def check_survival(time: ArrayLike, event: ArrayLike) -> tuple[NDArray, NDArray[
     return merge_near_ties(time), check_events(event)
 
 
+def check_starts(
+    time: ArrayLike, event: ArrayLike, entry: ArrayLike | None, left: ArrayLike | None
+) -> tuple[NDArray, NDArray[np.bool_], NDArray | None, NDArray | None]:
+    """`check_survival`, with any times of entry, and any left ends of the events' intervals."""
+    written = np.ascontiguousarray(time, dtype=float)
+    time, event = check_survival(written, event)
+    if entry is None and left is None:
+        return time, event, None, None
+    entered, after = (
+        np.broadcast_to(default, time.shape) if each is None else np.asarray(each, dtype=float)
+        for each, default in ((entry, 0.0), (left, written))
+    )
+    if not entered.shape == after.shape == time.shape:
+        raise InputError(f"there are {len(time)} times, and another number of entries or intervals")
+    require_rows(entered >= 0, entered, "an entry must be a time that is not negative")
+    is_after = (entered < written) | ((entered == written) & ~(event & (entered > 0)))
+    require_rows(is_after, written, "an exit must come after its entry")
+    require_rows(after <= written, after, "an interval cannot start after its end")
+    after = np.where(event, np.maximum(after, entered), written)  # the event came after entry
+    time, start, end = merge_near_ties(np.concatenate([written, entered, after])).reshape(3, -1)
+    # An event that follows its entry only by rounding is still at risk of it.
+    start[event] = np.minimum(start, np.nextafter(time, 0))[event]
+    return time, event, None if entry is None else start, None if left is None else end
+
+
 def check_events(event: Any) -> NDArray[np.bool_]:
     """From 0 and 1, from booleans, or from an outcome's field."""
     event = np.asarray(event)

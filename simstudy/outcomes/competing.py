@@ -19,7 +19,7 @@ from simstudy.outcomes.timed import Periods, TimedResponse
 CAUSES = (1, 2)  # the event of interest, and the one that competes with it
 
 
-def competing_outcome(time: ArrayLike, event: ArrayLike) -> NDArray:
+def competing_outcome(time: ArrayLike, event: ArrayLike, entry: ArrayLike | None = None) -> NDArray:
     """The `y` that the `fit` of a model of competing risks takes.
 
     Parameters
@@ -28,18 +28,21 @@ def competing_outcome(time: ArrayLike, event: ArrayLike) -> NDArray:
         Each patient's follow-up.
     event : array-like of shape (n,)
         How it ended: 0 if censored, 1 in the event of interest, and 2 in a competing event.
+    entry : array-like of shape (n,), optional
+        As for `survival_outcome`.
 
     Returns
     -------
     structured array
-        With the fields `time`, `cause` (0, 1 or 2) and `event` (whether the cause is 1).
+        With the fields `time`, `cause` (0, 1 or 2) and `event` (whether the cause is 1), and any
+        `entry`.
 
     Examples
     --------
     >>> competing_outcome([2.5, 4, 6], [1, 2, 0])["event"]
     array([ True, False, False])
     """
-    return Competing(time, event).array
+    return Competing(time, event, entry=entry).array
 
 
 class Competing(TimedResponse):
@@ -68,13 +71,16 @@ class Competing(TimedResponse):
         cause: ArrayLike,
         cluster: NDArray | None = None,
         censoring_terms: NDArray | None = None,
+        *,
+        entry: ArrayLike | None = None,
     ) -> None:
         cause = np.asarray(cause)
-        self.either = Survival(time, cause != 0, cluster, censoring_terms)
+        self.either = Survival(time, cause != 0, cluster, censoring_terms, entry=entry)
         require_rows(np.isin(cause, (0, *CAUSES)), cause, "an event must be 0, 1 or 2")
         super().__init__(self.either.rows)
         self.rank = self.either.rank
         self.time = self.either.time
+        self.entry = self.either.entry
         self.cause = cause.astype(np.int8)
         self.event = cause == 1
         self.cluster = cluster
@@ -84,9 +90,7 @@ class Competing(TimedResponse):
 
     @property
     def array(self) -> NDArray:
-        y = np.empty(self.rows, [("event", bool), ("time", float), ("cause", np.int8)])
-        y["event"], y["time"], y["cause"] = self.event, self.time, self.cause
-        return y
+        return self._structured(event=self.event, time=self.time, cause=self.cause)
 
     @classmethod
     def _columns_in(cls, y: Any) -> tuple[ArrayLike, ...]:
@@ -102,11 +106,11 @@ class Competing(TimedResponse):
         return PartOfCompetingCohort(self, rows)
 
     def censored_by(self, terms: NDArray) -> "Competing":
-        return Competing(self.time, self.cause, self.cluster, terms)
+        return self.replace(censoring_terms=terms)
 
     def cause_specific(self, cause: int) -> Survival:
         """The survival outcome of one cause, in which the other counts as censoring."""
-        return Survival(self.time, self.cause == cause, self.cluster)
+        return Survival(self.time, self.cause == cause, self.cluster, entry=self.entry)
 
     # Follow-up and imputation
 
@@ -199,6 +203,7 @@ class Competing(TimedResponse):
     @cached_property
     def _never_leaving(self) -> Survival:
         """With those who have had the competing event kept at risk to the end (Wolbers 2009)."""
+        self.require_whole_follow_up()
         time = np.where(self.cause == 2, self.time.max(initial=0), self.time)
         follow_up = Survival(time, self.event)
         follow_up.rank = self.rank

@@ -53,6 +53,14 @@ class Words(BaseModel, frozen=True):
         return f"log {self.ratio}" if self.counted else "coefficient"
 
 
+class Recording(NamedTuple):
+    """How follow-up was recorded, if not as one row from time 0 with an exact time."""
+
+    has_entry: bool = False  # some patients come under observation late
+    has_changes: bool = False  # a patient has several rows, between which covariates change
+    has_intervals: bool = False  # some events are known only to lie between two times
+
+
 Outcome = type["Response"]
 OUTCOMES: dict[str, Outcome] = {}
 
@@ -71,6 +79,7 @@ class Response(ABC):
     name: ClassVar[str]
     words: ClassVar[Words]
     fields: ClassVar[tuple[str, ...]]  # its columns in a table, as the constructor takes them
+    further_fields: ClassVar[tuple[str, ...]] = ()  # those that it may have too, by keyword
     prediction_dims: ClassVar[tuple[str, ...]] = ()  # of one patient's predicted probabilities
     risk_has_units: ClassVar[bool] = False  # whether the risks of different fits are on one scale
     proper_scores: ClassVar[tuple[str, ...]]  # by which to tune a model, with the default first
@@ -90,6 +99,18 @@ class Response(ABC):
     def columns(self) -> dict[str, NDArray]:
         """The `fields`, as a table holds them."""
 
+    def further_columns(self) -> dict[str, NDArray]:
+        """Those that it has of the constructor's optional columns, such as `entry`."""
+        return {}
+
+    def written(self) -> dict[str, NDArray]:
+        """All that a table of this sample holds of its outcomes."""
+        return self.columns()
+
+    @property
+    def recording(self) -> "Recording":
+        return Recording()
+
     @property
     @abstractmethod
     def array(self) -> NDArray:
@@ -106,7 +127,10 @@ class Response(ABC):
         if isinstance(y, cls):
             return y if cluster is None or cluster is y.cluster else y.clustered(cluster)
         y = y.array if isinstance(y, Response) else y
-        return cls(*cls._columns_in(y), cluster=None if cluster is None else np.asarray(cluster))
+        names = getattr(getattr(y, "dtype", None), "names", None) or ()
+        further = {name: y[name] for name in cls.further_fields if name in names[2:]}
+        cluster = None if cluster is None else np.asarray(cluster)
+        return cls(*cls._columns_in(y), cluster=cluster, **further)
 
     @property
     def outcome(self) -> Outcome:
@@ -120,7 +144,9 @@ class Response(ABC):
         """These rows, as a sample by themselves."""
         cluster = None if self.cluster is None else self.cluster[rows]
         kind: Any = self.outcome
-        return kind(*(column[rows] for column in self.columns().values()), cluster=cluster)
+        further = {name: column[rows] for name, column in self.further_columns().items()}
+        columns = (column[rows] for column in self.columns().values())
+        return kind(*columns, cluster=cluster, **further)
 
     def part(self, rows: NDArray) -> Self:
         """These rows, such as a fold, with any censoring weights that all the rows give them."""
@@ -128,9 +154,14 @@ class Response(ABC):
 
     def clustered(self, cluster: ArrayLike | None) -> Self:
         """The same outcomes, in other clusters or in none."""
+        return self.replace(cluster=None if cluster is None else np.asarray(cluster))
+
+    def replace(self, **changes: NDArray | None) -> Self:
+        """With other values of some of its `fields`, its `further_fields` or its `cluster`."""
+        given = self.columns() | self.further_columns() | {"cluster": self.cluster} | changes
         kind: Any = self.outcome
-        cluster = None if cluster is None else np.asarray(cluster)
-        return kind(*self.columns().values(), cluster=cluster)
+        columns = [given.pop(name) for name in self.fields]
+        return kind(*columns, **given)
 
     # Its size
 
@@ -142,6 +173,11 @@ class Response(ABC):
     @cached_property
     def cluster_count(self) -> int:
         return self.rows if self.cluster is None else len(np.unique(self.cluster))
+
+    @property
+    def patients(self) -> int:
+        """The number of rows, where a patient's start-stop rows count as one."""
+        return self.rows
 
     @property
     def is_independent(self) -> bool:

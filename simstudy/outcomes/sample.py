@@ -12,6 +12,9 @@ from simstudy.core.errors import InputError
 from simstudy.outcomes.response import Outcome, R
 
 Schema = Mapping[str, Collection[str] | None]  # each covariate's levels, or None for a number
+PATIENT = "id"  # in a table of start-stop rows, the column that says whose each is
+# If a sample's times count from each patient's entry, its covariates hold that under this name.
+ENTRY = "(time of entry)"
 
 
 class Clusters(NamedTuple):
@@ -35,6 +38,19 @@ class Clusters(NamedTuple):
         return self._replace(of_row=self.of_row[rows])
 
 
+class History(NamedTuple):
+    """Patients' rows as they were recorded, with entry times, start-stop rows or intervals."""
+
+    rows: "Sample"
+    first: NDArray  # each patient's first row, and then the number of rows
+
+    def among(self, patients: NDArray) -> "History":
+        counts = np.diff(self.first)[patients]
+        first = np.append(0, counts.cumsum())
+        rows = np.arange(first[-1]) + np.repeat(self.first[:-1][patients] - first[:-1], counts)
+        return History(self.rows.among(rows), first)
+
+
 @dataclass(frozen=True, eq=False)
 class Sample(Generic[R]):
     """The training or the test data of one replicate."""
@@ -47,6 +63,7 @@ class Sample(Generic[R]):
     observations: Any = None
     complete_X: pd.DataFrame | None = None  # the covariates, if a simulation hid some values
     clusters: Clusters | None = None  # of a table's rows
+    history: History | None = None  # what models are fitted to, if these rows serve only to score
 
     def __len__(self) -> int:
         return self.response.rows
@@ -88,6 +105,7 @@ class Sample(Generic[R]):
             observations=None,
             clusters=self.clusters and self.clusters.among(rows),
             complete_X=None if self.complete_X is None else self.complete_X.iloc[rows],
+            history=self.history and self.history.among(rows),
         )
 
     def part(self, rows: NDArray) -> Self:
@@ -95,5 +113,11 @@ class Sample(Generic[R]):
         return replace(self.among(rows), observations=self.observed.part(rows))
 
     def table(self) -> pd.DataFrame:
-        """The covariates, and then the outcome's fields."""
-        return self.X.reset_index(drop=True).assign(**self.response.columns())
+        """The covariates, and then the outcome. Start-stop rows open with their patient."""
+        if self.history:
+            return self.history.rows.table()
+        table = self.X.reset_index(drop=True).assign(**self.response.written())
+        if "entry" in self.response.further_columns() and self.response.cluster is not None:
+            patient = pd.factorize(self.response.cluster)[0] + 1
+            table.insert(0, PATIENT, patient, allow_duplicates=True)
+        return table

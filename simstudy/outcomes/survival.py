@@ -11,14 +11,15 @@ from simstudy.core.errors import InputError
 from simstudy.kernels.ranks.calibration import kaplan_meier_by_group
 from simstudy.kernels.ranks.concordance import PairCounts, count_pairs_in_time
 from simstudy.kernels.ranks.placements import pairs_of_each_row
-from simstudy.kernels.ranks.steps import StepCurve
+from simstudy.kernels.ranks.steps import StepCurve, yet_to_enter
 from simstudy.kernels.ranks.ties import aligned
+from simstudy.kernels.ranks.turnbull import turnbull
 from simstudy.kernels.regression.cox import is_ever_at_risk
 from simstudy.kernels.regression.newton import Likelihood
-from simstudy.outcomes.arrays import check_survival
+from simstudy.outcomes.arrays import check_starts, require_rows
 from simstudy.outcomes.censoring_weights import CensoringSurvival, CoxCensoringSurvival
 from simstudy.outcomes.events import CaseControl, EventObservations, GroupShares, concordant_share
-from simstudy.outcomes.response import Words
+from simstudy.outcomes.response import NO_TIMES, Words
 from simstudy.outcomes.timed import Periods, TimedResponse
 
 _MOST_PERIODS = 40
@@ -27,7 +28,7 @@ _LONGEST_EXTRAPOLATION = 1.1  # times the last time
 _NEXT_TO_NOBODY = 0.05  # a share that is free of any event
 
 
-def survival_outcome(time: ArrayLike, event: ArrayLike) -> NDArray:
+def survival_outcome(time: ArrayLike, event: ArrayLike, entry: ArrayLike | None = None) -> NDArray:
     """Right-censored outcomes, as the `y` that a model's `fit` takes.
 
     Parameters
@@ -36,18 +37,46 @@ def survival_outcome(time: ArrayLike, event: ArrayLike) -> NDArray:
         Each patient's follow-up: finite, and not negative.
     event : array_like
         1 or True if it ended with the event, and 0 or False if it was censored.
+    entry : array_like, optional
+        The time after which each row is at risk: for delayed entry, or for start-stop rows.
 
     Returns
     -------
     ndarray
-        scikit-survival's structured array, with the fields `event` and `time`.
+        scikit-survival's structured array, with the fields `event` and `time`, and any `entry`.
 
     Examples
     --------
     >>> survival_outcome([2.5, 4], [1, 0])["event"]
     array([ True, False])
     """
-    return Survival(time, event).array
+    return Survival(time, event, entry=entry).array
+
+
+def interval_outcome(left: ArrayLike, right: ArrayLike, entry: ArrayLike | None = None) -> NDArray:
+    """Outcomes that are known only to lie between two times, as the `y` that a `fit` takes.
+
+    Parameters
+    ----------
+    left : array_like
+        The last time at which each patient was free of the event; 0 or NaN if there is none.
+    right : array_like
+        The first time at which they had had it; NaN or infinite if they never had. If the two are
+        equal, that is the event's exact time.
+    entry : array_like, optional
+        As for `survival_outcome`.
+
+    Returns
+    -------
+    ndarray
+        A structured array, with the fields `event`, `time` and `left`, and any `entry`.
+
+    Examples
+    --------
+    >>> interval_outcome([0, 3, 6], [3, 6, np.inf])["time"]
+    array([3., 6., 6.])
+    """
+    return Survival.between(left, right, entry=entry).array
 
 
 class Survival(TimedResponse):
@@ -58,6 +87,7 @@ class Survival(TimedResponse):
     """
 
     name = "survival"
+    further_fields = ("entry", "left")
     words = Words(
         concordance="C-index",
         ratio="hazard ratio",
@@ -72,11 +102,22 @@ class Survival(TimedResponse):
         event: ArrayLike,
         cluster: NDArray | None = None,
         censoring_terms: NDArray | None = None,
+        *,
+        entry: ArrayLike | None = None,
+        left: ArrayLike | None = None,
     ) -> None:
-        self.time, self.event = check_survival(time, event)
+        self.time, self.event, self.entry, self.left = check_starts(time, event, entry, left)
         self.cluster = cluster
         self._censoring_terms = censoring_terms
         super().__init__(len(self.time))
+
+    @classmethod
+    def between(cls, left: ArrayLike, right: ArrayLike, **further: Any) -> "Survival":
+        """From the two ends of each row's interval, as `interval_outcome` takes them."""
+        left, right = np.asarray(left, dtype=float), np.asarray(right, dtype=float)
+        left, event = np.where(np.isnan(left), 0, left), right < np.inf
+        require_rows(left >= 0, left, "an interval cannot start before time 0")
+        return cls(np.where(event, right, left), event, left=left, **further)
 
     def columns(self) -> dict[str, NDArray]:
         return {"time": self.time, "event": self.event.astype(int)}
@@ -84,14 +125,13 @@ class Survival(TimedResponse):
     @property
     def array(self) -> NDArray:
         """scikit-survival's structured array."""
-        y = np.empty(self.rows, [("event", bool), ("time", float)])
-        y["event"], y["time"] = self.event, self.time
-        return y
+        return self._structured(event=self.event, time=self.time)
 
     @classmethod
     def _columns_in(cls, y: Any) -> tuple[ArrayLike, ...]:
         """The times and the events, whatever the fields' names and order."""
         names = getattr(getattr(y, "dtype", None), "names", None) or ()
+        names = (*names[:2], *(name for name in names[2:] if name not in cls.further_fields))
         flags = [name for name in names if y.dtype[name].kind == "b"]
         if len(names) != 2 or len(flags) != 1:
             raise InputError(
@@ -104,7 +144,7 @@ class Survival(TimedResponse):
         return PartOfCohort(self, rows)
 
     def censored_by(self, terms: NDArray) -> "Survival":
-        return Survival(self.time, self.event, self.cluster, terms)
+        return self.replace(censoring_terms=terms)
 
     # What a model predicts
 
@@ -138,7 +178,9 @@ class Survival(TimedResponse):
 
     @property
     def is_early_leaver(self) -> NDArray[np.bool_]:
-        return ~is_ever_at_risk(self.time, self.event) if self.event.any() else self.event
+        if not self.event.any():
+            return self.event
+        return ~is_ever_at_risk(self.time, self.event, self.entry)
 
     @property
     def extrapolation_limit(self) -> float:
@@ -149,7 +191,7 @@ class Survival(TimedResponse):
         return last * _LONGEST_EXTRAPOLATION
 
     def imputation_likelihoods(self) -> list[Likelihood]:
-        return [self.likelihood()]
+        return [self.at_midpoints().likelihood()]
 
     # The sample's curves
 
@@ -169,16 +211,34 @@ class Survival(TimedResponse):
         first = np.flatnonzero(np.diff(self._sorted_time, prepend=-np.inf))
         leaving = np.diff(first, append=self.rows)
         events = np.add.reduceat(self.event[self.order].astype(float), first)
-        return self._sorted_time[first], self.rows - first, events, leaving - events
+        times, at_risk = self._sorted_time[first], self.rows - first
+        if self.entry is not None:
+            at_risk = np.maximum(at_risk - yet_to_enter(self.entry, times), 1)
+        return times, at_risk, events, leaving - events
+
+    @cached_property
+    def unobserved(self) -> tuple[NDArray, NDArray]:
+        """The starts and the ends of the spells in which nobody is at risk, though some will be.
+
+        The first of them may be from time 0 to the first entry.
+        """
+        if self.entry is None:
+            return NO_TIMES, NO_TIMES
+        next_entry = np.minimum.accumulate(self.entry[self.order][::-1])[::-1]
+        last_exit = np.append(0, self._sorted_time[:-1])
+        is_empty = next_entry > last_exit
+        return last_exit[is_empty], next_entry[is_empty]
 
     @cached_property
     def kaplan_meier(self) -> StepCurve:
         times, at_risk, events, _ = self.life_table
         return StepCurve(times, np.append(1, np.cumprod(1 - events / at_risk)))
 
-    @property
+    @cached_property
     def curve(self) -> StepCurve:
-        return self.kaplan_meier
+        if self.left is None or not self.recording.has_intervals:
+            return self.kaplan_meier
+        return turnbull(self.left, self.time, self.event)
 
     @cached_property
     def nelson_aalen(self) -> StepCurve:
@@ -214,6 +274,7 @@ class Survival(TimedResponse):
 
     @cached_property
     def censoring(self) -> CensoringSurvival:
+        self.require_whole_follow_up()
         overall = CensoringSurvival.of(self.uncensored, self.rows)
         if self._censoring_terms is None:
             return overall
@@ -292,6 +353,7 @@ class Survival(TimedResponse):
         return concordant_share(self.count_pairs(risk, case**2), case)
 
     def pairs_of_each_row(self, risk: NDArray) -> tuple[NDArray, NDArray]:
+        self.require_whole_follow_up()
         order = self.order
         pairs = np.empty((2, self.rows))
         pairs[:, order] = pairs_of_each_row(
@@ -302,6 +364,7 @@ class Survival(TimedResponse):
     def count_pairs(
         self, risk: NDArray, case: NDArray, control: NDArray | None = None
     ) -> PairCounts:
+        self.require_whole_follow_up()
         falling = self.order[::-1]
         return count_pairs_in_time(
             self._sorted_time[::-1].copy(),
@@ -316,6 +379,7 @@ class PartOfCohort(Survival):
 
     def __init__(self, cohort: Survival, rows: NDArray) -> None:
         cluster = None if cohort.cluster is None else cohort.cluster[rows]
+        cohort.require_whole_follow_up()
         super().__init__(cohort.time[rows], cohort.event[rows], cluster)
         self._cohort = cohort
         self._rows = rows

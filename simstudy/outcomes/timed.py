@@ -1,7 +1,8 @@
 """What the outcomes with a time to an event share, whether those are drawn or expected."""
 
 from abc import abstractmethod
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from simstudy.kernels.ranks.ties import ROUNDING
 from simstudy.kernels.regression.binomial import LOG_CUMULATIVE_HAZARD
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.outcomes.events import CaseControl, EventObservations, EventResponse
+from simstudy.outcomes.response import Recording
 
 _LARGEST_LOG_RATIO = 100.0  # so that no hazard ratio overflows
 _MOST_KEPT = 2**22  # weights, over rows and times, that are kept for other measures and models
@@ -81,13 +83,101 @@ class TimedObservations(EventObservations):
 
 
 class TimedResponse(TimedObservations, EventResponse):
-    """Each row's follow-up, and whether it ended in the event of interest."""
+    """Each row's follow-up, and whether it ended in the event of interest.
+
+    Attributes
+    ----------
+    entry : ndarray or None
+        A row is at risk only after this time, unless that is 0. A patient's start-stop rows follow
+        each other in one cluster.
+    left : ndarray or None
+        An event lies after this time and by its own, unless the two are equal.
+    """
 
     fields = ("time", "event")
+    further_fields: ClassVar[tuple[str, ...]] = ("entry",)
     prediction_dims = ("horizon",)
     proper_scores = ("integrated_brier", "log_loss")
 
     time: NDArray
+    entry: NDArray | None
+    left: NDArray | None = None
+
+    def further_columns(self) -> dict[str, NDArray]:
+        columns = {"entry": self.entry, "left": self.left}
+        return {name: column for name, column in columns.items() if column is not None}
+
+    def written(self) -> dict[str, NDArray]:
+        """A censored row's `right` is missing."""
+        entry = {} if self.entry is None else {"entry": self.entry}
+        if self.left is None:
+            return entry | self.columns()
+        return entry | {"left": self.left, "right": np.where(self.event, self.time, np.nan)}
+
+    def _structured(self, **fields: NDArray) -> NDArray:
+        columns = fields | self.further_columns()
+        y = np.empty(self.rows, [(name, column.dtype) for name, column in columns.items()])
+        for name, column in columns.items():
+            y[name] = column
+        return y
+
+    # Entry, start-stop rows and intervals
+
+    @property
+    def any_event(self) -> Any:
+        """The time to an event of any kind, as a `Survival`."""
+        return getattr(self, "either", self)
+
+    @property
+    def late_entry(self) -> NDArray | None:
+        """`entry`, or None if every row is at risk from the start."""
+        return self.entry if self.entry is not None and self.entry.any() else None
+
+    @cached_property
+    def continues(self) -> NDArray[np.bool_]:
+        """Which rows carry on the follow-up of the row before them."""
+        continues = np.zeros(self.rows, bool)
+        if self.entry is not None and self.cluster is not None:
+            follows = (self.entry[1:] >= self.time[:-1]) & (self.entry[1:] > 0)
+            is_same = self.cluster[1:] == self.cluster[:-1]
+            continues[1:] = is_same & follows & self.is_censored[:-1]
+        return continues
+
+    @property
+    def patients(self) -> int:
+        return self.rows if self.entry is None else int(np.count_nonzero(~self.continues))
+
+    @cached_property
+    def is_independent(self) -> bool:
+        """The start-stop rows of a patient count as independent, as they do in a likelihood."""
+        if self.entry is None or self.cluster is None or self.cluster_count == self.patients:
+            return self.cluster_count == self.patients
+        return self.cluster_count == self[np.lexsort([self.time, self.cluster])].patients
+
+    @property
+    def recording(self) -> Recording:
+        if self.entry is None and self.left is None:
+            return Recording()
+        return Recording(
+            has_entry=self.entry is not None and bool(self.entry[~self.continues].any()),
+            has_changes=bool(self.continues.any()),
+            has_intervals=self.left is not None and bool((self.left < self.time).any()),
+        )
+
+    def at_midpoints(self) -> Self:
+        """With each event at the middle of its interval, as if that time were exact."""
+        if self.left is None:
+            return self
+        middle = (self.left + self.time) / 2
+        return self.replace(time=middle, left=middle)
+
+    def require_whole_follow_up(self) -> None:
+        """Refuse to score predictions against these outcomes as they stand."""
+        if any(self.recording):
+            raise InputError(
+                "a measure needs exact times that count from the moment of prediction, and these "
+                "have delayed entry or intervals"
+            )
 
     @property
     @abstractmethod
@@ -96,7 +186,7 @@ class TimedResponse(TimedObservations, EventResponse):
 
     def likelihood(self, efron: bool = True) -> RiskSets:
         """The risk sets of the event of interest, which give Cox's partial likelihood."""
-        return RiskSets(self.time, self.event, efron)
+        return RiskSets(self.time, self.event, efron, entry=self.late_entry)
 
     @staticmethod
     def log_likelihood_change(event: NDArray, expected: NDArray, change: NDArray) -> NDArray:
@@ -104,7 +194,9 @@ class TimedResponse(TimedObservations, EventResponse):
 
     def censoring_likelihood(self) -> RiskSets:
         """Whoever is still followed at the last time is censored then, whatever they are like."""
-        return RiskSets(self.time, self.is_censored & (self.time < self.time.max()))
+        leaves = self.is_censored & (self.time < self.time.max())
+        leaves[:-1] &= ~self.continues[1:]
+        return RiskSets(self.time, leaves, entry=self.late_entry)
 
     @property
     def follow_up_limit(self) -> float:

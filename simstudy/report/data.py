@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 
 from simstudy.core.privacy import FEWEST_PATIENTS
-from simstudy.core.wording import count, listed
+from simstudy.core.wording import count, level, listed
 from simstudy.outcomes import Words
 from simstudy.report.document import Block, Bullets, Table
-from simstudy.sources.facts import POOL, Counts, DataSummary
+from simstudy.sources.facts import POOL, Counts, DataSummary, Periods
 from simstudy.sources.table.reading.formats import encoding_hint
 
 
 def counts_of(table: DataSummary | Counts) -> list[str]:
     """Such as ["686 rows", "299 events"]. An outcome may have no events."""
     events = [] if table.events is None else [count(table.events, "event")]
-    return [count(table.rows, "row"), *events]
+    unit = "patient" if getattr(table, "periods", None) else "row"
+    return [count(table.rows, unit), *events]
 
 
 def sized(table: DataSummary) -> str:
@@ -50,7 +51,12 @@ def _facts(summary: DataSummary, words: Words) -> Iterator[str]:
     if summary.time:
         yield f"Follow-up comes from {summary.time}."
     if summary.without_outcome:
-        yield f"Left out for a missing outcome: {count(summary.without_outcome, 'row')}."
+        why = "a missing outcome"
+        if summary.periods and summary.periods.entry:
+            why += ", for no time at risk, or for following an event"
+        yield f"Left out for {why}: {count(summary.without_outcome, 'row')}."
+    if summary.periods:
+        yield from _periods(summary.periods, summary.rows)
     if summary.extra_headers:
         yield f"Skipped as part of the header: {count(summary.extra_headers, 'further row')}."
     if summary.encoding:
@@ -63,6 +69,41 @@ def _facts(summary: DataSummary, words: Words) -> Iterator[str]:
         yield (
             f"In {listed(summary.pooled)}, levels of fewer than {FEWEST_PATIENTS} patients are "
             f"pooled as {POOL}, or count as missing if even together they are so few."
+        )
+
+
+def _periods(periods: Periods, scored: int) -> Iterator[str]:
+    if periods.rows > periods.patients:
+        yield (
+            f"The table has {periods.rows:,} start-stop rows of {periods.patients:,} patients. An "
+            "empty cell takes the patient's last known value."
+        )
+    if periods.entry:
+        yield f"A row is at risk only after its {periods.entry}."
+    if periods.landmark:
+        yield (
+            f"The counts here are of the {scored:,} of {periods.patients:,} patients who are at "
+            f"risk at the landmark of {level(periods.landmark)}."
+        )
+    if periods.has_gaps:
+        yield "A patient whose rows have a gap between them is scored only until that gap."
+
+
+def _origin(periods: Periods) -> Iterator[str]:
+    if periods.landmark:
+        yield (
+            "Each model is fitted and scored among those still at risk at the landmark, with the "
+            "values known by then, and horizons count from then."
+        )
+        return
+    yield (
+        "Horizons count from each patient's entry. A risk is that of a patient who is free of the "
+        "event then, and keeps the values of their first row."
+    )
+    if periods.risk_set_empties:
+        yield (
+            "The risk set empties at some time, and fills again as others enter. The data say "
+            "nothing of the hazard in between, where a model without a formula takes it for zero."
         )
 
 
@@ -79,6 +120,8 @@ def _grouping(summary: DataSummary) -> Iterator[str]:
 
 def cautions_of_table(summary: DataSummary) -> Iterator[str]:
     """The choices in reading a table that can change every result, for the findings."""
+    if summary.periods:
+        yield from _origin(summary.periods)
     yield from _grouping(summary)
     if summary.competing:
         yield (

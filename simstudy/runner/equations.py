@@ -34,6 +34,8 @@ def facts_with_equations(study: Study) -> dict[str, ModelFacts]:
     if not (study.data and study.data.validation) or len(study.cells) > 1:
         return facts
     cohort, horizons = study.data.cohort, np.array(study.evaluate.horizons)
+    if cohort.history:  # its baseline is on another clock than the horizons
+        horizons = np.empty(0)
     for name, spec in study.cells[0].models.items():
         has_coefficients = spec.learns and spec.parameters(cohort.schema, cohort.indicators)
         if has_coefficients and not spec.isolated:

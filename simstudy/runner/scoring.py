@@ -260,9 +260,9 @@ def _are_scored(scored: Scored) -> list[bool]:
 
 
 def _size(data: Replicate) -> list[int]:
-    """The training data's rows, and their events if the outcome has any."""
-    events = data.train.response.events
-    return [len(data.train)] if events is None else [len(data.train), events]
+    """The training data's patients, and their events if the outcome has any."""
+    patients, events = data.train.response.patients, data.train.response.events
+    return [patients] if events is None else [patients, events]
 
 
 def failure(error: BaseException, data: Replicate | None = None) -> tuple[Status, str]:

@@ -56,6 +56,17 @@ class Counts(NamedTuple):
     events: int
 
 
+class Periods(BaseModel, frozen=True):
+    """Of a table whose horizons count from each patient's entry, or from a landmark."""
+
+    entry: str | None  # the column
+    landmark: float | None
+    rows: int  # of the whole table, which may have several for each patient
+    patients: int
+    has_gaps: bool  # between some patient's rows
+    risk_set_empties: bool
+
+
 class DataSummary(BaseModel, frozen=True):
     """What was understood of a table, in counts and names only."""
 
@@ -77,6 +88,7 @@ class DataSummary(BaseModel, frozen=True):
     pooled: list[str] = []  # factors that had rare levels
     encoding: str | None = None  # if it was detected, and is not Unicode
     extra_headers: int = 0
+    periods: Periods | None = None
     time_unit: str | None = None  # as the user stated it, or days between dates
 
     @property

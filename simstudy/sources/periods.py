@@ -1,11 +1,12 @@
 """Cut follow-up into a few periods, in which expected events and pairs are simple sums."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from simstudy.outcomes import Predictions, Survival
 from simstudy.outcomes.simulated import PeriodChances
 from simstudy.outcomes.timed import Periods
 
@@ -57,6 +58,38 @@ class Opponents(NamedTuple):
         first = (uncensored.event * self.at_risk[:, None]).sum(axis=0)
         second = (uncensored.at_risk * self.events[:, None]).sum(axis=0)
         return np.log(np.maximum(first, 1e-300)) - np.log(np.maximum(second, 1e-300))
+
+
+Curves = Callable[[NDArray], NDArray]  # some patients' true probabilities, as rows by times
+
+
+class Ranking(NamedTuple):
+    """From true curves alone, the patients' hazard ratios as the C-index averages them."""
+
+    outcome: Any
+    periods: Periods
+    opponents: Opponents
+
+    @classmethod
+    def of(cls, response: Any, curves: Curves) -> "Ranking":
+        """From the outcomes and the curves of many patients."""
+        periods = response.periods
+        chances = _uncensored(response.outcome, periods, curves(periods.ends))
+        followed = Survival(response.time, ~response.is_censored).uncensored.at(periods.middles)
+        return cls(response.outcome, periods, Opponents.of(chances, followed**2))
+
+    def predictions(self, curves: Curves, times: NDArray) -> Predictions:
+        ends = self.periods.ends
+        asked, position = np.unique(np.append(ends, times), return_inverse=True)
+        by_ends, wanted = np.split(curves(asked)[:, position], [len(ends)], axis=1)
+        chances = _uncensored(self.outcome, self.periods, by_ends)
+        risk = self.opponents.log_odds_of_failing_first(chances)
+        return Predictions(risk, np.ascontiguousarray(wanted) if len(times) else None)
+
+
+def _uncensored(outcome: Any, periods: Periods, by_ends: NDArray) -> PeriodChances:
+    event_free = np.maximum(outcome.event_free_probability(by_ends), 1e-300)
+    return chances_in(periods, -np.log(event_free), 1.0)
 
 
 # Cumulative incidences, from two cause-specific cumulative hazards. Tables are times by rows.

@@ -3,7 +3,7 @@
 Each method with a default is an offer that a source need not make. A plan does without it.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self
 
@@ -13,7 +13,8 @@ from pydantic import Field
 
 from simstudy.core.errors import refuse
 from simstudy.core.spec import Positive, Whole, excluded_by
-from simstudy.outcomes import Outcome
+from simstudy.outcomes import Outcome, Recording
+from simstudy.sources.description import Design
 from simstudy.sources.facts import EXCLUSIVE_IN_CENSORING, Caveat, SourceFacts
 from simstudy.sources.source import Source, SourceSpec, TruePredictions, TrueValue
 
@@ -29,6 +30,10 @@ METHOD = (
     "tuned if at all, on the training set alone, and was scored on the test set. Scenarios shared "
     "their random numbers."
 )
+WEIGHTS = (
+    "Where a score test showed that a test set's censoring depended on the covariates, its "
+    "censoring weights came from a Cox model."
+)
 HIDDEN_COVARIATES = Caveat(
     text="The true model knows the hidden covariates too, so no fitted model can reach it.",
     about="c_index",
@@ -38,6 +43,19 @@ METHOD_WITHOUT_TEST = (
     "Each replicate drew one data set, to which every method was applied. Scenarios shared their "
     "random numbers."
 )
+
+
+def fixed_streams(replicate: int, role: str) -> np.random.Generator:
+    """For patients who describe a population, and so owe nothing to a study's seed."""
+    return np.random.default_rng([replicate, *role.encode()])
+
+
+def describe_landmark(design: Design) -> Iterator[str]:
+    if landmark := design.fields.pop("landmark", None):
+        yield (
+            f"Each model was fitted and scored among those still at risk at "
+            f"{design.time(landmark)}, with the values known by then. Horizons count from then."
+        )
 
 
 class Population:
@@ -120,9 +138,24 @@ class Simulator(SourceSpec):
 
     n_train: Rows | None = None
     n_test: Rows = 4000
+    landmark: Positive | None = None  # which `landmarks` sets, in [evaluate]
 
     def prepare(self) -> Simulated:
         raise NotImplementedError
+
+    @property
+    def recording_from_start(self) -> Recording:
+        return Recording()
+
+    @property
+    def recording(self) -> Recording:
+        return Recording() if self.landmark else self.recording_from_start
+
+    def check_landmark(self) -> None:
+        if self.landmark and not self.outcome_type.prediction_dims:
+            raise refuse("landmark", f"does not apply to a {self.outcome_type.name} outcome")
+        if self.landmark and self.recording_from_start.has_intervals:
+            raise refuse("landmark", "needs exact times, to know who is at risk then")
 
     @classmethod
     def needed_fields(cls) -> Collection[str]:

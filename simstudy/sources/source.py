@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from simstudy.core.errors import refuse
 from simstudy.core.spec import Spec
 from simstudy.metrics.estimands import Coefficient, Estimand, Standardised
-from simstudy.outcomes import NO_TIMES, Outcome, Predictions
+from simstudy.outcomes import NO_TIMES, Outcome, Predictions, Recording
 from simstudy.outcomes.censoring_weights import CensoringWeights
 from simstudy.outcomes.replicate import Design, Replicate, Round, ValidationKind
 from simstudy.outcomes.sample import Schema
@@ -115,6 +115,24 @@ class TruePredictions(ABC):
         """The true risks, if all that matters is what happens by a horizon."""
         return self.predictions(X, NO_TIMES).risk
 
+    def from_time(self, time: float) -> "Unranked":
+        """The true curves from time 0, of patients whose covariates are those of a later time."""
+        raise NotImplementedError
+
+
+class Unranked(NamedTuple):
+    """True curves without the cost of a ranking. Each function takes rows and times."""
+
+    probabilities: Callable[[pd.DataFrame, NDArray], Any]
+    without_event: Callable[[pd.DataFrame, NDArray], Any] | None = None
+
+    def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        return Predictions(np.zeros(len(X)), self.probabilities(X, times))
+
+    def event_free(self, X: pd.DataFrame, times: NDArray) -> Predictions:
+        assert self.without_event
+        return Predictions(np.zeros(len(X)), self.without_event(X, times))
+
 
 class TrueEstimands(ABC):
     """A source that knows the true value of what models estimate."""
@@ -170,6 +188,10 @@ class SourceSpec(Spec):
         """The section's table, with whatever it needs of the fields that every cell sets."""
         return fields
 
+    def for_every_cell(self) -> Self:
+        """The same, with whatever no cell of a sweep may choose for itself."""
+        return self
+
     @property
     def outcome_type(self) -> Outcome:
         raise NotImplementedError
@@ -188,6 +210,16 @@ class SourceSpec(Spec):
     @abstractmethod
     def columns(self) -> Schema:
         """The covariates that models see."""
+
+    @property
+    def recording(self) -> Recording:
+        """How the follow-up of its training patients is recorded."""
+        return Recording()
+
+    @property
+    def can_be_scored(self) -> bool:
+        """Whether it has test patients with exact times."""
+        return True
 
     def truth_varies(self, estimand: Estimand) -> bool:
         """Whether each replicate has a true value of its own, as `Replicate.true_estimand`."""

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from simstudy.core.errors import FieldError, InputError, within
@@ -33,6 +34,21 @@ def kinds_of(outcome: Outcome) -> dict[str, type[Kind]]:
 def defaults_of(outcome: Outcome) -> Defaults:
     registered_kinds()  # an outcome may state its defaults beside its kinds
     return DEFAULTS[outcome]
+
+
+def suited_defaults(source: Any, models: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of some default models that can take a source's follow-up, if need be by midpoints."""
+    recording, outcome = source.recording, source.outcome_type
+    if not any(recording):
+        return dict(models)
+    suited = {}
+    for name, model in models.items():
+        if recording.has_intervals:
+            model = _fields(model) | {"interval": "midpoint"}
+        with suppress(InputError):
+            model_spec(outcome, model).suited_to(outcome, recording)
+            suited[name] = model
+    return suited
 
 
 def model_spec(outcome: Outcome, value: Any) -> Kind:

@@ -44,7 +44,8 @@ def cells_of(sweep: Sweep, stated: Cell) -> list[Cell]:
                 source, models = parts[section], read_models(outcome, parts["models"])
                 for name, model in models.items():
                     with within(name):
-                        models[name] = model.ignoring(source.identifiers, source.columns)
+                        model = model.ignoring(source.identifiers, source.columns)
+                        models[name] = model.suited_to(outcome, source.recording)
                 cells.append(Cell(settings, source, models))
     return cells
 
@@ -70,12 +71,12 @@ def _full_paths(sweep: Sweep, stated: Cell) -> dict[str, _Path]:
 def _full_path(path: str, stated: Cell) -> _Path:
     """A swept field may leave out its section, such as "scenario." or "models."."""
     section = stated.source.section
-    fields = stated.source.known_keys() if stated.source.draws_at_any_size else []
+    fields = stated.source.known_keys() if stated.source.draws_at_any_size else ["landmark"]
     parts = tuple(path.split("."))
     if parts[0] not in (*SOURCES, "models"):
         is_model = parts[0] in stated.models and parts[0] not in fields
         parts = ("models" if is_model else section, *parts)
-    if parts[0] != "models" and not stated.source.draws_at_any_size:
+    if parts[0] != "models" and not stated.source.draws_at_any_size and parts[1:] != ("landmark",):
         raise refuse(path, f"with {section}, only the settings of models can be swept")
     known = {"models": stated.models, section: fields}.get(parts[0], ())
     if len(parts) < 2 or parts[1] not in known:

@@ -13,9 +13,10 @@ from simstudy.outcomes.censoring_weights import CensoringWeights
 from simstudy.outcomes.timed import TimedResponse
 from simstudy.sources.table.cohort import Cohort, weighted_sample
 from simstudy.sources.table.resampling import Resampling
-from simstudy.study.catalogue import defaults_of, model_spec
+from simstudy.study.catalogue import defaults_of, model_spec, suited_defaults
 from simstudy.study.cells import read_models
 from simstudy.study.evaluate import Evaluate
+from simstudy.study.landmarks import Landmarks
 from simstudy.study.study import Study
 
 _WAYS_OF_TESTING = ("resampling", "folds", "repeats", "test_share", "test", "centre")
@@ -39,8 +40,9 @@ def comparison(
         models = {}
     if not isinstance(models, dict):
         usual = _usual_models(data)
+        suited = suited_defaults(data, usual)
         names = [] if models is None else _names(models)
-        names = names or [name for name, each in usual.items() if _can_validate(data, each)]
+        names = names or [name for name, each in suited.items() if _can_validate(data, each)]
         models = {name: usual.get(name, name) for name in names}
     if screen:
         models = {name: _as_table(each) | {"screen": screen} for name, each in models.items()}
@@ -53,7 +55,11 @@ def comparison(
     weights = Evaluate(
         censoring_weights=evaluate.get("censoring_weights", "auto")
     ).censoring_weights
-    evaluate = _usual_evaluation(data, weights) | _stated_horizons(specs.values()) | evaluate
+    landmarks = Landmarks(landmarks=evaluate.get("landmarks", ())).landmarks
+    by_landmark = [data, *(data.replace(landmark=time) for time in landmarks[:-1])]
+    own = [_usual_evaluation(each, weights) for each in by_landmark]
+    suiting_all = {name: min(each[name] for each in own) for name in own[0]}
+    evaluate = suiting_all | _stated_horizons(specs.values()) | evaluate
     paired_test = None if data.validation else defaults_of(data.outcome_type).paired_test
     if paired_test and data.replicates == 1 and data.has_one_fit and len(models) > 1:
         evaluate.setdefault(paired_test, next(iter(models)))
@@ -91,7 +97,7 @@ def _usual_models(data: Resampling) -> dict[str, Any]:
         name: 2 if name in cohort.indicators else len(each or ())
         for name, each in cohort.schema.items()
     }
-    return defaults.table_models(cohort.X, levels)
+    return defaults.table_models(cohort.every_row, levels)
 
 
 def _can_validate(data: Resampling, model: Any) -> bool:

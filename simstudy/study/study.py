@@ -18,7 +18,14 @@ from simstudy.core.errors import refuse, require_known, within
 from simstudy.core.spec import Label, Spec, Whole, plain
 from simstudy.core.wording import Summarised, Summary, count
 from simstudy.metrics.assessment import MeasureSettings
-from simstudy.metrics.estimands import Coefficient, Estimand, read_estimand, terms_in, with_effects
+from simstudy.metrics.estimands import (
+    Coefficient,
+    Estimand,
+    Standardised,
+    read_estimand,
+    terms_in,
+    with_effects,
+)
 from simstudy.metrics.measure import AXES, COMPARATOR, Measure, Measures, measures_of
 from simstudy.metrics.rounds import parts_of
 from simstudy.metrics.truth import REPLICATES_TRUTH
@@ -30,9 +37,10 @@ from simstudy.sources.scenario import Scenario
 from simstudy.sources.simulator import METHOD_WITHOUT_TEST
 from simstudy.sources.source import SOURCES, SourceSpec, check_horizons
 from simstudy.sources.table.resampling import Resampling
-from simstudy.study.catalogue import defaults_of
+from simstudy.study.catalogue import defaults_of, suited_defaults
 from simstudy.study.cells import Cell, Models, cells_of, read_models
 from simstudy.study.evaluate import Evaluate
+from simstudy.study.landmarks import with_landmarks
 from simstudy.study.plan import Plan
 from simstudy.study.quantities import Published, Replicates, Until
 from simstudy.study.sweep import Sweep
@@ -40,6 +48,14 @@ from simstudy.study.sweep import Sweep
 MAX_RESULTS = 10**9  # numbers in the Dataset, which is held in memory
 _NOTHING_TO_ESTIMATE = (
     "only estimates or tests, so it needs a scenario, with [estimands] or effects in [evaluate]"
+)
+_NO_EXACT_TIMES = (
+    "gives intervals, against which no prediction can be scored. Give it the argument test, and "
+    "return time and event when that is true; or ask only for estimands."
+)
+_OWN_LANDMARK = (
+    'of one model is only for estimating, with measures = ["effects"]. To predict from a landmark, '
+    "give every model the same, as landmarks in [evaluate]."
 )
 _RESERVED = (  # names in the results, besides those of the measures' axes
     *("status", "reason", "seconds", "train_rows", "train_events", "panel_true"),
@@ -116,7 +132,8 @@ class Study(Summarised, Spec):
             fields["models"] = {"oracle": "oracle"}
         if fields.get("plan") is not None:
             fields.setdefault("title", "Sample-size plan")
-        super().__init__(**self._with_source(fields))
+        fields = self._with_source(with_landmarks(fields))
+        super().__init__(**fields | {"source": fields["source"].for_every_cell()})
 
     @classmethod
     def known_keys(cls) -> list[str]:
@@ -149,7 +166,7 @@ class Study(Summarised, Spec):
     def _read_models(cls, models: Any, check: Any, info: ValidationInfo) -> Models:
         source = info.data["source"]
         if models is None:
-            models = defaults_of(source.outcome_type).models
+            models = suited_defaults(source, defaults_of(source.outcome_type).models)
             if source.has_true_predictions:
                 models = models | {"oracle": "oracle"}
         return read_models(source.outcome_type, check(models))
@@ -203,7 +220,7 @@ class Study(Summarised, Spec):
     @cached_property
     def measures(self) -> dict[str, Measure]:
         source = self.source
-        can_predict = any(model.predicts for model in self.models.values())
+        can_predict = source.can_be_scored and any(x.predicts for x in self.models.values())
         with within("evaluate"):
             measures = self.evaluation.chosen(
                 self.outcome, source.has_true_predictions, source.validation, can_predict
@@ -359,6 +376,8 @@ class Study(Summarised, Spec):
                 raise refuse(f"models.{name}", source.lack_of_oracle)
             if model.learns and source.trains_on_test:
                 raise refuse(f"models.{name}", "would be scored on the rows that it was fitted to")
+        if source.validation and "landmark" in self.sweep.paths:
+            raise refuse("evaluate.landmarks", "a validation takes only one landmark at a time")
         if source.validation and self.sweep.paths:
             raise refuse("sweep", "does not go with a validation. List each setting as a model.")
         if source.has_one_fit:
@@ -372,6 +391,10 @@ class Study(Summarised, Spec):
         if self.all_estimands and not self.source.has_true_estimands:
             field = "estimands" if self.estimands else "evaluate.measures"
             raise refuse(field, "effects needs the truth, which only a scenario knows")
+        if not self.source.can_be_scored and not (
+            self.all_estimands and not self.evaluate.horizon_labels
+        ):
+            raise refuse("scenario.generator", _NO_EXACT_TIMES)
         for name, model in self.models.items():
             if not (model.predicts or self.all_estimands or self.plan):
                 raise refuse(f"models.{name}", _NOTHING_TO_ESTIMATE)
@@ -387,9 +410,14 @@ class Study(Summarised, Spec):
                 require_known("covariate or level", name, terms, "evaluate.effects")
             with within(f"estimands.{name}"):
                 estimand.check(self.outcome, source.columns)
+                has_landmark = any(each.landmark for each in (source, *cell.models.values()))
+                if has_landmark and isinstance(estimand, Standardised):
+                    raise refuse("at", "counts from time 0, and so does not go with a landmark")
         for name, model in cell.models.items():
             with within(f"models.{name}"):
                 model.check(source.columns)
+                if model.landmark and (source.landmark or self.scores_predictions):
+                    raise refuse("landmark", _OWN_LANDMARK)
                 model.check_strata(source.continuous_covariates)
                 model.check_times(self.evaluate.settings().horizons)
                 if self.all_estimands:

@@ -3,6 +3,7 @@
 The kinds come from the registry, so a new one is tested as soon as it is registered.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import combinations, product
@@ -15,8 +16,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from simstudy import InputError
 from simstudy.models.kind import Change
-from simstudy.outcomes import OUTCOMES
+from simstudy.outcomes import OUTCOMES, Survival
 from simstudy.outcomes.sample import Sample
 from simstudy.study.catalogue import kinds_of, model_spec
 
@@ -36,6 +38,8 @@ class Table:
     cause: np.ndarray
     new: pd.DataFrame
     horizons: np.ndarray
+    starts: str | None = None  # "entry" or "left": each row has one, at a share of its time
+    shares: np.ndarray = None
 
     def with_covariates(self, change):
         return replace(self, X=change(self.X), new=change(self.new))
@@ -43,7 +47,8 @@ class Table:
     def sample(self, outcome):
         cause = self.cause if outcome.name == "competing" else self.cause == 1
         fields = {"time": self.time, "event": cause, "y": np.log(self.time)}
-        return Sample(self.X, outcome(*(fields[x] for x in outcome.fields)))
+        further = {self.starts: self.time * self.shares} if self.starts else {}
+        return Sample(self.X, outcome(*(fields[x] for x in outcome.fields), **further))
 
 
 def patients(generator, rows):
@@ -59,7 +64,7 @@ def patients(generator, rows):
 
 
 @cache
-def cohort(step):
+def cohort(step, starts=None):
     """Times are rounded up to a step. Dropout depends on the arm."""
     generator = np.random.default_rng(0)
     X = patients(generator, ROWS)
@@ -69,14 +74,16 @@ def cohort(step):
     waits = generator.exponential(1 / np.array(rates))
     time = np.minimum(np.ceil(waits.min(axis=0) / step) * step, 8)
     cause = np.where(waits.min(axis=0) < 8, waits.argmin(axis=0), 0)
-    return Table(X, time, cause, patients(generator, 100), np.array([1.0, 3.0, 5.0]))
+    new, shares = patients(generator, 100), generator.choice([0, 0.31, 0.73], ROWS)
+    return Table(X, time, cause, new, np.array([1.0, 3.0, 5.0]), starts, shares)
 
 
 def with_rows_sorted(table):
     """By arm and status, as a real export may be, which a rule for ties must not notice."""
     order = np.lexsort([-table.X["age"], table.cause, table.X["arm"].cat.codes])
     X = table.X.iloc[order].reset_index(drop=True)
-    return replace(table, X=X, time=table.time[order], cause=table.cause[order])
+    columns = {name: getattr(table, name)[order] for name in ("time", "cause", "shares")}
+    return replace(table, X=X, **columns)
 
 
 def with_levels_renamed(X):
@@ -89,7 +96,8 @@ def with_early_leaver(table):
     """Censored before any event, and with a value that was mistyped."""
     X = pd.concat([table.X, table.X[:1].assign(marker=65_000.0)], ignore_index=True)
     time = np.append(table.time, table.time.min() / 2)
-    return replace(table, X=X, time=time, cause=np.append(table.cause, 0))
+    cause, shares = np.append(table.cause, 0), np.append(table.shares, 0)
+    return replace(table, X=X, time=time, cause=cause, shares=shares)
 
 
 CHANGES = {
@@ -155,8 +163,14 @@ def cases():
         steps = {"days": 1 / 365, "years": 1} if "time" in outcome.fields else {"": 1 / 365}
         for (name, settings), (unit, step) in product(models_of(outcome), steps.items()):
             yield pytest.param(
-                outcome, settings, step, id=f"{outcome.name}-{name}-{unit}".strip("-")
+                outcome, settings, (step,), id=f"{outcome.name}-{name}-{unit}".strip("-")
             )
+    for (name, settings), starts in product(models_of(Survival), ("entry", "left")):
+        recording = cohort(1 / 365, starts).sample(Survival).response.recording
+        with suppress(InputError):
+            model_spec(Survival, settings).suited_to(Survival, recording)
+            if name.partition("-")[2] in ("", "strata", "periods", "cox_leaves"):
+                yield pytest.param(Survival, settings, (1 / 365, starts), id=f"{name}-{starts}")
 
 
 def predictions(spec, table, outcome, seed):
@@ -180,8 +194,8 @@ def is_within_seeds(before, after):
     return (mean_distance(product(before, after)) <= 1.5 * by_seed + ROUNDING).all()
 
 
-@pytest.mark.parametrize(("outcome", "settings", "step"), list(cases()))
-def test_predictions_do_not_depend_on_how_the_table_is_written(outcome, settings, step):
+@pytest.mark.parametrize(("outcome", "settings", "times"), list(cases()))
+def test_predictions_do_not_depend_on_how_the_table_is_written(outcome, settings, times):
     spec = model_spec(outcome, settings)
     excused = set() if str(settings["kind"]).startswith("lifelines") else set(spec.sensitive_to)
     if "time" not in outcome.fields:
@@ -189,7 +203,7 @@ def test_predictions_do_not_depend_on_how_the_table_is_written(outcome, settings
 
     @cache
     def fit(change, seed):
-        table = CHANGES[change](cohort(step)) if change else cohort(step)
+        table = CHANGES[change](cohort(*times)) if change else cohort(*times)
         return predictions(spec, table, outcome, seed)
 
     def is_harmless(change):

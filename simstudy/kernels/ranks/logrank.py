@@ -8,6 +8,8 @@ import scipy  # which imports its slow `stats` on first use
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri
 
+from simstudy.kernels.ranks.steps import yet_to_enter
+
 _NEGLIGIBLE = 1e-10  # an eigenvalue of a correlation matrix
 _ON_A_SPHERE = 2048  # directions
 
@@ -20,7 +22,12 @@ class Scores(NamedTuple):
 
 
 def logrank_scores(
-    time: NDArray, event: NDArray, in_group: NDArray, rho: NDArray, gamma: NDArray
+    time: NDArray,
+    event: NDArray,
+    in_group: NDArray,
+    rho: NDArray,
+    gamma: NDArray,
+    entry: NDArray | None = None,
 ) -> Scores:
     """With Fleming and Harrington's weights S(t-)^rho (1 - S(t-))^gamma, for the pooled curve S.
 
@@ -28,7 +35,11 @@ def logrank_scores(
     """
     first = np.flatnonzero(np.diff(time, prepend=-np.inf))
     at_risk = len(time) - first
-    share = np.cumsum(in_group[::-1])[::-1][first] / at_risk
+    in_group_at_risk = np.cumsum(in_group[::-1])[::-1][first]
+    if entry is not None:
+        at_risk = np.maximum(at_risk - yet_to_enter(entry, time[first]), 1)
+        in_group_at_risk = in_group_at_risk - yet_to_enter(entry[in_group], time[first])
+    share = in_group_at_risk / at_risk
     events = np.add.reduceat(event.astype(float), first)
     in_group_events = np.add.reduceat((event & in_group).astype(float), first)
     survival = np.append(1, np.cumprod(1 - events / at_risk)[:-1])

@@ -19,3 +19,9 @@ class StepCurve(NamedTuple):
 
     def just_before(self, time: ArrayLike) -> NDArray:
         return self.values[np.searchsorted(self.times, aligned(time, self.times), side="left")]
+
+
+def yet_to_enter(entry: NDArray, times: NDArray) -> NDArray:
+    """How many rows are not yet at risk at each time. A row is from just after its entry."""
+    late = np.sort(entry[entry > 0])
+    return len(late) - np.searchsorted(late, times)

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.regression.newton import Evaluation
-from simstudy.kernels.regression.risk_sets import EventTable
+from simstudy.kernels.regression.risk_sets import event_table
 
 _SMALLEST_TOTAL = 1e-100  # of a risk set's hazard ratios, for its sums to keep all their digits
+_SMALLEST_SHARE = 1e-8  # the same, as a share of all the ratios, if late entrants' are taken off
 _MOST_SCALES = 20
 
 
@@ -45,6 +46,8 @@ class RiskSets:
         Case weights, as in R's `coxph`. A weight of 0 leaves a row out.
     n_strata : int, default 0
         How many there are, if the last may have no rows.
+    entry : ndarray, optional
+        A row is at risk only after this time, unless that is 0.
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class RiskSets:
         strata: NDArray | None = None,
         weights: NDArray | None = None,
         n_strata: int = 0,
+        entry: NDArray | None = None,
     ) -> None:
         time = np.ascontiguousarray(time, float)
         event = np.asarray(event, bool)
@@ -68,27 +72,32 @@ class RiskSets:
         self.efron = efron
         self.weights = np.ones(len(time)) if weights is None else weights[self.order].astype(float)
         self.observed = self.weights * self.event
-        self.table = EventTable.of(self.time, self.observed, self.event, first_row, efron)
+        self.entry = None if entry is None else entry[self.order]
+        self.table = event_table(self.time, self.observed, self.event, first_row, efron, self.entry)
 
     def hazards(self, risk: NDArray) -> Hazards:
         """At these linear predictors. A total that no scale can hold has a log of NaN."""
         reference = risk.max()
         ratios = np.exp(risk - reference)
         totals = self.table.sum_at_risk(self.weights, ratios[None])[0]
-        if totals.min(initial=1) > _SMALLEST_TOTAL:
+        if totals.min(initial=np.inf) > self._smallest_total(ratios):
             return Hazards([Scale(ratios * self.weights, 1 / totals)], np.log(totals) + reference)
         return self._on_several_scales(risk)
+
+    def _smallest_total(self, ratios: NDArray) -> float:
+        return _SMALLEST_TOTAL if self.entry is None else _SMALLEST_SHARE * (self.weights @ ratios)
 
     def _on_several_scales(self, risk: NDArray) -> Hazards:
         """Each reference is the highest risk in the risk sets that have no scale yet."""
         scales: list[Scale] = []
         log_totals = np.full(len(self.table.weight), np.nan)
         while (waiting := np.isnan(log_totals)).any() and len(scales) < _MOST_SCALES:
-            at_risk = self.table.sum_while_at_risk(self.weights, waiting.astype(float)) > 0
+            at_risk = self.table.sum_while_at_risk(self.weights, waiting.astype(float))
+            at_risk = at_risk > _SMALLEST_SHARE * self.weights
             reference = risk[at_risk].max()
             ratios = np.exp(np.where(at_risk, risk - reference, -np.inf))
             totals = self.table.sum_at_risk(self.weights, ratios[None])[0]
-            held = waiting & (totals > _SMALLEST_TOTAL)
+            held = waiting & (totals > self._smallest_total(ratios))
             log_totals[held] = np.log(totals[held]) + reference
             scales.append(Scale(ratios * self.weights, held / np.where(held, totals, 1)))
         return Hazards(scales, log_totals)
@@ -142,9 +151,14 @@ class RiskSets:
         return scores
 
 
-def is_ever_at_risk(time: NDArray, event: NDArray) -> NDArray[np.bool_]:
+def is_ever_at_risk(
+    time: NDArray, event: NDArray, entry: NDArray | None = None
+) -> NDArray[np.bool_]:
     """Who is in some event's risk set. The partial likelihood does not depend on the others."""
-    return time >= time[event].min()
+    if entry is None:
+        return time >= time[event].min()
+    times = np.append(np.sort(time[event]), np.inf)
+    return time >= times[np.searchsorted(times, entry, "right") * (entry > 0)]
 
 
 def _latest_first(time: NDArray, event: NDArray) -> NDArray:

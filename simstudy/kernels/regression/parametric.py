@@ -2,7 +2,7 @@
 
 They are fitted as Z = constant + x'g + a log T, where the log likelihood is concave. So the
 parameters are the constant, g = -b / scale, and a = 1 / scale, and log T is one more term. It is
-concave too for events that are known only to lie in an interval.
+concave too for events that are known only to lie in an interval, but not with delayed entry.
 """
 
 import math
@@ -18,6 +18,7 @@ from simstudy.kernels.regression import ascent, newton
 from simstudy.kernels.regression.ascent import NO_INFORMATION, Point
 
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
+_ONE = np.ones((1, 1))
 _FARTHEST = 3  # the largest Z at the start, lest one long time hold all the information
 
 
@@ -121,13 +122,35 @@ class _Ridge(NamedTuple):
         penalty = self.at(point.parameters)
         information = point.information
         if information.size:
-            information = information + penalty.information
-            if np.isfinite(information).all() and not ascent.is_positive_definite(information):
-                # The penalty is not concave everywhere. This keeps the next step uphill.
-                sizes, axes = np.linalg.eigh(information)
-                information = (axes * np.abs(sizes)) @ axes.T
+            information = _positive(information + penalty.information)
         value = point.value + penalty.value
         return Point(point.parameters, value, point.score + penalty.score, information)
+
+
+def _positive(information: NDArray) -> NDArray:
+    """Where an objective is not concave, this keeps the next step uphill."""
+    if not np.isfinite(information).all() or ascent.is_positive_definite(information):
+        return information
+    sizes, axes = np.linalg.eigh(information)
+    return (axes * np.abs(sizes)) @ axes.T
+
+
+class FollowUp(NamedTuple):
+    """Outcomes, as a model of log time takes them. Every `time` is above zero."""
+
+    time: NDArray
+    event: NDArray
+    left: NDArray | None = None  # an event lies after this and by its time, unless they are equal
+    entry: NDArray | None = None
+
+    @property
+    def is_interval(self) -> NDArray[np.bool_]:
+        return self.event & (False if self.left is None else self.left < self.time)
+
+    @property
+    def is_exact(self) -> NDArray[np.bool_]:
+        """Whose event has a known time."""
+        return self.event if self.left is None else self.event & ~self.is_interval
 
 
 class ExactTimes(NamedTuple):
@@ -136,7 +159,7 @@ class ExactTimes(NamedTuple):
     terms: NDArray  # the constant, the covariates' terms and then those of log time, by rows
     event: NDArray
     distribution: Distribution
-    rises: NDArray = np.ones((1, 1))  # the derivatives of the last terms: by events, or for all
+    rises: NDArray = _ONE  # the derivatives of the last terms: by events, or for all
 
     def at(self, parameters: NDArray, with_information: bool) -> Point:
         of_time = slice(-len(self.rises), None)
@@ -162,49 +185,33 @@ class ExactTimes(NamedTuple):
 
 
 class Intervals(NamedTuple):
-    """The likelihood of events within intervals: log(S(start) - S(stop)), and of censored rows."""
+    """The likelihood of events within intervals: log(S(start) - S(stop))."""
 
-    terms: NDArray  # as for exact times, with each interval's stop as its time
-    event: NDArray
+    start: NDArray  # the terms at each interval's start
+    stop: NDArray
+    has_start: NDArray  # false for an interval from zero
     distribution: Distribution
-    widths: (
-        NDArray  # the last terms' change over each event's interval; infinite if it is from zero
-    )
 
     def at(self, parameters: NDArray, with_information: bool) -> Point:
-        point = self._censored().at(parameters, with_information)
-        value, scores, information = self._of_events(parameters, with_information)
-        score = point.score + scores.sum(axis=1)
-        return Point(parameters, point.value + value, score, point.information + information)
+        value, scores, information = self._evaluate(parameters, with_information)
+        return Point(parameters, value, scores.sum(axis=1), information)
 
     def score_residuals(self, parameters: NDArray) -> NDArray:
         """Parameters by rows: each row's part of the score."""
-        scores = np.empty_like(self.terms)
-        with np.errstate(all="ignore"):
-            scores[:, ~self.event] = self._censored().score_residuals(parameters)
-            scores[:, self.event] = self._of_events(parameters, with_information=False)[1]
-        return scores
+        return self._evaluate(parameters, with_information=False)[1]
 
-    def _censored(self) -> ExactTimes:
-        censored = self.terms.compress(~self.event, axis=1)
-        return ExactTimes(censored, self.event[~self.event], self.distribution, self.widths[:, :0])
-
-    def _of_events(
+    def _evaluate(
         self, parameters: NDArray, with_information: bool
     ) -> tuple[float, NDArray, NDArray]:
-        """The events' log likelihood, score residuals and information."""
-        has_start = np.isfinite(self.widths[0])
-        stop = self.terms.compress(self.event, axis=1)
-        start = stop.copy()
-        start[-len(self.widths) :] -= np.where(has_start, self.widths, 0)
+        start, stop, has_start, distribution = self
         z_start, z_stop = parameters @ start, parameters @ stop
-        before = np.where(has_start, self.distribution.cumulative_hazard(z_start), 0)
-        within = self.distribution.cumulative_hazard(z_stop) - before
+        before = np.where(has_start, distribution.cumulative_hazard(z_start), 0)
+        within = distribution.cumulative_hazard(z_stop) - before
         value = np.sum(np.log(-np.expm1(-within)) - before)
 
         odds = 1 / np.expm1(within)  # of outlasting the interval, having entered it
-        start_hazard, start_rise = np.where(has_start, self.distribution.hazard(z_start), 0)
-        stop_hazard, stop_rise = np.where(odds > 0, self.distribution.hazard(z_stop), 0)
+        start_hazard, start_rise = np.where(has_start, distribution.hazard(z_start), 0)
+        stop_hazard, stop_rise = np.where(odds > 0, distribution.hazard(z_stop), 0)
         scores = stop * (stop_hazard * odds) - start * (start_hazard * (1 + odds))
         information = NO_INFORMATION
         if with_information:
@@ -217,38 +224,112 @@ class Intervals(NamedTuple):
         return value, scores, information
 
 
-def fit(
-    design: NDArray,
-    time: NDArray,
-    event: NDArray,
-    distribution: Distribution,
-    penalty: float = 0,
-    after: NDArray | None = None,
-) -> ParametricFit:
-    """Maximise the likelihood. `design` is rows by terms, and every time is above zero.
+class _Part(NamedTuple):
+    rows: NDArray[np.bool_]
+    likelihood: ExactTimes | Intervals
+    sign: int = 1
 
-    A `penalty` is lifelines' `penalizer`, which applies to the mean log likelihood. If `after` is
-    given, each event is known only to lie after that time, which may be zero, and by its own.
+
+class _Sum(NamedTuple):
+    """The likelihood of rows of several sorts. Surviving until entry is taken off it."""
+
+    parts: list[_Part]
+
+    def at(self, parameters: NDArray, with_information: bool) -> Point:
+        value, score, information = 0.0, np.zeros(len(parameters)), np.zeros((1, 1))
+        for _, likelihood, sign in self.parts:
+            point = likelihood.at(parameters, with_information)
+            value, score = value + sign * point.value, score + sign * point.score
+            information = information + sign * point.information
+        if with_information and self.parts[-1].sign < 0:
+            information = _positive(information)
+        return Point(parameters, value, score, information)
+
+    def score_residuals(self, parameters: NDArray) -> NDArray:
+        scores = np.zeros((len(parameters), len(self.parts[0].rows)))
+        with np.errstate(all="ignore"):
+            for rows, likelihood, sign in self.parts:
+                scores[:, rows] += sign * likelihood.score_residuals(parameters)
+        return scores
+
+
+class TimeTerms(NamedTuple):
+    """The last terms of a model, which are standardised functions of log time."""
+
+    at: Callable[[NDArray], NDArray]  # terms by times
+    rises: Callable[[NDArray], NDArray]  # their derivatives, by times or for all
+
+
+def likelihood_of(
+    terms: NDArray, follow_up: FollowUp, distribution: Distribution, of_time: TimeTerms
+) -> ExactTimes | _Sum:
+    """`terms` are at each row's own time. The last is its end of follow-up, or of its interval."""
+    time, _, left, entry = follow_up
+    rises = of_time.rises(np.log(time[follow_up.is_exact]))
+    if left is None and entry is None:
+        return ExactTimes(terms, follow_up.event, distribution, rises)
+
+    def terms_at(times: NDArray, rows: NDArray) -> NDArray:
+        moved = terms.compress(rows, axis=1)
+        moved[-len(rises) :] = of_time.at(np.log(np.where(times > 0, times, time)[rows]))
+        return moved
+
+    within = follow_up.is_interval
+    exact = terms.compress(~within, axis=1), follow_up.event[~within], distribution, rises
+    parts = [_Part(~within, ExactTimes(*exact))]
+    if left is not None:
+        ends = terms_at(left, within), terms.compress(within, axis=1)
+        parts.append(_Part(within, Intervals(*ends, left[within] > 0, distribution)))
+    if entry is not None:
+        late = entry > 0
+        survivors = terms_at(entry, late), ~late[late], distribution, rises[:, :0]
+        parts.append(_Part(late, ExactTimes(*survivors), sign=-1))
+    return _Sum(parts)
+
+
+def start_of(
+    likelihood: Callable[[NDArray, FollowUp], Any],
+    terms: NDArray,
+    follow_up: FollowUp,
+    initial: NDArray,
+    of_time: int,
+) -> tuple[Any, Point, NDArray]:
+    """The likelihood of the terms that add anything, its first point, and which terms those are.
+
+    The last `of_time` are always kept. Entry is left out of that test, which needs concavity.
     """
-    rows = len(time)
-    events = int(np.count_nonzero(event))
-    log_time = np.log(time)
+    with np.errstate(all="ignore"):
+        whole = likelihood(terms, follow_up._replace(entry=None))
+        start = whole.at(initial, True)
+        tested = len(terms) - of_time
+        kept = np.ones(len(terms), bool)
+        events = int(np.count_nonzero(follow_up.event))
+        kept[:tested] = newton.independent(start.information[:tested, :tested], events)
+        if follow_up.entry is not None or not kept.all():
+            whole = likelihood(terms[kept], follow_up)
+            start = whole.at(initial[kept], True)
+    return whole, start, kept
+
+
+def fit(
+    design: NDArray, follow_up: FollowUp, distribution: Distribution, penalty: float = 0
+) -> ParametricFit:
+    """Maximise the likelihood. `design` is rows by terms.
+
+    A `penalty` is lifelines' `penalizer`, which applies to the mean log likelihood.
+    """
+    rows = len(follow_up.time)
+    events = int(np.count_nonzero(follow_up.event))
+    log_time = np.log(follow_up.time)
     terms = np.empty((design.shape[1] + 2, rows))
     terms[0] = 1
     terms[1:-1] = design.T
     terms[-1] = log_time
     centre, spread = newton.standardise(terms[1:])
     ridge = _Ridge(penalty * rows, rows, spread[-1]) if penalty else None
-
-    likelihood: ExactTimes | Intervals
-    if after is None:
-        likelihood = ExactTimes(terms, event, distribution)
-        log_jacobian = -events * np.log(spread[-1]) - event @ log_time  # from Z's density to T's
-    else:
-        with np.errstate(divide="ignore"):
-            width = (log_time[event] - np.log(after[event])) / spread[-1]
-        likelihood = Intervals(terms, event, distribution, width[None])
-        log_jacobian = 0
+    of_time = TimeTerms(lambda logs: (logs[None] - centre[-1]) / spread[-1], lambda logs: _ONE)
+    exact = follow_up.is_exact
+    log_jacobian = -exact.sum() * np.log(spread[-1]) - exact @ log_time  # from Z's density to T's
 
     def objective(parameters: NDArray, with_information: bool) -> Point:
         with np.errstate(all="ignore"):  # a step that overflows, or makes a negative, is refused
@@ -258,12 +339,9 @@ def fit(
     initial = np.zeros(len(terms))
     initial[-1] = _FARTHEST / max(terms[-1].max(), _FARTHEST)
     initial[0] = np.log(events / np.exp(initial[-1] * terms[-1]).sum())
-    start = objective(initial, with_information=True)
-    kept = newton.independent(start.information, events)
-    if not kept.all():
-        likelihood = likelihood._replace(terms=terms[kept])
-        start = newton.restricted(start, kept)
-    top = ascent.maximise(objective, start)
+    build = partial(likelihood_of, distribution=distribution, of_time=of_time)
+    likelihood, start, kept = start_of(build, terms, follow_up, initial, of_time=1)
+    top = ascent.maximise(objective, objective(start.parameters, True) if ridge else start)
 
     b, jacobian = _time_ratios(top.parameters)
     value = top.value + log_jacobian

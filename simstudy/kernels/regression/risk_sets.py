@@ -4,9 +4,12 @@ Rows are sorted by stratum, then by falling time, and at one time the censored c
 risk set of an event is the first so many rows of its stratum, and its sum is a running sum. By
 Efron's rule the k-th of d tied events finds k/d of them gone, and so its sum lies between the
 running sums before and after the tied events.
+
+With delayed entry, the rows that have yet to enter are taken off. Sorted by falling entry, they too
+are the first so many of their stratum.
 """
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -55,6 +58,58 @@ class EventTable(NamedTuple):
         sums = np.empty(len(weights))
         _sum_while_at_risk(self, weights, values, np.empty(len(weights) + 1), sums)
         return sums
+
+
+class DelayedTable:
+    """An `EventTable` whose risk sets hold a row only at the events after its entry."""
+
+    def __init__(self, table: EventTable, time: NDArray, entry: NDArray, observed: NDArray) -> None:
+        self._table = table
+        self.first_row = table.first_row
+        self.first_event = table.first_event
+        self.weight = table.weight
+
+        stratum = np.repeat(np.arange(len(table.first_row) - 1), np.diff(table.first_row))
+        events, late = np.flatnonzero(observed), np.flatnonzero(entry > 0)
+        if len(table.first_row) == 2:
+            first_missed = np.searchsorted(-time[events], -entry[late])
+        else:  # complex numbers sort by their real part first
+            first_missed = np.searchsorted(
+                (stratum - 1j * time)[events], (stratum - 1j * entry)[late]
+            )
+        misses_some = first_missed < table.first_event[stratum[late] + 1]
+        late, first_missed = late[misses_some], first_missed[misses_some]
+        order = np.argsort(first_missed)
+        self._late = late[order]
+        passed = np.append(0, np.bincount(first_missed, minlength=len(events)).cumsum())
+        first_late = passed[table.first_event]
+        waiting = (passed[1:] - first_late[stratum[events]]).astype(np.uint32)
+        self._waiting = EventTable(
+            first_late, table.first_event, waiting, waiting, np.ones(len(events)), table.weight
+        )
+
+    def sum_at_risk(self, weights: NDArray, values: NDArray) -> NDArray:
+        sums = self._table.sum_at_risk(weights, values)
+        sums -= self._waiting.sum_at_risk(weights[self._late], values.take(self._late, axis=1))
+        return sums
+
+    def sum_while_at_risk(self, weights: NDArray, values: NDArray) -> NDArray:
+        sums = self._table.sum_while_at_risk(weights, values)
+        sums[self._late] -= self._waiting.sum_while_at_risk(weights[self._late], values)
+        return sums
+
+
+def event_table(
+    time: NDArray,
+    observed: NDArray,
+    event: NDArray,
+    first_row: NDArray,
+    efron: bool,
+    entry: NDArray | None,
+) -> Any:
+    """An `EventTable` of sorted rows; or if they have entry times, a `DelayedTable`."""
+    table = EventTable.of(time, observed, event, first_row, efron)
+    return table if entry is None else DelayedTable(table, time, entry, observed)
 
 
 @kernel

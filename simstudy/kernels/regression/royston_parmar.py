@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.regression import ascent, newton, parametric
 from simstudy.kernels.regression.ascent import Point
-from simstudy.kernels.regression.parametric import EXTREME_VALUE, ExactTimes, Intervals
+from simstudy.kernels.regression.parametric import EXTREME_VALUE, FollowUp, TimeTerms
 from simstudy.kernels.regression.splines import Splines
 
 _FARTHEST = 3  # the largest log H at the start, lest one long time hold all the information
@@ -26,34 +26,27 @@ class SplineFit(NamedTuple):
     covariance: Callable[[], NDArray]  # of the constant, b and the spline's coefficients
 
 
-def fit(
-    design: NDArray, time: NDArray, event: NDArray, basis: Splines, after: NDArray | None = None
-) -> SplineFit:
+def fit(design: NDArray, follow_up: FollowUp, basis: Splines) -> SplineFit:
     """Maximise the likelihood. The arguments are as for `parametric.fit`."""
-    log_time, events = np.log(time), int(np.count_nonzero(event))
-    of_time = basis.at(log_time)
-    terms = np.vstack([np.ones(len(time)), design.T, of_time])
+    log_time, events = np.log(follow_up.time), int(np.count_nonzero(follow_up.event))
+    terms = np.vstack([np.ones(len(log_time)), design.T, basis.at(log_time)])
     centre, spread = newton.standardise(terms[1:])
-    df = len(of_time)
+    df = len(basis.knots) - 1
     units = spread[-df:, None]
-
-    rises = basis.derivatives().at(log_time[event]) / units
-    likelihood: ExactTimes | Intervals = ExactTimes(terms, event, EXTREME_VALUE, rises)
-    log_jacobian = -(event @ log_time)
-    if after is not None:
-        has_start = after[event] > 0
-        at_start = basis.at(np.log(np.where(has_start, after[event], 1)))
-        widths = np.where(has_start, of_time[:, event] - at_start, np.inf) / units
-        likelihood, log_jacobian = Intervals(terms, event, EXTREME_VALUE, widths), 0
+    of_time = TimeTerms(
+        lambda logs: (basis.at(logs) - centre[-df:, None]) / units,
+        lambda logs: basis.derivatives().at(logs) / units,
+    )
+    log_jacobian = -(follow_up.is_exact @ log_time)
 
     def objective(parameters: NDArray, with_information: bool) -> Point:
         with np.errstate(all="ignore"):  # a step that overflows, or makes H fall, is refused
             return likelihood.at(parameters, with_information)
 
-    start = objective(_weibull_start(terms, basis, log_time, events, units), True)
-    kept = np.append(newton.independent(start.information[:-df, :-df], events), np.ones(df, bool))
-    likelihood = likelihood._replace(terms=terms[kept])
-    top = ascent.maximise(objective, newton.restricted(start, kept))
+    build = partial(parametric.likelihood_of, distribution=EXTREME_VALUE, of_time=of_time)
+    initial = _weibull_start(terms, basis, log_time, events, units)
+    likelihood, start, kept = parametric.start_of(build, terms, follow_up, initial, df)
+    top = ascent.maximise(objective, start)
 
     slopes = slice(1, -df)
     hazard_ratios = newton.Fit(

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.regression.newton import Likelihood
-from simstudy.kernels.regression.risk_sets import EventTable
+from simstudy.kernels.regression.risk_sets import EventTable, event_table
 
 _ROWS_AT_ONCE = 2**15  # in all: enough to spread Python's cost, and few enough for the cache
 
@@ -76,7 +76,9 @@ class _Stack(NamedTuple):
         event = np.tile(risk_sets.event, count)
         weights = members.ravel()
         first_row = rows * np.arange(count + 1)
-        return cls(weights, EventTable.of(time, weights * event, event, first_row, risk_sets.efron))
+        entry = None if risk_sets.entry is None else np.tile(risk_sets.entry, count)
+        table = event_table(time, weights * event, event, first_row, risk_sets.efron, entry)
+        return cls(weights, table)
 
     def totals(self, ratios: NDArray) -> NDArray:
         """Of the hazard ratios, which are subsets by rows, over each risk set."""

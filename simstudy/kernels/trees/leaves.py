@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.compile import generic_kernel, index, kernel, method
 from simstudy.kernels.trees import lanes
+from simstudy.kernels.trees.delayed_leaves import DelayedLeafSurvival
 from simstudy.kernels.trees.incidence import LeafIncidence
 from simstudy.kernels.trees.nodes import LEAF, Trees
 
@@ -106,7 +107,10 @@ class LeafSurvival(NamedTuple):
         return risk
 
 
-def curve_values(trees: Trees, estimate: LeafSurvival | LeafIncidence, asked: int) -> NDArray:
+LeafEstimate = LeafSurvival | DelayedLeafSurvival | LeafIncidence
+
+
+def curve_values(trees: Trees, estimate: LeafEstimate, asked: int) -> NDArray:
     """A table of each leaf's risk, and then of its curve at some rising times."""
     values = empty_table(trees.n_leaves + 1, 1 + asked)
     _fill_curves(trees, estimate, np.full(asked + 1, estimate.at_start), values)
@@ -114,9 +118,7 @@ def curve_values(trees: Trees, estimate: LeafSurvival | LeafIncidence, asked: in
 
 
 @generic_kernel
-def _fill_curves(
-    trees: Trees, estimate: LeafSurvival | LeafIncidence, curve: NDArray, values: NDArray
-) -> None:
+def _fill_curves(trees: Trees, estimate: LeafEstimate, curve: NDArray, values: NDArray) -> None:
     for tree in range(len(trees.rows)):
         for node in trees.nodes[trees.first_node[tree] : trees.first_node[tree + 1]]:
             if node.feature != LEAF:

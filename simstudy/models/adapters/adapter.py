@@ -1,6 +1,7 @@
 """What every adapter shares."""
 
 import copy
+import inspect
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from simstudy.models.base import Estimator, with_parameters
 from simstudy.models.columns import as_frame, take_columns
 from simstudy.models.interface import Effects, require_fitted
 from simstudy.outcomes import Response
+from simstudy.outcomes.timed import TimedResponse
 
 
 @with_parameters
@@ -56,6 +58,20 @@ class Adapter(Estimator):
         rows = take_columns(as_frame(X, self.names_), self.names_).copy()
         rows.columns = self._given_names
         return rows
+
+
+def has_entry_argument(model: Any) -> bool:
+    """Whether a model's `fit` takes `entry`, by which it says that it allows for delayed entry."""
+    return "entry" in inspect.signature(model.fit).parameters
+
+
+def fit_with_any_entry(model: Any, rows: pd.DataFrame, response: TimedResponse) -> None:
+    """Its `y` has only the usual fields."""
+    if not response.further_columns():
+        model.fit(rows, response.array)
+        return
+    y = response.replace(**dict.fromkeys(response.further_fields)).array
+    model.fit(rows, y, **({} if response.late_entry is None else {"entry": response.entry}))
 
 
 def fresh(model: Any, seed: int | None = None) -> Any:

@@ -58,6 +58,10 @@ class BreslowAdapter(SurvivalModel, Adapter):
         With the interface of our own. Its risk must be a log hazard ratio.
     """
 
+    @property
+    def takes_entry(self) -> bool:  # type: ignore[override]
+        return self.model.takes_entry
+
     def _fit(self, rows: pd.DataFrame, response: Survival) -> None:
         self.model_.fit(rows, response)
         self.baseline_ = CoxBaseline(response.likelihood(), self._risk(rows))

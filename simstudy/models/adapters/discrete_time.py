@@ -32,6 +32,8 @@ class PeriodAdapter(Adapter):
 
     periods: int = PERIODS
 
+    takes_entry = True
+
     def effects(self) -> Effects:
         """None, since a classifier's would be odds ratios within a period."""
         return {}
@@ -100,32 +102,40 @@ def person_periods(
 ) -> tuple[NDArray, NDArray, NDArray]:
     """The classifier's rows: the patient, the period, and whether the event came in it.
 
-    A period cut short by censoring counts for a share of the patients, evenly spread over their
-    times, and then over the order `among_ties`. That needs no weights, which many classifiers lack.
+    A period cut short by censoring or by entry counts for a share of the patients, evenly spread
+    over their times, and then over the order `among_ties`. That needs no weights, which many
+    classifiers lack.
     """
+    entry = np.zeros(follow_up.rows) if follow_up.entry is None else follow_up.entry
+    first = np.searchsorted(ends, entry, "right") * (entry > 0)
     last = period_of(ends, follow_up.time)
     event = follow_up.event & (follow_up.time <= ends[-1])
-    share = np.where(event, 1, _share_followed(follow_up, ends, last))
-    order = among_ties[np.argsort(follow_up.time[among_ties], kind="stable")]
-    counts_last = np.empty(len(last), bool)
-    whole = share[order] == 1
-    running = np.floor(np.cumsum(np.where(whole, 0, share[order])) + 0.5)
-    counts_last[order] = whole | (np.diff(running, prepend=0) > 0)
+    periods = np.arange(len(ends))
+    counts = (first[:, None] <= periods) & (periods <= last[:, None])
 
-    patient, period = np.nonzero(np.arange(len(ends)) < (last + counts_last)[:, None])
+    def thin(rows: NDArray, period: NDArray, by: NDArray) -> None:
+        rows = rows[np.argsort(by[rows], kind="stable")]
+        share = _share_followed(follow_up, entry, ends, period)[rows]
+        running = np.floor(np.cumsum(np.where(share == 1, 0, share)) + 0.5)
+        counts[rows, period[rows]] &= (share == 1) | (np.diff(running, prepend=0) > 0)
+
+    thin(among_ties[~event[among_ties]], last, follow_up.time)
+    thin(among_ties[((entry > 0) & (first < last))[among_ties]], np.minimum(first, last), entry)
+    patient, period = np.nonzero(counts)
     return patient, period, event[patient] & (period == last[patient])
 
 
-def _share_followed(follow_up: Survival, ends: NDArray, period: NDArray) -> NDArray:
-    """The odds of an event in a period by a patient's time, over the odds by its end.
+def _share_followed(follow_up: Survival, entry: NDArray, ends: NDArray, period: NDArray) -> NDArray:
+    """The odds of an event in the part of a period that a patient has, over those in all of it.
 
     With this weight, a classifier that ignores the covariates gives Kaplan-Meier's estimate.
     """
-    survival = follow_up.kaplan_meier
-    at_start = np.append(1, survival.at(ends[:-1]))[period]
-    at_end = survival.at(ends)[period]
-    at_exit = np.maximum(survival.at(follow_up.time), at_end)
-    return (at_start / at_exit - 1) / (at_start / at_end - 1)
+    hazard = _kaplan_meier_baseline(follow_up, ends).curve
+    hazard = hazard._replace(values=hazard.values.sum(axis=1))
+    at_start, at_end = np.append(0, hazard.at(ends[:-1]))[period], hazard.at(ends)[period]
+    at_entry = np.maximum(hazard.at(entry) * (entry > 0), at_start)
+    at_exit = np.minimum(hazard.at(follow_up.time), at_end)
+    return np.expm1(at_exit - at_entry).clip(min=0) / np.expm1(at_end - at_start)
 
 
 def _ends(follow_up: Survival, count: int) -> NDArray:

@@ -19,6 +19,7 @@ from simstudy.models.kind import Change, Kind
 from simstudy.models.pipeline.fitter import Step
 from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.outcomes import Outcome
+from simstudy.outcomes.history import row_by_row
 from simstudy.outcomes.sample import Sample
 
 
@@ -145,7 +146,7 @@ class CustomKind(LibraryKind):
 
     def check_fit(self, model: ModelPipeline, train: Sample) -> None:
         """Warn if the model misjudges the rows that it was fitted to."""
-        self._warn_if_unsound(model, train.among(model.training_rows(len(train))))
+        self._warn_if_unsound(model, row_by_row(train.among(model.training_rows(len(train)))))
 
     def _warn_if_unsound(self, model: ModelPipeline, train: Sample) -> None:
         warn_if_unsound(model, train)

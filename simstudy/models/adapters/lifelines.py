@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.constants import golden
 
 from simstudy.kernels.ranks.steps import StepCurve
-from simstudy.kernels.regression.cox import is_ever_at_risk
+from simstudy.kernels.regression.baseline import CoxBaseline
+from simstudy.kernels.regression.cox import RiskSets, is_ever_at_risk
 from simstudy.metrics.estimate import Effect
 from simstudy.models.adapters.adapter import Adapter
 from simstudy.models.columns import Columns, by_covariates, take_columns
@@ -20,6 +21,7 @@ from simstudy.outcomes import Predictions, Survival
 _TIME = "_time_"
 _UNTIL = "_until_"
 _EVENT = "_event_"
+_ENTRY = "_entry_"
 _FAR = 1e12  # times the median. Some fitters have no gradient at zero or at infinity
 _RANKING_SHARES = np.linspace(0, 1, 51)
 
@@ -49,6 +51,10 @@ class LifelinesAdapter(SurvivalModel, Adapter):
     def is_parametric(self) -> bool:  # type: ignore[override]
         return not self._is_semiparametric() and type(self.model).__name__ != "AalenAdditiveFitter"
 
+    @property
+    def takes_entry(self) -> bool:  # type: ignore[override]
+        return self.is_parametric or (self._is_semiparametric() and not strata_of(self.model))
+
     def follow_up_ends(self, X: Any) -> NDArray | float:
         if self.strata_ is None or self.is_parametric:
             return super().follow_up_ends(X)
@@ -57,14 +63,15 @@ class LifelinesAdapter(SurvivalModel, Adapter):
 
     def _fit(self, rows: pd.DataFrame, response: Survival) -> None:
         event = response.event
-        after, time = positive_times(response, exact=not self.is_parametric)
+        time, _, after, entry = positive_times(response, exact=not self.is_parametric)
         if after is not None and self._is_cox():  # given intervals, its spline has a knot at 0
             time = _spread_evenly(after, time, by_covariates(rows))
             after = None
         strata = strata_of(self.model)
         if not (self.is_parametric or strata):  # a whole stratum may leave early
-            kept = is_ever_at_risk(time, event)
+            kept = is_ever_at_risk(time, event, entry)
             rows, time, event = rows[kept], time[kept], event[kept]
+            entry = None if entry is None else entry[kept]
         self.strata_ = None
         if strata:
             self.strata_ = columns = Columns.learn(take_columns(rows, strata))
@@ -73,12 +80,19 @@ class LifelinesAdapter(SurvivalModel, Adapter):
         self._learn_scales(rows.drop(columns=strata), time)
         table = self._standardised(rows)
         time = time / self.time_unit_
+        delayed = {}
+        if entry is not None:
+            table[_ENTRY], delayed["entry_col"] = entry / self.time_unit_, _ENTRY
         if after is None:
-            self.model_.fit(table.assign(**{_TIME: time, _EVENT: event}), _TIME, _EVENT)
+            self.model_.fit(table.assign(**{_TIME: time, _EVENT: event}), _TIME, _EVENT, **delayed)
         else:
             start = np.maximum(after / self.time_unit_, 1 / _FAR)
             bounds = {_TIME: start, _UNTIL: np.where(event, time, _FAR)}
-            self.model_.fit_interval_censoring(table.assign(**bounds), _TIME, _UNTIL)
+            self.model_.fit_interval_censoring(table.assign(**bounds), _TIME, _UNTIL, **delayed)
+        self.baseline_ = None
+        if delayed and self._is_semiparametric():  # lifelines' own baseline ignores entry
+            risk = self.model_.predict_log_partial_hazard(table).to_numpy()
+            self.baseline_ = CoxBaseline(RiskSets(time, event, entry=entry), risk)
 
     def _learn_scales(self, rows: pd.DataFrame, time: NDArray) -> None:
         """A user's own fitter may have times written into it, and so keeps the table's unit."""
@@ -96,6 +110,8 @@ class LifelinesAdapter(SurvivalModel, Adapter):
         rows = self._standardised(rows)
         if self._is_semiparametric() and self.strata_ is None:
             risk = self.model_.predict_log_partial_hazard(rows).loc[rows.index].to_numpy()
+            if self.baseline_:
+                return Predictions(risk, self.baseline_.survival(risk, times))
             return Predictions(risk, self._survival(rows, times) if len(times) else None)
         survival = self._survival(rows, np.append(times, self.grid_))
         risk = -survival[:, len(times) :].mean(axis=1)

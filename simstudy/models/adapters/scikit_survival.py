@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.pipeline import Pipeline
 
 from simstudy.kernels.ranks.steps import StepCurve
-from simstudy.models.adapters.adapter import Adapter
+from simstudy.models.adapters.adapter import Adapter, fit_with_any_entry, has_entry_argument
 from simstudy.models.interface import Model, SurvivalModel
 from simstudy.outcomes import Predictions, Survival
 
@@ -32,6 +32,10 @@ class SurvivalAdapter(SurvivalModel, Adapter):
     """Anything with `fit(X, y)` and `predict(X)`, alone or at the end of a pipeline or search."""
 
     @property
+    def takes_entry(self) -> bool:  # type: ignore[override]
+        return has_entry_argument(self.model)
+
+    @property
     def extrapolates(self) -> bool:
         """A user's own `predict_survival` is taken at its word."""
         model = final_step(self.model_)[0]
@@ -45,7 +49,7 @@ class SurvivalAdapter(SurvivalModel, Adapter):
         return model.follow_up_ends(rows)
 
     def _fit(self, rows: pd.DataFrame, response: Survival) -> None:
-        self.model_.fit(rows, response.array)
+        fit_with_any_entry(self.model_, rows, response)
 
     def _predict(self, rows: pd.DataFrame, times: NDArray) -> Predictions:
         model, rows = final_step(self.model_, rows)

@@ -148,7 +148,7 @@ class XGBoostAFT(_XGBoostAdapter):
 
     def _fit(self, rows: pd.DataFrame, response: Survival) -> None:
         event = response.event
-        after, time = positive_times(response)
+        time, _, after, _ = positive_times(response)
         # XGBoost starts from a time of 0.5 in any unit. In this one, that is the mean time.
         unit = 2 * time.sum() / event.sum() if self.model.base_score is None else 1.0
         lower = (time if after is None else after) / unit
@@ -161,7 +161,8 @@ class XGBoostAFT(_XGBoostAdapter):
             ratios = np.exp(self._margin(rows))
             after = None if after is None else after / ratios
             no_terms = np.empty((len(time), 0))
-            fit = parametric.fit(no_terms, time / ratios, event, self._distribution(), after=after)
+            follow_up = parametric.FollowUp(time / ratios, event, after)
+            fit = parametric.fit(no_terms, follow_up, self._distribution())
             self.intercept_ = fit.intercept
             self.scale_ = fit.scale
 

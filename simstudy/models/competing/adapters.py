@@ -44,7 +44,7 @@ class IncidenceAdapter(CompetingModel, Adapter):
 
     def _fit(self, rows: pd.DataFrame, response: Competing) -> None:
         self.ranking_ = IncidenceRanking(response)
-        y = response.array
+        y = response.replace(entry=None).array
         if library_of(last_step(self.model_)) == "comprisk":  # which reads the cause from `event`
             y = np.rec.fromarrays(
                 [response.cause, response.time], dtype=[("event", int), ("time", float)]
@@ -78,6 +78,11 @@ class DiscreteCausesAdapter(CompetingModel, PeriodAdapter):
         if not (classes == 1).any():
             raise InputError("too few training patients outlast an event of interest")
         self.model_.fit(long, classes)
+
+    def event_free(self, X: Any, times: NDArray) -> Predictions:
+        """The probability of having had neither event."""
+        ratios = self._ratios(self._chances(self._values(X)).sum(axis=2))
+        return self.baseline_.predictions(ratios, times)
 
     def _predict(self, rows: pd.DataFrame, times: NDArray) -> Predictions:
         chances = self._chances(rows)

@@ -48,6 +48,18 @@ class _CauseSpecific(CompetingModel, Estimator):
         """Whether the survival model does."""
         return self.model_.extrapolates
 
+    @property
+    def takes_entry(self) -> bool:  # type: ignore[override]
+        """Whether the survival model does."""
+        return (self.model if isinstance(self.model, Model) else adapt(self.model)).takes_entry
+
+    def event_free(self, X: Any, times: NDArray) -> Predictions:
+        """The probability of having had no event, by the models of the causes that have one."""
+        risk, survival = self.model_.predictions(X, times)
+        if self.competing_model_:
+            survival = survival * self.competing_model_.predictions(X, times).probability
+        return Predictions(risk, survival)
+
     def follow_up_ends(self, X: Any) -> NDArray | float:
         """Those of the survival model."""
         return self.model_.follow_up_ends(X)
@@ -144,6 +156,14 @@ class ByCause(_CauseSpecific):
         if not isinstance(self.competing_model_, HazardEstimator):
             self.integral_ = CurveIntegral(response, smooth=self.extrapolates)
 
+    def event_free(self, X: Any, times: NDArray) -> Predictions:
+        """The probability of having had neither event, which goes with the incidence."""
+        if self.competing_model_ is None or self.integral_ is not None:
+            return super().event_free(X, times)
+        first, second = self.model_.hazards(X), self.competing_model_.hazards(X)
+        ended = product_limit(first, second, times) + product_limit(second, first, times)
+        return Predictions(first.risk[0], (1 - ended).clip(min=0))
+
     def _predict(self, X: Any, times: NDArray) -> Predictions:
         if self.competing_model_ is None:
             return self._as_if_alone(X, times)
@@ -195,7 +215,9 @@ def _of_cause(model: Any, response: Competing, cause: int) -> Survival:
         return response.cause_specific(cause)
     is_event = response.cause == cause
     time = np.where(is_event, response.time, expected_times(response.time, response.cause > 0))
-    return Survival(time, is_event, response.cluster)
+    if response.entry is not None:
+        time = np.where(time > response.entry, time, response.time)
+    return Survival(time, is_event, response.cluster, entry=response.entry)
 
 
 @contextmanager

@@ -114,14 +114,17 @@ class IncidenceRanking:
         self.times = np.unique(ranking_times(response) if times is None else times)
 
         event_times = np.sort(time[response.event & (time <= self.times[-1])])
-        gone = np.searchsorted(np.sort(time[response.cause != 2]), event_times)
-        compared = (1 - gone / len(time)) * response.either.uncensored.just_before(event_times)
+        if response.late_entry is None:
+            gone = np.searchsorted(np.sort(time[response.cause != 2]), event_times)
+            compared = (1 - gone / len(time)) * response.either.uncensored.just_before(event_times)
+        else:  # the training rows then say nothing of how new patients will be followed
+            compared = 1 - response.aalen_johansen.just_before(event_times)
         period = np.searchsorted(self.times, event_times)
         counts = np.bincount(period, minlength=len(self.times))
         self._weights = np.bincount(period, compared, len(self.times)) / np.maximum(counts, 1)
 
         events, at_risk = _by_period(response.aalen_johansen.at(self.times)[None])
-        self._overall_hazard = events / at_risk
+        self._overall_hazard = events / np.maximum(at_risk, _TINY)
 
     def risk(self, incidence: NDArray) -> NDArray:
         """From rows by `times`. Equal curves must tie, so this uses no matrix product."""

@@ -10,18 +10,29 @@ from pydantic import model_validator
 
 from simstudy.core.errors import refuse
 from simstudy.kernels.trees.criteria.gray import Gray
-from simstudy.kernels.trees.criteria.logrank import RankedTimes, rank_times
+from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, RankedTimes, rank_times
 from simstudy.kernels.trees.incidence import COHORT_ROW, INCIDENCE_ROW, LeafIncidence
 from simstudy.kernels.trees.leaves import curve_values
 from simstudy.kernels.trees.nodes import Trees
 from simstudy.models.base import (
     with_parameters,
 )
-from simstudy.models.competing.by_cause import CENSORING_PHRASE, CompetingAsCensored, Treatment
+from simstudy.models.competing.by_cause import (
+    CENSORING_PHRASE,
+    CompetingAsCensored,
+    Treatment,
+    by_cause,
+)
 from simstudy.models.interface import CompetingModel
+from simstudy.models.kind import Kind
 from simstudy.models.pipeline.fitter import Step
-from simstudy.models.trees.survival_forest import RandomSurvivalForest, TimedForest, TimedForestKind
-from simstudy.outcomes import Competing, Outcome
+from simstudy.models.trees.survival_forest import (
+    RandomSurvivalForest,
+    SurvivalForestKind,
+    TimedForest,
+    TimedForestKind,
+)
+from simstudy.outcomes import Competing, Outcome, Recording
 
 _RANKING_TIMES = 100
 _RANKED_EVENTS = 0.99  # the share of events of interest in their span, lest a long tail fill it
@@ -81,6 +92,10 @@ class CompetingRisksForest(CompetingModel, TimedForest):
         second = self._log_rank(RankedTimes.of(self.outcomes_.rank, cause == 2))
         return Gray.of(first, second, cause, composite=self.split == "composite")
 
+    def _log_rank(self, outcomes: RankedTimes) -> LogRank | LogRankScan:
+        criterion = LogRankScan if self.n_cuts == "all" else LogRank
+        return criterion.of(self._as_sampled(outcomes))
+
     def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
         """What gives each leaf's risk, and then its incidence at these rising times."""
         time, cause = self.response_.time[self.order_], self.response_.cause[self.order_]
@@ -119,6 +134,13 @@ class CompetingForestKind(TimedForestKind):
                 RandomSurvivalForest(**settings, random_state=seed)
             )
         return lambda seed: CompetingRisksForest(**settings, random_state=seed)
+
+    def suited_to(self, outcome: Outcome, recording: Recording) -> Kind:
+        """Gray's statistic does not hold with delayed entry, so each cause then has a forest."""
+        if self.split not in (None, "logrank") or not any(self.reading.leaves(recording)):
+            return super().suited_to(outcome, recording)
+        stated = {name: each for name, each in self.stated().items() if name != "split"}
+        return by_cause(SurvivalForestKind)(**stated).suited_to(outcome, recording)
 
     def phrase(self, words: list[str]) -> str:
         if self.competing == "censor":

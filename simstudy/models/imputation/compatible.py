@@ -45,8 +45,9 @@ class SubstantiveModel(NamedTuple):
         place = np.argsort(risk_sets.order)
         time, event = risk_sets.time[place], risk_sets.event[place]
         period = period_of(np.zeros(1) if self.period_ends is None else self.period_ends, time)
+        entry = None if risk_sets.entry is None else risk_sets.entry[place]
         return [
-            RiskSets(time, event & (period == number), strata=self.strata)
+            RiskSets(time, event & (period == number), strata=self.strata, entry=entry)
             for number in np.unique(period[event])
         ]
 

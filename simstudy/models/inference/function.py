@@ -20,7 +20,7 @@ from simstudy.metrics.estimands import Estimand, Inference
 from simstudy.metrics.estimate import Effect
 from simstudy.models.facts import ModelFacts, ModelLabel
 from simstudy.models.inference.method import Applied, MethodKind
-from simstudy.outcomes import Outcome
+from simstudy.outcomes import Outcome, Recording
 from simstudy.outcomes.sample import Sample, Schema
 
 _OURS = ("kind", "function", "version", "label", "time_limit", "memory_limit")
@@ -131,6 +131,13 @@ class FunctionKind(MethodKind):
     def _keywords(self, seed: int) -> dict[str, Any]:
         takes_rng = "rng" in inspect.signature(self.function.target).parameters
         return ({"rng": np.random.default_rng(seed)} if takes_rng else {}) | self.arguments
+
+    def suited_to(self, outcome: Outcome, recording: Recording) -> Self:
+        return self
+
+    def prepare(self, outcome: Outcome, schema: Schema | None = None) -> Any:
+        """It gets the rows just as they were recorded."""
+        return self.apply
 
     def apply(self, train: Sample, seed: int) -> Returned:
         data = train.table()

@@ -66,7 +66,8 @@ class LogRankTests(Applied):
         for rows in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
             if len(rows):
                 outcomes = response.time[rows], response.event[rows]
-                own = logrank_scores(*outcomes, group[rows] == 1, self.rho, self.gamma)
+                entry = None if response.entry is None else response.entry[rows]
+                own = logrank_scores(*outcomes, group[rows] == 1, self.rho, self.gamma, entry)
                 score += own.score
                 covariance += own.covariance
         return Scores(score, covariance)

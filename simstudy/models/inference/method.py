@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import model_validator
 
@@ -28,12 +28,17 @@ class MethodKind(Kind):
 
     predicts = False
     needs_covariates = False
+    takes_entry: ClassVar[bool] = True
+    takes_intervals: ClassVar[bool] = False
 
     def apply(self, train: Sample, seed: int) -> Applied:
         raise NotImplementedError
 
     def prepare(self, outcome: Outcome, schema: Schema | None = None) -> Any:
-        return self.apply
+        return lambda train, seed: self.apply(self.reading.rows_of(train), seed)
+
+    def _reader_of_follow_up(self, outcome: Outcome) -> Any:
+        return self
 
     @model_validator(mode="after")
     def _check_no_pipeline(self) -> Self:

@@ -120,7 +120,14 @@ class Cox(Regression, HazardEstimator):
                 self.period_ends_ = self.varying_.ends
                 count *= len(self.period_ends_)
                 matrix, response, strata = self.varying_.episodes(matrix, response, strata)
-            risk_sets = cox.RiskSets(response.time, response.event, efron, strata, n_strata=count)
+            risk_sets = cox.RiskSets(
+                response.time,
+                response.event,
+                efron,
+                strata,
+                n_strata=count,
+                entry=response.late_entry,
+            )
         if len(risk_sets.table.first_row) > 2:
             self._regress(_centred_within(strata, matrix), risk_sets, response)
             risk = np.vecdot(matrix, self.coef_)

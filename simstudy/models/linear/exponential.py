@@ -9,7 +9,7 @@ from scipy.special import exprel
 
 from simstudy.kernels.regression import ascent, newton
 from simstudy.kernels.regression.ascent import Point
-from simstudy.kernels.regression.parametric import ParametricFit, covariance, influence
+from simstudy.kernels.regression.parametric import FollowUp, ParametricFit, covariance, influence
 from simstudy.models.linear.parametric import ParametricKind, WeibullRegression
 from simstudy.outcomes import Survival
 
@@ -68,17 +68,17 @@ class ExponentialRegression(WeibullRegression):
     array([0.25])
     """
 
-    def _maximise(
-        self, matrix: NDArray, time: NDArray, event: NDArray, after: NDArray | None
-    ) -> ParametricFit:
+    def _maximise(self, matrix: NDArray, follow_up: FollowUp) -> ParametricFit:
+        time, event, left, entry = follow_up
         rows, events = len(time), int(event.sum())
         terms = np.vstack([np.ones(rows), matrix.T])
         centre, spread = newton.standardise(terms[1:])
-        at_risk = time if after is None else after
+        width = np.zeros(rows) if left is None else time - left
+        followed = time if entry is None else time - entry
         penalty = self.penalizer * rows * rows / max(rows - 1, 1)  # on terms whose sample SD is 1
-        likelihood = _Likelihood(terms, event, at_risk, time - at_risk, penalty)
+        likelihood = _Likelihood(terms, event, followed - width, width, penalty)
 
-        start = likelihood.at(np.append(np.log(events / time.sum()), np.zeros(len(centre))))
+        start = likelihood.at(np.append(np.log(events / followed.sum()), np.zeros(len(centre))))
         kept = newton.independent(start.information, events)
         likelihood = likelihood._replace(terms=terms[kept])
         top = ascent.maximise(likelihood.at, newton.restricted(start, kept))

@@ -12,6 +12,7 @@ from simstudy.core.errors import InputError, Note, refuse
 from simstudy.core.spec import NonNegative
 from simstudy.core.threads import one_thread
 from simstudy.kernels.regression import parametric
+from simstudy.kernels.regression.parametric import FollowUp
 from simstudy.metrics.estimate import Effect
 from simstudy.models.base import with_parameters
 from simstudy.models.design import Interactions
@@ -31,7 +32,7 @@ _AT_ONCE = 1e-6  # the share of the first interval for which a patient censored 
 class ParametricCurves(SurvivalModel, Regression):
     """S(t | x) is that of a standard Z, at a sum of a constant, x's terms and terms of log t."""
 
-    is_parametric = True
+    is_parametric = takes_entry = takes_intervals = True
     _uses_early_leavers = True  # their time at risk is in the likelihood
     _covariance: Callable[[], NDArray] | None  # of that sum's coefficients, if it can be trusted
 
@@ -96,9 +97,9 @@ class ParametricRegression(ParametricCurves):
         if not 0 <= self.penalizer < np.inf:
             raise InputError(f"penalizer must be zero or more, not {self.penalizer!r}")
         matrix = self._learn_design(self.columns_, values)
-        after, time = positive_times(response, self.exact_times)
+        follow_up = positive_times(response, self.exact_times)
         with one_thread():
-            fit = self._maximise(matrix, time, response.event, after)
+            fit = self._maximise(matrix, follow_up)
         self.intercept_ = fit.intercept
         self.scale_ = fit.scale
         self._covariance = fit.covariance if response.is_independent else None
@@ -115,11 +116,8 @@ class ParametricRegression(ParametricCurves):
             np.mean([fit.intercept_ / fit.scale_ for fit in fits])
         )
 
-    def _maximise(
-        self, matrix: NDArray, time: NDArray, event: NDArray, after: NDArray | None
-    ) -> parametric.ParametricFit:
-        """If `after` is given, each event lies between that time and its own."""
-        return parametric.fit(matrix, time, event, self._distribution, self.penalizer, after)
+    def _maximise(self, matrix: NDArray, follow_up: FollowUp) -> parametric.ParametricFit:
+        return parametric.fit(matrix, follow_up, self._distribution, self.penalizer)
 
     def _risk(self, values: NDArray) -> NDArray:
         return self.design_.linear_predictor(values, -self.coef_ / self.scale_)
@@ -223,18 +221,24 @@ class LogLogisticRegression(ParametricRegression):
     link = "odds"
 
 
-def positive_times(response: Survival, exact: bool = False) -> tuple[NDArray | None, NDArray]:
-    """The times for a model of log time; and first, if they are coarse, their intervals' starts."""
-    time, event = response.time, response.event
-    intervals = None if exact else event_intervals(time, event)
+def positive_times(response: Survival, exact: bool = False) -> FollowUp:
+    """Outcomes for a model of log time. Coarse times become intervals, unless any are stated."""
+    time, event, entry = response.time, response.event, response.late_entry
+    intervals = None if exact or response.left is not None else event_intervals(time, event)
+    if response.recording.has_intervals:
+        time = np.where(event, time, np.maximum(time, _AT_ONCE * time[time > 0].min()))
+        left = np.where(event & (time > 0), response.left, np.inf)  # type: ignore[arg-type]
+        time = above_zero(time)
+        return FollowUp(time, event, np.minimum(left, time), entry)
     if intervals is None:
-        return None, above_zero(time)
+        return FollowUp(above_zero(time), event, entry=entry)
     message = "times are coarse, so each event counts as an interval"
     if np.mean(time[event] == 0) > _MANY_AT_ZERO:
         message += "; many are at zero, so if times were rounded down, add one step to them all"
     warnings.warn(message, Note, stacklevel=4)
     stop = np.maximum(intervals.stop, _AT_ONCE * intervals.stop[event].min())
-    return np.where(event, intervals.start, stop), stop
+    left = np.maximum(intervals.start, 0 if entry is None else entry)
+    return FollowUp(stop, event, np.where(event, left, stop), entry)
 
 
 def above_zero(time: NDArray) -> NDArray:

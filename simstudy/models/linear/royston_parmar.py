@@ -66,11 +66,11 @@ class RoystonParmar(ParametricCurves):
     def _fit(self, values: NDArray, response: Survival) -> None:
         self._require_whole("df", 1)
         matrix = self._learn_design(self.columns_, values)
-        after, time = positive_times(response, self.exact_times)
-        self.knots_ = self._knots(np.log(time[response.event]))
+        follow_up = positive_times(response, self.exact_times)
+        self.knots_ = self._knots(np.log(follow_up.time[response.event]))
         self._basis = Splines.basis(self.knots_)
         with one_thread():
-            fit = royston_parmar.fit(matrix, time, response.event, self._basis, after)
+            fit = royston_parmar.fit(matrix, follow_up, self._basis)
         self.intercept_, self._spline = fit.constant, fit.spline
         self._covariance = fit.covariance if response.is_independent else None
         self._record(fit.hazard_ratios)

@@ -77,7 +77,8 @@ class VaryingEffects:
             terms[positions, own] = matrix.T[:, patient[own]]
         has_event = response.event[patient] & (period == last[patient])
         cluster = None if response.is_independent else response.cluster_ids[patient]
-        episodes = Survival(response.time[patient], has_event, cluster)
+        entry = None if response.entry is None else response.entry[patient]
+        episodes = Survival(response.time[patient], has_event, cluster, entry=entry)
         return Episodes(terms.T, episodes, self.strata(strata[patient], period))
 
 

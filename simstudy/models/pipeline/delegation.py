@@ -71,6 +71,10 @@ class Delegating(Model):
         """Each row's risk, and its probabilities if the model gives any, in one pass."""
         return self._ask("predictions", X, times)
 
+    def event_free(self, X: Any, times: NDArray) -> Predictions:
+        """Under competing risks, the probability of having had neither event."""
+        return self._ask("event_free", X, times)
+
     def variance_of_sum(
         self, X: Any, row_weights: NDArray, times: NDArray, time_weights: NDArray
     ) -> float:

@@ -12,9 +12,11 @@ from simstudy.models.columns import Columns
 from simstudy.models.pipeline.imputation import CompleteCases, Imputer
 from simstudy.models.pipeline.multiple import MultipleImputer
 from simstudy.models.pipeline.pipeline import ModelPipeline
+from simstudy.models.pipeline.recording import Reading
 from simstudy.models.pipeline.tuning import Tuner
 from simstudy.outcomes import Outcome
-from simstudy.outcomes.sample import Sample, Schema
+from simstudy.outcomes.conditional import Conditioning
+from simstudy.outcomes.sample import ENTRY, Sample, Schema
 
 Step = Callable[[int], Any]  # from a seed to an unfitted step of a pipeline
 
@@ -64,19 +66,32 @@ class Fitter:
     is_null: bool  # whether it ignores the covariates, so that their gaps do not matter
     check: Callable[[ModelPipeline, Sample], None]
     cluster: str | None = None  # the column of each row's cluster
+    reading: Reading | None = None  # none for a published model, which learns no clock
 
     def __call__(self, train: Sample, seed: int) -> ModelPipeline:
+        rows = self.rows_of(train)
+        model = self.pipeline(rows, seed).fit_sample(rows, self._numeric_columns)
+        model.rows_of = self.rows_of
+        recorded = train.history.rows.response if train.history else train.response
+        if self.reading and recorded.further_columns():
+            model.conditioning = Conditioning.of(recorded)
+        self.check(model, rows)
+        return model
+
+    def rows_of(self, train: Sample) -> Sample:
+        """Those that the pipeline is given."""
+        if self.reading:
+            train = self.reading.rows_of(train)
+        elif train.history:
+            train = replace(train, X=train.X.drop(columns=ENTRY, errors="ignore"))
         if self.cluster:
             train = _clustered(train, self.cluster)
             if self.columns is None:
                 train = replace(train, X=train.X.drop(columns=self.cluster))
-        rows = train
         if (train.may_have_missing or self.screens) and not self.keeps_early_leavers:
             # Those who join no risk set must inform no imputation or screen.
-            rows = train.among(np.flatnonzero(~train.response.is_early_leaver))
-        model = self.pipeline(rows, seed).fit_sample(rows, self._numeric_columns)
-        self.check(model, train)
-        return model
+            return train.among(np.flatnonzero(~train.response.is_early_leaver))
+        return train
 
     def pipeline(self, train: Sample, seed: int) -> ModelPipeline:
         """The unfitted model for rows like these, with only the steps that it needs."""

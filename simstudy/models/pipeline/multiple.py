@@ -1,6 +1,7 @@
 """The first step by default: multiple imputation (docs/methods.md, "Missing values")."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from typing import Any, Self
 
@@ -17,6 +18,9 @@ from simstudy.models.imputation.new_rows import DRAWS, NewRowImputer
 from simstudy.models.pipeline.imputation import Imputer
 from simstudy.models.pipeline.terms import substantive_model
 from simstudy.outcomes import Outcome, Predictions, Response
+from simstudy.outcomes.sample import ENTRY
+
+Ask = Callable[[Any, pd.DataFrame, ArrayLike], Predictions]
 
 MOST_COVARIATES = 100  # beyond which a model with no standard errors takes medians by default
 _TABLES_FOR_NEW_ROWS = 3  # the fewest from which the equations of new rows are learnt
@@ -118,21 +122,28 @@ class MultipleImputer(Imputer):
         """All these new rows with their first draw, then all with their second, and so on."""
         return self._imputer_of_new_rows().draws(take_columns(X, self.names_))
 
-    def averaged(self, first_fit: Any, X: pd.DataFrame, times: ArrayLike = ()) -> Predictions:
-        """The means of each row's risks and probabilities, over its draws and over any fits."""
-        fits = [first_fit, *self.further_fits_]
+    def averaged(
+        self, first_fit: Any, ask: Ask | None, X: pd.DataFrame, times: ArrayLike = ()
+    ) -> Predictions:
+        """The means of each row's risks and probabilities, over its draws and over any fits.
+
+        If `ask` is given, it makes each fit's predictions, for rows that hold their entry.
+        """
+        fits = [partial(ask, x) if ask else x.predictions for x in [first_fit, *self.further_fits_]]
         is_incomplete = self.is_incomplete(X)
         complete, incomplete = np.flatnonzero(~is_incomplete), np.flatnonzero(is_incomplete)
         size = max(_MOST_CELLS // (DRAWS * (X.shape[1] + np.size(times))), 1)
         blocks = np.split(incomplete, range(size, len(incomplete), size))
-        X = take_columns(X, self.names_)
+        X = take_columns(X, [*self.names_, ENTRY] if ask else self.names_)
         parts = []
         if len(complete):
-            parts.append(_mean([fit.predictions(X.iloc[complete], times) for fit in fits], 1))
+            parts.append(_mean([predict(X.iloc[complete], times) for predict in fits], 1))
         for rows in filter(len, blocks):
             draws, each = self.draws(X.iloc[rows]), DRAWS // len(fits)
+            if ask:
+                draws[ENTRY] = np.tile(X[ENTRY].to_numpy()[rows], DRAWS)
             shares = (draws.iloc[own] for own in np.split(np.arange(len(draws)), len(fits)))
-            by_fit = [fit.predictions(own, times) for fit, own in zip(fits, shares, strict=True)]
+            by_fit = [predict(own, times) for predict, own in zip(fits, shares, strict=True)]
             parts.append(_mean(by_fit, each))
         place = np.argsort(np.append(complete, incomplete))
         risk = np.concatenate([part.risk for part in parts])[place]

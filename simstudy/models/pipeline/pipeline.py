@@ -1,6 +1,6 @@
 """A study's model: impute, select, screen, encode, tune, fit."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -21,9 +21,10 @@ from simstudy.models.pipeline.delegation import Delegating
 from simstudy.models.pipeline.multiple import MultipleImputer
 from simstudy.models.pipeline.selection import Selector
 from simstudy.outcomes import NO_TIMES, Predictions, Response
+from simstudy.outcomes.conditional import Conditioning
 from simstudy.outcomes.folds import Folds, cross_validate
 from simstudy.outcomes.pooling import pool
-from simstudy.outcomes.sample import Sample
+from simstudy.outcomes.sample import ENTRY, Sample
 
 
 class ModelPipeline(Delegating, Pipeline):
@@ -50,6 +51,10 @@ class ModelPipeline(Delegating, Pipeline):
     >>> model.predict(pd.DataFrame({"dose": [1]})).round(3)
     array([0.896])
     """
+
+    # A study sets these two, from the rows as they were recorded.
+    conditioning: Conditioning | None = None  # for new rows that hold their time of entry
+    rows_of: Callable[[Sample], Sample] | None = None  # gives those that it was fitted to
 
     def fit(self, X: Any, y: Any, groups: NDArray | None = None) -> Self:
         """Fit each step in turn.
@@ -113,6 +118,8 @@ class ModelPipeline(Delegating, Pipeline):
         One table alone gives no standard error.
         """
         imputer = self._multiple_imputer
+        if self.rows_of:
+            train = self.rows_of(train)
         if not (imputer and imputer.imputations_):
             kept = self.training_rows(len(train))
             return analysis(self, train if len(kept) == len(train) else train.among(kept))
@@ -128,9 +135,11 @@ class ModelPipeline(Delegating, Pipeline):
     def follow_up_ends(self, X: Any) -> NDArray | float:
         """The time after which the training data say nothing of a curve: one for all, or by row.
 
-        A row whose stratum is missing has the earliest of its draws' strata.
+        A row whose stratum is missing has the earliest of its draws' strata. Rows that count from
+        their entry have none, since only the latest of them could pass it.
         """
-        return self._follow_up_ends(self._rows(X))
+        X = self._rows(X)
+        return np.inf if ENTRY in X.columns else self._follow_up_ends(X)
 
     def pool_over(self, tables: Iterable[Any], response: Response) -> bool:
         """Having been fitted to one completed table, pool the last step over these others."""
@@ -184,24 +193,35 @@ class ModelPipeline(Delegating, Pipeline):
 
     def _ask(self, method: str, X: Any, *arguments: Any) -> Any:
         X, imputer = self._rows(X), self._multiple_imputer
+        if self.conditioning is None and ENTRY in X.columns:  # as for a published equation
+            X = X.drop(columns=ENTRY)
+        ask = self.conditioning.predictions if self.conditioning and ENTRY in X.columns else None
         if imputer and (imputer.further_fits_ or imputer.is_incomplete(X).any()):
-            return getattr(self._averaging(imputer), method)(X, *arguments)
-        return super()._ask(method, self._transformed(X), *arguments)
+            rest = ModelPipeline(self.steps[1:])
+            rest._names = self._names
+            model = self._speaking_for(partial(imputer.averaged, rest, ask))
+        elif ask:
+            plain = ModelPipeline(self.steps)
+            plain._names = self._names
+            model = self._speaking_for(partial(ask, plain))
+        else:
+            return super()._ask(method, self._transformed(X), *arguments)
+        return getattr(model, method)(X, *arguments)
 
-    def _averaging(self, imputer: MultipleImputer) -> Any:
-        """A model derives every method from `predictions`, so with the mean's it speaks for all."""
-        rest = ModelPipeline(self.steps[1:])
-        rest._names = self._names
+    def _speaking_for(self, predictions: Callable[..., Predictions]) -> Any:
+        """A model derives every method from `predictions`, so with other ones it speaks for all."""
         model = self._delegate()
         while isinstance(model, Delegating):
             model = model._delegate()
-        average = copy(model)
-        average.predictions = partial(imputer.averaged, rest)
-        average.follow_up_ends = self._follow_up_ends
-        average.variance_of_sum = partial(Model.variance_of_sum, average)  # Rubin's is not known
-        return average
+        speaker = copy(model)
+        speaker.predictions = predictions
+        speaker.follow_up_ends = self._follow_up_ends
+        speaker.variance_of_sum = partial(Model.variance_of_sum, speaker)  # Rubin's is not known
+        return speaker
 
     def _follow_up_ends(self, X: pd.DataFrame) -> NDArray | float:
+        if ENTRY in X.columns:
+            return self._follow_up_ends(X.drop(columns=ENTRY)) - X[ENTRY].to_numpy()
         ends = self._delegate().follow_up_ends(self._transformed(X))
         imputer = self._multiple_imputer
         if np.ndim(ends) and imputer and (rows := imputer.is_incomplete(X)).any():

@@ -15,9 +15,11 @@ from simstudy.metrics.measure import loss_named, measures_of
 from simstudy.models.columns import with_declared_levels
 from simstudy.models.pipeline.delegation import Delegating
 from simstudy.outcomes import NO_TIMES, Outcome, Predictions
+from simstudy.outcomes.conditional import Conditioning
 from simstudy.outcomes.folds import Folds, cross_validate, stratified_folds
+from simstudy.outcomes.history import row_by_row
 from simstudy.outcomes.pooling import pool
-from simstudy.outcomes.sample import Sample
+from simstudy.outcomes.sample import ENTRY, Sample
 
 T = TypeVar("T")
 CONCORDANCE = "c_index"
@@ -92,31 +94,36 @@ class Tuner(Delegating, BaseEstimator):
         return self.best_estimator_.steps
 
     def _scores(self, sample: Sample[Any], folds: Folds) -> dict[int, float]:
+        tested = row_by_row(sample)
         if self.scoring_ == CONCORDANCE:
-            return _concordances(sample, folds, self._try_all(sample, folds, NO_TIMES))
-        trials = self._try_all(sample, folds, sample.response.tuning_times)
+            return _concordances(tested, folds, self._try_all(sample, tested.X, folds, NO_TIMES))
+        trials = self._try_all(sample, tested.X, folds, tested.response.tuning_times)
         scores = {}
         for position, parts in trials.items():
-            score = loss_named(self.scoring_)(sample.response, pool(folds, parts))
+            score = loss_named(self.scoring_)(tested.response, pool(folds, parts))
             if score is None:
                 if self.scoring:
                     raise InputError(f"the model only ranks patients, so it has no {self.scoring}")
                 self.scoring_ = CONCORDANCE
-                return _concordances(sample, folds, trials)
+                return _concordances(tested, folds, trials)
             scores[position] = score
         return scores
 
-    def _try_all(self, sample: Sample[Any], folds: Folds, times: NDArray) -> Trials:
+    def _try_all(
+        self, sample: Sample[Any], X: pd.DataFrame, folds: Folds, times: NDArray
+    ) -> Trials:
         """Each fold's rows are taken once, and a candidate that fails is not tried again."""
         running = dict(enumerate(self.stand_ins or self.candidates))
+        conditioning = Conditioning.of(sample.response) if ENTRY in X.columns else None
 
         def try_each(kept: NDArray, held_out: NDArray) -> dict[int, Predictions]:
             train = sample.among(kept)
-            test_rows = sample.X.iloc[held_out]
+            test_rows = X.iloc[held_out]
             predicted = {}
             for position, candidate in list(running.items()):
                 try:
                     model = clone(candidate).fit(train.X, train.response, train.response.cluster)
+                    model.conditioning = conditioning
                     predicted[position] = model.predictions(test_rows, times)
                 except (ValueError, ArithmeticError) as error:
                     del running[position]

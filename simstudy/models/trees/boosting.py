@@ -137,7 +137,8 @@ class BoostedCox(Boosting, HazardEstimator):
 
     def _fit(self, values: NDArray, response: Survival) -> None:
         order = np.argsort(-response.time, kind="stable")
-        loss = CoxLoss.of(response.time[order], response.event[order])
+        entry = None if response.entry is None else response.entry[order]
+        loss = CoxLoss.of(response.time[order], response.event[order], entry)
         risk = np.empty(response.rows)
         risk[order] = self._boost(loss, self._learn_bins(values).among(order), start=0)
         self.baseline_ = CoxBaseline(response.likelihood(), risk)

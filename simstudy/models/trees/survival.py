@@ -11,7 +11,6 @@ from pydantic import Field
 from simstudy.core.errors import InputError
 from simstudy.core.spec import Probability, Whole
 from simstudy.kernels.ranks.steps import StepCurve
-from simstudy.kernels.trees.criteria.logrank import LogRankScan
 from simstudy.kernels.trees.growth import Grower
 from simstudy.kernels.trees.nodes import Covariates
 from simstudy.kernels.trees.searches.tested_cut import TestedCut
@@ -45,9 +44,10 @@ _EVENTS_PER_TERM = 5  # that a leaf needs for a Cox model of its own
 class Leaf:
     """A leaf's follow-up, with its curves, and its Cox model if it has one."""
 
-    def __init__(self, response: Survival, cohort: StepCurve, terms: pd.DataFrame | None) -> None:
+    def __init__(self, response: Survival, cohort: Survival, terms: pd.DataFrame | None) -> None:
         self.response = response
-        self.cohort = cohort  # the survival of all training rows
+        self.cohort = _survival_of(cohort, cohort)
+        self.curve = _survival_of(response, cohort)
         self.cox = None
         if terms is not None:
             self.varying = np.ptp(terms.to_numpy(), axis=0) > 0
@@ -55,18 +55,31 @@ class Leaf:
                 self.cox = Cox().fit(terms.loc[:, self.varying], response)
 
     def survival(self, terms: NDArray, times: NDArray) -> NDArray:
-        """After the leaf's last time, it falls as the cohort's does."""
-        own = self.response.kaplan_meier.at(times)
+        """Whenever none of the leaf's rows is at risk, it falls as the cohort's does."""
+        own = self.curve.at(times)
         if self.cox and len(terms):
             own = np.asarray(self.cox.predictions(terms[:, self.varying], times).probability)
-        if by_then := self.cohort.at(self.response.time.max()):
-            return own * np.minimum(self.cohort.at(times) / by_then, 1)
+        starts, ends = self.response.unobserved
+        for start, end in [*zip(starts, ends, strict=True), (self.response.time.max(), np.inf)]:
+            if by_then := self.cohort.at(start) if start else 1:
+                own = own * np.minimum(self.cohort.at(np.minimum(times, end)) / by_then, 1)
         return own
+
+
+def _survival_of(response: Survival, cohort: Survival) -> StepCurve:
+    """With delayed entry, one early event among few would take Kaplan-Meier's curve to zero."""
+    if cohort.late_entry is None:
+        return response.kaplan_meier
+    return response.nelson_aalen._replace(values=np.exp(-response.nelson_aalen.values))
 
 
 class _SurvivalTree(SurvivalModel, SingleTree):
     leaf_model: str
     _uses_early_leavers = True  # a node's size counts all its patients
+
+    @property
+    def takes_entry(self) -> bool:  # type: ignore[override]
+        return getattr(self, "split", None) != "impurity"
 
     @abstractmethod
     def _build(self, rows: SortedFollowUp, covariates: Covariates, loss: PoissonDeviance) -> Node:
@@ -86,7 +99,7 @@ class _SurvivalTree(SurvivalModel, SingleTree):
             terms = pd.DataFrame(matrix, columns=names)
         for leaf, rows in self.root_.rows_by_leaf(values):
             own_terms = None if terms is None else terms.iloc[rows]
-            leaf.model = Leaf(response[rows], response.kaplan_meier, own_terms)
+            leaf.model = Leaf(response[rows], response, own_terms)
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         count = values.shape[1]
@@ -208,8 +221,8 @@ class InstabilityTree(_SurvivalTree):
         if not 0 < self.alpha <= 1:
             raise InputError(f"alpha must lie between 0 and 1, not {self.alpha!r}")
         exponential = self.test == "exponential"
-        search = TestedCut.of(covariates, rows.time, float(self.alpha), exponential)
-        grower = Grower(search, LogRankScan.of(rows.ranked), covariates, self._limits())
+        search = TestedCut.of(covariates, rows.at_risk, float(self.alpha), exponential)
+        grower = Grower(search, rows.log_rank(), covariates, self._limits())
         tree = GrownTree.grow(grower, loss, np.arange(len(rows.order)))
         root = self._subtree(tree, KEEP_ALL, search.p_values)
         for node, _ in list(root.walk()):

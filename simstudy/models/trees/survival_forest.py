@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError
 from simstudy.kernels.ranks.ties import aligned
-from simstudy.kernels.trees.criteria.logrank import LogRank, LogRankScan, RankedTimes
+from simstudy.kernels.trees.criteria.logrank import RankedTimes
+from simstudy.kernels.trees.delayed_leaves import DelayedLeafSurvival, LeafRiskSets
 from simstudy.kernels.trees.leaves import SURVIVAL_ROW, LeafSurvival, curve_values
 from simstudy.kernels.trees.nodes import Covariates, Trees
 from simstudy.models.base import with_parameters
@@ -46,10 +47,6 @@ class TimedForest(Forest):
         self.outcomes_ = ranked
         self.covariates_ = self._learn_codes(values).among(order)
         self._grow(self.covariates_, self._limits())
-
-    def _log_rank(self, outcomes: RankedTimes) -> LogRank | LogRankScan:
-        criterion = LogRankScan if self.n_cuts == "all" else LogRank
-        return criterion.of(self._as_sampled(outcomes))
 
     def _as_sampled(self, outcomes: RankedTimes) -> RankedTimes:
         return outcomes.with_repeats() if self.bootstrap else outcomes
@@ -127,6 +124,11 @@ class RandomSurvivalForest(SurvivalModel, TimedForest):
 
     split: str = "logrank"
 
+    @property
+    def takes_entry(self) -> bool:  # type: ignore[override]
+        """Every rule but "impurity" does."""
+        return self.split != "impurity"
+
     def _fit(self, values: NDArray, response: Survival) -> None:
         self._require_choice("split", SPLIT_RULES)
         check_split(self.split, self.n_cuts)
@@ -135,12 +137,16 @@ class RandomSurvivalForest(SurvivalModel, TimedForest):
 
     def _criterion(self) -> Any:
         if self.split == "logrank":
-            return self._log_rank(self.outcomes_)
-        rows = SortedFollowUp(self.response_, self.order_, self._as_sampled(self.outcomes_))
-        return SPLIT_RULES[self.split](rows)
+            return self._sorted_rows().log_rank(every_cut=self.n_cuts == "all")
+        return SPLIT_RULES[self.split](self._sorted_rows())
+
+    def _sorted_rows(self) -> SortedFollowUp:
+        return SortedFollowUp(self.response_, self.order_, self._as_sampled(self.outcomes_))
 
     def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
         """What gives each leaf's risk, and then its survival at these rising times."""
+        if self.response_.late_entry is not None:
+            return self._delayed_leaf_values(times)
         rows = np.empty(len(self.order_), SURVIVAL_ROW)
         rank = rows["rank"] = self.outcomes_.rank
         event = rows["event"] = self.response_.event[self.order_]
@@ -149,6 +155,19 @@ class RandomSurvivalForest(SurvivalModel, TimedForest):
         cohort = self.response_.kaplan_meier
         estimate = LeafSurvival(rows, cohort.values[1:], cohort.at(times))
         return partial(curve_values, estimate=estimate, asked=len(times))
+
+    def _delayed_leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
+        rows, hazard = self._sorted_rows().delayed_rows(), self.response_.nelson_aalen
+        of_cohort = (
+            self.risk_weights_,
+            np.append(np.searchsorted(times, self.times_), len(times)),
+            np.append(0, np.cumsum(self.risk_weights_ * np.diff(hazard.values))),
+            np.exp(-hazard.values),
+            np.exp(-hazard.at(times)),
+        )
+        return lambda trees: curve_values(  # each thread needs its own work space
+            trees, DelayedLeafSurvival(LeafRiskSets.of(rows), *of_cohort), len(times)
+        )
 
 
 def check_split(split: str, n_cuts: int | str) -> None:

@@ -1,8 +1,9 @@
 """Calls of a generator, and the trial calls that find its columns and check its randomness."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from simstudy.outcomes import Outcome
 from simstudy.outcomes.sample import Sample, Schema
 from simstudy.sources.generator.frames import (
     checked_frame,
+    outcome_columns,
     outcome_in,
     sample_of,
     schema_of,
@@ -34,10 +36,14 @@ class Draws:
     parameters: Mapping[str, Any]
 
     def __hash__(self) -> int:
-        return hash(fingerprint(vars(self)))
+        return hash(self._digest)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Draws) and fingerprint(vars(self)) == fingerprint(vars(other))
+        return isinstance(other, Draws) and self._digest == other._digest
+
+    @property
+    def _digest(self) -> str:
+        return fingerprint([self.generator, self.per_replicate, self.parameters])
 
     def drawn(self, rng: np.random.Generator) -> dict[str, Any]:
         """The further parameters of one replicate."""
@@ -54,16 +60,23 @@ class Draws:
         """The draws of the replicate that has these further parameters."""
         return Draws(self.generator, None, {**self.parameters, **drawn})
 
-    def frame(self, rows: int, rng: np.random.Generator) -> pd.DataFrame:
+    @cached_property
+    def tells_test_from_training(self) -> bool:
+        """Whether the generator has the argument `test`."""
+        return "test" in inspect.signature(self.generator.target).parameters
+
+    def frame(self, rows: int, rng: np.random.Generator, test: bool = False) -> pd.DataFrame:
         keywords = self.generator.taken_from(self.parameters)
+        if self.tells_test_from_training:
+            keywords["test"] = test
         frame = self.generator.call_for("generator", rows, rng, **keywords)
         with within("generator"):
             return checked_frame(frame, rows)
 
     def sample(
-        self, rows: int, rng: np.random.Generator, outcome: Outcome, schema: Schema
+        self, rows: int, rng: np.random.Generator, outcome: Outcome, schema: Schema, test: bool
     ) -> Sample:
-        frame = self.frame(rows, rng)
+        frame = self.frame(rows, rng, test)
         with within("generator"):
             return sample_of(frame, outcome, schema)
 
@@ -72,6 +85,7 @@ class Trial(NamedTuple):
     """What a generator gave when it was tried."""
 
     sample: Sample
+    tested: Sample  # the same, unless it draws test patients in another way
     schema: Schema  # with the hidden columns
     drawn: dict[str, Any]  # the further parameters behind it
     dtypes: dict[str, Any]  # of the columns, as it gave them
@@ -96,9 +110,12 @@ def trial_of(draws: Draws, n_train: int | None, outcome: Outcome | None) -> Tria
         sample = sample_of(frame, outcome, schema)
         if not frame.equals(again):
             raise InputError(f"gives two data sets for one state of rng, {_NOT_FROM_RNG}")
-        if frame[list(outcome.fields)].equals(other[list(outcome.fields)]):
+        if frame[(written := outcome_columns(frame, outcome))].equals(other[written]):
             raise InputError(
                 "gives the same outcomes whatever the state of rng, so every replicate would be "
                 "alike. Draw from rng, and set no seed."
             )
-    return Trial(sample, schema, drawn, frame.dtypes.to_dict())
+    tested = sample
+    if draws.tells_test_from_training:
+        tested = draws.given(drawn).sample(rows, rng(1), outcome, schema, test=True)
+    return Trial(sample, tested, schema, drawn, frame.dtypes.to_dict())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,19 +15,21 @@ from simstudy.core.usercode import UserCode
 from simstudy.metrics.estimands import Standardised, split_term, with_value
 from simstudy.outcomes import NO_TIMES, Binary, Predictions, Survival
 from simstudy.outcomes.censoring_weights import CensoringWeights
+from simstudy.outcomes.history import from_entry
 from simstudy.outcomes.replicate import PANEL_SIZE, Replicate, Round
-from simstudy.outcomes.sample import Sample, Schema
-from simstudy.outcomes.timed import Periods, TimedResponse
+from simstudy.outcomes.sample import ENTRY, Sample, Schema
+from simstudy.outcomes.timed import TimedResponse
 from simstudy.sources.censoring import weighted
 from simstudy.sources.generator.draws import Draws, Trial, at_least
 from simstudy.sources.generator.frames import HIDDEN, as_drawn
-from simstudy.sources.periods import Opponents, chances_in
+from simstudy.sources.periods import Ranking
 from simstudy.sources.simulator import Population, Simulated
 from simstudy.sources.source import (
     Streams,
     TrueEstimands,
     TruePredictions,
     TrueValue,
+    Unranked,
     check_horizons,
 )
 
@@ -49,7 +51,7 @@ class Generated(Simulated, TrueEstimands, Population):
         own = self._given(streams(replicate, "parameters"))
         train = test = own._sample(self.n_train, streams(replicate, "train"))
         if self.n_test:
-            test = own._sample(self.n_test, streams(replicate, "test"))
+            test = own._sample(self.n_test, streams(replicate, "test"), test=True)
             train = replace(train, may_have_missing=train.may_have_missing or test.may_have_missing)
         truth = own if isinstance(own, TruePredictions) else None
         return Replicate(train, test, truth, true_estimand=own.true_estimand)
@@ -71,26 +73,31 @@ class Generated(Simulated, TrueEstimands, Population):
         draws = self.draws.given(self.draws.drawn(rng))
         return replace(self, draws=draws, own_seed=int(rng.integers(2**63)))
 
-    def _sample(self, rows: int, rng: np.random.Generator) -> Sample:
-        return self.draws.sample(rows, rng, self.outcome, self.schema)
+    def _sample(self, rows: int, rng: np.random.Generator, test: bool = False) -> Sample:
+        return self.draws.sample(rows, rng, self.outcome, self.schema, test)
 
-    def _block(self, number: int) -> Sample:
+    def _block(self, number: int, test: bool = True) -> Sample:
         """A part of one large, fixed sample of the population."""
         rng = np.random.default_rng([number, self.own_seed or 1])
-        return self._given(rng)._sample(at_least(_BLOCK, self.n_train), rng)
+        return self._given(rng)._sample(at_least(_BLOCK, self.n_train), rng, test)
 
     @cached_property
     def _responses(self) -> list[Any]:
         return [self._block(number).response for number in range(_FOR_A_SHARE)]
+
+    @cached_property
+    def _event_share(self) -> float:
+        responses = self._responses
+        if self.draws.tells_test_from_training:
+            responses = [self._block(x, test=False).response for x in range(_FOR_A_SHARE)]
+        return float(np.mean([each.events / each.patients for each in responses]))
 
     def population(self, test: bool = False) -> Population:
         return self
 
     @property
     def event_share(self) -> float | None:
-        if not self.outcome.words.counted:
-            return None
-        return float(np.mean([each.events / each.rows for each in self._responses]))
+        return self._event_share if self.outcome.words.counted else None
 
     def typical_time(self) -> float | None:
         return (
@@ -122,22 +129,19 @@ class GeneratedWithTruth(Generated, TruePredictions):
     function: UserCode
     stated_as: str  # the field that names the function
     dtypes: Mapping[str, Any]
-    periods: Periods | None = None
-    opponents: Opponents | None = None
+    ranking: Ranking | None = None
 
     @classmethod
     def of(cls, source: Generated, function: UserCode, stated_as: str, trial: Trial) -> Self:
         """The function is tried on the trial's patients."""
         known = cls(**vars(source), function=function, stated_as=stated_as, dtypes=trial.dtypes)
         tried = replace(known, draws=source.draws.given(trial.drawn))
-        response, X = trial.sample.response, trial.sample.true_X
-        if not isinstance(response, TimedResponse):
+        sample = from_entry(trial.tested)
+        X = sample.true_X.drop(columns=ENTRY, errors="ignore")
+        if not isinstance(response := sample.response, TimedResponse):
             tried._predicted(X, NO_TIMES)
             return known
-        periods = response.periods
-        chances = chances_in(periods, tried._cumulative(tried._predicted(X, periods.ends)), 1.0)
-        followed = Survival(response.time, ~response.is_censored).uncensored.at(periods.middles)
-        return replace(known, periods=periods, opponents=Opponents.of(chances, followed**2))
+        return replace(known, ranking=Ranking.of(response, partial(tried._predicted, X)))
 
     def _predicted(self, X: pd.DataFrame, times: NDArray) -> NDArray:
         """What the function returns, if that can be right."""
@@ -169,25 +173,20 @@ class GeneratedWithTruth(Generated, TruePredictions):
     def _event_free(self, probability: NDArray) -> NDArray:
         return self.outcome.event_free_probability(probability)  # type: ignore[attr-defined]
 
-    def _cumulative(self, probability: NDArray) -> NDArray:
-        return -np.log(np.maximum(self._event_free(probability), 1e-300))
-
     def predictions(self, X: pd.DataFrame, times: NDArray) -> Predictions:
-        if not (self.periods and self.opponents):
-            values = self._predicted(X, times)
-            if self.outcome is not Binary:
-                return Predictions(values)
-            return Predictions(logit(values.clip(1e-15, 1 - 1e-15)), values)
-        ends = self.periods.ends
-        asked, position = np.unique(np.append(ends, times), return_inverse=True)
-        by_ends, wanted = np.split(self._predicted(X, asked)[:, position], [len(ends)], axis=1)
-        chances = chances_in(self.periods, self._cumulative(by_ends), 1.0)
-        risk = self.opponents.log_odds_of_failing_first(chances)
-        return Predictions(risk, np.ascontiguousarray(wanted) if len(times) else None)
+        if self.ranking:
+            return self.ranking.predictions(partial(self._predicted, X), times)
+        values = self._predicted(X, times)
+        if self.outcome is not Binary:
+            return Predictions(values)
+        return Predictions(logit(values.clip(1e-15, 1 - 1e-15)), values)
+
+    def from_time(self, time: float) -> Unranked:
+        return Unranked(self._predicted)
 
     @property
     def ranking_periods(self) -> NDArray:
-        return self.periods.ends if self.periods else NO_TIMES
+        return self.ranking.periods.ends if self.ranking else NO_TIMES
 
     def panel(self) -> pd.DataFrame:
         return self._block(0).true_X[:PANEL_SIZE]
@@ -229,6 +228,8 @@ class GeneratedWithTruth(Generated, TruePredictions):
         return logit(values) if self.outcome is Binary else np.log(-np.log(values))
 
     def true_mean(self, estimand: Standardised) -> float:
+        if any(self._block(0).response.recording[:2]):
+            return np.nan  # the rows are not a sample of the population at time 0
         blocks = [self._block(x).true_X for x in range(2 if self.own_seed else _FOR_A_TRUTH)]
         levels = {name: blocks[0][name].dtype for name in self.schema}
         X = pd.concat(blocks, ignore_index=True).astype(levels)

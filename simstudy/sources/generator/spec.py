@@ -14,14 +14,21 @@ from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Label, find
 from simstudy.core.usercode import UserCode
 from simstudy.metrics.estimands import Estimand, Standardised
-from simstudy.outcomes import Outcome, Survival, outcome_named
+from simstudy.outcomes import Outcome, Recording, Survival, outcome_named
 from simstudy.outcomes.sample import Schema
 from simstudy.sources.description import Design, settings
 from simstudy.sources.facts import SourceFacts
 from simstudy.sources.generator.draws import Draws, Trial, trial_of
 from simstudy.sources.generator.frames import HIDDEN
 from simstudy.sources.generator.source import Generated, GeneratedWithTruth
-from simstudy.sources.simulator import HIDDEN_COVARIATES, METHOD, Simulator
+from simstudy.sources.landmark import Landmarked
+from simstudy.sources.simulator import (
+    HIDDEN_COVARIATES,
+    METHOD,
+    WEIGHTS,
+    Simulator,
+    describe_landmark,
+)
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,10 +36,7 @@ if TYPE_CHECKING:
 Function = Annotated[UserCode, PlainValidator(UserCode.function)]
 _FUNCTIONS = ("generator", "per_replicate", "true_survival", "true_prediction")
 _MOST_ARMS = 5  # values of a number that is taken for a code
-_WEIGHTS = (
-    "Where a score test showed that a test set's censoring depended on the covariates, its "
-    "censoring weights came from a Cox model."
-)
+_FROM_ENTRY = "Horizons count from each test patient's entry, given no event by then."
 
 
 class Generator(Simulator):
@@ -58,13 +62,22 @@ class Generator(Simulator):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if taken := self.parameters.keys() & {"n", "rng", "X", "times"}:
+        if taken := self.parameters.keys() & {"n", "rng", "test", "X", "times"}:
             raise refuse(f"parameters.{min(taken)}", "is an argument of ours. Choose another name.")
         if self.true_survival and self.outcome_type is not Survival:
             problem = f"is not for a {self.outcome_type.name} outcome. Give true_prediction."
             raise refuse("true_survival", problem)
         for field in ("n_train", "n_test"):
             self.check_rows(field, getattr(self, field) or 0)
+        if self.landmark or self.true_prediction:
+            self.check_landmark()
+            is_conditional = self.landmark or self._trial.tested.response.recording.has_entry
+            if is_conditional and self.true_prediction:
+                raise refuse(
+                    "true_prediction",
+                    "gives the incidence from time 0, which does not tell that from a landmark or "
+                    "from a late entry. Leave it out.",
+                )
         return self
 
     def check_cells(self, cells: Sequence[Self], estimands: Mapping[str, Estimand]) -> None:
@@ -140,7 +153,21 @@ class Generator(Simulator):
             return self.has_true_predictions and type(estimand) is not Estimand
         return bool(estimand.truth.taken_from(drawn))
 
-    def prepare(self) -> Generated:
+    @property
+    def recording_from_start(self) -> Recording:
+        return self._trial.sample.response.recording
+
+    @property
+    def can_be_scored(self) -> bool:
+        return not self._trial.tested.response.recording.has_intervals
+
+    def prepare(self) -> Any:
+        """Test patients who may enter late, or have several rows, are scored as a table's."""
+        source = self._from_start()
+        has_periods = self.can_be_scored and self._trial.tested.response.further_columns()
+        return Landmarked.of(source, self.landmark) if self.landmark or has_periods else source
+
+    def _from_start(self) -> Generated:
         if self.n_train is None:
             raise refuse("n_train", "is required. To search for a size, use `simstudy plan`.")
         fields = self.outcome_type, self.n_train, self.n_test, self._draws, self._trial.schema
@@ -164,8 +191,9 @@ class Generator(Simulator):
         is_shared = all(cell.generator == self.generator for cell in cells)
         has_hidden = len(self.columns) < len(self._trial.schema)
         is_weighted = self.outcome_type.prediction_dims
+        from_entry = self._trial.tested.response.recording.has_entry and not self.landmark
         return self.declare(
-            method=f"{METHOD} {_WEIGHTS}" if is_weighted else METHOD,
+            method=" ".join([METHOD, *[WEIGHTS] * bool(is_weighted), *[_FROM_ENTRY] * from_entry]),
             time_unit=self.time_unit,
             unknown_effect="either is not one constant or cannot be computed",
             description=[" ".join(own.split()).rstrip(".") + "."] if own and is_shared else [],
@@ -186,5 +214,6 @@ class Generator(Simulator):
             sentences.append(f"Further parameters were drawn for each replicate by {drawn}.")
         if truth := design.take("true_survival") or design.take("true_prediction"):
             sentences.append(f"The true model was given by {truth}.")
+        sentences += describe_landmark(design)
         sizes = "" if design.is_brief else design.sizes(f"{design.take('n_train')} patients")
         return facts.model_copy(update={"description": sentences, "sample_sizes": sizes})

@@ -11,13 +11,15 @@ from pydantic import Field, PlainValidator
 from simstudy.core import wording
 from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.spec import NonNegative, Number, Positive, Spec, Whole
-from simstudy.outcomes.sample import Schema
+from simstudy.outcomes.sample import ENTRY, Schema
 from simstudy.sources.description import Design, as_text, settings, share_text, worded
 from simstudy.sources.facts import EXCLUSIVE_IN_CENSORING
 from simstudy.sources.scenario import formula
 from simstudy.sources.scenario.covariates import CovariateValues
 from simstudy.sources.scenario.dropout import AT_UNIT_RATE, DROPOUTS, Dropout
 from simstudy.sources.scenario.formula import Formula
+from simstudy.sources.scenario.visits import Visits
+from simstudy.sources.simulator import fixed_streams
 from simstudy.sources.source import TrueValue
 
 
@@ -65,6 +67,7 @@ class Censoring(Spec):
     lost: Lost | None = None
     fraction: Annotated[Number, Field(ge=0, lt=1)] | None = None  # censored; solved by dropout
     dropout_risk: Formula | None = None  # the log hazard ratio of dropping out
+    visits: Visits | None = None
 
     exclusive_fields = EXCLUSIVE_IN_CENSORING
 
@@ -140,9 +143,18 @@ def describe_censoring(design: Design) -> Iterator[str]:
     scheme = {name: each for name, each in design.fields.pop("censoring").items() if each}
     ends = list(_describe_closing(design, scheme))
     dropout = list(_describe_dropout(design, scheme))
+    visits = scheme.pop("visits", None)
     dropout += [f"{name} was {settings(value)}" for name, value in scheme.items()]
     none = "no patient dropped out" if ends else "no patient was censored"
     yield f"{wording.capitalised(wording.clauses([*ends, *(dropout or [none])]))}."
+    if isinstance(visits, dict):
+        jitter = f", give or take up to {as_text(visits['jitter'])}" if visits.get("jitter") else ""
+        yield (
+            f"Events were seen only at visits, every {design.duration(visits['every'])}{jitter}."
+            + " Test patients' times were exact." * design.facts.has_test_data
+        )
+    elif visits:
+        yield f"Events were seen only at visits, with {visits}."
 
 
 def _describe_closing(design: Design, scheme: dict[str, Any]) -> Iterator[str]:
@@ -186,6 +198,8 @@ class CensoringLaw:
     # How fast the time of `dropout` runs. So for plain exponential dropout, this is its rate.
     pace: float
     cutoff: float = np.inf  # the calendar time by which `stop_at_events` are expected
+    # If patients have a time of `ENTRY`, from which their follow-up counts: the latest of those.
+    latest_entry: float = 0.0
 
     @staticmethod
     def as_stated(scheme: Censoring) -> "CensoringLaw":
@@ -196,6 +210,14 @@ class CensoringLaw:
     @property
     def dropout(self) -> Dropout:
         return self.scheme.dropout or AT_UNIT_RATE
+
+    @property
+    def longest(self) -> float:
+        """The latest time to which any patient can be followed."""
+        return self.scheme.longest + self.latest_entry
+
+    def entry_of(self, patients: CovariateValues) -> NDArray | float:
+        return patients[ENTRY].clip(0, self.latest_entry) if self.latest_entry else 0.0
 
     @property
     def ends_for_all(self) -> bool:
@@ -219,17 +241,30 @@ class CensoringLaw:
         return np.exp(np.clip(risk, -600, 600))
 
     def planned(
-        self, patients: CovariateValues, entry: NDArray | float, dropout: NDArray | float
+        self, patients: CovariateValues, accrued: NDArray | float, dropout: NDArray | float
     ) -> NDArray:
         """Censoring times, before any stop at an event. `dropout` is standard exponential."""
         with np.errstate(divide="ignore", over="ignore"):
             leaves = self.dropout.time_of(dropout, self._hazard_ratio(patients)) / self.pace
-        return np.minimum(leaves, self.scheme.closing_time(patients) - entry)
+        closes = self.scheme.closing_time(patients) - accrued
+        return self.entry_of(patients) + np.minimum(leaves, closes)
 
     def chance_followed(self, patients: CovariateValues, time: NDArray) -> NDArray:
         """Each patient's chance of being still uncensored. Patients are the last axis of `time`."""
+        if self.latest_entry:
+            time = np.maximum(time - self.entry_of(patients), 0)
         left = np.minimum(self.scheme.closing_time(patients), self.cutoff) - time
         open_still = np.clip(left / self.scheme.accrual, 0, 1) if self.scheme.accrual else left >= 0
         with np.errstate(over="ignore"):
             elapsed = self.pace * time
         return open_still * self.dropout.chance_of_staying(elapsed, self._hazard_ratio(patients))
+
+    def chance_recorded(self, patients: CovariateValues, time: NDArray) -> NDArray:
+        """That each patient enters, and that their event at this time is in the training data."""
+        entry, seen_at = self.entry_of(patients), time
+        if visits := self.scheme.visits:
+            wait = np.where(time < 1e300, time - entry, 0).clip(min=0)
+            following = visits.around(wait, fixed_streams(0, "visits"))[1]
+            seen_at = np.maximum(entry + following * (1 - 1e-9), time)
+        followed = self.chance_followed(patients, seen_at)
+        return followed * (time > entry) if self.latest_entry else followed

@@ -19,6 +19,8 @@ from simstudy.core.spec import Number, Spec, Whole
 from simstudy.outcomes.sample import Schema
 from simstudy.sources.description import as_text
 from simstudy.sources.scenario import formula
+from simstudy.sources.scenario.baselines import TIME
+from simstudy.sources.scenario.changing import Trajectory
 from simstudy.sources.scenario.formula import FixedPatients
 from simstudy.sources.scenario.marginals import Assigned, Cluster, Marginal
 
@@ -67,6 +69,22 @@ class Covariates:
         return {name: each for name, each in self.by_name.items() if isinstance(each, Cluster)}
 
     @cached_property
+    def changing(self) -> dict[str, Marginal]:
+        """Those that change with time."""
+        return {name: each for name, each in self.by_name.items() if each.changes}
+
+    def midway(self) -> "Covariates":
+        """As they are at some time during follow-up, when those that change differ by patient."""
+        if not self.changing:
+            return self
+        return replace(self, marginals=tuple(each.midway() for each in self.marginals))
+
+    def with_further(self, name: str, marginal: Marginal) -> "Covariates":
+        """One more, which depends on the others only through its expressions."""
+        marginals = (*self.marginals, marginal)
+        return Covariates((*self.names, name), marginals, correlations_in(self.matrix))
+
+    @cached_property
     def _in_order(self) -> list[str]:
         """The names, each after those that it depends on."""
         graph = {name: sorted(each.parents) for name, each in self.by_name.items()}
@@ -78,9 +96,12 @@ class Covariates:
     def check_dependence(self, schema: Schema) -> None:
         """`schema` has the covariates that an expression may use."""
         for name, marginal in self.by_name.items():
+            own_time = {TIME: None} if isinstance(marginal, Trajectory) else {}
             with within(name):
                 for field, expression in marginal.expressions.items():
-                    formula.check(expression, schema, field)
+                    formula.check(expression, {**schema, **own_time}, field)
+                if later := sorted(x for x in marginal.parents if self.by_name[x].changes):
+                    raise InputError(f"cannot depend on {later[0]}, which changes with time")
                 if marginal.per is not None:
                     self._check_shared(name, marginal)
         _ = self._in_order
@@ -100,8 +121,8 @@ class Covariates:
         for name, row in zip(self.names, self.matrix, strict=True):
             if np.count_nonzero(row) > 1 and not is_free(self.by_name[name]):
                 raise InputError(
-                    f"{name} is an allocation or of a cluster, and so has none. To let another "
-                    "covariate depend on it, make that one's mean an expression."
+                    f"{name} is an allocation, is of a cluster or changes with time, and so has "
+                    "none. To let one covariate depend on another, make its fields expressions."
                 )
         if np.linalg.eigvalsh(self.matrix)[0] < 1e-10:
             raise InputError(

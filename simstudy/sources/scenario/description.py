@@ -12,6 +12,7 @@ from simstudy.sources.scenario.missing import describe_missing
 from simstudy.sources.scenario.population import describe_covariates
 from simstudy.sources.scenario.signal import RiskSpec
 from simstudy.sources.scenario.transport import describe_transport, with_differences
+from simstudy.sources.simulator import describe_landmark
 
 EXPECTED_SCORING = (
     "Test patients were quasi-random, and each was scored against their true chances in place of "
@@ -76,6 +77,7 @@ class DescribedSpec(RiskSpec):
             if values:
                 yield f"In the formulas, {wording.listed(values)}."
         yield from describe_missing(design)
+        yield from describe_landmark(design)
         for name, value in design.fields.items():
             if value:
                 yield f"The field {name} was {settings(value)}."

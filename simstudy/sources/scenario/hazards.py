@@ -1,9 +1,9 @@
 """The law of each patient's event time: a baseline, a risk, and perhaps effects that change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,6 +69,18 @@ class Hazard:
     def _time_to(self, patients: CovariateValues, hazard: NDArray) -> NDArray:
         return self.baseline.time_to(hazard, self.risk(patients))
 
+    def by_own(self, patients: CovariateValues, times: NDArray) -> NDArray:
+        """The cumulative hazard of each uncured patient, by a time of their own."""
+        return self.baseline.hazard_by(times, self.risk(patients))
+
+    def given(self, switches: Mapping[str, NDArray]) -> "Hazard":
+        """That of patients whose switches turn at these times."""
+        return self
+
+    def from_time(self, time: float) -> Self:
+        """That of patients whose covariates are given as they are at this time."""
+        return self
+
     @property
     def may_cross(self) -> bool:
         """Whether the order of two patients' hazards can change. An accelerated one's cannot."""
@@ -84,13 +96,27 @@ class Hazard:
         return ()
 
 
-class _Period(NamedTuple):
+class Period(NamedTuple):
     start: float
     stop: float
     ratio: NDArray  # what multiplies each patient's hazard in this period
     plain: NDArray  # the cumulative hazard at its start, without any such ratio
     before: NDArray  # the cumulative hazard at its start
     after: NDArray
+
+    @classmethod
+    def of(
+        cls,
+        start: float,
+        stop: float,
+        ratio: NDArray,
+        plain: NDArray,
+        plain_after: NDArray,
+        before: NDArray,
+    ) -> "Period":
+        with np.errstate(invalid="ignore"):  # where the hazard is already infinite
+            after = np.fmax(before + ratio * (plain_after - plain), before)
+        return cls(start, stop, ratio, plain, before, after)
 
 
 @dataclass(frozen=True)
@@ -103,7 +129,7 @@ class ChangingHazard(Hazard):
     5% longer than the last.
     """
 
-    change: Formula
+    change: Formula | None
     end: float  # of follow-up, which may be infinite
 
     @property
@@ -135,21 +161,33 @@ class ChangingHazard(Hazard):
                 break
         return time
 
+    def by_own(self, patients: CovariateValues, times: NDArray) -> NDArray:
+        risk, total = self.risk(patients), np.zeros(len(times))
+        plain, latest = self.baseline.hazard_by(times, risk), times.max()
+        for period in self._periods(patients, risk):
+            now = np.flatnonzero((times > period.start) & (times <= period.stop))
+            total[now] = period.before[now] + period.ratio[now] * (plain - period.plain)[now]
+            if period.stop >= latest:
+                break
+        return total
+
+    @property
+    def is_stepwise(self) -> bool:
+        """Whether the change is constant between its `steps`."""
+        return isinstance(self.change, Expression) and self.change.only_steps_in(TIME)
+
     @property
     def steps(self) -> tuple[float, ...]:
         return tuple(self.change.numbers) if isinstance(self.change, Expression) else ()
 
-    def _periods(self, patients: CovariateValues, risk: NDArray) -> Iterator[_Period]:
+    def _periods(self, patients: CovariateValues, risk: NDArray) -> Iterator[Period]:
         hazard_by = self.baseline.hazard_of(risk)
         plain = before = np.zeros(len(risk))
         for start, stop, change in self._changes(patients):
-            ratio = np.exp(np.minimum(change, 100))
             plain_after = hazard_by(stop)
-            with np.errstate(invalid="ignore"):  # where the hazard is already infinite
-                after = np.fmax(before + ratio * (plain_after - plain), before)
-            yield _Period(start, stop, ratio, plain, before, after)
-            plain = plain_after
-            before = after
+            ratio = np.exp(np.minimum(change, 100))
+            yield (period := Period.of(start, stop, ratio, plain, plain_after, before))
+            plain, before = plain_after, period.after
 
     def log_ratios(self, patients: CovariateValues) -> NDArray:
         """The risk plus the change: periods by patients."""
@@ -170,7 +208,7 @@ class ChangingHazard(Hazard):
     def edges(self) -> NDArray:
         """The starts of the periods, and the end of the last."""
         smooth = _OPEN_ENDED
-        if isinstance(self.change, Expression) and self.change.only_steps_in(TIME):
+        if self.is_stepwise:
             smooth = np.empty(0)
         elif self.end < np.inf:
             smooth = self.end * np.linspace(0, 1, _PERIODS + 1) ** 3  # dense early, for log(t)
@@ -189,7 +227,11 @@ class ChangingHazard(Hazard):
     def _means(self) -> list[float]:
         return [float(each.mean()) for each in self._as_stated(self._reference(self.change))]
 
-    def _as_stated(self, patients: CovariateValues) -> Iterator[NDArray]:
+    @cached_property
+    def middles(self) -> NDArray:
         starts, stops = self.edges[:-1], self.edges[1:]
-        middles = np.where(stops < np.inf, (starts + stops) / 2, 1.025 * starts + 1e-3)
-        return evaluate_along(self.change, patients, TIME, middles, "time_varying")
+        return np.where(stops < np.inf, (starts + stops) / 2, 1.025 * starts + 1e-3)
+
+    def _as_stated(self, patients: CovariateValues) -> Iterator[NDArray]:
+        assert self.change
+        return evaluate_along(self.change, patients, TIME, self.middles, "time_varying")

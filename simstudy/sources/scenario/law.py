@@ -1,7 +1,7 @@
 """The law of an outcome given the covariates, and the solving of its constants for a target."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar, NamedTuple
 
@@ -23,8 +23,16 @@ Stream = Callable[[str], Any]  # a random generator for each role, such as "even
 
 class Drawn(NamedTuple):
     response: Response
-    enrolled: NDArray | None = None  # which patients, if the study stopped during accrual
+    enrolled: NDArray | None = None  # which patients, if some never entered
     observations: Any = None  # for the measures, if the response alone would mislead them
+    censored_at: NDArray | None = None  # when each patient would have been, had they no event
+
+    def first(self, rows: int) -> "Drawn":
+        """Only so many of the training patients who entered."""
+        assert self.enrolled is not None
+        assert self.censored_at is not None
+        enrolled = self.enrolled & (self.enrolled.cumsum() <= rows)
+        return Drawn(self.response[np.arange(rows)], enrolled, None, self.censored_at[:rows])
 
 
 class Law(Population, ABC):
@@ -57,6 +65,19 @@ class Law(Population, ABC):
     @abstractmethod
     def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn:
         """These patients' outcomes. The role "event" is the one that quasi-random tests favour."""
+
+    def given(self, switches: Mapping[str, NDArray]) -> "Law":
+        """The law by which to draw patients whose switches turn at these times."""
+        return self
+
+    @property
+    def entering_share(self) -> float:
+        """That of the patients who are still free of any event at their entry."""
+        return 1.0
+
+    def as_seen(self, drawn: Drawn, stream: Stream) -> Response:
+        """The outcomes of training patients, as a study records them."""
+        return drawn.response
 
     def prepare(self, expected: bool) -> None:
         """Do the work that a cell's replicates share, before the law is sent to the workers."""

@@ -51,6 +51,7 @@ Varying = Annotated[T, WrapValidator(_number_or_expression)]
 class Marginal(Spec):
     words: ClassVar[str]  # what a covariate "was", as a template of its fields
     is_arranged: ClassVar[bool] = False  # whether a sample's values are not drawn one by one
+    changes: ClassVar[bool] = False  # with time
 
     count: Annotated[Whole, Field(ge=1, le=MAX_COVARIATES)] | None = None  # of a block
     per: str | None = None  # the cluster whose patients share one value
@@ -84,6 +85,10 @@ class Marginal(Spec):
         if problem := conditional.problem():
             raise InputError(f"{problem}, and is not for some patients")
         return conditional
+
+    def midway(self) -> "Marginal":
+        """Its distribution at some time during follow-up, if that is not the one at the start."""
+        return self
 
     def problem(self) -> str | None:
         """What must hold of the fields and does not, where they are arrays."""

@@ -134,6 +134,11 @@ class PopulationSpec(Simulator):
             self.joint.check()
         with within("covariates"):
             self.joint.check_dependence(self.named)
+        if self.joint.changing and not self.outcome_type.prediction_dims:
+            raise refuse(
+                f"covariates.{min(self.joint.changing)}",
+                f"changes with time, and a {self.outcome_type.name} outcome has none",
+            )
         for name, rule in self.missing.items():
             if name not in self.covariates:  # which also holds the names of blocks
                 require_known("covariate", name, self.columns, "missing")

@@ -19,15 +19,17 @@ from simstudy.outcomes import Survival, outcome_named
 from simstudy.sources.description import Design
 from simstudy.sources.facts import EXCLUSIVE_IN_SCENARIO, PILOT_SIGNAL, Caveat, SourceFacts
 from simstudy.sources.generator.spec import Generator
+from simstudy.sources.landmark import Landmarked
 from simstudy.sources.scenario import formula, transport
 from simstudy.sources.scenario import pilot as pilots
 from simstudy.sources.scenario.baselines import TIME
+from simstudy.sources.scenario.covariates import Covariates
 from simstudy.sources.scenario.description import EXPECTED_SCORING, DescribedSpec
 from simstudy.sources.scenario.in_numbers import randomisation
 from simstudy.sources.scenario.missing import Missingness
 from simstudy.sources.scenario.signal import Solution, solve
 from simstudy.sources.scenario.simulation import Process, Simulation
-from simstudy.sources.simulator import HIDDEN_COVARIATES, METHOD, Changes
+from simstudy.sources.simulator import HIDDEN_COVARIATES, METHOD, WEIGHTS, Changes
 from simstudy.sources.source import SOURCES
 
 if TYPE_CHECKING:
@@ -43,8 +45,9 @@ class Scenario(DescribedSpec):
     """A data-generating process.
 
     It takes the fields of a study file's ``[scenario]``, which docs/study-file.md describes. Those
-    below apply to every outcome. Survival adds `baseline`, `event_risk`, `time_varying`, `cure` and
-    `censoring`, competing risks add `competing` to those, and a binary outcome adds `prevalence`.
+    below apply to every outcome. Survival adds `baseline`, `event_risk`, `time_varying`, `cure`,
+    `entry` and `censoring`, competing risks add `competing` to those, and a binary outcome adds
+    `prevalence`.
 
     Parameters
     ----------
@@ -229,7 +232,17 @@ class Scenario(DescribedSpec):
     def has_true_estimands(self) -> bool:
         return True
 
-    def prepare(self) -> Simulation:
+    @property
+    def drawn(self) -> Covariates:
+        """The covariates, and whatever else is drawn for each patient before their outcome."""
+        return self.joint
+
+    def prepare(self) -> Any:
+        """A `Simulation`; or with a landmark, that as it is from then."""
+        simulation = self._from_start()
+        return Landmarked.of(simulation, self.landmark) if self.landmark else simulation
+
+    def _from_start(self) -> Simulation:
         """Solve the targets, or refuse those that cannot be met."""
         if self.training_size(event_share=1) is None:
             raise refuse(
@@ -248,8 +261,9 @@ class Scenario(DescribedSpec):
                 carried = transport.carry_over(solution, population, other._sizeless(), self.test)
                 test = other._process(carried)
         is_expected = self.test_sampling == "expected"
-        if is_expected and not test.law.has_expected_outcomes:
-            raise refuse("test_sampling", "this outcome cannot be scored against expected outcomes")
+        if is_expected and (self.landmark or not test.law.has_expected_outcomes):
+            what = "a landmark" if self.landmark else "this outcome"
+            raise refuse("test_sampling", f"{what} cannot be scored against expected outcomes")
         test.law.prepare(is_expected)
         return Simulation(
             self.outcome_type,
@@ -259,16 +273,19 @@ class Scenario(DescribedSpec):
             test,
             self.test_sampling,
             self.parameters,
+            self.landmark,
         )
 
     def _sizeless(self) -> Self:
         """The scenario without what has no bearing on the law, so that cells share its solving."""
         n_train = self.n_train if self.law_depends_on_size else None
-        return self.replace(n_train=n_train, n_test=2, test_sampling="random", noise=0, missing={})
+        return self.replace(
+            n_train=n_train, n_test=2, test_sampling="random", noise=0, missing={}, landmark=None
+        )
 
     def _process(self, solution: Solution) -> Process:
         noise = tuple(self.noise_names)
-        process = Process(self.outcome_type, self.joint, noise, missing=(), **solution._asdict())
+        process = Process(self.outcome_type, self.drawn, noise, missing=(), **solution._asdict())
         rules = self.missing_by_covariate.items()
         missing = (Missingness.solve(name, rule, process.reference) for name, rule in rules)
         return replace(process, missing=tuple(missing))
@@ -280,7 +297,7 @@ class Scenario(DescribedSpec):
     def scaled_signal(self, factor: float, swept: Collection[str], test: bool) -> Changes:
         if {*self.strength_fields, "signal_factor", PILOT_SIGNAL} & {*swept}:
             return {}
-        simulation = self.prepare()
+        simulation = self._from_start()
         if (simulation.test if test else simulation.training).signal or self.has_changing_effects:
             return {"signal_factor": factor * (self.signal_factor or 1)}
         return {}
@@ -293,6 +310,8 @@ class Scenario(DescribedSpec):
         method = METHOD
         if any(cell.test_sampling == "expected" for cell in cells):
             method += f" {EXPECTED_SCORING}"
+        if any(cell.landmark for cell in cells):
+            method += f" {WEIGHTS}"
         if pilot and pilot.has_missing:
             method += " The pilot's missing values were multiply imputed."
         return self.declare(
@@ -329,9 +348,9 @@ class Scenario(DescribedSpec):
         return SCENARIOS[facts.outcome].describe(Design(facts, study, results))
 
     def in_numbers(self, facts: SourceFacts, treatment: str | None) -> dict[str, str]:
-        if self.pilot or self.test:
+        if self.pilot or self.test or any(self.recording_from_start[:2]):
             return {}
-        words = self.outcome_in_numbers(self.prepare().law, facts, treatment)
+        words = self.outcome_in_numbers(self._from_start().law, facts, treatment)
         if treatment and not self.table:
             words["randomisation"] = randomisation(self.filled.joint, treatment)
         return {part: text for part, text in words.items() if text}
@@ -353,6 +372,7 @@ class Scenario(DescribedSpec):
             for field in ("linear", "nonlinear"):
                 formula.check(getattr(self, field), self.named, field)
             self.check_outcome()
+            self.check_landmark()
         if self.test:
             other = self.populations[-1]
             with within("test"):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +17,10 @@ from simstudy.outcomes import Outcome, Predictions
 from simstudy.outcomes.censoring_weights import FEWEST_SPARED, SMALLEST_SHARE
 from simstudy.outcomes.replicate import PANEL_SIZE, Replicate
 from simstudy.outcomes.sample import Sample
+from simstudy.sources.scenario.changing import Trajectory, draw_switches, with_changes
 from simstudy.sources.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.sources.scenario.formula import Formula, names_in
-from simstudy.sources.scenario.law import Law, Stream
+from simstudy.sources.scenario.law import Drawn, Law, Stream
 from simstudy.sources.scenario.missing import Missingness, draw_missing, with_missing
 from simstudy.sources.scenario.quasi import quasi_random
 from simstudy.sources.simulator import Sampling, Simulated
@@ -27,6 +29,7 @@ from simstudy.sources.source import (
     TrueEstimands,
     TruePredictions,
     TrueValue,
+    Unranked,
     check_horizons,
 )
 
@@ -52,18 +55,24 @@ class Process:
         training: bool,
         sampling: Sampling = "random",
         first: int = 0,
+        landmark: float | None = None,
     ) -> Sample:
-        """Its clusters are numbered on from those of the `first` patients."""
-        patients, complete = self.patients(rows, stream, as_sample=sampling == "random")
+        """Its clusters are numbered on from those of the `first` patients.
+
+        Covariates that change are recorded up to any landmark; or without one, only in training.
+        """
+        patients, complete, switches, drawn = self._entering(rows, stream, training, sampling)
         for name, cluster in self.covariates.clusters.items():
             complete[name] += -(-first // cluster.size)
-        response, enrolled, observations = self.law.draw(patients, stream, training)
-        deciding = response
+        deciding, observations = drawn.response, drawn.observations
         if self.gaps_follow_outcome and not training:
             deciding = self.law.draw(patients, _with_other_outcomes(stream), training).response
-        if enrolled is not None:
-            complete = complete[enrolled].reset_index(drop=True)
-            patients = {name: column[enrolled] for name, column in patients.items()}
+        if (enrolled := drawn.enrolled) is not None:
+            complete = complete.iloc[enrolled].reset_index(drop=True)
+            patients, switches = (
+                {name: column[enrolled] for name, column in each.items()}
+                for each in (patients, switches)
+            )
         if sampling == "expected":
             observations = self.law.expect(patients)
         X = complete
@@ -72,13 +81,39 @@ class Process:
         if self.missing:
             known = patients | deciding.columns() if self.gaps_follow_outcome else patients
             X = with_missing(X, draw_missing(self.missing, known, stream))
-        return Sample(
+        sample = Sample(
             X,
-            response,
+            self.law.as_seen(drawn, stream) if training else drawn.response,
             may_have_missing=bool(self.missing),
             observations=observations,
             complete_X=None if X is complete else complete,
         )
+        if not (switches or self._measured):
+            return sample
+        until = landmark or (np.inf if training else 0)
+        return with_changes(sample, patients, switches, self._measured, stream, until)
+
+    def _entering(
+        self, rows: int, stream: Stream, training: bool, sampling: Sampling
+    ) -> tuple[CovariateValues, pd.DataFrame, dict[str, NDArray], Drawn]:
+        """Patients with their switches and outcomes. In training, `rows` of them must enter."""
+        share = self.law.entering_share if training else 1
+        count = rows if share == 1 else int((rows + 3 * rows**0.5) / share)
+        while True:
+            patients, complete = self.patients(count, stream, as_sample=sampling == "random")
+            switches = draw_switches(self.covariates.changing, patients, stream)
+            law = self.law.given(switches) if switches else self.law
+            drawn = law.draw(patients, stream, training)
+            if share == 1:
+                return patients, complete, switches, drawn
+            if drawn.response.rows >= rows:
+                return patients, complete, switches, drawn.first(rows)
+            count *= 2
+
+    @cached_property
+    def _measured(self) -> dict[str, Trajectory]:
+        changing = self.covariates.changing.items()
+        return {x: each for x, each in changing if isinstance(each, Trajectory) and not each.hidden}
 
     @cached_property
     def gaps_follow_outcome(self) -> bool:
@@ -95,7 +130,8 @@ class Process:
         used = self.covariates.bearing_on({*names, *self.law.covariates.names})
         stream = quasi_random(_fixed_stream, used.names)
         patients = used.patients(lambda name: stream(f"covariate/{name}").standard_normal(2**16))
-        response, enrolled, _ = self.law.draw(patients, stream, training=False)
+        is_truncated = self.law.entering_share < 1
+        response, enrolled, *_ = self.law.draw(patients, stream, training=is_truncated)
         rows = slice(None) if enrolled is None else enrolled
         return {name: column[rows] for name, column in patients.items()} | response.columns()
 
@@ -128,6 +164,8 @@ class Process:
         return self.law.true_effect(MainEffect(name, level))
 
     def true_mean(self, estimand: Standardised) -> float:
+        if estimand.of in self.covariates.changing:
+            raise refuse("of", "changes with time, and so cannot be set to one value for everyone")
         if estimand.of and split_term(estimand.of, self.covariates.by_name)[0] in self.noise:
             return 0.0 if estimand.has_null else self.true_mean(estimand.replace(of=None))
         used = self.covariates.bearing_on(self.law.covariates.names)
@@ -210,6 +248,7 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
     test: Process  # the very same, unless the scenario says how it differs
     test_sampling: Sampling
     parameters: Mapping[str, float]
+    landmark: float | None
 
     @property
     def law(self) -> Law:
@@ -229,7 +268,9 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
         def stream_of(part: str) -> Stream:
             return lambda role: streams(replicate, f"{part}/{role}")
 
-        train = self.training.sample(self.n_train, stream_of("train"), training=True)
+        train = self.training.sample(
+            self.n_train, stream_of("train"), training=True, landmark=self.landmark
+        )
         if not self.n_test:
             return Replicate(train, train, truth=self)
         process = self.test
@@ -238,7 +279,9 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
             names = (*process.law.covariates.names, *process.covariates.names, *process.noise)
             missing = [each.role for each in process.missing]
             stream = quasi_random(stream, names, self.test_sampling == "quasi", missing)
-        test = process.sample(self.n_test, stream, False, self.test_sampling, first=self.n_train)
+        test = process.sample(
+            self.n_test, stream, False, self.test_sampling, self.n_train, self.landmark
+        )
         if test.may_have_missing:  # a model must be ready for them, even if it is fitted to none
             train = replace(train, may_have_missing=True)
         if process is not self.training:  # two tables may order their columns differently
@@ -259,6 +302,14 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
 
     def ranking_until(self, X: pd.DataFrame, horizon: float) -> NDArray:
         return self.test.law.ranking_until(self.test.patients_in(X), horizon)
+
+    def from_time(self, time: float) -> Unranked:
+        law: Any = self.test.law
+        law = replace(law, hazard=law.hazard.from_time(time))
+        return Unranked(
+            lambda X, times: law.probabilities(self.test.patients_in(X), times),
+            lambda X, times: law.event_free(self.test.patients_in(X), times),
+        )
 
     def panel(self) -> pd.DataFrame:
         return self.test.patients(PANEL_SIZE, _fixed_stream)[1]

@@ -13,7 +13,10 @@ from simstudy.sources.scenario import pilot as pilots
 from simstudy.sources.scenario.risk import Rescaling, mean_of, signal_and_nonlinearity
 from simstudy.sources.scenario.signal import RiskSpec, Solution, solve
 
-_SHARED = ("n_train", "events", "n_test", "test_sampling", "outcome", "time_unit", "noise")
+_SHARED = (
+    *("n_train", "events", "n_test", "test_sampling"),
+    *("landmark", "outcome", "time_unit", "noise"),
+)
 
 
 def read_differences(table: Any) -> dict[str, Any]:

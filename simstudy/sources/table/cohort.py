@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, refuse
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.models.pipeline.imputation import Imputer
 from simstudy.outcomes import Outcome
 from simstudy.outcomes.censoring_weights import CensoringWeights
+from simstudy.outcomes.history import from_entry
 from simstudy.outcomes.response import R
 from simstudy.outcomes.sample import Clusters, Sample, Schema
 from simstudy.sources.censoring import weighted
@@ -35,6 +36,13 @@ class Cohort(Generic[R]):
     centres: pd.Categorical | None = None  # each row's, if the user names that column
     group_is_centre: bool = False  # whether --group and --centre name one column
     written_unit: str = ""  # of the times, if their cells have one, as "15 months" does
+    # The rows as recorded, if they have an entry or an interval. `X` then has each patient's first.
+    history: Sample[Any] | None = None
+
+    @property
+    def every_row(self) -> pd.DataFrame:
+        """The covariates that models are fitted to."""
+        return self.history.X if self.history else self.X
 
     @property
     def outcome(self) -> Outcome:
@@ -44,10 +52,12 @@ class Cohort(Generic[R]):
     def digest(self) -> str:
         columns = [
             (name, self.schema[name], np.asarray(getattr(column.values, "codes", column)))
-            for name, column in self.X.items()
+            for name, column in self.every_row.items()
         ]
-        centres = [] if self.centres is None else [self.centres.codes, [*self.centres.categories]]
-        return joblib.hash([columns, self.response.array, self.response.cluster, *centres])
+        further = [] if self.centres is None else [self.centres.codes, [*self.centres.categories]]
+        if self.history:
+            further += [self.history.response.array, self.history.response.cluster]
+        return joblib.hash([columns, self.response.array, self.response.cluster, *further])
 
     @cached_property
     def schema(self) -> Schema:
@@ -61,7 +71,7 @@ class Cohort(Generic[R]):
         return {
             name
             for name, levels in self.schema.items()
-            if not levels and is_zero_or_one(self.X[name])
+            if not levels and is_zero_or_one(self.every_row[name])
         }
 
     @cached_property
@@ -97,6 +107,12 @@ class Cohort(Generic[R]):
     @cached_property
     def first_rows(self) -> "Cohort":
         """One row for each patient, for methods that need independent rows."""
+        if self.history:
+            raise refuse(
+                "interval" if self.history.response.recording.has_intervals else "entry",
+                "is only for compare and fit. Here, give a time that counts from the start of each "
+                "patient's follow-up, or a landmark.",
+            )
         if self.response.cluster is None or self.summary.group is None:
             return self
         first = np.unique(self.response.cluster, return_index=True)[1]
@@ -123,6 +139,8 @@ class Cohort(Generic[R]):
 
     def sample(self) -> Sample[R]:
         """All the rows. Each has a cluster, so that a bootstrap's copies of it stay together."""
+        if self.history:
+            return from_entry(self.history)
         response = self.response.clustered(self.response.cluster_ids)
         return Sample(self.X, response, is_real=True, may_have_missing=True)
 

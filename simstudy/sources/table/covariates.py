@@ -10,7 +10,7 @@ from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.sources.facts import Remark
 from simstudy.sources.table.checks import cells, second_table
 from simstudy.sources.table.checks.covariates import shared_names, unfit
-from simstudy.sources.table.checks.endpoints import Endpoints, after_baseline
+from simstudy.sources.table.checks.endpoints import Endpoints, after_baseline, copies_the_status
 from simstudy.sources.table.checks.review import Review
 from simstudy.sources.table.coding import CodedColumn, Coding, NumberCoding, learn_coding
 from simstudy.sources.table.cohort import Cohort, pool_rare_levels
@@ -34,16 +34,25 @@ class Selection:
 
 
 def select_covariates(
-    review: Review, rows: Rows, patient_ids: pd.Series, weight: NDArray
+    review: Review, rows: Rows, baseline: Rows, patient_ids: pd.Series, weight: NDArray
 ) -> Selection:
-    """The columns that pass their checks. A patient's rows have a `weight` of 1 in all."""
+    """The columns that pass their checks, in some `rows`.
+
+    Those of the `baseline` must not tell of the future. A patient's have a `weight` of 1 in all.
+    """
     table = review.table
     named = {*table.chosen, *table.kept, *table.excluded}
     examined = [name for name in table.other_columns if name in named or not table.chosen]
     dated = [name for name in examined if looks_like_dates(table.contents[name])]
     typed = {x: typed_column(table, x) for x in examined if x != table.patient and x not in dated}
-    columns = {x: each[rows.known] for x, each in (typed | days_since_start(table, dated)).items()}
-    endpoints = after_baseline(table, rows, weight, columns)
+    timed = typed | days_since_start(table, dated)
+    columns = {name: baseline.values_of(each) for name, each in timed.items()}
+    endpoints = after_baseline(table, baseline, weight, columns)
+    for name in typed if rows is not baseline else ():
+        if found := copies_the_status(
+            typed[name][rows.known], rows.event, np.ones(len(rows.event))
+        ):
+            endpoints.evidence.setdefault(name, found)
 
     selection = Selection(competing=endpoints.competing_status)
     for name in _candidates(table):
@@ -87,13 +96,13 @@ def _other_role(table: Table, name: str, dated: list[str]) -> str | None:
 def _checked(review: Review, rows: Rows, column: pd.Series, endpoints: Endpoints) -> pd.Series:
     """A column's values in the rows that have an outcome, under the safe reading of its cells."""
     name = str(column.name)
-    review.run(unfit, column[rows.known], endpoints)
+    review.run(unfit, rows.values_of(column), endpoints)
     if column.dtype.kind == "f" and name not in review.left_out:
         if review.run(cells.limits, name, rows):
             column = typed_column(review.table, name)
         if review.run(cells.of_a_covariate, name, column, rows):
             column = column.mask(review.table.contents[name].isna())
-    return column[rows.known]
+    return rows.values_of(column)
 
 
 def _admit(selection: Selection, column: pd.Series, patient_ids: pd.Series) -> str | None:
@@ -121,7 +130,8 @@ def match_covariates(review: Review, rows: Rows, first: Cohort) -> Selection:
         (own,) = review.table.contents.find([name])
         if isinstance(coding, NumberCoding) and not coding.is_indicator:
             review.run(cells.limits, own, rows)
-        column = CodedColumn(*(x[rows.known] for x in coding.read(review.table.contents, own)))
+        values, *doubtful = coding.read(review.table.contents, own)
+        column = CodedColumn(rows.values_of(values), *(each[rows.known] for each in doubtful))
         review.run(second_table.other_coding, first, name, column)
         selection.covariates[name] = column.values
     return selection

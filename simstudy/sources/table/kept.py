@@ -22,12 +22,14 @@ from simstudy.models.interface import Effects, check_times
 from simstudy.models.pipeline.delegation import delegate_has
 from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.outcomes import Predictions
+from simstudy.outcomes.sample import ENTRY
 from simstudy.sources.table.coding import Coding, FactorCoding
 from simstudy.sources.table.options import TableOptions
 from simstudy.sources.table.reading.contents import Contents
 from simstudy.sources.table.reading.table import TableHandle
 from simstudy.sources.table.roles.conditions import read_contents
 
+_MOST_TIMES = 5_000  # at which curves are computed, for rows that each have their own entry
 _FARTHEST = 7  # times as far from the median as the fifth most extreme value
 
 
@@ -77,6 +79,7 @@ class RowReader:
     missing: tuple[Any, ...] = ()  # the further spellings that the user stated
     encoding: str | None = None
     plausible: Mapping[str, Plausible] = field(default_factory=dict)
+    entry: str | None = None  # the table's column. Times count from it in rows that have it too
 
     def read(self, rows: Any) -> pd.DataFrame:
         """From a DataFrame, a file, or one patient's values by name."""
@@ -95,7 +98,19 @@ class RowReader:
                 f"the rows lack {listed(map(repr, absent))}, which the model needs. {hint}".strip()
             )
         columns = {name: self._column(contents, name) for name in self.coding}
+        if self.entry and contents.has(self.entry):
+            columns[ENTRY] = self._entries(contents)
         return pd.DataFrame(columns, contents.index).reset_index(drop=True)
+
+    def _entries(self, contents: Contents) -> pd.Series:
+        (name,) = contents.find([str(self.entry)])
+        entry = contents.numbers(name).values
+        if (is_bad := ~entry.between(0, np.inf, "left")).any():
+            raise InputError(
+                f"{name}: {contents.first_cell(name, is_bad)}, and it should be the time from "
+                "which to predict, as a number. Without the column, times count from 0."
+            )
+        return entry
 
     def _table(self, rows: Any) -> TableHandle:
         if isinstance(rows, Mapping | pd.Series):
@@ -145,6 +160,9 @@ class FittedModel(ModelPipeline):
     absent column, a level that the table lacked, and a time after its follow-up, or after that of a
     row's stratum, raise `InputError`. A number far outside its range in the table gives a warning.
 
+    After a fit with a landmark, times count from that. After one with `entry`, they count from each
+    row's entry if the rows have that column, given no event by then; and otherwise from time 0.
+
     Examples
     --------
     >>> import simstudy
@@ -156,6 +174,7 @@ class FittedModel(ModelPipeline):
     _reader: RowReader | None = None
     _horizons: tuple[float, ...] = ()
     _time_unit: str | None = None
+    _first_entry = 0.0
 
     @classmethod
     def keep(
@@ -164,10 +183,14 @@ class FittedModel(ModelPipeline):
         reader: RowReader,
         horizons: Sequence[float],
         time_unit: str | None,
+        first_entry: float = 0.0,
     ) -> Self:
         """Any training rows that the steps hold for later are let go."""
         model = cls(fitted.steps)
         model._names = fitted._names
+        if fitted.conditioning:
+            model.conditioning = fitted.conditioning._replace(most_times=_MOST_TIMES)
+        model._first_entry = first_entry
         model._reader = reader
         model._horizons = tuple(horizons)
         model._time_unit = time_unit
@@ -176,7 +199,8 @@ class FittedModel(ModelPipeline):
 
     def fit(self, X: Any, y: Any, groups: NDArray | None = None) -> Self:
         """Fit again, as a plain pipeline that knows nothing of the first table."""
-        self._reader = None
+        self._reader = self.conditioning = None
+        self._first_entry = 0.0
         return super().fit(X, y, groups)
 
     def effects(self) -> Effects:
@@ -252,6 +276,8 @@ class FittedModel(ModelPipeline):
     def _known(self, times: ArrayLike, X: Any = None) -> NDArray:
         """The times, unless the table's follow-up ends before one, or that of a row's stratum."""
         times = check_times(times)
+        if self._first_entry and len(times):
+            self._require_entered(X, times)
         if hasattr(self, "unique_times_") and not self.extrapolates:
             last = self.unique_times_[-1]
             if times.max(initial=0) > last * (1 + ROUNDING):
@@ -263,15 +289,30 @@ class FittedModel(ModelPipeline):
                 self._require_strata_followed(X, times.max())
         return times
 
-    def _require_strata_followed(self, X: Any, time: float) -> None:
+    def _quietly_read(self, X: Any) -> pd.DataFrame:
         with warnings.catch_warnings(action="ignore", category=Suspect):  # the rows are read again
-            ends = np.atleast_1d(self.follow_up_ends(X))
+            return self._rows(X)
+
+    def _require_entered(self, X: Any, times: NDArray) -> None:
+        """On the scale of age, a ten-year risk from birth would be a plausible nothing."""
+        rows = None if X is None else self._quietly_read(X)
+        entry = 0 if rows is None else np.min(rows.get(ENTRY, 0))
+        if self._reader and 0 < entry + times.max() <= self._first_entry:
+            raise InputError(
+                f"the model cannot know time {entry + times.max():g}, since nobody in its table is "
+                f"followed before about {self._first_entry:.2g}. For times that count from each "
+                f"patient's entry, give the rows their {self._reader.entry}."
+            )
+
+    def _require_strata_followed(self, X: Any, time: float) -> None:
+        rows = self._quietly_read(X)
+        ends = np.atleast_1d(self._follow_up_ends(rows))
         if (is_short := time > ends * (1 + ROUNDING)).any():
             row = int(is_short.argmax())
-            raise InputError(
-                f"the model cannot know time {time:g} for row {row + 1}, since the follow-up of "
-                f"its stratum ends at {ends[row]:.4g}"
-            )
+            end = f"the follow-up of its stratum ends at {ends[row]:.4g}"
+            if ENTRY in rows.columns:
+                end = f"the table's follow-up ends {max(ends[row], 0):.4g} after its entry"
+            raise InputError(f"the model cannot know time {time:g} for row {row + 1}, since {end}")
 
     def _rows(self, X: Any) -> pd.DataFrame:
         return super()._rows(X if self._reader is None else self._reader.read(X))

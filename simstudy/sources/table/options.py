@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, PlainValidator, model_validator
 
 from simstudy.core.errors import InputError, refuse
-from simstudy.core.spec import Label, Several, Spec, as_tuple
+from simstudy.core.spec import Label, Positive, Several, Spec, as_tuple
 from simstudy.sources.table.reading.levels import as_text
 from simstudy.sources.table.reading.table import EXAMPLES, TableHandle
 
@@ -43,6 +43,9 @@ class TableOptions(Spec):
     time: Several[str] = ()
     start: Several[str] = ()
     end: Several[str] = ()
+    entry: str | None = None
+    interval: Several[str] = ()
+    landmark: Positive | None = None
     event: str | None = None
     event_value: Values = ()
     censored: Values = ()
@@ -70,6 +73,10 @@ class TableOptions(Spec):
         if not isinstance(fields, Mapping):
             return fields
         fields = {name: value for name, value in fields.items() if value is not None}
+        if len(landmarks := as_tuple(fields.pop("landmarks", ()))) > 1:
+            raise refuse("landmarks", "can be several only in a study or a comparison")
+        if landmarks:
+            fields["landmark"] = landmarks[0]
         name = fields.get("table")
         if isinstance(name, str) and name.lower() in EXAMPLES and not TableHandle.locate(name).path:
             return fields | EXAMPLES[name.lower()][1]
@@ -78,13 +85,20 @@ class TableOptions(Spec):
     @model_validator(mode="after")
     def _check_outcome(self) -> Self:
         stated = {name for name in ("time", "start", "end", "event") if getattr(self, name)}
+        if self.interval:
+            others = ("event_value", "censored", "competing", "outcome", "positive", "landmark")
+            if clash := stated | {name for name in others if getattr(self, name)}:
+                raise refuse(min(clash), "does not go with interval, which is the whole outcome")
+            return self
+        if self.outcome and (self.entry or self.landmark):
+            raise refuse("entry" if self.entry else "landmark", "needs a time to an event")
         ways = [set[str]()] if self.outcome else [{"time", "event"}, {"start", "end", "event"}]
         if stated not in ways:
             wanted = ("start", "end", "event") if stated & {"start", "end"} else ("time", "event")
             lacking = [] if self.outcome else [name for name in wanted if name not in stated]
             advice = (
-                "name the outcome's columns: time and event; start, end and event; or for a binary "
-                "or a continuous one, outcome alone"
+                "name the outcome's columns: time and event; start, end and event; interval; or "
+                "for a binary or a continuous one, outcome alone"
             )
             raise refuse(lacking[0], f"is required, so {advice}") if lacking else InputError(advice)
         of_a_status = self.event_value or self.censored or self.competing
@@ -103,4 +117,6 @@ class TableOptions(Spec):
 
     @property
     def outcome_columns(self) -> list[str]:
+        if self.interval:
+            return [part.strip() for each in self.interval for part in each.split(",")]
         return [*self.time, *self.start, *self.end, self.status] if self.status else []

@@ -1,21 +1,22 @@
 """The one place where a table's `Response` comes from: a reader for each way to state it."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from simstudy.core.errors import InputError
 from simstudy.outcomes import Binary, Competing, Continuous, Survival
-from simstudy.sources.table.checks import cells, follow_up
+from simstudy.sources.table.checks import cells, follow_up, periods
 from simstudy.sources.table.checks.review import Review
 from simstudy.sources.table.checks.status import empty_cells, unclear_values
 from simstudy.sources.table.options import TableOptions
 from simstudy.sources.table.roles.follow_up import describe_follow_up, read_follow_up
+from simstudy.sources.table.roles.periods import periods_of, read_entry, read_interval, usable
 from simstudy.sources.table.roles.rows import Rows
 from simstudy.sources.table.roles.stated import Table
-from simstudy.sources.table.roles.status import read_status
+from simstudy.sources.table.roles.status import Status, read_status
 
 
 class OutcomeReader(NamedTuple):
@@ -26,6 +27,8 @@ class OutcomeReader(NamedTuple):
 def reader_of(options: TableOptions) -> OutcomeReader:
     if options.event:
         return OutcomeReader(_read_times, _check_times)
+    if options.interval:
+        return OutcomeReader(_read_intervals, _check_intervals)
     if options.continuous:
         return OutcomeReader(_read_values, _check_values)
     if options.outcome:
@@ -84,7 +87,40 @@ def _read_times(table: Table) -> Rows:
     if not (cause == 1).any():
         raise InputError(f"{table.status}: the table has no events")
     kind = Competing if status.competing else Survival
+    if table.entry:
+        return _read_periods(table, kind, usable(periods_of(table, time, status.cause)), status)
     return Rows(known, kind(time[known], cause), status, time[known])
+
+
+def _read_periods(table: Table, kind: Any, in_order: pd.DataFrame, status: Status) -> Rows:
+    if not (in_order["cause"] == 1).any():
+        raise InputError(f"{table.status}: the table has no event after an entry")
+    known = pd.Series(table.contents.index.isin(in_order.index), table.contents.index)
+    own = in_order.loc[known.index[known]]
+    columns = own["time"], own["cause"].astype(int), own["patient"].to_numpy()
+    response = kind(*columns, entry=own["entry"])
+    return Rows(known, response, status, own["time"], own.index.get_indexer(in_order.index))
+
+
+def _read_intervals(table: Table) -> Rows:
+    left, right = read_interval(table)
+    known = left.notna()
+    further = {}
+    if table.entry:
+        entry = read_entry(table).clip(lower=0)
+        known &= entry < right.where(right < np.inf, left)
+        further["entry"] = entry[known]
+    if not (right[known] < np.inf).any():
+        raise InputError(f"{table.status}: the table has no events")
+    return Rows(known, Survival.between(left[known], right[known], **further))
+
+
+def _check_intervals(review: Review) -> None:
+    review.run(periods.bad_intervals)
+    if review.table.entry:
+        left, right = read_interval(review.table)
+        review.run(periods.bad_entries, right.where(right < np.inf, left))
+    review.stop_if_unanswered()
 
 
 def _check_times(review: Review) -> None:
@@ -93,6 +129,8 @@ def _check_times(review: Review) -> None:
     status = read_status(review.table)
     review.run(unclear_values, status, time)
     review.run(empty_cells, status, time)
+    if review.table.entry:
+        review.run(periods.bad_entries, time)
     if (review.table.time or review.table.end)[0] in review.table.kept:
         return
     if review.run(follow_up.filling_zeros, time, status.event):

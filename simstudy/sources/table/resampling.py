@@ -10,7 +10,7 @@ from pydantic import Field, PlainValidator, model_validator
 from simstudy.core.errors import InputError, refuse, within
 from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Number, Whole
-from simstudy.outcomes import Outcome
+from simstudy.outcomes import Outcome, Recording
 from simstudy.outcomes.censoring_weights import CensoringWeights
 from simstudy.outcomes.replicate import Design, Replicate, Round, ValidationKind
 from simstudy.outcomes.sample import Schema
@@ -199,7 +199,27 @@ class Resampling(TableSpec, SourceSpec):
     def has_one_fit(self) -> bool:
         return self.scheme.has_one_fit
 
+    @property
+    def recording(self) -> Recording:
+        history = self.cohort.history
+        return history.response.recording if history else Recording()
+
+    def require_exact_times(self) -> None:
+        if self.recording.has_intervals:
+            raise refuse(
+                "interval",
+                "models cannot be compared on this table, since a prediction is scored against "
+                "the time of the event, and that is not known. `simstudy.fit` takes the table, and "
+                "a scenario with visits compares models on data like it.",
+            )
+
+    def for_every_cell(self) -> Self:
+        """Each landmark has other patients, but must have the same number of folds."""
+        is_open = self.landmark and "folds" in self.scheme.fields
+        return self.replace(folds=self.scheme.folds) if is_open else self
+
     def prepare(self) -> Splits:
+        self.require_exact_times()
         rounds = self.scheme.rounds(self._repeats)
         return Splits(self.cohort, self.tested, self.scheme, rounds, self.design)
 

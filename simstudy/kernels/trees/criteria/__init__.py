@@ -6,4 +6,5 @@
   rows left, when they are taken in the order of `positions`.
 - ``observed_and_expected(rows, position)`` gives two numbers. The ratio of their sums orders the
   levels of a factor.
+- ``fill_residuals(rows, residuals, variances)`` gives what the instability tree tests.
 """

@@ -152,6 +152,15 @@ class LogRankScan(NamedTuple):
         event = np.float64(self.scores.outcomes.status[rows[position]] > 0)
         return event, event - self.scores.residual[position]
 
+    @method
+    def fill_residuals(self, rows: NDArray, residuals: NDArray, variances: NDArray) -> None:
+        """A row's variance is its expected events, less the part that tied events take away."""
+        variance = 0.0
+        for position in range(len(rows) - 1, -1, -1):
+            variance += np.float64(self.scores.weight[position]) * (position + 1)
+            residuals[position] = self.scores.residual[position]
+            variances[position] = variance
+
 
 @step
 def standardise(excesses: NDArray, variances: NDArray, count: int) -> None:

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.compile import method
 from simstudy.kernels.trees.candidates import Candidates
-from simstudy.kernels.trees.criteria.logrank import LogRank, RankedTimes
+from simstudy.kernels.trees.criteria.delayed_logrank import DelayedLogRank
+from simstudy.kernels.trees.criteria.logrank import LogRank
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
 from simstudy.kernels.trees.lanes import Lanes
 
 
 class LogRankScore(NamedTuple):
-    scores: LogRank
+    scores: LogRank | DelayedLogRank
     spread: SquaredError  # which reads the residuals where `scores` writes them
 
     @classmethod
-    def of(cls, outcomes: RankedTimes) -> "LogRankScore":
-        scores = LogRank.of(outcomes)
+    def of(cls, scores: LogRank | DelayedLogRank) -> "LogRankScore":
         return cls(scores, SquaredError(scores.residual, scores.residual))
 
     @method

@@ -4,13 +4,12 @@ The tests are in docs/methods.md, "Single trees".
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.compile import index, method, step
-from simstudy.kernels.trees.criteria.logrank import LogRankScan
 from simstudy.kernels.trees.growth import Visit
 from simstudy.kernels.trees.nodes import Covariates
 from simstudy.kernels.trees.searches.every_cut import NO_GAIN, EveryCut, try_covariate
@@ -24,7 +23,7 @@ class TestedCut(NamedTuple):
     cuts: EveryCut
     alpha: float
     exponential: bool  # whether the test assumes a constant hazard
-    time: NDArray[np.float64]  # by row
+    time: NDArray[np.float64]  # at risk, by row
     scores: NDArray[np.float64]  # by position in a node
     variances: NDArray[np.float64]
     log_p: NDArray[np.float64]  # by covariate
@@ -40,19 +39,17 @@ class TestedCut(NamedTuple):
         return cls(cuts, alpha, exponential, time, *work)
 
     @method
-    def start_tree(
-        self, criterion: LogRankScan, covariates: Covariates, rows: NDArray, seed: int
-    ) -> None:
+    def start_tree(self, criterion: Any, covariates: Covariates, rows: NDArray, seed: int) -> None:
         self.cuts.start_tree(criterion, covariates, rows, seed)
 
     @method
-    def find_split(self, criterion: LogRankScan, covariates: Covariates, visit: Visit) -> None:
+    def find_split(self, criterion: Any, covariates: Covariates, visit: Visit) -> None:
         if not criterion.score_node(visit.rows):
             return
         if self.exponential:
             _score_by_constant_hazard(self, criterion, visit.rows)
         else:
-            _score_by_nelson_aalen(self, criterion, visit.rows)
+            criterion.fill_residuals(visit.rows, self.scores, self.variances)
         chosen = 0
         for feature in range(len(self.log_p)):
             self.log_p[feature] = _test(self, covariates, feature, visit)
@@ -64,31 +61,21 @@ class TestedCut(NamedTuple):
 
     @method
     def follow_split(
-        self, criterion: LogRankScan, covariates: Covariates, visit: Visit, middle: int
+        self, criterion: Any, covariates: Covariates, visit: Visit, middle: int
     ) -> None:
         self.cuts.follow_split(criterion, covariates, visit, middle)
 
 
 @step
-def _score_by_constant_hazard(search: TestedCut, criterion: LogRankScan, rows: NDArray) -> None:
-    status = criterion.scores.outcomes.status
+def _score_by_constant_hazard(search: TestedCut, criterion: Any, rows: NDArray) -> None:
     events = exposure = 0.0
     for position in range(len(rows)):
-        events += status[rows[position]] > 0
+        search.scores[position] = criterion.observed_and_expected(rows, position)[0]
+        events += search.scores[position]
         exposure += search.time[rows[position]]
     for position, row in enumerate(rows):
-        search.scores[position] = (status[row] > 0) - search.time[row] * events / exposure
+        search.scores[position] -= search.time[row] * events / exposure
         search.variances[position] = events / len(rows) if exposure else 0.0
-
-
-@step
-def _score_by_nelson_aalen(search: TestedCut, criterion: LogRankScan, rows: NDArray) -> None:
-    """A row's variance is its expected events, less the part that tied events take away."""
-    variance = 0.0
-    for position in range(len(rows) - 1, -1, -1):
-        variance += np.float64(criterion.scores.weight[position]) * (position + 1)
-        search.scores[position] = criterion.scores.residual[position]
-        search.variances[position] = variance
 
 
 @step

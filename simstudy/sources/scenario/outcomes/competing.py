@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pydantic import PlainValidator
 
 from simstudy.core import wording
-from simstudy.core.errors import within
+from simstudy.core.errors import refuse, within
 from simstudy.core.spec import Spec
 from simstudy.outcomes import Competing
 from simstudy.sources.description import Design, as_text, spelt_out
@@ -79,10 +79,13 @@ class CompetingScenario(SurvivalScenario):
     def check_outcome(self) -> None:
         super().check_outcome()
         with within("competing.baseline"):
-            self.competing.baseline.check(self.censoring.longest)
+            self.competing.baseline.check(self.longest)
         with within("competing"):
             for field in ("linear", "nonlinear"):
                 formula.check(getattr(self.competing, field), self.named, field)
+                self.require_fixed(getattr(self.competing, field), field)
+        if self.censoring.visits:
+            raise refuse("censoring.visits", "does not go with competing risks")
 
     @property
     def has_risk_beyond_signal(self) -> bool:
@@ -119,7 +122,7 @@ class CompetingScenario(SurvivalScenario):
         alone = super()._stated_law(risk)
         competing = self.competing.hazard
         used = {*alone.covariates.names, *competing.risk.names(self.named)}
-        return CompetingLaw(self.joint.bearing_on(used), alone.hazard, alone.censoring, competing)
+        return CompetingLaw(self.drawn.bearing_on(used), alone.hazard, alone.censoring, competing)
 
     @classmethod
     def describe_hazards(cls, design: Design) -> Iterator[str]:

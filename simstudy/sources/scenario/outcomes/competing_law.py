@@ -53,6 +53,9 @@ class CompetingLaw(SurvivalLaw):
     def probabilities(self, patients: CovariateValues, times: NDArray) -> NDArray:
         return self.incidence(patients, times)
 
+    def event_free(self, patients: CovariateValues, times: NDArray) -> NDArray:
+        return self.survival(patients, times) * np.exp(-self.competing.cumulative(patients, times))
+
     def ranking_until(self, patients: CovariateValues, horizon: float) -> NDArray:
         return self._followed_until(horizon).predictions(patients, NO_TIMES).risk
 
@@ -106,7 +109,7 @@ class CompetingLaw(SurvivalLaw):
         """Times between which few patients have either event."""
         patients, uniform = reference_sample(self.covariates, 12, 2)
         time = np.minimum(*self._latent_times(patients, -np.log(uniform)))
-        in_follow_up = time[time < self.censoring.scheme.longest]
+        in_follow_up = time[time < self.censoring.longest]
         return np.quantile(in_follow_up, _LEVELS) if len(in_follow_up) else NO_TIMES
 
     def _latent_times(
@@ -200,7 +203,7 @@ class CompetingLaw(SurvivalLaw):
         return np.where(competing < followed, np.inf, followed)
 
     @cached_property
-    def cox_snell_r2(self) -> float:
+    def cox_snell_r2(self) -> float | None:
         """The R² of the cause-specific hazard, in whose likelihood the competing event censors."""
         return _CauseSpecificLaw(self.covariates, self.hazard, self.censoring, self).cox_snell_r2
 
@@ -214,11 +217,11 @@ class CompetingLaw(SurvivalLaw):
         patients, uniform = self.reference()
         event, competing = self._latent_times(patients, -np.log(uniform[3:]))
         cases = Cases(patients, np.minimum(competing, 1e300), (competing < event).astype(float))
-        return float(cases.observed(self.censoring).mean())
+        return self.recorded_share(cases, self.censoring)
 
     @property
     def censored_share(self) -> float:
-        return max(1 - float(self.endings().observed(self.censoring).mean()), 0)
+        return max(1 - self.recorded_share(self.endings(), self.censoring), 0)
 
     def implied(self) -> dict[str, float]:
         return {"Oracle C": self.oracle_c, "Competing": self.competing_share} | super().implied()

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 import numpy as np
@@ -13,7 +13,8 @@ from pydantic import PlainValidator
 from simstudy.core import wording
 from simstudy.core.errors import refuse, within
 from simstudy.core.spec import Positive, Probability, Spec
-from simstudy.outcomes import Outcome, Survival
+from simstudy.outcomes import Outcome, Recording, Survival
+from simstudy.outcomes.sample import ENTRY
 from simstudy.sources.description import Design, share_text
 from simstudy.sources.facts import Caveat, SourceFacts
 from simstudy.sources.scenario import formula
@@ -33,11 +34,24 @@ from simstudy.sources.scenario.censoring import (
     Strata,
     describe_censoring,
 )
+from simstudy.sources.scenario.changing import Switch, Trajectory
+from simstudy.sources.scenario.changing_hazards import (
+    MAX_SWITCHES,
+    SwitchingHazard,
+    TrajectoryHazard,
+)
+from simstudy.sources.scenario.covariates import Covariates, reference_sample
 from simstudy.sources.scenario.formula import Formula, names_in
 from simstudy.sources.scenario.hazards import ChangingHazard, Hazard
 from simstudy.sources.scenario.in_numbers import hazard_ratios, median_on_control
 from simstudy.sources.scenario.law import OutOfReach, meet
+from simstudy.sources.scenario.marginals import Marginal
 from simstudy.sources.scenario.outcomes.events import EventScenario
+from simstudy.sources.scenario.outcomes.recording import (
+    check_recording,
+    describe_entry,
+    read_entry_time,
+)
 from simstudy.sources.scenario.outcomes.survival_law import SurvivalLaw
 from simstudy.sources.scenario.risk import Risk
 from simstudy.sources.scenario.signal import describe_intercept
@@ -45,6 +59,7 @@ from simstudy.sources.scenario.signal import describe_intercept
 if TYPE_CHECKING:
     from simstudy.sources.table.cohort import Cohort
 
+_FEWEST_ENTERING = 0.01
 CROSSING_HAZARDS = Caveat(
     text="Where effects change with time, no one ranking is right at all times. For Harrell's and "
     "Uno's C, the true model ranks by its average hazard ratio.",
@@ -82,19 +97,47 @@ class SurvivalScenario(EventScenario):
     event_risk: EventRisk | None = None
     time_varying: Formula | None = None
     cure: Formula | None = None  # the log odds of never having the event
+    entry: Annotated[Marginal, PlainValidator(read_entry_time)] | None = None
     censoring: Censoring = Censoring()
 
     @classmethod
     def needed_fields(cls) -> Collection[str]:
-        return ["baseline", "censoring", "event_risk", *super().needed_fields()]
+        return ["baseline", "censoring", "entry", "event_risk", *super().needed_fields()]
 
     @property
     def max_horizon(self) -> float:
-        return min(each.censoring.max_horizon for each in self.populations)
+        return min(each._max_horizon for each in self.populations)
 
     @property
     def max_test_horizon(self) -> float:
-        return self.populations[-1].censoring.max_horizon
+        return self.populations[-1]._max_horizon
+
+    @property
+    def _max_horizon(self) -> float:
+        return self.censoring.max_horizon + self.latest_entry - (self.landmark or 0)
+
+    @cached_property
+    def drawn(self) -> Covariates:
+        return self.joint.with_further(ENTRY, self.entry) if self.entry else self.joint
+
+    @cached_property
+    def latest_entry(self) -> float:
+        """That of many patients. The very few who would enter later enter then."""
+        if self.entry is None:
+            return 0.0
+        patients, _ = reference_sample(self.drawn.bearing_on([ENTRY]), 16)
+        return max(float(patients[ENTRY].max()), 0.0)
+
+    @property
+    def longest(self) -> float:
+        """The latest time to which any patient can be followed."""
+        return self.filled.censoring.longest + self.latest_entry
+
+    @property
+    def recording_from_start(self) -> Recording:
+        own = self.filled
+        has_changes = any(not each.hidden for each in own.joint.changing.values())
+        return Recording(own.latest_entry > 0, has_changes, own.censoring.visits is not None)
 
     @property
     def stated_horizon(self) -> float | None:
@@ -106,31 +149,47 @@ class SurvivalScenario(EventScenario):
 
     @property
     def has_changing_effects(self) -> bool:
-        return bool(self.time_varying or names_in([self.cure], self.named))
+        return bool(self.time_varying or names_in([self.cure], self.named) or self._changing_risks)
+
+    @property
+    def _changing_risks(self) -> dict[str, Marginal]:
+        """The covariates that change with time, and on which the hazard depends."""
+        if not self.joint.changing:
+            return {}
+        used = names_in([self.linear_part, self.nonlinear, self.time_varying], self.named)
+        return {name: each for name, each in self.joint.changing.items() if name in used}
 
     def horizon_matters(self, measure: str) -> bool:
         """Under proportional hazards, one calibration slope serves every horizon."""
         is_proportional = not (
             self.time_varying or self.cure or self.baseline.accelerated or self.test
         )
+        is_proportional &= not (self.landmark or self.filled.joint.changing)
         return not (is_proportional and measure == "calibration_slope")
 
     def check_outcome(self) -> None:
         with within("censoring"):
             self.censoring.check(self.named, self.indicators)
+        if self.entry or self.joint.changing or self.censoring.visits:
+            check_recording(self)
         with within("baseline"):
-            self.baseline.check(self.censoring.longest)
+            self.baseline.check(self.censoring.longest + self.latest_entry)
         formula.check(self.cure, self.named, "cure")
         if self.time_varying:
             self._check_time_varying()
         if self.censoring.stop_at_events and self.events:
             raise refuse("events", "with censoring.stop_at_events, give the size as n_train")
 
+    def require_fixed(self, stated: Formula | None, field: str) -> None:
+        """Refuse an expression that would see only the first value of a covariate that changes."""
+        if later := names_in([stated], ()) & self.joint.changing.keys():
+            raise refuse(field, f"cannot depend on {min(later)}, which changes with time")
+
     def _check_time_varying(self) -> None:
         if TIME in self.marginals:
             raise refuse("covariates", f"{TIME!r} is time in time_varying. Choose another name.")
         formula.check(self.time_varying, {**self.named, TIME: None}, "time_varying")
-        longest = self.filled.censoring.longest
+        longest = self.longest
         if np.isinf(longest) and not self.filled.censoring.stop_at_events:
             raise refuse("censoring.follow_up", "is required with time_varying, or stop_at_events")
         if self.event_risk and self.event_risk.by > longest:
@@ -145,10 +204,11 @@ class SurvivalScenario(EventScenario):
 
     def caveats(self) -> Iterator[Caveat]:
         yield from super().caveats()
-        if self.time_varying or self.cure:
+        if self.time_varying or self.cure or self._changing_risks:
             yield CROSSING_HAZARDS
             yield GAP_BY_PERIOD
-        if self.censoring.depends_on_covariates and self.test_sampling != "expected":
+        depends = self.censoring.depends_on_covariates or (self.entry and self.entry.parents)
+        if depends and self.test_sampling != "expected" and not self.landmark:
             yield HIDDEN_EVENTS
 
     def law(self, risk: Risk, strict: bool = True) -> SurvivalLaw:
@@ -164,6 +224,8 @@ class SurvivalScenario(EventScenario):
             except OutOfReach:
                 if strict:
                     raise
+        if strict and law.entering_share < _FEWEST_ENTERING:
+            raise refuse("entry", "comes after the event for over 99 patients in 100")
         if strict and law.has_cure and not law.censoring.ends_for_all:
             raise refuse(
                 "censoring.follow_up", "is required, as some patients never have the event"
@@ -176,12 +238,25 @@ class SurvivalScenario(EventScenario):
         used |= names_in([self.time_varying, self.cure, scheme.dropout_risk], self.named)
         if isinstance(scheme.follow_up, Strata):
             used.add(scheme.follow_up.by)
-        hazard = Hazard(self.baseline, risk, cure=self.cure)
+        if self.entry:
+            used.add(ENTRY)
+        censoring = replace(CensoringLaw.as_stated(scheme), latest_entry=self.latest_entry)
+        return SurvivalLaw(self.drawn.bearing_on(used), self._hazard(risk), censoring)
+
+    def _hazard(self, risk: Risk) -> Hazard:
+        changing = self._changing_risks.items()
+        switches = {name: each for name, each in changing if isinstance(each, Switch)}
+        trajectories = {name: each for name, each in changing if isinstance(each, Trajectory)}
+        fields = self.baseline, risk, self.time_varying, self.censoring.longest + self.latest_entry
+        if len(switches) > MAX_SWITCHES:
+            raise refuse("covariates", f"the hazard may depend on at most {MAX_SWITCHES} switches")
+        if switches:
+            return SwitchingHazard(*fields, trajectories, switches)
+        if trajectories:
+            return TrajectoryHazard(*fields, trajectories)
         if self.time_varying:
-            hazard = ChangingHazard(
-                self.baseline, risk, self.time_varying, scheme.longest, cure=self.cure
-            )
-        return SurvivalLaw(self.joint.bearing_on(used), hazard, CensoringLaw.as_stated(scheme))
+            return ChangingHazard(*fields, cure=self.cure)
+        return Hazard(self.baseline, risk, cure=self.cure)
 
     def outcome_in_numbers(
         self, law: Any, facts: SourceFacts, treatment: str | None
@@ -216,6 +291,7 @@ class SurvivalScenario(EventScenario):
     @classmethod
     def describe_outcome(cls, design: Design) -> Iterator[str]:
         yield from cls.describe_hazards(design)
+        yield from describe_entry(design)
         yield from describe_censoring(design)
 
     @classmethod
@@ -264,7 +340,7 @@ def with_censored_fraction(law: SurvivalLaw, target: float | None) -> SurvivalLa
     cases = law.endings()
 
     def censored(log_pace: float) -> float:
-        return 1 - cases.observed(replace(law.censoring, pace=np.exp(log_pace))).mean()
+        return 1 - law.recorded_share(cases, replace(law.censoring, pace=np.exp(log_pace)))
 
     if abs(censored(-np.inf) - target) < 1e-4:
         return replace(law, censoring=replace(law.censoring, pace=0.0))

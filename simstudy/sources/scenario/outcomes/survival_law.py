@@ -1,8 +1,9 @@
 """The law of observed survival outcomes: draws from it, and its expected values."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,8 @@ from scipy.special import expit, rel_entr
 
 from simstudy.kernels.ranks.concordance import concordance
 from simstudy.models.design import MainEffect
-from simstudy.outcomes import NO_TIMES, Competing, Predictions, Survival
+from simstudy.outcomes import NO_TIMES, Competing, Predictions, Response, Survival
+from simstudy.outcomes.sample import ENTRY
 from simstudy.outcomes.simulated import CompletedFollowUp, ExpectedFollowUp, PeriodChances
 from simstudy.outcomes.timed import Periods
 from simstudy.sources.periods import Opponents, chances_in, cut_into_periods
@@ -87,34 +89,61 @@ class SurvivalLaw(EventLaw):
         scheme = self.censoring.scheme
         failure, cause = self._first_event(patients, stream)
         rows = len(failure)
-        entry = scheme.accrual * stream("entry").random(rows) if scheme.accrual else np.zeros(rows)
+        accrued = np.zeros(rows)  # the date of each patient's enrolment
+        if scheme.accrual:
+            accrued = scheme.accrual * stream("entry").random(rows)
         dropout = 1.0
         if self.censoring.pace:
             dropout = stream("dropout").standard_exponential(rows)
-        censored_at = self.censoring.planned(patients, entry, dropout)
+        censored_at = self.censoring.planned(patients, accrued, dropout)
         status = np.where((failure <= censored_at) & (failure < np.inf), cause, 0)
         time = np.minimum(failure, censored_at)
+
+        if training and self.censoring.latest_entry:
+            entry: Any = self.censoring.entry_of(patients)
+            enters = failure > entry
+            response = self.outcome(time[enters], status[enters], entry=entry[enters])
+            return Drawn(response, enters, censored_at=censored_at[enters])
 
         enrolled = None
         if scheme.stop_at_events:
             cutoff = self.censoring.cutoff
             if training:
-                dates = np.append(np.sort((entry + time)[status == 1]), np.inf)
+                dates = np.append(np.sort((accrued + time)[status == 1]), np.inf)
                 cutoff = dates[min(scheme.stop_at_events, len(dates)) - 1]
                 if np.isinf(cutoff) and np.isinf(time.max()):  # no more events would ever come
                     cutoff = dates[:-1].max(initial=scheme.accrual)
-            enrolled = entry <= cutoff
-            in_time = entry + time <= cutoff
-            time = np.where(in_time, time, cutoff - entry)[enrolled]
+            enrolled = accrued <= cutoff
+            in_time = accrued + time <= cutoff
+            time = np.where(in_time, time, cutoff - accrued)[enrolled]
             status = np.where(in_time, status, 0)[enrolled]
             failure = failure[enrolled]
             cause = cause[enrolled]
 
         response = self.outcome(time, status)
-        if training or not scheme.depends_on_covariates:
-            return Drawn(response, enrolled)
+        if training or not self.censoring_depends_on_covariates:
+            return Drawn(response, enrolled, censored_at=censored_at)
         event_time = np.where(cause == 1, failure, np.inf)
         return Drawn(response, enrolled, CompletedFollowUp(response, event_time))
+
+    @property
+    def censoring_depends_on_covariates(self) -> bool:
+        entry = self.covariates.by_name.get(ENTRY)
+        return self.censoring.scheme.depends_on_covariates or bool(entry and entry.parents)
+
+    def as_seen(self, drawn: Drawn, stream: Stream) -> Response:
+        if (visits := self.censoring.scheme.visits) is None:
+            return drawn.response
+        assert isinstance(drawn.response, Survival)
+        assert drawn.censored_at is not None
+        return visits.seen(drawn.response, drawn.censored_at, stream("visits"))
+
+    def given(self, switches: Mapping[str, NDArray]) -> Self:
+        return replace(self, hazard=self.hazard.given(switches))
+
+    def event_free(self, patients: CovariateValues, times: NDArray) -> NDArray:
+        """The probability of no event of any kind: patients by times."""
+        return self.survival(patients, times)
 
     def _first_event(self, patients: CovariateValues, stream: Stream) -> tuple[NDArray, NDArray]:
         """Each patient's time, were none censored, and its cause: 1 for the event of interest."""
@@ -181,7 +210,8 @@ class SurvivalLaw(EventLaw):
 
     @property
     def max_horizon(self) -> float:
-        return min(self.censoring.scheme.max_horizon, self.censoring.cutoff)
+        censoring = self.censoring
+        return min(censoring.scheme.max_horizon, censoring.cutoff) + censoring.latest_entry
 
     def true_effect(self, column: MainEffect) -> float:
         hazard = self.hazard
@@ -194,6 +224,8 @@ class SurvivalLaw(EventLaw):
             uncured = replace(self, hazard=replace(hazard, cure=None))
             return 0.0 if of_cure == 0 == uncured.true_effect(column) else np.nan
         if isinstance(hazard, ChangingHazard) and name in names_in([hazard.change], [name]):
+            if name in getattr(hazard, "trajectories", ()):
+                return np.nan
             return true_effect(hazard.log_ratios, self.covariates, column)
         return slope
 
@@ -206,6 +238,9 @@ class SurvivalLaw(EventLaw):
         if self.hazard.cure is not None:
             share = expit(self.hazard.cure_log_odds(self.reference()[0])).mean()
             censored["true_cured"] = TrueValue("Share of patients cured", float(share))
+        if self.censoring.latest_entry:
+            label = "Share of patients whose event comes before their entry"
+            censored["true_truncated"] = TrueValue(label, 1 - self.entering_share)
         return self.censoring.constants() | censored | super().true_values()
 
     def reference(self) -> tuple[CovariateValues, NDArray]:
@@ -237,7 +272,7 @@ class SurvivalLaw(EventLaw):
         return 1 - self.event_share
 
     def _cases_among(self, patients: CovariateValues, uniform: NDArray) -> Cases:
-        longest = np.array([min(self.censoring.scheme.longest, 1e300)])
+        longest = np.array([min(self.censoring.longest, 1e300)])
         chance = -np.expm1(-self.hazard.cumulative(patients, longest)[:, 0])
         time = self.hazard.time_to(patients, -np.log1p(-chance * uniform[0]))
         return Cases(patients, np.minimum(time, longest), chance)
@@ -252,11 +287,25 @@ class SurvivalLaw(EventLaw):
 
     @cached_property
     def event_share(self) -> float:
-        return float(self.cases().observed(self.censoring).mean())
+        return self.recorded_share(self.cases(), self.censoring)
+
+    def recorded_share(self, cases: Cases, censoring: CensoringLaw) -> float:
+        """The share of the training patients in whom these events are seen."""
+        recorded = cases.chance * censoring.chance_recorded(cases.patients, cases.time)
+        return float(recorded.mean()) / self.entering_share
 
     @cached_property
-    def cox_snell_r2(self) -> float:
+    def entering_share(self) -> float:
+        if not self.censoring.latest_entry:
+            return 1.0
+        patients, time, chance = self.endings()
+        return 1 - float(np.mean(chance * (time <= self.censoring.entry_of(patients))))
+
+    @cached_property
+    def cox_snell_r2(self) -> float | None:
         """In each period: who has the events, against who would if all at risk were alike."""
+        if self.censoring.latest_entry or self.censoring.scheme.visits or self.covariates.changing:
+            return None
         chances = self.chances(self._rough_reference()[0])
         events = chances.event.sum(axis=1, keepdims=True)
         at_risk = chances.at_risk.sum(axis=1, keepdims=True).clip(1e-300)
@@ -268,10 +317,10 @@ class SurvivalLaw(EventLaw):
         """Harrell's C of the true ranking, under this censoring."""
         cases = self.cases()
         patients, uniform = self.reference()
-        entry = self.censoring.scheme.accrual * uniform[1]
+        accrued = self.censoring.scheme.accrual * uniform[1]
         censored_at = np.minimum(
-            self.censoring.planned(patients, entry, -np.log(uniform[2])),
-            self.censoring.cutoff - entry,
+            self.censoring.planned(patients, accrued, -np.log(uniform[2])),
+            self.censoring.cutoff - accrued,
         )
         followed = self._last_at_risk(patients, uniform[3:], censored_at)
         risk = self.predictions(patients, NO_TIMES).risk

@@ -26,7 +26,10 @@ from simstudy.sources.table.tables import TableSpec
 Fields = dict[str, Any]  # of a scenario, as a study file would hold them
 _STANDARDISING = ("signal", "oracle_c", "nonlinearity")  # fields that centre and scale a risk
 _OF_THE_RISK = ("linear", "signal")
-_OF_AN_OUTCOME = ("time", "start", "end", "event", "event_value", "censored", "outcome", "positive")
+_OF_AN_OUTCOME = (
+    *("time", "start", "end", "entry", "interval", "landmark"),
+    *("event", "event_value", "censored", "outcome", "positive"),
+)
 
 
 class OutcomeFitter(Protocol):

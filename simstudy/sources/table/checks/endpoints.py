@@ -52,7 +52,7 @@ def after_baseline(
     evidence: dict[str, str] = {}
     competing: tuple[str, ...] = ()
     if rows.time is not None:
-        readings = {name: _as_a_time(column, rows.time) for name, column in columns.items()}
+        readings = {name: _as_a_later_time(column, rows) for name, column in columns.items()}
         times = {name: time for name, time in readings.items() if time}
         evidence = _ends_of_follow_up(columns, rows.time[rows.event])
         evidence |= {name: time.evidence for name, time in times.items()}
@@ -67,7 +67,7 @@ def after_baseline(
     for name, column in used.items():
         if name in evidence:
             continue
-        if found := exits.absence(column) or _copies_the_status(column, rows.event, weight):
+        if found := exits.absence(column) or copies_the_status(column, rows.event, weight):
             evidence[name] = found
         elif names.is_after_baseline(name):
             evidence[name] = _BY_NAME
@@ -95,7 +95,7 @@ def _of_a_number(columns: dict[str, pd.Series], rows: Rows) -> dict[str, str]:
     return evidence
 
 
-def _copies_the_status(column: pd.Series, event: pd.Series, weight: NDArray) -> str | None:
+def copies_the_status(column: pd.Series, event: pd.Series, weight: NDArray) -> str | None:
     """The evidence that a column gives the status away, though no one mark of it is enough."""
     filled = column.notna()
     column, event = column[filled], event[filled]
@@ -160,6 +160,15 @@ def _ends_follow_up(status: pd.Series, second: SecondTime, rows: Rows) -> bool:
 
 
 # Columns that run on the clock of follow-up: a second time, or the age or date at its end
+
+
+def _as_a_later_time(column: pd.Series, rows: Rows) -> SecondTime | None:
+    """`_as_a_time`, counted from the rows' entry or landmark, or else from the table's time 0."""
+    found = _as_a_time(column, rows.time)
+    if found or rows.time is None or not rows.recorded or column.dtype.kind != "f":
+        return found
+    is_later = (column > rows.origin).sum() > column.count() / 10
+    return _as_a_time(column, rows.time + rows.origin) if is_later else None
 
 
 def _as_a_time(column: pd.Series, time: pd.Series) -> SecondTime | None:

@@ -16,7 +16,7 @@ _REPLACED = ("time", "start", "end", "covariates")  # the other lists are added 
 
 
 class Reading(NamedTuple):
-    """One of the things that a status may mean."""
+    """One of the things that a status or a layout may mean."""
 
     meaning: str
     changes: Changes
@@ -63,10 +63,11 @@ class Useless(NamedTuple):
 
 
 class WrongLayout(NamedTuple):
-    """A sign that the table must be saved in another shape."""
+    """A sign that the table must be read in another way, or saved in another shape."""
 
     column: str
     evidence: str
+    readings: tuple[Reading, ...] = ()
 
 
 Finding = Doubt | DoubtfulCells | DoubtfulColumn | AfterBaseline | Useless | WrongLayout
@@ -108,7 +109,7 @@ class DoubtError(InputError):
         return changes
 
     def under_each_reading(self, read: Callable[[TableOptions], object]) -> "DoubtError":
-        """Find the other doubts afresh for each meaning of the status, on which they depend."""
+        """Find the other doubts afresh for each reading, on which they depend."""
         status = next((doubt for doubt in self.doubts if doubt.readings), None)
         if status is None:
             return self

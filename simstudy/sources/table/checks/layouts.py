@@ -9,7 +9,7 @@ from scipy.special import comb
 
 from simstudy.core.wording import listed
 from simstudy.sources.table.checks.endpoints import BY_CHANCE
-from simstudy.sources.table.checks.findings import Doubt, Findings, WrongLayout
+from simstudy.sources.table.checks.findings import Changes, Doubt, Findings, Reading, WrongLayout
 from simstudy.sources.table.checks.patients import cell_codes
 from simstudy.sources.table.reading.levels import value_key
 from simstudy.sources.table.reading.spelling import words
@@ -18,13 +18,16 @@ from simstudy.sources.table.roles.column_types import is_label
 from simstudy.sources.table.roles.rows import Rows, codes_of
 from simstudy.sources.table.roles.stated import Table
 
-_ONE_ROW_EACH = "Save one row for each patient, with the covariates at baseline"
 _REDCAP_EVENTS = ("redcap event name", "redcap repeat instrument", "event name")
 
 
 def wrong_layout(table: Table, rows: Rows, patient_ids: pd.Series) -> Findings:
     """Start-stop rows, stacked endpoints, a row for each visit, and delayed entry."""
     yield from _outcome_in_another_row(table, rows)
+    if table.entry:
+        if not table.patient:
+            yield from _unlabelled_periods(table, rows)
+        return
     if patient_ids.is_unique:
         yield from _unlabelled_endpoints(table, rows)
         yield from _unlabelled_periods(table, rows)
@@ -85,24 +88,24 @@ def _periods(table: Table, rows: Rows, patient_ids: pd.Series, varying: list[str
     if rows.time is None:
         return
     if table.start:
-        periods = [(table.start[0], contents[table.end[0]][rows.known])]
+        periods = [(table.start[0], contents[table.end[0]][rows.known], False)]
         starts = {table.start[0]: contents[table.start[0]][rows.known]}
     else:  # the time may be the end of a period, or its length
         starts = {name: contents.numbers(name).values[rows.known] for name in varying}
         starts = {name: start.round(6) for name, start in starts.items() if start.min() >= 0}
         periods = [
-            (name, stop.round(6))
+            (name, stop.round(6), stop is rows.time)
             for name, start in starts.items()
             for stop in (rows.time, start + rows.time)
             if (start > stop).mean() < 0.01
         ]
-    for name, stop in periods:
+    for name, stop, is_time in periods:
         start = starts[name]
         stops = pd.MultiIndex.from_arrays([patient_ids, stop])
         follows = pd.MultiIndex.from_arrays([patient_ids, start]).isin(stops) & (start != stop)
         later_rows = patient_ids.duplicated().sum()
         if np.count_nonzero(follows & start.notna()) >= max(3, 0.8 * later_rows):
-            yield _start_stop(name)
+            yield _start_stop(table, name, is_time)
 
 
 def _unlabelled_periods(table: Table, rows: Rows) -> Findings:
@@ -111,13 +114,19 @@ def _unlabelled_periods(table: Table, rows: Rows) -> Findings:
         return
     stops = rows.time[~rows.event].unique()
     by_chance = max(rows.time[rows.event].isin(stops).mean(), 0.1)
-    for name in filter(partial(_may_be_a_start, table), table.other_columns):
+    candidates = [table.entry] if table.entry else table.other_columns
+    for name in filter(partial(_may_be_a_start, table), candidates):
         start = table.contents.numbers(name).values[rows.known]
         if name in table.kept or start.min() != 0 or not (start < rows.time).all():
             continue
         later = start[start > 0].drop_duplicates()
         if later.isin(stops).all() and by_chance ** len(later) < BY_CHANCE:
-            yield _start_stop(name)
+            yield WrongLayout(
+                name,
+                "many rows start just where another stops. These are start-stop rows, and a "
+                f"patient's must stay together. Add the patient's label, and give --entry {name} "
+                f"with --group. If each row is a patient of its own, name {name} in --keep.",
+            )
 
 
 def _may_be_a_start(table: Table, name: str) -> bool:
@@ -159,13 +168,25 @@ def copied_rows(table: Table, rows: Rows, covariates: list[pd.Series]) -> Findin
         )
 
 
-def _start_stop(name: str) -> WrongLayout:
-    return WrongLayout(
-        name,
-        "each of a patient's rows starts where the one before it stops. These are start-stop "
-        "rows, for covariates that change with time or for recurrent events, which are not "
-        f"supported. {_ONE_ROW_EACH} and the whole follow-up.",
-    )
+def _entering_at(table: Table, name: str) -> Changes:
+    """The options that make a column the time from which each row is at risk."""
+    changes: Changes = {"entry": name}
+    if table.patient:
+        changes["group"] = table.patient
+    if name in table.chosen:
+        changes["covariates"] = tuple(each for each in table.chosen if each != name)
+    return changes
+
+
+def _start_stop(table: Table, name: str, stops_at_time: bool) -> WrongLayout:
+    evidence = "each of a patient's rows starts where the one before it stops."
+    if stops_at_time:
+        reading = Reading("these are start-stop rows", _entering_at(table, name))
+        return WrongLayout(name, evidence, (reading,))
+    advice = f"Add a column of the times at which they stop, and name that in --time and {name}"
+    if table.start:
+        advice = f"Add a column of each patient's first date, and name that in --start and {name}"
+    return WrongLayout(name, f"{evidence} These are start-stop rows. {advice} in --entry.")
 
 
 def _endpoints(table: Table, rows: Rows, patient_ids: pd.Series, varying: list[str]) -> Findings:
@@ -206,11 +227,14 @@ def _visits(table: Table, rows: Rows, varying: list[str]) -> Findings:
         return
     for name in varying:
         if names.is_visit(name) and name not in table.kept:
+            is_on_clock = table.time and (table.contents.numbers(name).values.nunique() > 1)
+            meaning = f"{name} is when each row was measured, on the clock of the follow-up"
             yield WrongLayout(
                 name,
                 "a patient's several rows have one outcome, and seem to be visits during "
-                f"follow-up. What a later visit shows is not known at baseline. {_ONE_ROW_EACH}. "
-                f"If every row is of baseline, name {name} in --keep.",
+                "follow-up. What a later visit shows is not known at baseline, so name the time "
+                f"of the visit in --entry. If every row is of baseline, name {name} in --keep.",
+                (Reading(meaning, _entering_at(table, name)),) if is_on_clock else (),
             )
 
 
@@ -227,9 +251,12 @@ def _delayed_entry(table: Table, rows: Rows) -> Findings:
         comes_first = (entry > 0).any() and (entry <= rows.time).mean() > 0.99
         is_an_age_too = comes_first and entry.nunique() > 5 and rows.time.between(1, 120).all()
         if comes_first and (is_named or (is_an_age_too and entry.corr(rows.time) > 0.5)):
-            yield WrongLayout(
-                name,
-                f"it never passes {table.time[0]}, and seems to be when observation starts. "
-                "Start-stop rows and delayed entry are not supported. Give a time that counts "
-                f"from each patient's entry. If it does, name {name} in --exclude or --keep.",
+            readings = (
+                Reading(f"patients are at risk only from {name} on", _entering_at(table, name)),
+                Reading(f"{table.time[0]} counts from each patient's entry", {"keep": (name,)}),
             )
+            evidence = (
+                f"it never passes {table.time[0]}, and seems to be when observation starts. To "
+                "ignore such a delayed entry would overstate survival."
+            )
+            yield WrongLayout(name, evidence, readings)

@@ -73,9 +73,16 @@ class Review:
                 safe: Changes | None = None if name in table.kept else {"exclude": (name,)}
                 self._ask(Doubt(name, evidence, safe))
                 self._leave_out(name, "in doubt")
-            case WrongLayout(name, evidence):  # no option would help, and no later check is sound
-                self.doubts = [Doubt(name, evidence), *(x._replace(safe=None) for x in self.doubts)]
+            case WrongLayout(name, evidence, readings):  # so no later check is sound
+                earlier = (each._replace(safe=None) for each in self.doubts)
+                doubt = Doubt(name, evidence, readings=() if table.is_second else readings)
+                self.doubts = [doubt, *(() if doubt.readings else earlier)]
                 raise InputError(evidence)
+
+    def stop_if_unanswered(self) -> None:
+        """For where the table cannot be read further until the user has mended it."""
+        if unanswered := [each for each in self.doubts if not each.safe]:
+            raise InputError(unanswered[0].evidence)
 
     def _ask(self, doubt: Doubt) -> None:
         if self.table.is_second:

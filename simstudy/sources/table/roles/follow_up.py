@@ -20,6 +20,8 @@ def read_follow_up(table: Table) -> pd.Series:
 
 
 def describe_follow_up(table: Table) -> str:
+    if table.interval:
+        return "the interval from {} to {}".format(*table.interval)
     start, end, time = (" or else ".join(each) for each in (table.start, table.end, table.time))
     return time or f"{end} minus {start}, in days"
 
@@ -60,9 +62,8 @@ def dates(table: Table) -> Iterator[tuple[str, pd.Series]]:
         if is_number.sum() > column.count() / 2:
             raise InputError(
                 f"{name} holds numbers, and --start and --end take dates. If they count days, the "
-                "file does not say from when, so give the column a date's format. Start-stop rows "
-                "and delayed entry are not supported: each row needs a whole follow-up, from "
-                "time 0."
+                "file does not say from when, so give the column a date's format. For start-stop "
+                "rows or delayed entry, name the two columns in --entry and --time."
             )
         if contents.sheet.counts_from_1904 and holds_day_counts(column):
             raise InputError(

@@ -25,6 +25,20 @@ class Rows:
     response: Response
     status: Status | None = None  # if the outcome has one
     time: pd.Series | None = None  # likewise; as written, before near ties are merged
+    in_order: NDArray | None = None  # of rows with an entry: by patient, and then by time
+    # If these are the rows of a landmark or of entry: that moment, and all the rows.
+    origin: pd.Series | float = 0.0
+    recorded: "Rows | None" = None
+
+    def values_of(self, column: pd.Series) -> pd.Series:
+        """A column in these rows. A patient's empty cell takes any value of an earlier row."""
+        if self.recorded:
+            return self.recorded.values_of(column)[self.index]
+        values = column[self.known]
+        if self.in_order is None or self.response.cluster is None:
+            return values
+        patients = self.response.cluster[self.in_order]
+        return values.iloc[self.in_order].groupby(patients).ffill()[self.index]
 
     @property
     def has_event(self) -> bool:

@@ -32,7 +32,9 @@ class Table:
     time: Sequence[str]
     start: Sequence[str]
     end: Sequence[str]
-    status: str  # the column of --event or --outcome; empty in a table of covariates alone
+    entry: str | None
+    interval: Sequence[str]
+    status: str  # of --event or --outcome, or an interval's right end; empty with no outcome
     group: str | None  # whose each row is
     chosen: Sequence[str]
     kept: Sequence[str]
@@ -47,7 +49,8 @@ class Table:
 
     @property
     def outcome_columns(self) -> list[str]:
-        return [*self.time, *self.start, *self.end, self.status]
+        starts = [*self.interval[:1], *filter(None, [self.entry])]
+        return [*self.time, *self.start, *self.end, *starts, self.status]
 
     @cached_property
     def other_columns(self) -> list[str]:
@@ -97,6 +100,10 @@ def read_table(options: TableOptions, first_covariates: Sequence[str] | None = N
             raise refuse(option, "should name one column")
         return found[0]
 
+    interval = contents.find(options.interval)
+    if len(interval) not in (0, 2):
+        raise refuse("interval", "should name two columns: the left end, and then the right")
+    status = one("outcome" if options.outcome else "event", may_lack=False) or ""
     table = Table(
         options,
         contents,
@@ -106,7 +113,9 @@ def read_table(options: TableOptions, first_covariates: Sequence[str] | None = N
         time=contents.find(options.time),
         start=contents.find(options.start),
         end=contents.find(options.end),
-        status=one("outcome" if options.outcome else "event", may_lack=False) or "",
+        entry=one("entry", may_lack=False),
+        interval=interval,
+        status=interval[1] if interval else status,
         group=one("group"),
         chosen=contents.find(expected(options.covariates or ())),
         kept=contents.find(expected(options.keep)),

@@ -1,0 +1,105 @@
+"""Doubts about times of entry, start-stop rows and intervals."""
+
+import numpy as np
+import pandas as pd
+
+from simstudy.core.wording import count
+from simstudy.sources.table.checks import cells
+from simstudy.sources.table.checks.findings import Doubt, Findings, WrongLayout
+from simstudy.sources.table.reading.dates import looks_like_dates
+from simstudy.sources.table.roles.periods import (
+    follow_an_event,
+    periods_of,
+    read_entry,
+    read_interval,
+)
+from simstudy.sources.table.roles.stated import Table
+
+
+def _first(table: Table, name: str, rows: pd.Series) -> str:
+    """The first of some cells, and their number."""
+    where = rows.reindex(table.contents.index, fill_value=False)
+    others = f", as in {count(int(where.sum()), 'row')}" if where.sum() > 1 else ""
+    return table.contents.first_cell(name, where) + others
+
+
+def bad_entries(table: Table, time: pd.Series) -> Findings:
+    """Cells of --entry that are no times, are empty, or do not come before the exit."""
+    name, entry = str(table.entry), read_entry(table)
+    if looks_like_dates(table.contents[name]) != bool(table.start):
+        kind = "dates, as --start and --end do" if table.start else "numbers, as the time does"
+        yield WrongLayout(name, f"--entry should hold {kind}.")
+    if not table.start:
+        yield from cells.of_an_outcome(table, name, entry, "entry")
+    elif (unread := entry.isna() & time.notna() & table.contents.known(name).notna()).any():
+        yield Doubt(name, f"{_first(table, name, unread)}, which is not a date.")
+    if (entry > time).any() and not table.patient:
+        yield _exit_before_entry(table, entry > time)
+    if name in table.kept:
+        return
+    if (is_empty := table.contents.known(name).isna() & time.notna()).any():
+        yield Doubt(
+            name,
+            f"it is empty in {count(int(is_empty.sum()), 'row')}. Write when each came under "
+            f"observation, or to leave those rows out, name {name} in --keep.",
+        )
+    if (entry < 0).any() and not table.start:
+        yield Doubt(
+            name,
+            f"{_first(table, name, entry < 0)}, which is before time 0. To count those rows from "
+            f"time 0, name {name} in --keep.",
+        )
+
+
+def _exit_before_entry(table: Table, rows: pd.Series) -> Doubt:
+    name, clock = str(table.entry), (table.time or table.end or table.interval)[0]
+    return Doubt(
+        name,
+        f"{_first(table, name, rows)}, so that the exit in {clock} comes before the entry. Both "
+        "must count from one origin, as the ages at entry and at exit do.",
+    )
+
+
+def bad_periods(table: Table, time: pd.Series, cause: pd.Series) -> Findings:
+    """Rows of no length, rows of one patient that overlap, and rows that follow an event."""
+    name, periods = str(table.entry), periods_of(table, time, cause)
+    entry, time = periods["entry"], periods["time"]
+    if (entry > time).any() and table.patient:
+        yield _exit_before_entry(table, entry > time)
+    at_once = (entry == time) & (entry > 0) & (periods["cause"] > 0)
+    if at_once.any() and name not in table.kept:
+        yield Doubt(
+            name,
+            f"{_first(table, name, at_once)}, which is the time of that row's event. A patient is "
+            "at risk only after entry, so add part of a day to those exits. To leave the rows "
+            f"out, as R does, name {name} in --keep.",
+        )
+    latest = time.groupby(periods["patient"]).cummax().groupby(periods["patient"]).shift()
+    if (overlaps := (entry < latest * (1 - 1e-12)) & (entry < time)).any():
+        yield Doubt(
+            name,
+            f"{_first(table, name, overlaps)}, which is before another row of the same "
+            f"{table.patient} stops. A patient's start-stop rows must not overlap.",
+        )
+    elif (later := follow_an_event(periods)).any() and table.status not in table.kept:
+        yield Doubt(
+            table.status,
+            f"a patient's follow-up goes on after an event, in {count(int(later.sum()), 'row')}. "
+            f"Recurrent events are not supported. With {table.status} in --keep, those rows are "
+            "left out, and the outcome is the time to the first event.",
+            {"keep": (table.status,)},
+        )
+
+
+def bad_intervals(table: Table) -> Findings:
+    for name in table.interval:
+        if looks_like_dates(table.contents[name]):
+            yield WrongLayout(name, "--interval takes times since the origin, and not dates.")
+        yield from cells.of_an_outcome(table, name, table.contents.numbers(name).values, "time")
+    (left, right), name = read_interval(table), table.interval[0]
+    if (impossible := (left < 0) | np.isinf(left)).any():
+        place = _first(table, name, impossible)
+        yield Doubt(name, f"{place}, and a time must be finite and not negative.")
+    elif (left > right).any():
+        place = _first(table, name, left > right)
+        yield Doubt(name, f"{place}, which is after the interval's end in {table.interval[1]}.")

@@ -20,7 +20,8 @@ tied$old <- as.numeric(tied$age > 60)
 write.csv(tied[setdiff(names(tied), "risk")], "tests/data/entry.csv", row.names = FALSE, na = "")
 
 exact <- coxph.control(eps = 1e-11, iter.max = 50)
-precise <- list(reltol = 1e-15, maxit = 10000)
+# optim's default step for a numerical gradient stops it short of the maximum.
+precise <- function(parameters) list(reltol = 1e-15, maxit = 10000, ndeps = rep(1e-6, parameters))
 patient <- data.frame(age = 60, marker = 0.5, stage = "II")
 times <- c(2, 5, 8)
 cox <- function(formula, data, ...) {
@@ -51,11 +52,13 @@ flexible <- function(fit) {
   est <- summary(fit, patient, t = times, ci = FALSE, tidy = TRUE)$est
   list(survival = est, loglik = fit$loglik)
 }
-truncated <- function(dist) flexible(flexsurvreg(late, data = tied, dist = dist, control = precise))
+truncated <- function(dist) {
+  flexible(flexsurvreg(late, data = tied, dist = dist, control = precise(3 + (dist != "exp"))))
+}
 knots <- quantile(log(tied$time[tied$event == 1]), 0:3 / 3)
 spline <- function(formula) {
   flexible(flexsurvspline(formula,
-    data = tied, knots = knots[2:3], bknots = knots[c(1, 4)], control = precise
+    data = tied, knots = knots[2:3], bknots = knots[c(1, 4)], control = precise(6)
   ))
 }
 # survfit stops Turnbull's iteration early, so it is also run here to convergence, on whole times.

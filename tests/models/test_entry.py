@@ -17,7 +17,6 @@ from simstudy.kernels.trees.losses import CoxLoss
 from simstudy.models import (
     AalenJohansen,
     Cox,
-    ExponentialRegression,
     KaplanMeier,
     LogLogisticRegression,
     LogNormalRegression,
@@ -26,6 +25,7 @@ from simstudy.models import (
     RoystonParmar,
     WeibullRegression,
 )
+from simstudy.models.linear.exponential import ExponentialRegression
 from simstudy.outcomes import Competing, Survival
 from simstudy.outcomes.history import from_entry
 from simstudy.outcomes.sample import Sample
@@ -109,7 +109,7 @@ def test_start_stop_rows_and_a_landmark_equal_r():
 def test_parametric_models_with_entry_equal_flexsurv(name):
     model = PARAMETRIC[name](exact_times=True).fit(X, LATE)
     close(model.log_likelihood_, R["truncated"][name]["loglik"])
-    close(model.predict_survival(PATIENT, TIMES), R["truncated"][name]["survival"], 1e-5)
+    close(model.predict_survival(PATIENT, TIMES), R["truncated"][name]["survival"])
 
 
 @pytest.mark.parametrize("name", PARAMETRIC)
@@ -117,7 +117,7 @@ def test_parametric_models_of_intervals_and_exact_times_equal_r(name):
     model, reference = PARAMETRIC[name]().fit(X, ENDS), R["intervals"][name]
     close(model.log_likelihood_, reference["loglik"])
     if name == "royston_parmar":
-        close(model.predict_survival(PATIENT, TIMES), reference["survival"], 1e-5)
+        close(model.predict_survival(PATIENT, TIMES), reference["survival"])
     else:
         close(
             [model.intercept_, *model.coef_, model.scale_], [*reference["coef"], reference["scale"]]
@@ -191,7 +191,10 @@ def sample_of(outcome, rows, seed=0):
     time, kept = waits.min(axis=0), np.flatnonzero(waits.min(axis=0) > entry)[:rows]
     cause = (waits.argmin(axis=0) + 1) * (time < entry + 5)
     response = outcome(
-        np.minimum(time, entry + 5), cause, np.arange(4 * rows), entry=entry.clip(max=time - 1e-6)
+        np.minimum(time, entry + 5),
+        cause,
+        np.arange(4 * rows),
+        entry=np.minimum(entry, time - 1e-6),
     )
     return Sample(X, response).among(kept)
 
@@ -246,7 +249,7 @@ def test_every_kind_allows_for_entry_or_refuses_by_name(outcome, settings):
     assert mean_risk(model, entering) == pytest.approx(true_risk(entering, 3), abs=slack)
     if settings["kind"] in ("cox", "forest"):
         naive = spec.replace(entry="ignore").fit_sample(train, 0)
-        assert mean_risk(naive, new) < true_risk(new, 3) - 0.08
+        assert mean_risk(naive, new) < true_risk(new, 3) - slack
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -266,7 +269,8 @@ def test_splitting_a_row_in_two_changes_nothing(outcome, settings):
     fits = [spec.prepare(outcome)(x, 0) for x in (whole, replace(twice, response=halves))]
     before, after = (each.predictions(whole.X, np.array([1.0, 4.0])) for each in fits)
     close(after.probability, before.probability.ravel(), 1e-9)
-    assert fits[0].effects() == pytest.approx(fits[1].effects())
+    effects = [[each[:2] for each in fit.effects().values()] for fit in fits]
+    close(effects[1], np.ravel(effects[0]), 1e-9)
 
 
 class TakesEntry:

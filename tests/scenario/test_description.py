@@ -23,6 +23,9 @@ REQUIRED = {
     "levels": ["a", "b"],
     "cumulative": "t**2",
     "size": 5,
+    "rate": 0.5,
+    "value": "x1*t",
+    "every": 1,
 }
 STORED = """
 import sys
@@ -51,7 +54,11 @@ def tables_of(registry):
     [
         *({"baseline": each} for each in tables_of(BASELINES)),
         *({"censoring": {"dropout": each}} for each in tables_of(DROPOUTS)),
-        *({"covariates": {"x1": "normal", "z": each}} for each in tables_of(MARGINALS)),
+        *(
+            {"covariates": {"x1": "normal", "z": each}}
+            | ({"censoring": {"follow_up": 5}} if "every" in each else {})
+            for each in tables_of(MARGINALS)
+        ),
     ],
     ids=str,
 )

@@ -119,6 +119,7 @@ TWO_SWITCHES = {
         (TWO_SWITCHES, []),
         (TWO_SWITCHES | COMPETING, [2]),
         (COURSE | ENTRY, [2]),
+        (ENTRY | {"baseline": {"kind": "weibull", "rate": 0.02, "shape": 2}}, [1]),
     ],
 )
 def test_the_oracle_is_calibrated(fields, landmarks):
@@ -180,7 +181,7 @@ def test_the_bundled_study_shows_immortal_time_and_both_cures():
     assert abs(bias.sel(model=["landmark", "current"])).max() < 0.08
 
 
-@pytest.mark.parametrize("fields", [ENTRY, VISITS, SWITCH | {"landmark": 1}])
+@pytest.mark.parametrize("fields", [ENTRY, VISITS, ENTRY | {"landmark": 3}])
 def test_a_plan_takes_them(fields):
     scenario = Scenario(**BASE | fields | {"n_train": None})
     plan = {"targets": {"c_index_gap": {"at_most": 0.03}}}

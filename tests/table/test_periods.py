@@ -134,7 +134,7 @@ def test_rows_that_cannot_be_right_are_named(rows):
     entry = rows.loc[second, "entry"]
     faults = {
         "must not overlap": changed(rows, second, entry=entry / 2),
-        "comes before the entry": changed(rows, second, entry=99),
+        "comes before the entry": changed(rows, second, entry=rows.loc[second, "time"] + 1),
         "the time of that row's event": changed(rows, second, time=entry, event=1),
         "Recurrent events are not supported": changed(rows, second - 1, event=1),
         "it is empty in 1 row": changed(rows, second, entry=np.nan),

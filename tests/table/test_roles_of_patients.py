@@ -52,13 +52,13 @@ def test_a_score_named_like_a_patient(frame, random):
 
 
 @pytest.mark.parametrize("options", [{}, {"group": "id"}, {"group": "id", "exclude": "from"}])
-def test_start_stop_rows_are_refused(frame, options):
+def test_start_stop_rows_raise_a_doubt(frame, options):
     frame["id"] = frame.index
     before = frame.assign(**{"from": 0, "time": frame["time"] / 2, "event": 0})
     table = pd.concat([before[::2], frame.assign(**{"from": before["time"][::2]}).fillna(0)])
     error = doubts_of(table, **options)
     assert ("start-stop rows" in str(error), error.changes) == (True, {})
-    with pytest.raises(InputError, match="Start-stop rows"):
+    with pytest.raises(InputError, match="For start-stop rows"):
         read(table, start="from", end="time", event="event")
 
 

@@ -11,7 +11,7 @@ from pydantic import Field, PlainValidator
 from simstudy.core import wording
 from simstudy.core.errors import InputError, refuse, suggest, within
 from simstudy.core.spec import NonNegative, Number, Positive, Spec, Whole
-from simstudy.outcomes.sample import ENTRY, Schema
+from simstudy.outcomes.sample import Schema
 from simstudy.sources.description import Design, as_text, settings, share_text, worded
 from simstudy.sources.facts import EXCLUSIVE_IN_CENSORING
 from simstudy.sources.scenario import formula
@@ -21,6 +21,9 @@ from simstudy.sources.scenario.formula import Formula
 from simstudy.sources.scenario.visits import Visits
 from simstudy.sources.simulator import fixed_streams
 from simstudy.sources.source import TrueValue
+
+# A hidden covariate. Unlike a sample's `ENTRY`, no prediction counts from it.
+ENTERS_AT = "(enters at)"
 
 
 class Strata(Spec):
@@ -198,7 +201,7 @@ class CensoringLaw:
     # How fast the time of `dropout` runs. So for plain exponential dropout, this is its rate.
     pace: float
     cutoff: float = np.inf  # the calendar time by which `stop_at_events` are expected
-    # If patients have a time of `ENTRY`, from which their follow-up counts: the latest of those.
+    # If follow-up counts from each patient's `ENTERS_AT`: the latest of those times.
     latest_entry: float = 0.0
 
     @staticmethod
@@ -217,7 +220,7 @@ class CensoringLaw:
         return self.scheme.longest + self.latest_entry
 
     def entry_of(self, patients: CovariateValues) -> NDArray | float:
-        return patients[ENTRY].clip(0, self.latest_entry) if self.latest_entry else 0.0
+        return patients[ENTERS_AT].clip(0, self.latest_entry) if self.latest_entry else 0.0
 
     @property
     def ends_for_all(self) -> bool:

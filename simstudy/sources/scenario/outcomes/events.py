@@ -13,8 +13,8 @@ from simstudy.core import wording
 from simstudy.core.spec import Number
 from simstudy.models.design import MainEffect
 from simstudy.outcomes import Outcome
-from simstudy.outcomes.sample import ENTRY
 from simstudy.sources.description import Design
+from simstudy.sources.scenario.censoring import ENTERS_AT
 from simstudy.sources.scenario.law import Law, meet
 from simstudy.sources.scenario.risk import Risk
 from simstudy.sources.scenario.scenario import Scenario
@@ -109,7 +109,7 @@ class EventLaw(Law):
         for number, (name, marginal) in enumerate(islice(pairs, _REPORTED_EFFECTS), 1):
             levels = marginal.categories()
             column = MainEffect(name, levels[-1] if levels else None)
-            if name != ENTRY and abs(effect := self.true_effect(column)) < _LARGEST_LOG_RATIO:
+            if name != ENTERS_AT and abs(effect := self.true_effect(column)) < _LARGEST_LOG_RATIO:
                 label = f"True {self.outcome.words.ratio} of {column.name}"
                 ratios[f"true_ratio_{number}"] = TrueValue(label, float(np.exp(effect)))
         return ratios

@@ -14,7 +14,6 @@ from simstudy.core import wording
 from simstudy.core.errors import refuse, within
 from simstudy.core.spec import Positive, Probability, Spec
 from simstudy.outcomes import Outcome, Recording, Survival
-from simstudy.outcomes.sample import ENTRY
 from simstudy.sources.description import Design, share_text
 from simstudy.sources.facts import Caveat, SourceFacts
 from simstudy.sources.scenario import formula
@@ -28,6 +27,7 @@ from simstudy.sources.scenario.baselines import (
     shape_of,
 )
 from simstudy.sources.scenario.censoring import (
+    ENTERS_AT,
     Censoring,
     CensoringLaw,
     Lost,
@@ -118,15 +118,15 @@ class SurvivalScenario(EventScenario):
 
     @cached_property
     def drawn(self) -> Covariates:
-        return self.joint.with_further(ENTRY, self.entry) if self.entry else self.joint
+        return self.joint.with_further(ENTERS_AT, self.entry) if self.entry else self.joint
 
     @cached_property
     def latest_entry(self) -> float:
         """That of many patients. The very few who would enter later enter then."""
         if self.entry is None:
             return 0.0
-        patients, _ = reference_sample(self.drawn.bearing_on([ENTRY]), 16)
-        return max(float(patients[ENTRY].max()), 0.0)
+        patients, _ = reference_sample(self.drawn.bearing_on([ENTERS_AT]), 16)
+        return max(float(patients[ENTERS_AT].max()), 0.0)
 
     @property
     def longest(self) -> float:
@@ -239,7 +239,7 @@ class SurvivalScenario(EventScenario):
         if isinstance(scheme.follow_up, Strata):
             used.add(scheme.follow_up.by)
         if self.entry:
-            used.add(ENTRY)
+            used.add(ENTERS_AT)
         censoring = replace(CensoringLaw.as_stated(scheme), latest_entry=self.latest_entry)
         return SurvivalLaw(self.drawn.bearing_on(used), self._hazard(risk), censoring)
 

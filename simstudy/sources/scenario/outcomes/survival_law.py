@@ -12,11 +12,10 @@ from scipy.special import expit, rel_entr
 from simstudy.kernels.ranks.concordance import concordance
 from simstudy.models.design import MainEffect
 from simstudy.outcomes import NO_TIMES, Competing, Predictions, Response, Survival
-from simstudy.outcomes.sample import ENTRY
 from simstudy.outcomes.simulated import CompletedFollowUp, ExpectedFollowUp, PeriodChances
 from simstudy.outcomes.timed import Periods
 from simstudy.sources.periods import Opponents, chances_in, cut_into_periods
-from simstudy.sources.scenario.censoring import Censoring, CensoringLaw
+from simstudy.sources.scenario.censoring import ENTERS_AT, Censoring, CensoringLaw
 from simstudy.sources.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.sources.scenario.formula import count_of, names_in
 from simstudy.sources.scenario.hazards import ChangingHazard, Hazard
@@ -128,7 +127,7 @@ class SurvivalLaw(EventLaw):
 
     @property
     def censoring_depends_on_covariates(self) -> bool:
-        entry = self.covariates.by_name.get(ENTRY)
+        entry = self.covariates.by_name.get(ENTERS_AT)
         return self.censoring.scheme.depends_on_covariates or bool(entry and entry.parents)
 
     def as_seen(self, drawn: Drawn, stream: Stream) -> Response:

@@ -10,6 +10,7 @@ from simstudy.sources.table.reading.dates import looks_like_dates
 from simstudy.sources.table.roles.periods import (
     follow_an_event,
     periods_of,
+    read_end,
     read_entry,
     read_interval,
 )
@@ -95,7 +96,7 @@ def bad_intervals(table: Table) -> Findings:
     for name in table.interval:
         if looks_like_dates(table.contents[name]):
             yield WrongLayout(name, "--interval takes times since the origin, and not dates.")
-        yield from cells.of_an_outcome(table, name, table.contents.numbers(name).values, "time")
+        yield from cells.of_an_outcome(table, name, read_end(table, name), "time")
     (left, right), name = read_interval(table), table.interval[0]
     if (impossible := (left < 0) | np.isinf(left)).any():
         place = _first(table, name, impossible)

@@ -21,9 +21,16 @@ def read_entry(table: Table) -> pd.Series:
     return table.contents.numbers(table.entry).values
 
 
+def read_end(table: Table, name: str) -> pd.Series:
+    """One end of the intervals, where R writes an open one as Inf."""
+    cells = table.contents[name].astype(str).str.strip().str.lower()
+    is_open = cells.isin(["inf", "+inf", "infinity", "∞"])
+    return table.contents.numbers(name).values.mask(is_open, np.inf)
+
+
 def read_interval(table: Table) -> tuple[pd.Series, pd.Series]:
     """The two ends. A left that is not known is 0, and a right is infinite."""
-    left, right = (table.contents.numbers(name).values for name in table.interval)
+    left, right = (read_end(table, name) for name in table.interval)
     is_empty = left.isna() & right.isna()
     return left.fillna(0).mask(is_empty), right.fillna(np.inf).mask(is_empty)
 

@@ -26,7 +26,7 @@ cat(system.time(for (turn in 1:40) fit())[["user.self"]] / 40)
 
 
 def entry() -> None:
-    """Fit the published design with entry uniform up to 4, and predict 4,000 patients."""
+    """Fit the published design, with entry uniform up to 4. All but Cox also predict 4,000 rows."""
     show_header("Model", "Rows", "Without entry, ms", "With it", "`agreg.fit`")
     for model in (Cox, WeibullRegression, RandomSurvivalForest, BoostedCox):
         for rows in (1_500, 15_000):
@@ -43,7 +43,9 @@ def entry() -> None:
 
 
 def _fit(model: Any, X: pd.DataFrame, y: Any, new: pd.DataFrame) -> None:
-    model().fit(X, y).predictions(new, [3])
+    fitted = model().fit(X, y)
+    if model is not Cox:
+        fitted.predictions(new, [3])
 
 
 def _agreg(train: pd.DataFrame) -> str:

@@ -14,36 +14,44 @@ def check_survival(time: ArrayLike, event: ArrayLike) -> tuple[NDArray, NDArray[
 
     Every model and measure gets its times from here, so this is where near ties are merged.
     """
+    time, event = _as_written(time, event)
+    return merge_near_ties(time), event
+
+
+def _as_written(time: ArrayLike, event: ArrayLike) -> tuple[NDArray, NDArray[np.bool_]]:
     time, event = np.ascontiguousarray(time, dtype=float), np.asarray(event)
     if time.ndim != 1 or time.shape != event.shape:
         raise InputError(f"time and event differ in shape: {time.shape} and {event.shape}")
     require_rows((time >= 0) & (time < np.inf), time, "a time must be finite and not negative")
-    return merge_near_ties(time), check_events(event)
+    return time, check_events(event)
 
 
 def check_starts(
     time: ArrayLike, event: ArrayLike, entry: ArrayLike | None, left: ArrayLike | None
 ) -> tuple[NDArray, NDArray[np.bool_], NDArray | None, NDArray | None]:
     """`check_survival`, with any times of entry, and any left ends of the events' intervals."""
-    written = np.ascontiguousarray(time, dtype=float)
-    time, event = check_survival(written, event)
     if entry is None and left is None:
-        return time, event, None, None
+        return *check_survival(time, event), None, None
+    written, event = _as_written(time, event)
     entered, after = (
-        np.broadcast_to(default, time.shape) if each is None else np.asarray(each, dtype=float)
+        np.broadcast_to(default, event.shape) if each is None else np.asarray(each, dtype=float)
         for each, default in ((entry, 0.0), (left, written))
     )
-    if not entered.shape == after.shape == time.shape:
-        raise InputError(f"there are {len(time)} times, and another number of entries or intervals")
+    if not entered.shape == after.shape == event.shape:
+        raise InputError(
+            f"there are {len(event)} times, and another number of entries or left ends"
+        )
     require_rows(entered >= 0, entered, "an entry must be a time that is not negative")
     is_after = (entered < written) | ((entered == written) & ~(event & (entered > 0)))
     require_rows(is_after, written, "an exit must come after its entry")
     require_rows(after <= written, after, "an interval cannot start after its end")
-    after = np.where(event, np.maximum(after, entered), written)  # the event came after entry
-    time, start, end = merge_near_ties(np.concatenate([written, entered, after])).reshape(3, -1)
+    columns = [written, entered]
+    if left is not None:
+        columns.append(np.where(event, np.maximum(after, entered), written))  # it came after entry
+    time, start, *end = merge_near_ties(np.concatenate(columns)).reshape(len(columns), -1)
     # An event that follows its entry only by rounding is still at risk of it.
     start[event] = np.minimum(start, np.nextafter(time, 0))[event]
-    return time, event, None if entry is None else start, None if left is None else end
+    return time, event, None if entry is None else start, end[0] if end else None
 
 
 def check_events(event: Any) -> NDArray[np.bool_]:

@@ -181,10 +181,10 @@ def test_the_bundled_study_shows_immortal_time_and_both_cures():
     assert abs(bias.sel(model=["landmark", "current"])).max() < 0.08
 
 
-@pytest.mark.parametrize("fields", [ENTRY, VISITS, ENTRY | {"landmark": 3}])
+@pytest.mark.parametrize("fields", [ENTRY, VISITS, SWITCH | {"landmark": 1}])
 def test_a_plan_takes_them(fields):
     scenario = Scenario(**BASE | fields | {"n_train": None})
-    plan = {"targets": {"c_index_gap": {"at_most": 0.03}}}
+    plan = {"targets": {"c_index": {"at_least": 0.6}}}
     result = simstudy.plan(
         Study(scenario, {"w": "weibull"}, plan=plan), n=500, jobs=1, progress=False
     )

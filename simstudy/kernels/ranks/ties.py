@@ -1,10 +1,20 @@
 """Times that differ only by rounding are one time (docs/methods.md, "Times")."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 ROUNDING = float(np.sqrt(np.finfo(float).eps))  # a relative gap: the tolerance of R's aeqSurv
 _NEVER_ROUNDING = 1e-4  # a gap, as a share of the times on either side of it
+
+
+def places_among(ordered: NDArray, values: NDArray, side: Literal["left", "right"]) -> NDArray:
+    """`np.searchsorted`, which is several times as fast if many values come in order."""
+    order = np.argsort(values)
+    places = np.empty(len(values), np.intp)
+    places[order] = np.searchsorted(ordered, values[order], side)
+    return places
 
 
 def merge_near_ties(time: NDArray) -> NDArray:
@@ -25,7 +35,10 @@ def merge_near_ties(time: NDArray) -> NDArray:
     if apart.all():
         return time
     lowest = distinct[np.append(True, apart)]
-    return lowest[np.searchsorted(lowest, time, side="right") - 1]
+    moves = np.isin(time, distinct[1:][~apart])
+    merged = time.copy()
+    merged[moves] = lowest[np.searchsorted(lowest, time[moves], side="right") - 1]
+    return merged
 
 
 def aligned(asked: ArrayLike, observed: NDArray) -> NDArray:

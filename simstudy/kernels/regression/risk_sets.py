@@ -71,16 +71,13 @@ class DelayedTable:
 
         stratum = np.repeat(np.arange(len(table.first_row) - 1), np.diff(table.first_row))
         events, late = np.flatnonzero(observed), np.flatnonzero(entry > 0)
-        if len(table.first_row) == 2:
-            first_missed = np.searchsorted(-time[events], -entry[late])
-        else:  # complex numbers sort by their real part first
-            first_missed = np.searchsorted(
-                (stratum - 1j * time)[events], (stratum - 1j * entry)[late]
-            )
+        keys = -time[events], -entry[late]
+        if len(table.first_row) > 2:  # complex numbers sort by their real part first
+            keys = stratum[events] + 1j * keys[0], stratum[late] + 1j * keys[1]
+        order = np.argsort(keys[1])
+        late, first_missed = late[order], np.searchsorted(keys[0], keys[1][order])
         misses_some = first_missed < table.first_event[stratum[late] + 1]
-        late, first_missed = late[misses_some], first_missed[misses_some]
-        order = np.argsort(first_missed)
-        self._late = late[order]
+        self._late, first_missed = late[misses_some], first_missed[misses_some]
         passed = np.append(0, np.bincount(first_missed, minlength=len(events)).cumsum())
         first_late = passed[table.first_event]
         waiting = (passed[1:] - first_late[stratum[events]]).astype(np.uint32)

@@ -104,7 +104,8 @@ class Kind(Spec):
 
     def settings(self) -> dict[str, Any]:
         """The fields that belong to this kind alone."""
-        return {name: value for name, value in self if name not in Kind.model_fields}
+        common = Kind.model_fields
+        return {name: value for name, value in self if name not in common}
 
     def builder(self, outcome: Outcome) -> Step:
         """A function from a seed to an unfitted estimator, with `fit`, `predictions` and `effects`.

@@ -109,6 +109,7 @@ def _cells(frame: pd.DataFrame, name: str) -> list[str]:
     cells = with_errors(frame[name], frame[f"{name}_mcse"])
     for at, row in enumerate(frame.to_dict("records")):
         if EFFECT_STATISTICS[name].is_rate and row[name] in (0, 1):
-            limits = wording.interval(row[f"{name}_lower"], row[f"{name}_upper"], 2)
-            cells[at] = f"{row[name]:.2f} ({limits})"
+            decimals = supported_decimals([row[f"{name}_upper"] - row[f"{name}_lower"]])
+            limits = wording.interval(row[f"{name}_lower"], row[f"{name}_upper"], decimals)
+            cells[at] = f"{row[name]:.0f} ({limits})"
     return cells

@@ -1,20 +1,10 @@
 """Times that differ only by rounding are one time (docs/methods.md, "Times")."""
 
-from typing import Literal
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 ROUNDING = float(np.sqrt(np.finfo(float).eps))  # a relative gap: the tolerance of R's aeqSurv
 _NEVER_ROUNDING = 1e-4  # a gap, as a share of the times on either side of it
-
-
-def places_among(ordered: NDArray, values: NDArray, side: Literal["left", "right"]) -> NDArray:
-    """`np.searchsorted`, which is several times as fast if many values come in order."""
-    order = np.argsort(values)
-    places = np.empty(len(values), np.intp)
-    places[order] = np.searchsorted(ordered, values[order], side)
-    return places
 
 
 def merge_near_ties(time: NDArray) -> NDArray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.ranks.ties import places_among
+from simstudy.kernels.ranks.places import places_among
 from simstudy.kernels.regression.newton import Evaluation
 from simstudy.kernels.regression.risk_sets import event_table
 
@@ -159,7 +159,7 @@ def is_ever_at_risk(
     if entry is None:
         return time >= time[event].min()
     times = np.append(np.sort(time[event]), np.inf)
-    return time >= times[places_among(times, entry, "right") * (entry > 0)]
+    return time >= times[places_among(times, np.nextafter(entry, np.inf)) * (entry > 0)]
 
 
 def _latest_first(time: NDArray, event: NDArray) -> NDArray:

@@ -143,8 +143,8 @@ def fit(table: pd.DataFrame | Place | Study, model: Any, **options: Any) -> Fitt
     entry = periods.entry if periods and not periods.landmark else None
     reader = RowReader(cohort.coding, needed, missing, data.encoding, plausible, entry)
     earliest = float(cohort.history.response.entry.min()) if cohort.history and entry else 0.0
-    horizons = () if cohort.history and entry else study.evaluate.horizons
-    return FittedModel.keep(fitted, reader, horizons, cohort.summary.time_unit, earliest)
+    times = cohort.baseline_times(study.evaluate.horizons)
+    return FittedModel.keep(fitted, reader, times, cohort.summary, earliest)
 
 
 def _study_of_model(table: Any, model: Any, options: dict[str, Any]) -> tuple[Study, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ Predict = Callable[[pd.DataFrame, NDArray], NDArray | None]  # probabilities, at
 
 NO_EFFECT = 1e-9  # a truth that is nearer to zero is rounding
 _GRID = np.linspace(0, 1, 33) ** 2  # shares of the horizon, dense early, where curves bend most
+_ENTRY_TIMES = 30  # that stand for all the entries, in a variance
 _RAREST_ENTRY = 0.01  # a chance of surviving until entry, which bounds a patient's weight
 _MOST_PREDICTIONS = 2**23  # over rows and times, for one fitted model
 
@@ -245,7 +246,13 @@ class Standardised(Estimand):
 
     def _averaged(self, model: Any, train: Sample[Any]) -> Effect | None:
         """Its variance is that of the fitted curves, plus that of the patients' mix."""
-        X, shares = _patients_mix(model, train)
+        if train.response.recording.has_changes:
+            reason = (
+                f"the model's covariates go on to change, so it cannot give a {self.noun} from the "
+                'first values. Give it changes = "ignore"'
+            )
+            return Effect(undefined(reason), np.nan)
+        X, shares, entering = _patients_mix(model, train)
         steps = np.unique(train.response.time) if self.is_over_time else NO_TIMES
         if model_is_smooth := self.is_over_time and model.extrapolates:
             steps = NO_TIMES
@@ -262,27 +269,52 @@ class Standardised(Estimand):
         everyone = pd.concat(populations, ignore_index=True)
         if self.at and self.at > extrapolation_limit(model, everyone, train):
             return Effect(undefined(f"the training data end well before time {self.at:g}"), np.nan)
-        row_weights = np.outer(signs, shares).ravel()
-        of_fit = model.variance_of_sum(everyone, row_weights, times, weights)
+        estimate = shares @ parts
+        terms = _WeightedRisks(everyone, times, np.outer(np.outer(signs, shares), weights))
+        if entering is not None:  # the shares come from the fit too
+            slopes = shares * (parts - estimate) * (entering > _RAREST_ENTRY) / entering
+            terms = terms.plus(X, train.response.entry, slopes)
+        of_fit = model.variance_of_sum(*terms)
         if of_fit == 0:
             reason = f"the fitted curves give the {self.noun} no variance"
             return Effect(undefined(reason), np.nan)
-        estimate = shares @ parts
         each = 1 / train.response.patients if not any(train.response.recording) else shares
         return Effect(estimate, np.sqrt(of_fit + (each * shares) @ (parts - estimate) ** 2))
 
 
-def _patients_mix(model: Any, train: Sample[Any]) -> tuple[pd.DataFrame, NDArray]:
-    """Rows, and their shares of the population. Those who entered stand for those who did not."""
-    response = train.response
-    if not any(response.recording):
-        return _distinct(train.X)
-    X, weights = train.X[~response.continues], np.ones(response.patients)
-    if response.recording.has_entry:
+class _WeightedRisks(NamedTuple):
+    """A sum of predicted risks."""
+
+    X: pd.DataFrame
+    times: NDArray  # rising
+    weights: NDArray  # by row and time
+
+    def plus(self, X: pd.DataFrame, times: NDArray, weights: NDArray) -> Self:
+        """And of further rows, each at about its own time."""
+        grid = np.unique(np.quantile(times[times > 0], np.linspace(0, 1, _ENTRY_TIMES)))
+        all_times = np.union1d(self.times, grid)
+        table = np.zeros((len(self.X) + len(X), len(all_times)))
+        table[: len(self.X), np.searchsorted(all_times, self.times)] = self.weights
+        nearest = np.interp(times, all_times, np.arange(len(all_times))).round().astype(int)
+        table[np.arange(len(self.X), len(table)), nearest] = weights * (times > 0)
+        return type(self)(pd.concat([self.X, X], ignore_index=True), all_times, table)
+
+
+def _patients_mix(model: Any, train: Sample[Any]) -> tuple[pd.DataFrame, NDArray, NDArray | None]:
+    """Rows, their shares of the population, and any chances of surviving until their entry.
+
+    Those who entered stand for those who did not.
+    """
+    if not any(train.response.recording):
+        return *_distinct(train.X), None
+    entering = None
+    if train.response.recording.has_entry:
         predict = model.predictions if train.outcome is Survival else model.event_free
-        entering = at_own_times(predict, X, response.entry[~response.continues, None])
-        weights = weights if entering is None else 1 / entering[:, 0].clip(min=_RAREST_ENTRY)
-    return X, weights / weights.sum()
+        entering = at_own_times(predict, train.X, train.response.entry[:, None])
+    if entering is None:
+        return train.X, np.full(len(train), 1 / len(train)), None
+    entering = entering[:, 0].clip(min=_RAREST_ENTRY)
+    return train.X, 1 / entering / np.sum(1 / entering), entering
 
 
 def _distinct(X: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:

@@ -77,8 +77,8 @@ def require_suited(model: Model, recording: Recording, name: str) -> None:
     """Refuse follow-up that a model would misread."""
     if recording.has_intervals and not model.takes_intervals:
         raise InputError(
-            f"{name} needs exact times, and these events are known only to lie in intervals. In a "
-            'study, give it interval = "midpoint" or "right".'
+            f"{name} needs exact times, and these events are known only to lie in intervals. Among "
+            'the settings of that model, state interval = "midpoint" or "right".'
         )
     if recording.has_intervals and recording.has_entry and not model.is_parametric:
         raise InputError(

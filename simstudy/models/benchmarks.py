@@ -116,16 +116,14 @@ class KaplanMeier(_NullModel, SurvivalModel):
                 terms = np.full(len(response.curve.times), np.nan)
             self._greenwood.append(terms if response.is_independent else terms * np.nan)
 
-    def variance_of_sum(
-        self, X: Any, row_weights: NDArray, times: NDArray, time_weights: NDArray
-    ) -> float:
+    def variance_of_sum(self, X: Any, times: NDArray, weights: NDArray) -> float:
         """Greenwood's, of a weighted sum of its predictions at rising times, as R's `survfit`."""
-        shares = np.bincount(self._strata(self._values(X)), row_weights, len(self.curves_))
-        variance = 0.0
-        for share, curve, terms in zip(shares, self.curves_, self._greenwood, strict=True):
-            from_each = np.append(np.cumsum((time_weights * curve.at(times))[::-1])[::-1], 0)
+        strata, variance = self._strata(self._values(X)), 0.0
+        for stratum, (curve, terms) in enumerate(zip(self.curves_, self._greenwood, strict=True)):
+            by_time = weights[strata == stratum].sum(axis=0).round(12)
+            from_each = np.append(np.cumsum((by_time * curve.at(times))[::-1])[::-1], 0)
             later = from_each[np.searchsorted(aligned(times, curve.times), curve.times)]
-            variance += round(share, 12) ** 2 * terms @ later**2
+            variance += terms @ later**2
         return variance
 
 

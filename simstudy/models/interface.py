@@ -40,10 +40,8 @@ class Model(ABC):
         """The time after which the training data say nothing of a curve: one for all, or by row."""
         return np.inf
 
-    def variance_of_sum(
-        self, X: Any, row_weights: NDArray, times: NDArray, time_weights: NDArray
-    ) -> float:
-        """That of a weighted sum of its predictions, over rows and times; NaN if it is unknown."""
+    def variance_of_sum(self, X: Any, times: NDArray, weights: NDArray) -> float:
+        """That of a sum of its predictions, with weights by row and time; NaN if it is unknown."""
         return np.nan
 
     def analysed(self, analysis: Analysis, train: Sample) -> Effect | None:

@@ -326,7 +326,7 @@ class Kind(Spec):
             recipe,
             schema,
             self.imputation,
-            self.columns_used(),
+            self.strata_columns() if self.is_null and not self._chosen() else self.columns_used(),
             keeps_early_leavers=Change.EARLY_LEAVER in self.sensitive_to,
             screens=self.screen is not None,
             is_null=self.ignores_covariates,

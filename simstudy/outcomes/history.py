@@ -3,6 +3,7 @@
 A patient's start-stop rows lie together, in order of time.
 """
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -37,12 +38,13 @@ def _spanning(sample: Sample[Any], first: NDArray, last: NDArray, values: NDArra
     return replace(sample.among(values), response=response)
 
 
-def joined(sample: Sample[Any]) -> Sample:
-    """With a row that changes no value joined to the one before it, so that no cut matters."""
+def joined(sample: Sample[Any], columns: Collection[str] | None = None) -> Sample:
+    """A row that changes none of some columns, or of all, joins the last. So no cut matters."""
     repeats = _is_unbroken(sample.response)
-    for _, column in sample.X.items() if repeats.any() else ():
-        codes = pd.factorize(column)[0]
-        repeats &= codes == np.roll(codes, 1)
+    for name, column in sample.X.items() if repeats.any() else ():
+        if columns is None or name in columns:
+            codes = pd.factorize(column)[0]
+            repeats &= codes == np.roll(codes, 1)
     if not repeats.any():
         return sample
     first = np.flatnonzero(~repeats)

@@ -13,8 +13,11 @@ from simstudy.sources.table.reading.formats import encoding_hint
 def counts_of(table: DataSummary | Counts) -> list[str]:
     """Such as ["686 rows", "299 events"]. An outcome may have no events."""
     events = [] if table.events is None else [count(table.events, "event")]
-    unit = "patient" if getattr(table, "periods", None) else "row"
-    return [count(table.rows, unit), *events]
+    periods = getattr(table, "periods", None)
+    rows = count(table.rows, "patient" if periods else "row")
+    if periods and periods.landmark:
+        rows += f" at the landmark of {level(periods.landmark)}"
+    return [rows, *events]
 
 
 def sized(table: DataSummary) -> str:
@@ -82,8 +85,8 @@ def _periods(periods: Periods, scored: int) -> Iterator[str]:
         yield f"A row is at risk only after its {periods.entry}."
     if periods.landmark:
         yield (
-            f"The counts here are of the {scored:,} of {periods.patients:,} patients who are at "
-            f"risk at the landmark of {level(periods.landmark)}."
+            f"Of {periods.patients:,} patients, {scored:,} are at risk at the landmark of "
+            f"{level(periods.landmark)}."
         )
     if periods.has_gaps:
         yield "A patient whose rows have a gap between them is scored only until that gap."
@@ -95,11 +98,21 @@ def _origin(periods: Periods) -> Iterator[str]:
             "Each model is fitted and scored among those still at risk at the landmark, with the "
             "values known by then, and horizons count from then."
         )
+        if periods.rows == periods.patients:
+            yield (
+                "The table has one row for each patient, so it cannot show when a value became "
+                'known. A column such as "ever treated" would still bring immortal time.'
+            )
         return
     yield (
         "Horizons count from each patient's entry. A risk is that of a patient who is free of the "
         "event then, and keeps the values of their first row."
     )
+    if periods.rows > periods.patients:
+        yield (
+            "Where values go on to change, even a correct model of the current values then seems "
+            "miscalibrated. To judge predictions that allow for later changes, give a landmark."
+        )
     if periods.risk_set_empties:
         yield (
             "The risk set empties at some time, and fills again as others enter. The data say "

@@ -33,9 +33,8 @@ def facts_with_equations(study: Study) -> dict[str, ModelFacts]:
     facts = facts_of_models(study.models)
     if not (study.data and study.data.validation) or len(study.cells) > 1:
         return facts
-    cohort, horizons = study.data.cohort, np.array(study.evaluate.horizons)
-    if cohort.history:  # its baseline is on another clock than the horizons
-        horizons = np.empty(0)
+    cohort = study.data.cohort
+    horizons = np.array(cohort.baseline_times(study.evaluate.horizons))
     for name, spec in study.cells[0].models.items():
         has_coefficients = spec.learns and spec.parameters(cohort.schema, cohort.indicators)
         if has_coefficients and not spec.isolated:
@@ -55,7 +54,9 @@ def _fitted(spec: Kind, cohort: Cohort, seed: int, horizons: NDArray) -> FittedE
                 raise
             return None
         try:
-            equation = equation_of(model, horizons, cohort.summary.time_unit)
+            periods = cohort.summary.periods
+            clock = periods.clock if periods else ""
+            equation = equation_of(model, horizons, cohort.summary.time_unit, clock)
         except InputError:
             return _effects_alone(model, cohort, patients)
         return _publishable(equation, patients)

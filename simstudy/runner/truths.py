@@ -38,7 +38,9 @@ def true_estimands(study: Study, cell: Cell, source: Source) -> dict[str, TrueVa
     def flags(model: Kind, estimand: Estimand) -> tuple[bool, bool]:
         if not (isinstance(estimand, Coefficient) and estimand.truth is None):
             return False, False
-        given = model.given(estimand.of, cell.source.columns)
+        given = {*model.given(estimand.of, cell.source.columns)}
+        if model.changes or model.landmark or getattr(cell.source, "landmark", None):
+            given -= source.changing() - {estimand.of}  # it sees only one of their values
         return source.is_marginal(estimand.of, given), source.is_mediated(estimand, given)
 
     by_model = [[flags(model, x) for x in estimands.values()] for model in cell.models.values()]

@@ -27,6 +27,9 @@ class Swept(str):
     levels: Sequence[Any] = ()
 
 
+OF_CHANGING_ROWS = "A model that was fitted to changing values used only the complete rows."
+
+
 class Design:
     """A study's source, whose `fields` are taken away one by one as they are put into words.
 
@@ -41,6 +44,7 @@ class Design:
         self.is_brief = results is None
         known = facts.model_copy(update={"fitted": {}}) if self.is_brief else facts
         self.fields = stated_fields(study, known)
+        self.all_fields = deepcopy(self.fields)
         self.has_exceptions = any(
             not is_always_set(study, path) or "pilot" in path.split(".")
             for path in swept_values(study)

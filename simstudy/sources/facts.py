@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from simstudy.core import wording
+from simstudy.core.wording import level
 from simstudy.outcomes import Words
 from simstudy.outcomes.replicate import ValidationKind
 
@@ -65,6 +66,19 @@ class Periods(BaseModel, frozen=True):
     patients: int
     has_gaps: bool  # between some patient's rows
     risk_set_empties: bool
+
+    @property
+    def clock(self) -> str:
+        """What an equation's times mean."""
+        if self.landmark:
+            return (
+                f"Time counts from the landmark of {level(self.landmark)}, for a patient who is "
+                "still at risk then."
+            )
+        return (
+            "Time is on the table's own clock. If R(t) is the risk above, then a patient who\n"
+            "enters at time e has a risk by time t of (R(t) - R(e)) / (1 - R(e))."
+        )
 
 
 class DataSummary(BaseModel, frozen=True):

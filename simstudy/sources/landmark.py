@@ -131,6 +131,9 @@ class Landmarked(Simulated, TrueEstimands, Population):
     def true_parameters(self) -> Mapping[str, Any]:
         return self.source.true_parameters()
 
+    def changing(self) -> set[str]:
+        return self.source.changing()
+
     def mediators(self, effect: str) -> set[str]:
         return self.source.mediators(effect)
 

@@ -54,7 +54,8 @@ def describe_landmark(design: Design) -> Iterator[str]:
     if landmark := design.fields.pop("landmark", None):
         yield (
             f"Each model was fitted and scored among those still at risk at "
-            f"{design.time(landmark)}, with the values known by then. Horizons count from then."
+            f"{design.time(landmark)}, with the values known by then. Horizons count from then, "
+            "but the design's other figures are of all patients, from time 0."
         )
 
 

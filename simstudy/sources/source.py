@@ -160,6 +160,10 @@ class TrueEstimands(ABC):
         """The covariates through which a term is known to act, besides by its coefficient."""
         return set()
 
+    def changing(self) -> set[str]:
+        """The covariates that are known to change with time."""
+        return set()
+
     def is_mediated(self, estimand: Estimand, covariates: Collection[str] = ()) -> bool:
         """Whether a test of a coefficient, given only these covariates, sees a further effect."""
         if not (isinstance(estimand, Coefficient) and estimand.truth is None):

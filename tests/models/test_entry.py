@@ -80,7 +80,7 @@ def test_curves_with_entry_equal_r():
     close(Cox().fit(X, LATE).predict_survival(PATIENT, TIMES), R["cox_survival"])
     model = KaplanMeier().fit(X, LATE)
     close(model.predict_survival(PATIENT, TIMES), R["kaplan_meier"])
-    variance = model.variance_of_sum(PATIENT, np.ones(1), np.array([5.0]), np.ones(1))
+    variance = model.variance_of_sum(PATIENT, np.array([5.0]), np.ones((1, 1)))
     close(np.sqrt(variance), R["greenwood"][1])
     causes = AalenJohansen().fit(X, competing_outcome(*TABLE[["time", "cause", "entry"]].T.values))
     close(causes.predict_cumulative_incidence(PATIENT, TIMES), R["aalen_johansen"])

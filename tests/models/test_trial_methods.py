@@ -125,7 +125,7 @@ def test_royston_parmar_with_no_knot_is_weibull(exact):
     )
     assert_allclose(spline.effects()["arm"], weibull.effects()["arm"], rtol=1e-5)
     assert_allclose(*(x.predict_survival(sample.X, times) for x in (spline, weibull)), atol=1e-6)
-    weights = sample.X, np.ones(len(sample)), times[1:3], np.ones(2)
+    weights = sample.X, times[1:3], np.ones((len(sample), 2))
     assert spline.variance_of_sum(*weights) == pytest.approx(
         weibull.variance_of_sum(*weights), 1e-4
     )

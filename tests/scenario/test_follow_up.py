@@ -216,9 +216,7 @@ def survival(X, times):
     return np.exp(-np.outer(np.exp(X["x"]), times**2 / 20))
 
 
-@pytest.mark.parametrize(
-    ("generator", "landmarks"), [(late, []), (cut_in_two, []), (cut_in_two, [3])]
-)
+@pytest.mark.parametrize(("generator", "landmarks"), [(late, []), (cut_in_two, []), (late, [3])])
 def test_a_generators_test_patients_are_scored_from_their_entry(generator, landmarks):
     scenario = Scenario(generator=generator, true_survival=survival, n_train=3_000, n_test=6_000)
     evaluate = {"horizons": [2], "measures": ["observed_expected", "risk_error"], "effects": ["x"]}
@@ -259,3 +257,86 @@ def test_a_generator_of_intervals_serves_estimands_alone():
 def test_what_cannot_work_is_refused_by_name(fields, study, message):
     with pytest.raises(InputError, match=message):
         Study(scenario=BASE | fields, **study).source.prepare()
+
+
+def performance(fields, models, replicates, **study):
+    study = {"evaluate": {"measures": ["effects"]}} | study
+    results = run(Study(Scenario(**BASE | fields), models, replicates=replicates, **study))
+    return results, analysis.effect_performance(results).squeeze()
+
+
+@pytest.mark.parametrize(
+    "mediator",
+    [MARKER | {"value": "-0.3*a*t"}, {"kind": "switch", "rate": "0.1 + 0.5*a"}],
+    ids=["trajectory", "switch"],
+)
+def test_an_effect_through_a_covariate_that_changes_is_no_null(mediator):
+    fields = {"covariates": {"a": "bernoulli", "m": mediator}, "linear": "0.7*m"}
+    models = {"test": "logrank", "first": {"kind": "cox", "changes": "ignore"}, "all": "cox"}
+    results, _ = performance(fields, models, 1, evaluate={"effects": "a", "measures": "effects"})
+    assert results["is_mediated"].values.ravel().tolist() == [1, 1, 0]
+
+
+def test_an_effect_that_changes_late_has_no_one_truth():
+    covariates = {"a": "bernoulli", "late": MARKER | {"value": "t > 2"}}
+    scenario = Scenario(**BASE | {"covariates": covariates, "linear": "-0.5*a + 0.8*a*late"})
+    assert np.isnan(scenario.prepare().true_effect("a"))
+
+
+CONFOUNDED = {"covariates": {"x1": "normal", "graft": GRAFT | {"rate": "0.3*exp(1.2*x1)"}}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "model", "term", "truth"),
+    [
+        (VISITS | {"linear": "x1", "correlation": 0.5}, "weibull", "x1", 1),
+        (SWITCH | CONFOUNDED, "cox", "graft", -1),
+    ],
+    ids=["visits", "switch"],
+)
+def test_gaps_bias_no_effect(fields, model, term, truth):
+    gaps = {
+        "n_train": 2500,
+        "baseline": {"kind": "exponential", "rate": 0.3},
+        "missing": {"x1": 0.5},
+    }
+    evaluate = {"effects": term, "measures": "effects"}
+    results, _ = performance(fields | gaps, {"m": model}, 4, evaluate=evaluate)
+    assert results["estimate"].mean().item() == pytest.approx(truth, abs=0.12)
+
+
+RISK = {"r": {"kind": "risk", "at": 3}}
+
+
+def test_the_error_of_a_risk_allows_for_the_weights_of_those_who_enter():
+    fields = ENTRY | {"linear": "x1", "baseline": {"kind": "exponential", "rate": 0.25}}
+    results, _ = performance(fields, {"m": "exponential"}, 200, estimands=RISK)
+    model_error = np.sqrt((results["std_error"] ** 2).mean().item())
+    assert model_error == pytest.approx(results["estimate"].std().item(), rel=0.15)
+
+
+def test_a_risk_is_not_averaged_over_values_that_go_on_to_change():
+    models = {
+        "all": "weibull",
+        "first": {"kind": "weibull", "changes": "ignore"},
+        "km": "kaplan_meier",
+    }
+    results, _ = performance(SWITCH, models, 1, estimands=RISK)
+    assert results["estimate"].isnull().values.ravel().tolist() == [True, False, False]
+
+
+def test_frequent_measurements_of_noise_leave_a_forest_calibrated():
+    noise = {"kind": "trajectory", "value": "0", "error_sd": 1, "every": 0.25}
+    scenario = Scenario(**BASE | {"covariates": {"x1": "normal", "noise": noise}, "n_train": 800})
+    forest = {"kind": "forest", "n_estimators": 30}
+    models = {"both": forest, "alone": forest | {"covariates": ["x1"]}}
+    evaluate = {"horizons": [3], "measures": ["observed_expected"]}
+    results = run(Study(scenario, models, evaluate=evaluate, replicates=2))
+    assert results["observed_expected"].mean("replicate").values == pytest.approx(1, abs=0.12)
+
+
+def test_truths_and_allocations_that_would_not_hold_are_refused():
+    with pytest.raises(InputError, match="true_survival: gives survival from the first values"):
+        Scenario(generator=cut_in_two, true_survival=survival, n_train=100, landmark=2)
+    with pytest.raises(InputError, match="an exact allocation would not hold"):
+        Scenario(**BASE | ENTRY | {"covariates": {"x1": "allocation"}})

@@ -168,3 +168,72 @@ def test_fit_takes_intervals_as_they_are_written_and_compare_refuses(tmp_path):
         simstudy.compare(path, interval="left,right")
     with pytest.raises(InputError, match="after the interval's end"):
         simstudy.fit(table, "weibull", interval="right,left")
+
+
+def visit_rows():
+    """A row at each whole year, in days, that repeats the patient's final time and status."""
+    patients = drawn(censoring={"follow_up": 6})[:200]
+    patients = patients.assign(id=range(200), time=np.ceil(365 * patients["time"]) + 2)
+    visits = patients.loc[patients.index.repeat(np.ceil((patients["time"] - 2) / 365).astype(int))]
+    number = visits.groupby("id").cumcount().to_numpy()
+    noise = np.random.default_rng(0).normal(size=len(visits))
+    return visits.assign(entry=365 * number, x2=noise).reset_index(drop=True), number
+
+
+def test_visits_and_their_outcome_may_be_written_in_the_usual_ways():
+    visits, number = visit_rows()
+    is_last = ~visits["id"].duplicated(keep="last")
+    periods = visits.assign(time=visits["time"].where(is_last, visits["entry"] + 365))
+    periods["event"] *= is_last
+    outcome = ["time", "event"]
+    ways = [
+        periods,
+        periods.assign(event=periods["event"].where(is_last)),
+        periods.assign(time=periods["time"] - ~is_last),  # from day 0 to 364, and then from 365
+        visits.assign(**visits[outcome][number == 0]),
+        visits.assign(**visits[outcome][is_last]),
+        visits.assign(event=visits["event"] * is_last),
+    ]
+    expected = simstudy.fit(visits, "cox", **ROLES, landmarks=[730]).effects()
+    for table in ways:
+        assert simstudy.fit(table, "cox", **ROLES, landmarks=[730]).effects() == expected
+
+
+def test_visits_that_would_be_misread_raise_a_doubt():
+    visits, number = visit_rows()
+    is_last = ~visits["id"].duplicated(keep="last")
+    short = visits["time"].where(is_last, visits["entry"] + 300)
+    numbered = visits.rename(columns={"entry": "ady"}).assign(visit=number)
+    faults = [
+        ("covers only the very start", visits.assign(entry=number), {}),
+        ("unlike another row of that id", changed(visits, number.argmax(), time=2100), {}),
+        ("only until such a gap", visits.assign(time=short, event=visits["event"] * is_last), {}),
+        ("These seem to be visits", visits.drop(columns=["id", "x1"]), {"group": None}),
+        ('entry = "ady"', numbered, {"entry": None}),
+        (
+            "which values came first",
+            visits.drop(columns="entry"),
+            {"entry": None, "landmarks": [400]},
+        ),
+    ]
+    for message, table, roles in faults:
+        with pytest.raises(InputError, match=message):
+            simstudy.fit(table, "cox", **ROLES | roles)
+
+
+def test_a_date_of_entry_raises_a_doubt():
+    table, origin = drawn(entry={"kind": "uniform", "high": 3}), pd.Timestamp("2001-01-01")
+    entry, end = (origin + pd.to_timedelta(np.ceil(365 * table[x]), "D") for x in ("entry", "time"))
+    dated = table[["x1", "event"]].assign(diagnosed=origin, enrolled=entry, left=end)
+    with pytest.raises(InputError, match='entry = "enrolled"'):
+        simstudy.fit(dated, "cox", start="diagnosed", end="left", event="event")
+
+
+def test_an_equation_says_where_its_time_counts_from():
+    table, roles = drawn(entry={"kind": "uniform", "low": 3, "high": 5}), ROLES | {"group": None}
+    model = simstudy.fit(table, "cox", **roles)
+    assert "enters at time e" in str(model.equation())
+    assert model.equation().baseline_survival.index.min() > 3
+    with pytest.raises(InputError, match="cannot know time 2,"):
+        model.predict_survival({"x1": 0, "x2": 0}, [2, 6])
+    assert "landmark of 5" in str(simstudy.fit(table, "cox", **roles, landmarks=[5]).equation())

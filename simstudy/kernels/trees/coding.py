@@ -1,12 +1,13 @@
-"""Turn covariates into the codes that trees split: ranks, bins or levels."""
+"""Turn covariates into the codes that trees split: ranks, bins, scores or levels."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
 from simstudy.kernels.ranks.places import places_among
-from simstudy.kernels.trees.nodes import Covariates
+from simstudy.kernels.trees.nodes import UNIT, Covariates
 
 
 class Coding(NamedTuple):
@@ -14,6 +15,7 @@ class Coding(NamedTuple):
 
     edges: list[NDArray]  # training values, up to the largest
     is_factor: NDArray[np.bool_]
+    scores: list[NDArray] | None = None  # of the edges. If so, a number's code is its score
 
     @classmethod
     def learn(cls, values: NDArray, levels: list[int], max_bins: int | None = None) -> "Coding":
@@ -24,12 +26,33 @@ class Coding(NamedTuple):
         ]
         return cls(edges, np.array(levels) > 0)
 
+    def scored(self, values: NDArray, by_rank: bool) -> "Coding":
+        """With codes that can be combined: in SDs from the mean, or else as normal scores."""
+        scores = []
+        for edges, column in zip(self.edges, values, strict=True):
+            if by_rank:
+                counts = np.bincount(places_among(edges, column), minlength=len(edges))
+                score = ndtri((counts.cumsum() - counts / 2) / len(column))
+            else:
+                score = (edges - column.mean()) / (column.std() or 1)
+            scores.append(UNIT * score)
+        return self._replace(scores=scores)
+
+    def line(self, feature: int) -> tuple[float, float]:
+        """The slope of a number's scores, if they are not by rank, and their value at zero."""
+        assert self.scores
+        edges, scores = self.edges[feature], self.scores[feature]
+        slope = (scores[-1] - scores[0]) / (edges[-1] - edges[0])
+        return slope, scores[0] - slope * edges[0]
+
     def encode(self, values: NDArray) -> Covariates:
         codes = np.array([self.encode_one(*each) for each in enumerate(values)])
         return Covariates(codes, np.array(list(map(len, self.edges)), np.int32), self.is_factor)
 
     def encode_one(self, feature: int, column: NDArray) -> NDArray[np.int32]:
-        return places_among(self.edges[feature], column)
+        if self.scores is None or self.is_factor[feature]:
+            return places_among(self.edges[feature], column)
+        return np.interp(column, self.edges[feature], self.scores[feature]).round().astype(np.int32)
 
 
 def _edges(ordered: NDArray, max_bins: int | None) -> NDArray:

@@ -6,6 +6,8 @@ A **search** proposes a node's splits, and keeps the best. It is a NamedTuple wi
 - ``find_split(criterion, covariates, visit)``, which fills in ``visit.node`` if it can be split
 - ``follow_split(criterion, covariates, visit, middle)``, once the node's rows have been divided
 
+One that combines covariates also says how many terms a node needs, in ``most_terms``.
+
 A **criterion** scores splits. It is a NamedTuple with the methods that its searches call.
 """
 
@@ -39,6 +41,7 @@ class Visit(NamedTuple):
 
     node: Any
     subset: NDArray[np.uint32]
+    terms: NDArray
     number: int
     rows: NDArray[np.int32]  # in rising order
     depth: int
@@ -59,7 +62,8 @@ class Grower:
     def grow(self, samples: NDArray[np.int32], seeds: NDArray[np.uint64]) -> Trees:
         """A tree from each sample of rows and seed. The samples become the trees' `rows`."""
         count, size = samples.shape
-        trees = Trees.empty(count, self.limits.most_nodes(size), self.covariates, samples)
+        nodes, terms = self.limits.most_nodes(size), getattr(self.search, "most_terms", 0)
+        trees = Trees.empty(count, nodes, self.covariates, samples, terms)
         _grow_trees(
             self.search, self.criterion, self.covariates, self.limits, seeds, self.partition, trees
         )
@@ -110,13 +114,14 @@ def grow_tree(
         node, subset = nodes[index(count)], subsets[index(count)]
         node.feature, node.cut, node.right = LEAF, 0, 0
         node.leaf, node.start, node.stop = leaves, start, stop
-        visit = Visit(node, subset, count, partition.rows[start:stop], depth, height, limits)
+        terms, rows = trees.terms[index(first + count)], partition.rows[start:stop]
+        visit = Visit(node, subset, terms, count, rows, depth, height, limits)
         if may_split(limits, stop - start, depth):
             search.find_split(criterion, covariates, visit)
         if node.feature == LEAF:
             leaves += 1
         else:
-            middle = split_rows(partition, start, stop, node, subset, covariates.codes)
+            middle = split_rows(partition, start, stop, trees, first + count, covariates.codes)
             search.follow_split(criterion, covariates, visit, middle - start)
             height = push(partition, height, count, middle, stop, depth + 1)
             height = push(partition, height, _NOT_RIGHT, start, middle, depth + 1)

@@ -205,6 +205,12 @@ def narrow(code: Code) -> Any:
     return code.builder.fptrunc(code.values[0], code.context.get_value_type(code.result))
 
 
+@operation(lambda lanes: LanesType(types.float32, lanes.width))
+def floats(code: Code) -> Any:
+    """``floats(lanes)``: from integers to single precision."""
+    return code.builder.sitofp(code.values[0], code.context.get_value_type(code.result))
+
+
 def _calculate(instruction: str, code: Code) -> Any:
     return getattr(code.builder, instruction)(code.values[0], code.lanes(1, code.result))
 

@@ -1,6 +1,6 @@
 """Divide rows among the nodes of a tree, depth first and in place."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from simstudy.kernels.compile import index, integer, step
 from simstudy.kernels.trees import lanes
 from simstudy.kernels.trees.lanes import BLOCK
-from simstudy.kernels.trees.nodes import SUBSET, has_level
+from simstudy.kernels.trees.nodes import COMBINATION, SUBSET, Trees, combine, has_level
 
 
 class Partition(NamedTuple):
@@ -16,7 +16,7 @@ class Partition(NamedTuple):
 
     rows: NDArray[np.int32]  # each node has a stretch of these
     spare: NDArray[np.int32]
-    side: NDArray[np.int32]  # by row, under a split on a factor: 0 for left
+    side: NDArray[np.int32]  # by row: its code under a split on a factor or a combination
     pending: NDArray[np.int32]  # a stack of the nodes that are still to be visited
 
     @classmethod
@@ -41,11 +41,15 @@ def pending(partition: Partition, height: int) -> tuple[int, int, int, int]:
 
 @step
 def split_rows(
-    partition: Partition, start: int, stop: int, node: Any, subset: NDArray, codes: NDArray
+    partition: Partition, start: int, stop: int, trees: Trees, number: int, codes: NDArray
 ) -> int:
     """Put the rows that a node sends left before the others, and return where those begin."""
-    column, cut = codes[index(node.feature)], integer(node.cut)
-    if cut == SUBSET:
+    node, subset = trees.nodes[index(number)], trees.subsets[index(number)]
+    column, cut = codes[index(max(node.feature, 0))], integer(node.cut)
+    if node.feature == COMBINATION:
+        combine(trees.terms[index(number)], codes, partition.rows[start:stop], partition.side)
+        column = partition.side
+    elif cut == SUBSET:
         for position in range(start, stop):
             row = index(partition.rows[index(position)])
             partition.side[row] = 1 - has_level(subset, column[row])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from simstudy.kernels.compile import index, integer, kernel, step
 from simstudy.kernels.trees import lanes
 from simstudy.kernels.trees.draws import shuffle_step, skip
-from simstudy.kernels.trees.nodes import LEAF, SUBSET, Covariates, Trees
+from simstudy.kernels.trees.nodes import COMBINATION, LEAF, SUBSET, Covariates, Trees
 from simstudy.kernels.trees.partition import Partition, pending, push, split_rows
 
 _SMALL_TREE = 700  # nodes: up to here, testing every split on all rows beats following the paths
@@ -73,7 +73,7 @@ def leaves_after_shuffling(
 def _find_leaves(trees: Trees, router: Router, leaves: NDArray) -> None:
     for tree in range(len(leaves)):
         size = trees.first_node[tree + 1] - trees.first_node[tree]
-        if size <= _SMALL_TREE and len(router.short_codes):
+        if size <= _SMALL_TREE and len(router.short_codes) and not trees.terms.shape[1]:
             _test_every_split(trees, tree, router, leaves[tree])
         else:
             rows = leaves.shape[1]
@@ -118,7 +118,10 @@ def _find_after_shuffling(
 def _splits_on(trees: Trees, tree: int, feature: int) -> bool:
     found = False
     for number in range(trees.first_node[tree], trees.first_node[tree + 1]):
-        found |= trees.nodes[index(number)].feature == feature
+        own = trees.nodes[index(number)].feature
+        found |= own == feature
+        for place in range(trees.terms.shape[1] if own == COMBINATION else 0):
+            found |= trees.terms[index(number), place].feature == feature
     return found
 
 
@@ -161,7 +164,7 @@ def _follow_paths(
             for position in range(start, stop):
                 leaves[index(partition.rows[index(position)])] = leaf
         else:
-            middle = split_rows(partition, start, stop, node, trees.subsets[index(number)], codes)
+            middle = split_rows(partition, start, stop, trees, number, codes)
             height = push(partition, height, root + node.right, middle, stop, depth + 1)
             height = push(partition, height, number + 1, start, middle, depth + 1)
 

@@ -118,6 +118,7 @@ class Equation:
     baseline_formula: str | None = None  # of a parametric model
     fill_values: dict[str, Any] = field(default_factory=dict)
     time_unit: str | None = None
+    clock: str = ""  # what its times mean, if they do not simply count from the start
     imputations: int = 0  # the completed tables that it was fitted to
     draws: int = 0  # of a new row's missing values, over which the fitted model averages
     wording: RiskWording = OF_SURVIVAL
@@ -176,7 +177,7 @@ class Equation:
         return "\n".join(lines)
 
     def _notes(self) -> str:
-        notes = [self.wording.caution] if self.wording.caution else []
+        notes = [each for each in (self.wording.caution, self.clock) if each]
         if "==" in self.linear:
             notes.append("A comparison counts as 1 if it holds, and otherwise as 0.")
         if self.fill_values:

@@ -38,7 +38,9 @@ from simstudy.models.pipeline.tuning import Tuner
 _ALL = "all"  # the one stratum of most models
 
 
-def equation_of(pipeline: ModelPipeline, times: NDArray, time_unit: str | None) -> Equation:
+def equation_of(
+    pipeline: ModelPipeline, times: NDArray, time_unit: str | None, clock: str = ""
+) -> Equation:
     """For survival, the linear predictor is zero for a patient with the imputer's typical values.
 
     So the baseline is that of a real kind of patient, and is near neither 0 nor 1.
@@ -46,7 +48,9 @@ def equation_of(pipeline: ModelPipeline, times: NDArray, time_unit: str | None) 
     imputer = pipeline.steps[0][1]
     typical = imputer.fill_values_
     equation = _equation(_regression_in(pipeline), typical, times)
-    equation = replace(equation, time_unit=time_unit, wording=_wording(_unwrapped(pipeline)))
+    equation = replace(
+        equation, time_unit=time_unit, clock=clock, wording=_wording(_unwrapped(pipeline))
+    )
     if isinstance(imputer, MultipleImputer) and not imputer.uses_medians_:
         return replace(equation, imputations=imputer.imputations_, draws=DRAWS)
     used = {name for term in equation.terms for name in Expression(term.text).names}

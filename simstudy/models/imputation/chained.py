@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,7 @@ def impute_multiply(
     """
     if not X.isna().to_numpy().any():
         return [X]
-    chain = Chain(X, seed)
+    chain = Chain(X, seed, response)
     columns = chain.columns
     main_effects = Design.learn(columns, chain.values)
 
@@ -90,7 +91,7 @@ class Chain:
         Which of those are imputed.
     """
 
-    def __init__(self, X: pd.DataFrame, seed: int | None) -> None:
+    def __init__(self, X: pd.DataFrame, seed: int | None, response: Any = None) -> None:
         self.generator = np.random.default_rng(seed)
         self.columns = Columns.learn(X)
         self.values = self.columns.values(X, allow_missing=True).copy()
@@ -100,7 +101,7 @@ class Chain:
             known = column[~gaps]
             scales.append(ColumnScale.learn(known, name in self.columns.factors))
             column[gaps] = self.generator.choice(known, gaps.sum()) if len(known) else 0
-        self.predictors = Predictors(scales, self.values)
+        self.predictors = Predictors(scales, self.values, _hazard_outlasted(response))
         self.conditionals = {
             column: conditional(column, self.predictors, ~gaps, int(np.sum(~gaps)))
             for column, gaps in enumerate(self.missing)
@@ -149,3 +150,11 @@ class Chain:
             chosen = choose(log_weights, luck.uniform(rows))
             self.values[column, rows] = candidates[np.arange(len(rows)), chosen]
         self.predictors.update(column, recipients, self.values[column, recipients])
+
+
+def _hazard_outlasted(response: Any) -> NDArray | None:
+    """Before each row's entry. Those who outlasted more of it tend to have safer covariates."""
+    if response is None or not response.recording.has_entry:
+        return None
+    hazard = response.any_event.nelson_aalen.at(response.entry)
+    return (hazard - hazard.mean()) / (hazard.std() or 1)

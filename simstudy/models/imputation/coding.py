@@ -51,10 +51,15 @@ class Predictors:
         Of each column's own.
     """
 
-    def __init__(self, scales: list[ColumnScale], values: NDArray) -> None:
+    def __init__(
+        self, scales: list[ColumnScale], values: NDArray, given: NDArray | None = None
+    ) -> None:
+        """`given` is a further predictor of them all."""
         self.scales = scales
         blocks = [scale.predictors(column) for scale, column in zip(scales, values, strict=True)]
-        self.matrix = np.vstack([np.ones((1, values.shape[1])), *blocks])
+        self.matrix = np.vstack(
+            [np.ones((1, values.shape[1])), *blocks, *([] if given is None else [given])]
+        )
         stops = 1 + np.cumsum([len(block) for block in blocks])
         self.positions = [
             slice(stop - len(block), stop) for stop, block in zip(stops, blocks, strict=True)

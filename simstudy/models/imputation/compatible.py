@@ -5,18 +5,21 @@ likely as it would make its patient's outcome. See docs/methods.md, "Missing val
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.regression import ascent, newton
 from simstudy.kernels.regression.ascent import Point
+from simstudy.kernels.regression.baseline import CoxBaseline
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.models.periods import period_of
-from simstudy.outcomes import Response
+from simstudy.outcomes import Response, Survival
 from simstudy.outcomes.censoring_weights import predictors_of_censoring
 
+_KNOTS = 30  # of the baseline hazard from which times are drawn within intervals
+_LEAST_RISE = 1e-9  # of it between two knots, so that it can be inverted
 _FEWEST_EVENTS = 2  # for a regression
 _COLLINEAR = 1e-6  # a combination of standardised terms with a smaller SD is left out
 _IMPOSSIBLE = -1e300  # the log likelihood of a value for which a term is not finite
@@ -64,9 +67,12 @@ class OutcomeModel:
     """
 
     def __init__(self, model: SubstantiveModel, response: Response, values: NDArray) -> None:
-        self.terms = model.terms
+        self.model, self.terms = model, model.terms
+        self.intervals = response if response.recording.has_intervals else None
         design = self._design(values)
         likelihoods = model.likelihoods(response)
+        self.of_event = len(likelihoods)  # the regressions, before any of censoring
+        self.exact: Any = self.intervals and cast(Any, response).at_midpoints()
         censoring = response.censoring_likelihood()
         if censoring and design.size and len(predictors_of_censoring(design, censoring)):
             likelihoods.append(censoring)  # the time of leaving then tells of the covariates too
@@ -78,8 +84,20 @@ class OutcomeModel:
         """Draw the coefficients from their posterior, given a completed table."""
         if self.regressions:
             white = self.whitening @ (self._design(values) - self.centre).T
+            if self.intervals and self.of_event:
+                self._draw_times(self.intervals, white, generator)
             drawn = [regression.draw(white, generator) for regression in self.regressions]
             self.coefficients = np.array(drawn) @ self.whitening
+
+    def _draw_times(self, intervals: Any, terms: NDArray, generator: np.random.Generator) -> None:
+        """Events that lie in intervals get exact times, as one more thing that is missing."""
+        first = self.regressions[0]
+        self.exact = _within_intervals(intervals, self.exact, first.drawn @ terms, generator)
+        likelihoods = self.model.likelihoods(self.exact)
+        for regression, likelihood in zip(
+            self.regressions[: self.of_event], likelihoods, strict=False
+        ):
+            regression.take(likelihood)
 
     def log_likelihood(self, values: NDArray, rows: NDArray) -> NDArray:
         """Rows by candidates, up to a constant for each row. `values` has each row's in turn."""
@@ -96,6 +114,22 @@ class OutcomeModel:
     def _design(self, values: NDArray) -> NDArray:
         design = self.terms(values)
         return design if np.isfinite(design).all() else np.where(np.isfinite(design), design, 0)
+
+
+def _within_intervals(
+    intervals: Survival, exact: Survival, risk: NDArray, generator: np.random.Generator
+) -> Survival:
+    """New exact times, under the baseline hazard of the last ones, made linear between knots."""
+    assert intervals.left is not None
+    ends = np.append(intervals.left, intervals.time)
+    knots = np.union1d(0, np.quantile(ends, np.linspace(0, 1, _KNOTS), method="nearest"))
+    baseline = CoxBaseline(exact.likelihood(), risk).cumulative_hazard(np.zeros(1), knots)[0]
+    baseline += _LEAST_RISE * np.arange(len(knots))
+    low, high = (np.interp(each, knots, baseline) for each in (intervals.left, intervals.time))
+    ratio = np.exp(risk)
+    further = -np.log1p(generator.random(len(risk)) * np.expm1((low - high) * ratio)) / ratio
+    time = np.interp(low + further, baseline, knots).clip(intervals.left, intervals.time)
+    return intervals.replace(time=np.where(time > intervals.left, time, intervals.time), left=None)
 
 
 def _whitening(design: NDArray) -> tuple[NDArray, NDArray]:
@@ -115,13 +149,16 @@ class _Regression:
     """
 
     def __init__(self, likelihood: newton.Likelihood, response: Response, terms: int) -> None:
-        self.likelihood = likelihood
+        self.take(likelihood)
         self.outcome = response.outcome
-        self.place = np.argsort(likelihood.order)  # of each row, in the likelihood's order
-        self.event = likelihood.event[self.place]
-        self.mode = np.zeros(terms)
+        self.mode = self.drawn = np.zeros(terms)
         self.precision = float(terms)
         self.dispersion = 1.0
+
+    def take(self, likelihood: newton.Likelihood) -> None:
+        self.likelihood = likelihood
+        self.place = np.argsort(likelihood.order)  # of each row, in the likelihood's order
+        self.event = likelihood.event[self.place]
 
     def draw(self, terms: NDArray, generator: np.random.Generator) -> NDArray:
         """Coefficients from the normal approximation to their posterior."""
@@ -137,7 +174,7 @@ class _Regression:
         self.mode, information = ascent.near_maximum(posterior, self.mode)
         precisions, axes = np.linalg.eigh(information)
         spread = np.sqrt(self.dispersion / precisions.clip(min=ridge))
-        drawn = self.mode + axes @ (spread * generator.standard_normal(len(terms)))
+        self.drawn = drawn = self.mode + axes @ (spread * generator.standard_normal(len(terms)))
 
         risk = drawn @ terms
         residuals = self.likelihood.evaluate(risk).residuals

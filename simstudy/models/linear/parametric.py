@@ -61,16 +61,14 @@ class ParametricCurves(SurvivalModel, Regression):
             z = risk[:, None] + self._baseline(np.log(times))
             return Predictions(risk, self._distribution.survival(z))
 
-    def variance_of_sum(
-        self, X: Any, row_weights: NDArray, times: NDArray, time_weights: NDArray
-    ) -> float:
+    def variance_of_sum(self, X: Any, times: NDArray, weights: NDArray) -> float:
         """That of a weighted sum of its predictions, by the delta method."""
         if self._covariance is None:
             return np.nan
         values, log_times = self._values(X), np.log(times)
         z = np.minimum(self._risk(values)[:, None] + self._baseline(log_times), _FAR_Z)
         density = self._distribution.hazard(z.ravel())[0] * self._distribution.survival(z.ravel())
-        slopes = row_weights[:, None] * density.reshape(z.shape) * time_weights
+        slopes = density.reshape(z.shape) * weights
         of_terms = slopes.sum(axis=1) @ self.design_.matrix(values)[1]
         of_time = self._time_terms(log_times) @ slopes.sum(axis=0)
         gradient = np.concatenate([[slopes.sum()], of_terms, of_time])

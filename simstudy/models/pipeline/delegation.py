@@ -75,11 +75,9 @@ class Delegating(Model):
         """Under competing risks, the probability of having had neither event."""
         return self._ask("event_free", X, times)
 
-    def variance_of_sum(
-        self, X: Any, row_weights: NDArray, times: NDArray, time_weights: NDArray
-    ) -> float:
-        """That of a weighted sum of its predictions, over rows and times; NaN if it is unknown."""
-        return self._ask("variance_of_sum", X, row_weights, times, time_weights)
+    def variance_of_sum(self, X: Any, times: NDArray, weights: NDArray) -> float:
+        """That of a sum of its predictions, with weights by row and time; NaN if it is unknown."""
+        return self._ask("variance_of_sum", X, times, weights)
 
     def effects(self) -> Effects:
         """The log hazard or odds ratio of each covariate that has a single one, and its SE."""

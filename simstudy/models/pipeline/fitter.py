@@ -1,5 +1,6 @@
 """Fit one model of a study to many samples, with whatever they share built once."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.core.errors import InputError
+from simstudy.core.errors import InputError, Note
 from simstudy.models.columns import Columns
 from simstudy.models.pipeline.imputation import CompleteCases, Imputer
 from simstudy.models.pipeline.multiple import MultipleImputer
@@ -81,7 +82,7 @@ class Fitter:
     def rows_of(self, train: Sample) -> Sample:
         """Those that the pipeline is given."""
         if self.reading:
-            train = self.reading.rows_of(train)
+            train = self.reading.rows_of(train, self.columns)
         elif train.history:
             train = replace(train, X=train.X.drop(columns=ENTRY, errors="ignore"))
         if self.cluster:
@@ -100,11 +101,23 @@ class Fitter:
         if not (train.may_have_missing or self.impute):
             return ModelPipeline(steps)
         imputer = Imputer()
-        if self.impute == "complete_case":
+        if self.impute == "complete_case" or self._cannot_impute(train):
             imputer = CompleteCases(self.columns)
         elif self.impute != "median" and not self.is_null:
             imputer = MultipleImputer(train.outcome, self.columns, self.impute == "multiple", seed)
         return ModelPipeline([("impute", imputer), *steps])
+
+    def _cannot_impute(self, train: Sample) -> bool:
+        """Imputing row by row would overlook what a patient's other rows tell, and bias effects."""
+        if self.impute == "median" or not train.response.recording.has_changes:
+            return False
+        if not train.X[self.columns or train.X.columns].isna().any(axis=None):
+            return False
+        reason = "multiple imputation cannot follow covariates that change"
+        if self.impute:
+            raise InputError(f"{reason}. Give a landmark, or use complete cases.")
+        warnings.warn(f"rows with missing values are left out, since {reason}", Note, stacklevel=2)
+        return True
 
     @cached_property
     def _numeric_columns(self) -> Columns | None:

@@ -89,7 +89,7 @@ class MultipleImputer(Imputer):
             return
         response = self.outcome.read(y, groups)
         imputed = take_columns(X, self._with_auxiliary(X, response))
-        chain = Chain(imputed, self.random_state)
+        chain = Chain(imputed, self.random_state, response)
         self.imputations_ = IMPUTATIONS if needs_all else 1
         endless = chain.tables(response, substantive_model(model.steps, chain, response))
         completed = list(islice(endless, max(self.imputations_, _TABLES_FOR_NEW_ROWS)))

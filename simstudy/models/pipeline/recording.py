@@ -1,6 +1,7 @@
 """The step before all others: from follow-up as it was recorded, to the rows that a model gets."""
 
 import warnings
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
@@ -28,12 +29,13 @@ class Reading(NamedTuple):
             has_intervals=recording.has_intervals and not self.interval,
         )
 
-    def rows_of(self, train: Sample[Any]) -> Sample:
+    def rows_of(self, train: Sample[Any], columns: Collection[str] | None = None) -> Sample:
+        """For a model that reads these columns, or all."""
         if train.history:
             train = replace(train.history.rows, may_have_missing=train.may_have_missing)
         if not (train.response.further_columns() or self.landmark):
             return train
-        train = joined(train)
+        train = train if self.landmark else joined(train, columns)
         if self.changes:
             train = with_fixed_values(train, of_last_row=self.changes == "backdate")
         response: Any = train.response

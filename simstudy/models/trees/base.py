@@ -22,6 +22,7 @@ from simstudy.kernels.trees.nodes import Covariates, Trees
 from simstudy.kernels.trees.routing import Router, find_leaves
 from simstudy.models.base import TabularEstimator
 from simstudy.models.kind import Kind
+from simstudy.outcomes import Response
 from simstudy.outcomes.sample import Schema
 
 MaxFeatures = int | float | str | None
@@ -38,13 +39,21 @@ class TreeModel(TabularEstimator):
     min_samples_split: int
     min_samples_leaf: int | None
     max_depth: int | None = None
+    _rows_each = 1.0
+
+    def _training_rows(self, X: Any, response: Response) -> tuple[NDArray, Response]:
+        values, response = super()._training_rows(X, response)
+        self._rows_each = response.rows / getattr(response, "patients", response.rows)
+        return values, response
 
     def _limits(self, default_leaf: int | None = None) -> Limits:
+        """The sizes count patients, who may each have several start-stop rows."""
         self._require_whole("min_samples_split", 2)
         self._require_whole("min_samples_leaf", 1, optional=default_leaf is not None)
         self._require_whole("max_depth", 1, optional=True)
         leaf = self.min_samples_leaf or default_leaf or 1
-        limits = (self.min_samples_split, leaf, self.max_depth or NO_LIMIT)
+        sizes = (each * self._rows_each for each in (self.min_samples_split, leaf))
+        limits = (*sizes, self.max_depth or NO_LIMIT)
         return Limits(*(min(int(each), NO_LIMIT) for each in limits))
 
     def _learn_codes(self, values: NDArray, max_bins: int | None = None) -> Covariates:
@@ -54,8 +63,12 @@ class TreeModel(TabularEstimator):
         levels = [
             len(factors[name].levels) if name in factors else 0 for name in self.columns_.names
         ]
-        self.coding_ = Coding.learn(values, levels, max_bins)
+        self.coding_ = self._scored(Coding.learn(values, levels, max_bins), values)
         return self.coding_.encode(values)
+
+    def _scored(self, coding: Coding, values: NDArray) -> Coding:
+        """A model that combines covariates needs more than their order."""
+        return coding
 
 
 def tree_seeds(random_state: int | None, count: int) -> NDArray[np.uint64]:

@@ -61,6 +61,12 @@ class PlanWords:
         """A true value in each main cell, if the source knows it."""
         return [cell.implied[name] for cell in self.cells if name in cell.implied]
 
+    @property
+    def counted(self) -> str:
+        """Such as "event". With a landmark, only the later ones count."""
+        later = " after the landmark" if self.implied("at_the_landmark") else ""
+        return f"{self.facts.words.counted}{later}"
+
     def true_performances(self) -> list[float]:
         return [cell.true_performance for cell in self.cells if cell.true_performance is not None]
 
@@ -200,7 +206,7 @@ class PlanWords:
         if (values := self.true_performances()) and parts:
             parts.append(f"a true {self.summary.primary_label} of {wording.span(values, 2)}")
         if shares := self.implied("event_share"):
-            parts.append(f"an {self.facts.words.counted} in {percent_span(shares)} of patients")
+            parts.append(f"an {self.counted} in {percent_span(shares)} of patients")
         opening = f"For {wording.listed(parts)}, we" if parts else "We"
         return f"{opening} aimed for {self.aim()}."
 

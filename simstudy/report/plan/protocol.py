@@ -111,7 +111,7 @@ def _consequences(words: PlanWords) -> Iterator[str]:
         noun = wording.with_article(summary.primary_label)
         yield f"the best possible (true) model has {noun} of {values}"
     if shares := either(map(wording.percent, words.implied("event_share"))):
-        yield f"{shares} of patients have an observed {words.facts.words.counted}"
+        yield f"{shares} of patients have an observed {words.counted}"
 
 
 # The size

@@ -123,6 +123,8 @@ def _estimands(results: Results, names: Names) -> Iterator[str]:
     if "horizon" in results:
         times = one_of([wording.level(each) for each in results["horizon"].values], "and")
         horizons = f", with probabilities predicted at {names.time(times)}"
+        if (cohort := results.facts.cohort) and cohort.periods:
+            horizons += " from " + ("the landmark" if cohort.periods.landmark else "their entry")
     if not results.is_about_estimands:
         yield f"The target was the performance of each fitted model in new patients{horizons}."
     if "true_horizon" in results:

@@ -78,6 +78,12 @@ class Generator(Simulator):
                     "gives the incidence from time 0, which does not tell that from a landmark or "
                     "from a late entry. Leave it out.",
                 )
+            if self.true_survival and self.recording_from_start.has_changes:
+                raise refuse(
+                    "true_survival",
+                    "gives survival from the first values, which does not tell that from the "
+                    "values at a landmark. Leave it out.",
+                )
         return self
 
     def check_cells(self, cells: Sequence[Self], estimands: Mapping[str, Estimand]) -> None:

@@ -99,7 +99,7 @@ class Trajectory(Changing, Derived):
         return True
 
     def midway(self) -> Marginal:
-        return Derived(value=self.value.with_values({TIME: 1.0}))
+        return Derived(value=self.value)
 
 
 def draw_switches(

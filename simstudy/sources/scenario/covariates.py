@@ -22,7 +22,7 @@ from simstudy.sources.scenario import formula
 from simstudy.sources.scenario.baselines import TIME
 from simstudy.sources.scenario.changing import Trajectory
 from simstudy.sources.scenario.formula import FixedPatients
-from simstudy.sources.scenario.marginals import Assigned, Cluster, Marginal
+from simstudy.sources.scenario.marginals import Assigned, Cluster, Marginal, Uniform
 
 CovariateValues = dict[str, Any]  # of some patients: a column for each covariate
 Correlations = tuple[tuple[int, int, float], ...]  # each with its two covariates' positions first
@@ -73,11 +73,12 @@ class Covariates:
         """Those that change with time."""
         return {name: each for name, each in self.by_name.items() if each.changes}
 
-    def midway(self) -> "Covariates":
-        """As they are at some time during follow-up, when those that change differ by patient."""
+    def midway(self, end: float) -> "Covariates":
+        """As they are at random times of follow-up, when those that change differ by patient."""
         if not self.changing:
             return self
-        return replace(self, marginals=tuple(each.midway() for each in self.marginals))
+        fixed = replace(self, marginals=tuple(each.midway() for each in self.marginals))
+        return fixed.with_further(TIME, Uniform(high=end if end < np.inf else 1))
 
     def with_further(self, name: str, marginal: Marginal) -> "Covariates":
         """One more, which depends on the others only through its expressions."""
@@ -189,7 +190,9 @@ class Covariates:
         first, second = (
             reference_sample(self.with_assigned(name, level, x), 10)[0] for x in values
         )
-        return {x for x in self.names if x != name and (first[x] != second[x]).any()}
+        moved = {x for x in self.names if (first[x] != second[x]).any()}
+        later = {x for x, each in self.changing.items() if each.parents & moved}
+        return (moved | later) - {name}
 
     def with_assigned(self, name: str, level: str | None, value: float) -> "Covariates":
         """Everyone has this value of a term, and its descendants follow. 0 is a first level."""

@@ -10,7 +10,7 @@ from pydantic import Field
 from scipy.special import expit, logit
 
 from simstudy.core.spec import Number, Spec
-from simstudy.sources.description import Design, settings, share_text
+from simstudy.sources.description import OF_CHANGING_ROWS, Design, settings, share_text
 from simstudy.sources.scenario.covariates import CovariateValues
 from simstudy.sources.scenario.formula import Formula, evaluate
 from simstudy.sources.scenario.law import Stream, intercept_for
@@ -87,6 +87,10 @@ def describe_missing(design: Design) -> Iterator[str]:
         "Unless a model had its own way to impute, it was fitted after multiple imputation that "
         "agreed with its terms."
     )
+    covariates = design.all_fields.get("covariates")
+    marginals = covariates.values() if isinstance(covariates, dict) else ()
+    if any(isinstance(x, dict) and x.get("kind") in ("switch", "trajectory") for x in marginals):
+        yield OF_CHANGING_ROWS
     if not design.facts.has_test_data:
         return
     yield (

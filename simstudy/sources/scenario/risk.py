@@ -179,7 +179,7 @@ def true_effect(
     `risk` gives a value for each patient, or periods by patients.
     """
     name, level = column
-    patients, _ = reference_sample(covariates.midway(), 12)
+    patients, _ = reference_sample(covariates, 12)
     marginal = covariates.marginals[covariates.names.index(name)]
     now = patients[name]
     if levels := marginal.categories():

@@ -333,6 +333,9 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
     def mediators(self, effect: str) -> set[str]:
         return self.training.mediators(effect)
 
+    def changing(self) -> set[str]:
+        return set(self.training.covariates.changing)
+
     def event_quantiles(self, shares: NDArray) -> NDArray:
         return self.test.law.event_quantiles(shares)
 

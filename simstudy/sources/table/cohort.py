@@ -1,6 +1,6 @@
 """A user's patients, as they were understood, and how their outcomes are weighted for censoring."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import Any, Generic
@@ -103,6 +103,18 @@ class Cohort(Generic[R]):
     @cached_property
     def complete(self) -> pd.DataFrame:
         return Imputer().fit_transform(self.X)
+
+    def baseline_times(self, horizons: Sequence[float]) -> Sequence[float]:
+        """Those of an equation. With entry they are round times, since its clock is another."""
+        if not (self.history and self.history.response.recording.has_entry):
+            return horizons
+        response: Any = self.history.response
+        first, last = np.quantile(response.time[response.event], [0.02, 0.98])
+        span = max(last - first, last / 100)
+        step = 10 ** np.floor(np.log10(span / 3))
+        step *= 5 if span > 15 * step else 1
+        ticks = step * np.arange(first // step, last // step + 2)
+        return ticks[(ticks > response.entry.min()) & (ticks < response.time.max())].tolist()
 
     @cached_property
     def first_rows(self) -> "Cohort":

@@ -11,6 +11,7 @@ from simstudy.sources.facts import Remark
 from simstudy.sources.table.checks import cells, second_table
 from simstudy.sources.table.checks.covariates import shared_names, unfit
 from simstudy.sources.table.checks.endpoints import Endpoints, after_baseline, copies_the_status
+from simstudy.sources.table.checks.layouts import varying_columns
 from simstudy.sources.table.checks.review import Review
 from simstudy.sources.table.coding import CodedColumn, Coding, NumberCoding, learn_coding
 from simstudy.sources.table.cohort import Cohort, pool_rare_levels
@@ -18,7 +19,7 @@ from simstudy.sources.table.reading.dates import looks_like_dates
 from simstudy.sources.table.reading.sheet import UNNAMED
 from simstudy.sources.table.roles.column_types import typed_column
 from simstudy.sources.table.roles.follow_up import days_since_start
-from simstudy.sources.table.roles.rows import Rows
+from simstudy.sources.table.roles.rows import Rows, read_patient_ids
 from simstudy.sources.table.roles.stated import Table
 
 
@@ -47,7 +48,10 @@ def select_covariates(
     typed = {x: typed_column(table, x) for x in examined if x != table.patient and x not in dated}
     timed = typed | days_since_start(table, dated)
     columns = {name: baseline.values_of(each) for name, each in timed.items()}
-    endpoints = after_baseline(table, baseline, weight, columns)
+    recorded, measured_again = baseline.recorded, []
+    if recorded and table.entry and table.patient:
+        measured_again = varying_columns(table, recorded, read_patient_ids(table, recorded))
+    endpoints = after_baseline(table, baseline, weight, columns, measured_again)
     for name in typed if rows is not baseline else ():
         if found := copies_the_status(
             typed[name][rows.known], rows.event, np.ones(len(rows.event))

@@ -23,6 +23,7 @@ from simstudy.models.pipeline.delegation import delegate_has
 from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.outcomes import Predictions
 from simstudy.outcomes.sample import ENTRY
+from simstudy.sources.facts import DataSummary, Periods
 from simstudy.sources.table.coding import Coding, FactorCoding
 from simstudy.sources.table.options import TableOptions
 from simstudy.sources.table.reading.contents import Contents
@@ -174,6 +175,7 @@ class FittedModel(ModelPipeline):
     _reader: RowReader | None = None
     _horizons: tuple[float, ...] = ()
     _time_unit: str | None = None
+    _periods: Periods | None = None
     _first_entry = 0.0
 
     @classmethod
@@ -182,7 +184,7 @@ class FittedModel(ModelPipeline):
         fitted: ModelPipeline,
         reader: RowReader,
         horizons: Sequence[float],
-        time_unit: str | None,
+        summary: DataSummary,
         first_entry: float = 0.0,
     ) -> Self:
         """Any training rows that the steps hold for later are let go."""
@@ -193,13 +195,13 @@ class FittedModel(ModelPipeline):
         model._first_entry = first_entry
         model._reader = reader
         model._horizons = tuple(horizons)
-        model._time_unit = time_unit
+        model._time_unit, model._periods = summary.time_unit, summary.periods
         model.forget_rows()
         return model
 
     def fit(self, X: Any, y: Any, groups: NDArray | None = None) -> Self:
         """Fit again, as a plain pipeline that knows nothing of the first table."""
-        self._reader = self.conditioning = None
+        self._reader = self.conditioning = self._periods = None
         self._first_entry = 0.0
         return super().fit(X, y, groups)
 
@@ -243,7 +245,9 @@ class FittedModel(ModelPipeline):
             Print it for a paper.
         """
         times = self._known(self._horizons if times is None else times)
-        return equation_of(self, times, self._time_unit)
+        return equation_of(
+            self, times, self._time_unit, self._periods.clock if self._periods else ""
+        )
 
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         """Each row's risk, and its probabilities if the model gives any, in one pass."""
@@ -297,9 +301,10 @@ class FittedModel(ModelPipeline):
         """On the scale of age, a ten-year risk from birth would be a plausible nothing."""
         rows = None if X is None else self._quietly_read(X)
         entry = 0 if rows is None else np.min(rows.get(ENTRY, 0))
-        if self._reader and 0 < entry + times.max() <= self._first_entry:
+        earliest = entry + times[times > 0].min(initial=np.inf)
+        if self._reader and earliest <= self._first_entry:
             raise InputError(
-                f"the model cannot know time {entry + times.max():g}, since nobody in its table is "
+                f"the model cannot know time {earliest:g}, since nobody in its table is "
                 f"followed before about {self._first_entry:.2g}. For times that count from each "
                 f"patient's entry, give the rows their {self._reader.entry}."
             )

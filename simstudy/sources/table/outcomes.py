@@ -13,7 +13,13 @@ from simstudy.sources.table.checks.review import Review
 from simstudy.sources.table.checks.status import empty_cells, unclear_values
 from simstudy.sources.table.options import TableOptions
 from simstudy.sources.table.roles.follow_up import describe_follow_up, read_follow_up
-from simstudy.sources.table.roles.periods import periods_of, read_entry, read_interval, usable
+from simstudy.sources.table.roles.periods import (
+    as_written,
+    periods_of,
+    read_entry,
+    read_interval,
+    usable,
+)
 from simstudy.sources.table.roles.rows import Rows
 from simstudy.sources.table.roles.stated import Table
 from simstudy.sources.table.roles.status import Status, read_status
@@ -88,7 +94,8 @@ def _read_times(table: Table) -> Rows:
         raise InputError(f"{table.status}: the table has no events")
     kind = Competing if status.competing else Survival
     if table.entry:
-        return _read_periods(table, kind, usable(periods_of(table, time, status.cause)), status)
+        written = as_written(table, time, status.cause)
+        return _read_periods(table, kind, usable(periods_of(written)), status)
     return Rows(known, kind(time[known], cause), status, time[known])
 
 

@@ -14,6 +14,7 @@ from simstudy.outcomes import Outcome, Recording
 from simstudy.outcomes.censoring_weights import CensoringWeights
 from simstudy.outcomes.replicate import Design, Replicate, Round, ValidationKind
 from simstudy.outcomes.sample import Schema
+from simstudy.sources.description import OF_CHANGING_ROWS
 from simstudy.sources.facts import SourceFacts, Validation
 from simstudy.sources.source import SOURCES, Source, SourceSpec, Streams
 from simstudy.sources.table.cohort import Cohort, weighted_sample
@@ -230,6 +231,8 @@ class Resampling(TableSpec, SourceSpec):
         method = scheme.method.format(description)
         if self.cohort.summary.has_missing or self.tested.summary.has_missing:
             method = f"{method} {FILLING}"
+            if (history := self.cohort.history) and history.response.recording.has_changes:
+                method = f"{method} {OF_CHANGING_ROWS}"
         return self.declare(
             method=method,
             time_unit=self.cohort.summary.time_unit,

@@ -91,6 +91,11 @@ class LogRank(NamedTuple):
             all_variance += lanes.widen(variance)
         return left, lanes.narrow(all_excess), lanes.narrow(all_variance)
 
+    @method
+    def observed_and_expected(self, rows: NDArray, position: int) -> tuple[float, float]:
+        event = np.float64(self.outcomes.status[index(rows[position])] > 0)
+        return event, event - self.residual[position]
+
 
 class LogRankScan(NamedTuple):
     """The same statistic for every cut of a covariate, in O(n log n).
@@ -149,8 +154,7 @@ class LogRankScan(NamedTuple):
 
     @method
     def observed_and_expected(self, rows: NDArray, position: int) -> tuple[float, float]:
-        event = np.float64(self.scores.outcomes.status[rows[position]] > 0)
-        return event, event - self.scores.residual[position]
+        return self.scores.observed_and_expected(rows, position)
 
     @method
     def fill_residuals(self, rows: NDArray, residuals: NDArray, variances: NDArray) -> None:

@@ -61,32 +61,37 @@ class RandomCuts(NamedTuple):
 
     @method
     def find_split(self, criterion: Any, covariates: Covariates, visit: Visit) -> None:
-        if not criterion.score_node(visit.rows):
-            return
-        best = np.float32(0)
-        slot = in_use = 0
-        for done in range(self.draws.per_node):
-            feature = next_feature(self.draws, done)
-            count, levels = _draw(self, covariates, feature, visit.rows)
-            for first in range(0, max(count, 1), SLOT_WIDTH):
-                taken = (1 << min(count - first, SLOT_WIDTH)) - 1
-                if covariates.is_factor[index(feature)]:
-                    _fill_with_subsets(self, slot, covariates, feature, visit.rows, levels, first)
-                else:
-                    _fill_with_cuts(self, slot, first)
-                self.slots.features[index(slot)] = feature
-                in_use |= taken << (slot * SLOT_WIDTH)
-                slot += 1
-                is_last = done + 1 == self.draws.per_node and first + SLOT_WIDTH >= count
-                if slot == SLOTS or is_last:
-                    best = _sweep(self.slots, in_use, criterion, covariates, visit, best)
-                    slot = in_use = 0
+        if criterion.score_node(visit.rows):
+            try_cuts(self, criterion, covariates, visit)
 
     @method
     def follow_split(
         self, criterion: Any, covariates: Covariates, visit: Visit, middle: int
     ) -> None:
         pass
+
+
+@step
+def try_cuts(search: RandomCuts, criterion: Any, covariates: Covariates, visit: Visit) -> None:
+    """Give a node that has been scored the best of its candidates, if any gains."""
+    best = np.float32(0)
+    slot = in_use = 0
+    for done in range(search.draws.per_node):
+        feature = next_feature(search.draws, done)
+        count, levels = _draw(search, covariates, feature, visit.rows)
+        for first in range(0, max(count, 1), SLOT_WIDTH):
+            taken = (1 << min(count - first, SLOT_WIDTH)) - 1
+            if covariates.is_factor[index(feature)]:
+                _fill_with_subsets(search, slot, covariates, feature, visit.rows, levels, first)
+            else:
+                _fill_with_cuts(search, slot, first)
+            search.slots.features[index(slot)] = feature
+            in_use |= taken << (slot * SLOT_WIDTH)
+            slot += 1
+            is_last = done + 1 == search.draws.per_node and first + SLOT_WIDTH >= count
+            if slot == SLOTS or is_last:
+                best = _sweep(search.slots, in_use, criterion, covariates, visit, best)
+                slot = in_use = 0
 
 
 @step

@@ -55,6 +55,13 @@ def check_recording(scenario: Any) -> None:
         raise refuse("covariates", f"the name {name!r} is taken by the outcome. Choose another.")
     if censoring.stop_at_events and (scenario.entry or censoring.visits):
         raise refuse("censoring.stop_at_events", "does not go with entry or with visits")
+    for name, each in scenario.marginals.items() if scenario.entry else ():
+        if each.kind == "allocation":
+            raise refuse(
+                f"covariates.{name}",
+                "an exact allocation would not hold among those who survive until their entry. "
+                'Use kind = "bernoulli".',
+            )
     if censoring.visits and censoring.visits.every > censoring.longest:
         raise refuse("censoring.visits.every", "should lie within follow-up")
     if changing:
@@ -102,7 +109,8 @@ def describe_entry(design: Design) -> Iterator[str]:
     lost = "" if shares is None else f", which left out {percent_span(shares)}"
     yield (
         f"The time of entry was {one_of(list(dict.fromkeys(map(in_words, levels))))}. Only those "
-        f"who were still free of the event then were enrolled{lost}."
+        f"who were still free of the event then were enrolled{lost}. The covariates and any "
+        "clusters are described as they were before that."
         + " Test patients were followed from time 0."
         * design.facts.has_test_data
     )

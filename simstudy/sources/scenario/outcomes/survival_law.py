@@ -214,7 +214,8 @@ class SurvivalLaw(EventLaw):
 
     def true_effect(self, column: MainEffect) -> float:
         hazard = self.hazard
-        slope = true_effect(hazard.risk, self.covariates, column)
+        covariates = self.covariates.midway(self.censoring.longest)
+        slope = true_effect(hazard.risk, covariates, column)
         if hazard.baseline.accelerated and slope != 0:
             return np.nan
         name = column.covariate
@@ -225,7 +226,7 @@ class SurvivalLaw(EventLaw):
         if isinstance(hazard, ChangingHazard) and name in names_in([hazard.change], [name]):
             if name in getattr(hazard, "trajectories", ()):
                 return np.nan
-            return true_effect(hazard.log_ratios, self.covariates, column)
+            return true_effect(hazard.log_ratios, covariates, column)
         return slope
 
     def implied(self) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Columns known only after baseline: a second endpoint, or what happened during follow-up."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -40,11 +41,16 @@ class Endpoints(NamedTuple):
 
 
 def after_baseline(
-    table: Table, rows: Rows, weight: NDArray, columns: dict[str, pd.Series]
+    table: Table,
+    rows: Rows,
+    weight: NDArray,
+    columns: dict[str, pd.Series],
+    dated: Collection[str] = (),
 ) -> Endpoints:
     """The evidence against each of some columns. A patient's rows have a `weight` of 1 in all.
 
-    `columns` include dates and excluded columns, as a second time gives its status away.
+    `columns` include dates and excluded columns, as a second time gives its status away. The
+    `dated` ones were measured again and again, so the table says when each value was known.
     """
     used = {name: column for name, column in columns.items() if not table.is_left_out(name)}
     if not rows.has_event:
@@ -67,7 +73,8 @@ def after_baseline(
     for name, column in used.items():
         if name in evidence:
             continue
-        if found := exits.absence(column) or copies_the_status(column, rows.event, weight):
+        absence = None if name in dated else exits.absence(column)
+        if found := absence or copies_the_status(column, rows.event, weight):
             evidence[name] = found
         elif names.is_after_baseline(name):
             evidence[name] = _BY_NAME

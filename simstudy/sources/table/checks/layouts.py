@@ -11,10 +11,13 @@ from simstudy.core.wording import listed
 from simstudy.sources.table.checks.endpoints import BY_CHANCE
 from simstudy.sources.table.checks.findings import Changes, Doubt, Findings, Reading, WrongLayout
 from simstudy.sources.table.checks.patients import cell_codes
+from simstudy.sources.table.reading.dates import looks_like_dates
 from simstudy.sources.table.reading.levels import value_key
 from simstudy.sources.table.reading.spelling import words
 from simstudy.sources.table.roles import names
 from simstudy.sources.table.roles.column_types import is_label
+from simstudy.sources.table.roles.follow_up import days_since_start
+from simstudy.sources.table.roles.periods import spans_follow_up
 from simstudy.sources.table.roles.rows import Rows, codes_of
 from simstudy.sources.table.roles.stated import Table
 
@@ -27,16 +30,17 @@ def wrong_layout(table: Table, rows: Rows, patient_ids: pd.Series) -> Findings:
     if table.entry:
         if not table.patient:
             yield from _unlabelled_periods(table, rows)
+            yield from _unlabelled_visits(table, rows)
         return
     if patient_ids.is_unique:
         yield from _unlabelled_endpoints(table, rows)
         yield from _unlabelled_periods(table, rows)
     else:
-        varying = _varying(table, rows, patient_ids)
+        varying = varying_columns(table, rows, patient_ids)
         outcomes_differ = bool((rows.outcome.groupby(patient_ids).nunique() > 1).any())
         yield from _periods(table, rows, patient_ids, varying)
         yield from _endpoints(table, rows, patient_ids, varying if outcomes_differ else [])
-        yield from _visits(table, rows, [] if outcomes_differ else varying)
+        yield from _visits(table, rows, patient_ids, [] if outcomes_differ else varying)
     yield from _delayed_entry(table, rows)
 
 
@@ -69,7 +73,7 @@ def _outcome_in_another_row(table: Table, rows: Rows) -> Findings:
             )
 
 
-def _varying(table: Table, rows: Rows, patient_ids: pd.Series) -> list[str]:
+def varying_columns(table: Table, rows: Rows, patient_ids: pd.Series) -> list[str]:
     """The columns that differ between the rows of a patient, in a tenth of them or more."""
     patient = patient_ids.to_numpy()
     with_several = np.count_nonzero(np.bincount(patient) > 1)
@@ -221,42 +225,90 @@ def _stacked(table: Table, name: str) -> WrongLayout:
     )
 
 
-def _visits(table: Table, rows: Rows, varying: list[str]) -> Findings:
+def _visits(table: Table, rows: Rows, patient_ids: pd.Series, varying: list[str]) -> Findings:
     """A patient's rows share one follow-up, during which the covariates were measured again."""
-    if rows.time is None or len(varying) < 2:
+    if rows.time is None or not varying:
         return
-    for name in varying:
-        if names.is_visit(name) and name not in table.kept:
-            is_on_clock = table.time and (table.contents.numbers(name).values.nunique() > 1)
+    advice = (
+        "a patient's several rows have one outcome, and seem to be visits during follow-up. What "
+        "a later visit shows is not known at baseline, so name the time of the visit in --entry."
+    )
+    doubted = [name for name in varying if name not in table.kept]
+    if table.options.landmark or len(varying) > 1:
+        clocks = [name for name in doubted if _is_time_of_visit(table, rows, patient_ids, name)]
+        for name in clocks or filter(names.is_visit, doubted):
             meaning = f"{name} is when each row was measured, on the clock of the follow-up"
             yield WrongLayout(
                 name,
-                "a patient's several rows have one outcome, and seem to be visits during "
-                "follow-up. What a later visit shows is not known at baseline, so name the time "
-                f"of the visit in --entry. If every row is of baseline, name {name} in --keep.",
-                (Reading(meaning, _entering_at(table, name)),) if is_on_clock else (),
+                f"{advice} If every row is of baseline, name {name} in --keep.",
+                (Reading(meaning, _entering_at(table, name)),) if clocks else (),
             )
+    if table.options.landmark:
+        yield WrongLayout(varying[0], f"{advice} A landmark needs to know which values came first.")
+
+
+def _on_the_clock(table: Table, rows: Rows, name: str) -> pd.Series:
+    """A column as times of follow-up: numbers, or if that runs between dates, dates."""
+    if not table.start:
+        return table.contents.numbers(name).values[rows.known]
+    if not looks_like_dates(table.contents[name]):
+        return pd.Series(np.nan, rows.index)
+    return days_since_start(table, [name])[name][rows.known]
+
+
+def _is_time_of_visit(table: Table, rows: Rows, patient_ids: pd.Series, name: str) -> bool:
+    """It differs in all of a patient's rows, lies within follow-up, and reaches far into it."""
+    assert rows.time is not None
+    visit = _on_the_clock(table, rows, name)
+    is_repeated = pd.MultiIndex.from_arrays([patient_ids, visit]).duplicated()
+    starts_at_zero = (visit.groupby(patient_ids).min() == 0).mean() > 0.5
+    return bool(
+        (starts_at_zero or names.is_visit(name))
+        and is_repeated.mean() < 0.02
+        and (visit <= rows.time).mean() > 0.95
+        and spans_follow_up(visit[visit > 0], rows.time)
+    )
+
+
+def _unlabelled_visits(table: Table, rows: Rows) -> Findings:
+    """With no patient's label, each late row repeats the exit of the row above it."""
+    name = str(table.entry)
+    if rows.time is None or name in table.kept:
+        return
+    entry = _on_the_clock(table, rows, name)
+    repeats = ((rows.time.diff() == 0) & (entry.diff() > 0))[entry > 0]
+    if len(repeats) >= 10 and repeats.mean() > 0.9:
+        yield WrongLayout(
+            name,
+            "nearly every row that enters late has the same exit as the row above. These seem to "
+            "be visits, and a patient's must stay together. Add the patient's label, and name it "
+            f"in --group. If each row is a patient of its own, name {name} in --keep.",
+        )
 
 
 def _delayed_entry(table: Table, rows: Rows) -> Findings:
     """Some patients come under observation only after time 0."""
-    if rows.time is None or not table.time:
+    if rows.time is None:
         return
+    clock = (table.time or table.end)[0]
     for name in table.other_columns:
         stated = name in table.kept or name in table.excluded
-        is_named = names.is_entry_time(name, table.time[0])
-        if stated or not (is_named or names.is_age(name)):
+        is_named = names.is_entry_date(name) if table.start else names.is_entry_time(name, clock)
+        if stated or not (is_named or (table.time and names.is_age(name))):
             continue
-        entry = table.contents.numbers(name).values[rows.known]
+        entry = _on_the_clock(table, rows, name)
         comes_first = (entry > 0).any() and (entry <= rows.time).mean() > 0.99
         is_an_age_too = comes_first and entry.nunique() > 5 and rows.time.between(1, 120).all()
         if comes_first and (is_named or (is_an_age_too and entry.corr(rows.time) > 0.5)):
-            readings = (
-                Reading(f"patients are at risk only from {name} on", _entering_at(table, name)),
-                Reading(f"{table.time[0]} counts from each patient's entry", {"keep": (name,)}),
-            )
+            otherwise = Reading(f"{clock} counts from each patient's entry", {"keep": (name,)})
+            if table.start:
+                meaning = f"a patient who left before their {name} would be in the table too"
+                otherwise = Reading(meaning, {"exclude": (name,)})
             evidence = (
-                f"it never passes {table.time[0]}, and seems to be when observation starts. To "
-                "ignore such a delayed entry would overstate survival."
+                f"it never passes {clock}, and seems to be when observation starts. To ignore "
+                "such a delayed entry would overstate survival."
             )
-            yield WrongLayout(name, evidence, readings)
+            delayed = Reading(
+                f"patients are at risk only from {name} on", _entering_at(table, name)
+            )
+            yield WrongLayout(name, evidence, (delayed, otherwise))

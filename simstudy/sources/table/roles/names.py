@@ -98,6 +98,10 @@ def is_entry_time(name: str, time: str) -> bool:
     return _whole(r"(t|time)? ?(start|entry|enter|begin|0)( ?time)?|(t|time) ?1", name)
 
 
+def is_entry_date(name: str) -> bool:
+    return _within(r"entry|enter|enrol|regist|recruit|inclu|consent", name)
+
+
 def is_endpoint_label(name: str) -> bool:
     return _whole(r"e ?type|(event|outcome|endpoint) ?type|end ?point|param(cd)?|enum", name)
 

@@ -12,6 +12,8 @@ from simstudy.sources.table.roles.follow_up import days_since_start
 from simstudy.sources.table.roles.rows import Rows, read_patient_ids
 from simstudy.sources.table.roles.stated import Table
 
+_LEAST_SPAN = 0.2  # of follow-up. Weeks, beside a follow-up in days, would reach a seventh of it
+
 
 def read_entry(table: Table) -> pd.Series:
     """On the clock of follow-up. If that runs between dates, the entry is a date too."""
@@ -35,28 +37,50 @@ def read_interval(table: Table) -> tuple[pd.Series, pd.Series]:
     return left.fillna(0).mask(is_empty), right.fillna(np.inf).mask(is_empty)
 
 
-def periods_of(table: Table, time: pd.Series, cause: pd.Series) -> pd.DataFrame:
-    """Each row's `patient`, `entry`, `time` and `cause`, by patient and then in order of time.
-
-    If each patient's rows all repeat one outcome, they are visits, and each lasts until the next.
-    """
+def as_written(table: Table, time: pd.Series, cause: pd.Series) -> pd.DataFrame:
+    """Each row's `patient`, `entry`, `time` and `cause`, by patient and then in order of time."""
     fields = {"patient": read_patient_ids(table), "entry": read_entry(table)}
-    periods = pd.DataFrame(fields | {"time": time, "cause": cause}).dropna()
-    periods = periods.sort_values(["patient", "entry", "time"], kind="stable")
-    if are_visits(periods):
-        periods = periods[(periods["entry"] < periods["time"]) | ~periods["patient"].duplicated()]
-        following = periods.groupby("patient")["entry"].shift(-1)
-        periods = periods.assign(
-            time=following.fillna(periods["time"]), cause=periods["cause"] * following.isna()
-        )
-    return periods
+    rows = pd.DataFrame(fields | {"time": time, "cause": cause}).dropna(subset=list(fields))
+    return rows.sort_values(["patient", "entry", "time"], kind="stable")
 
 
-def are_visits(periods: pd.DataFrame) -> bool:
-    outcomes = periods.drop_duplicates(["patient", "time", "cause"])
-    has_several = len(outcomes) < len(periods)
-    has_own_times = not periods.duplicated(["patient", "entry"]).any()
-    return has_several and has_own_times and outcomes["patient"].is_unique
+def are_visits(rows: pd.DataFrame) -> bool:
+    """Whether most patients with several rows have just one time of exit, however often written."""
+    times = rows.groupby("patient")["time"].agg(["size", "nunique"])
+    return bool((times["nunique"][(times["size"] > 1) & (times["nunique"] > 0)] == 1).mean() > 0.5)
+
+
+def periods_of(rows: pd.DataFrame) -> pd.DataFrame:
+    """Start-stop rows, from those that were written. Some may still lack their outcome."""
+    return _between_visits(rows) if are_visits(rows) else _abutting(rows)
+
+
+def _between_visits(visits: pd.DataFrame) -> pd.DataFrame:
+    """Each visit lasts until the next. The patient's outcome may be written in any of them."""
+    visits = visits.assign(**visits.groupby("patient")[["time", "cause"]].transform("max"))
+    visits = visits[(visits["entry"] < visits["time"]) | ~visits["patient"].duplicated()]
+    following = visits.groupby("patient")["entry"].shift(-1)
+    return visits.assign(
+        time=following.fillna(visits["time"]), cause=visits["cause"] * following.isna()
+    )
+
+
+def _abutting(periods: pd.DataFrame) -> pd.DataFrame:
+    """Rows such as days 0 to 192 and 193 to 365 have no gap. Only the last needs a status."""
+    by_patient = periods.groupby("patient")
+    gaps = by_patient["entry"].shift(-1) - periods["time"]
+    counts_both_ends = (gaps.dropna() == 1).mean() > 0.5 and not (gaps == 0).any()
+    goes_on = periods["patient"].duplicated(keep="last")
+    has_status = by_patient["cause"].transform("count") > 0
+    return periods.assign(
+        time=periods["time"] + ((gaps == 1) & counts_both_ends),
+        cause=periods["cause"].mask(periods["cause"].isna() & goes_on & has_status, 0),
+    )
+
+
+def spans_follow_up(entry: pd.Series, time: pd.Series) -> bool:
+    """Whether times of visits reach far enough to be on the clock of follow-up."""
+    return bool(entry.quantile(0.95) > _LEAST_SPAN * time.quantile(0.95))
 
 
 def follow_an_event(periods: pd.DataFrame) -> pd.Series:
@@ -66,6 +90,7 @@ def follow_an_event(periods: pd.DataFrame) -> pd.Series:
 
 def usable(periods: pd.DataFrame) -> pd.DataFrame:
     """Those that have some time at risk after time 0, up to each patient's first event."""
+    periods = periods.dropna()
     entry, time = periods["entry"], periods["time"]
     has_length = (entry < time) & (time > 0) | (entry == 0) & (time == 0) & (periods["cause"] > 0)
     kept = periods[has_length & ~follow_an_event(periods)]

@@ -7,6 +7,7 @@ from .competing.fine_gray import FineGray as FineGray
 from .competing.forest import CompetingRisksForest as CompetingRisksForest
 from .continuous import BoostedLinear as BoostedLinear
 from .continuous import Linear as Linear
+from .continuous import ObliqueRegressionForest as ObliqueRegressionForest
 from .continuous import PenalisedLinear as PenalisedLinear
 from .continuous import RegressionForest as RegressionForest
 from .continuous import RegressionTree as RegressionTree
@@ -25,6 +26,9 @@ from .svm import SupportVectorMachine as SupportVectorMachine
 from .trees.boosting import BoostedCox as BoostedCox
 from .trees.boosting import BoostedLogistic as BoostedLogistic
 from .trees.forest import ClassificationForest as ClassificationForest
+from .trees.oblique import ObliqueClassificationForest as ObliqueClassificationForest
+from .trees.oblique import ObliqueCompetingRisksForest as ObliqueCompetingRisksForest
+from .trees.oblique import ObliqueSurvivalForest as ObliqueSurvivalForest
 from .trees.single import ClassificationTree as ClassificationTree
 from .trees.survival import InstabilityTree as InstabilityTree
 from .trees.survival import SurvivalTree as SurvivalTree

@@ -29,6 +29,7 @@ from simstudy.models.linear.regression import Influence, Regression, RegressionK
 from simstudy.models.settings import Grid, Size, SplitSize
 from simstudy.models.trees.boosting import Boosting, BoostingKind
 from simstudy.models.trees.forest import ForestKind, MeanForest, feature_counts
+from simstudy.models.trees.oblique import CUTS, Oblique, ObliqueKind
 from simstudy.models.trees.single import MeanTree, TreeKind
 from simstudy.models.trees.structure import Node
 from simstudy.outcomes import Continuous, Outcome, Predictions
@@ -211,6 +212,30 @@ class RegressionForest(ContinuousModel, MeanForest):
         return Predictions(self._in_units(self._mean_of_leaves(values)))
 
 
+@with_parameters
+class ObliqueRegressionForest(RegressionForest, Oblique):
+    """A regression forest whose splits are on linear combinations of the covariates.
+
+    Parameters
+    ----------
+    n_cuts : int or "all", default 3
+        The cuts drawn for a node's combination.
+    n_estimators, min_samples_split, min_samples_leaf, max_features, bootstrap
+        As for `RegressionForest`.
+    n_jobs, random_state, max_depth
+        As for `RegressionForest`.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(500, 2))
+    >>> forest = ObliqueRegressionForest(50, random_state=0).fit(X, X.sum(axis=1))
+    >>> forest.predict([[1, -1], [1, 1]]).round().astype(int).tolist()
+    [0, 2]
+    """
+
+    n_cuts: int | str = CUTS
+
+
 class BoostedLinear(ContinuousModel, Boosting):
     """Gradient-boosted trees on the squared error.
 
@@ -284,6 +309,10 @@ class RegressionForestKind(ForestKind):
 
     def auto_grid(self, rows: int, covariates: int) -> Grid:
         return {"min_samples_leaf": (2, _LEAF, 20), "max_features": feature_counts(covariates)}
+
+
+class ObliqueRegressionKind(ObliqueKind, RegressionForestKind):  # type: ignore[misc]
+    estimators: ClassVar = {Continuous: ObliqueRegressionForest}
 
 
 class BoostedLinearKind(BoostingKind):

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from simstudy.core.errors import InputError, suggest
 from simstudy.kernels.trees.leaves import add_values, empty_table
-from simstudy.kernels.trees.nodes import LEAF, Trees
+from simstudy.kernels.trees.nodes import Trees
 from simstudy.kernels.trees.routing import find_out_of_bag_leaves, leaves_after_shuffling
 from simstudy.metrics.accuracy import brier_over_time
 from simstudy.models.columns import Columns
@@ -89,7 +89,7 @@ def permutation_importance(forest: TimedForest, seed: int = 0) -> pd.Series:
         blocks = [_BlockOfTrees(forest, start, out_of_bag) for start in starts]
         intact = np.array([block.error(risks, leaves) for block in blocks])
         rise = np.zeros((len(intact), len(codes)))
-        for feature in np.setdiff1d(trees.nodes["feature"], LEAF):
+        for feature in trees.features():
             shuffle = int(generator.integers(2**63))
             moved = leaves_after_shuffling(trees, codes, leaves, int(feature), shuffle)
             rise[:, feature] = np.array([block.error(risks, moved) for block in blocks]) - intact
@@ -201,8 +201,8 @@ def _grid(forest: TimedForest, feature: int, points: int) -> NDArray:
     if len(distinct) <= points or forest.columns_.names[feature] in forest.columns_.factors:
         return distinct
     shares = (np.arange(points) + 0.5) / points
-    codes = forest.covariates_.codes[feature]
-    return distinct[np.unique(np.quantile(codes, shares, method="nearest"))]
+    codes = np.unique(np.quantile(forest.covariates_.codes[feature], shares, method="nearest"))
+    return distinct[np.searchsorted(forest.coding_.encode_one(feature, distinct), codes)]
 
 
 def _with_values(

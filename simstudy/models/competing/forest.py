@@ -27,12 +27,11 @@ from simstudy.models.interface import CompetingModel
 from simstudy.models.kind import Kind
 from simstudy.models.pipeline.fitter import Step
 from simstudy.models.trees.survival_forest import (
-    RandomSurvivalForest,
     SurvivalForestKind,
     TimedForest,
     TimedForestKind,
 )
-from simstudy.outcomes import Competing, Outcome, Recording
+from simstudy.outcomes import Competing, Outcome, Recording, Survival
 
 _RANKING_TIMES = 100
 _RANKED_EVENTS = 0.99  # the share of events of interest in their span, lest a long tail fill it
@@ -93,7 +92,7 @@ class CompetingRisksForest(CompetingModel, TimedForest):
         return Gray.of(first, second, cause, composite=self.split == "composite")
 
     def _log_rank(self, outcomes: RankedTimes) -> LogRank | LogRankScan:
-        criterion = LogRankScan if self.n_cuts == "all" else LogRank
+        criterion = LogRankScan if self._scans_cuts else LogRank
         return criterion.of(self._as_sampled(outcomes))
 
     def leaf_values(self, times: NDArray) -> Callable[[Trees], NDArray]:
@@ -126,21 +125,21 @@ class CompetingForestKind(TimedForestKind):
     competing: Treatment = "model"
 
     estimators: ClassVar = {Competing: CompetingRisksForest}
+    of_one_cause: ClassVar[type[Kind]] = SurvivalForestKind
 
     def builder(self, outcome: Outcome) -> Step:
         settings = {name: each for name, each in self.settings().items() if each is not None}
         if settings.pop("competing") == "censor":
-            return lambda seed: CompetingAsCensored(
-                RandomSurvivalForest(**settings, random_state=seed)
-            )
-        return lambda seed: CompetingRisksForest(**settings, random_state=seed)
+            forest = self.of_one_cause.estimators[Survival]
+            return lambda seed: CompetingAsCensored(forest(**settings, random_state=seed))
+        return lambda seed: self.estimators[Competing](**settings, random_state=seed)
 
     def suited_to(self, outcome: Outcome, recording: Recording) -> Kind:
         """Gray's statistic does not hold with delayed entry, so each cause then has a forest."""
         if self.split not in (None, "logrank") or not any(self.reading.leaves(recording)):
             return super().suited_to(outcome, recording)
         stated = {name: each for name, each in self.stated().items() if name != "split"}
-        return by_cause(SurvivalForestKind)(**stated).suited_to(outcome, recording)
+        return by_cause(self.of_one_cause)(**stated).suited_to(outcome, recording)
 
     def phrase(self, words: list[str]) -> str:
         if self.competing == "censor":

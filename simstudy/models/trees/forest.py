@@ -72,17 +72,11 @@ class Forest(TreeModel):
         self._require_whole("n_estimators", 1)
         if self.n_cuts != "all":
             self._require_whole("n_cuts", 1)
-        features, rows = covariates.codes.shape
-        per_node = features_per_node(self.max_features, features, math.ceil(math.sqrt(features)))
+        rows = covariates.codes.shape[1]
         sample_size = rows if self.bootstrap else round(_IN_BAG * rows)
 
         def grow_batches(batches: list[NDArray]) -> list[Trees]:
-            search: EveryCut | RandomCuts
-            if self.n_cuts == "all":
-                search = EveryCut.of(covariates, per_node, halfway=True)
-            else:
-                search = RandomCuts.of(covariates, per_node, min(int(self.n_cuts), rows))
-            grower = Grower(search, self._criterion(), covariates, limits)
+            grower = Grower(self._search(covariates), self._criterion(), covariates, limits)
             return [
                 grower.grow(draw_samples(seeds, rows, sample_size, self.bootstrap), seeds)
                 for seeds in batches
@@ -94,6 +88,24 @@ class Forest(TreeModel):
         seeds = tree_seeds(self.random_state, self.n_estimators)
         batches = np.split(seeds, range(size, self.n_estimators, size))
         self.batches_ = list(chain(*share_out(grow_batches, batches, self.n_jobs)))
+
+    def _search(self, covariates: Covariates) -> Any:
+        """With work space of its own."""
+        per_node = self._per_node(len(covariates.codes))
+        if self._scans_cuts:
+            return EveryCut.of(covariates, per_node, halfway=True)
+        return RandomCuts.of(covariates, per_node, self._cuts_among(covariates.codes.shape[1]))
+
+    @property
+    def _scans_cuts(self) -> bool:
+        """Whether it tries every cut by going along sorted rows."""
+        return self.n_cuts == "all"
+
+    def _cuts_among(self, rows: int) -> int:
+        return rows if self.n_cuts == "all" else min(int(self.n_cuts), rows)
+
+    def _per_node(self, features: int) -> int:
+        return features_per_node(self.max_features, features, math.ceil(math.sqrt(features)))
 
     def _mean(
         self, leaf_values: Callable[[Trees], NDArray], columns: int, covariates: Covariates
@@ -198,6 +210,9 @@ def _cuts(value: Any) -> int | str:
     return value
 
 
+Cuts = Annotated[int | str, PlainValidator(_cuts)]
+
+
 def feature_counts(covariates: int) -> tuple[int, ...]:
     """A grid for `max_features`. Where most covariates are noise, their root is far too few."""
     return tuple(sorted({math.ceil(math.sqrt(covariates)), math.ceil(covariates / 2), covariates}))
@@ -207,7 +222,7 @@ class ForestKind(EnsembleKind):
     kind: Literal["forest"] = "forest"
     n_estimators: TreeCount = 300
     max_depth: Depth | None = None
-    n_cuts: Annotated[int | str, PlainValidator(_cuts)] = 10
+    n_cuts: Cuts = 10
     bootstrap: bool = False
 
     noun = "the random forest"

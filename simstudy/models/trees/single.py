@@ -1,16 +1,18 @@
 """A single tree that is grown large and then pruned, and its form whose leaves are means."""
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from simstudy.core.spec import Whole
+from simstudy.kernels.trees.coding import Coding
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
 from simstudy.kernels.trees.growth import Grower, Limits
-from simstudy.kernels.trees.nodes import LEAF, SUBSET, Covariates
+from simstudy.kernels.trees.nodes import COMBINATION, LEAF, SUBSET, Covariates, Trees
+from simstudy.kernels.trees.searches.discriminant import Discriminant
 from simstudy.kernels.trees.searches.every_cut import EveryCut
 from simstudy.models.base import inner_folds, with_parameters
 from simstudy.models.interface import BinaryModel
@@ -18,12 +20,13 @@ from simstudy.models.kind import Kind
 from simstudy.models.settings import FoldCount, Pruning, Size, SplitSize
 from simstudy.models.trees.base import TreeModel
 from simstudy.models.trees.pruning import GrownTree, Loss, SquaredLoss, cross_validated_price
-from simstudy.models.trees.structure import Node, Split
+from simstudy.models.trees.structure import Node, Split, combined_split
 from simstudy.outcomes import Binary, Predictions, Response
 from simstudy.outcomes.folds import Folds
 
 DEEPEST = 30
 PRUNING = ("one_se", "best", "none")
+BinaryRule = Literal["gini", "discriminant", "linear_combination"]
 KEEP_ALL = -1.0  # a price that prunes nothing
 
 
@@ -70,23 +73,30 @@ class SingleTree(TreeModel):
         self, tree: GrownTree, price: float, p_values: NDArray | None = None, number: int = 0
     ) -> Node:
         """A node, and all below it that is worth its price."""
-        feature, cut, right, _, start, stop = tree.trees.nodes[number].tolist()
+        feature, _, right, _, start, stop = tree.trees.nodes[number].tolist()
         node = Node(stop - start, round(tree.observed[number]), float(tree.values[number]))
         if feature == LEAF or tree.links.worth[number] <= price:
             return node
-        feature = self._columns_by_name[feature]
-        edges = self.coding_.edges[feature]
-        if cut == SUBSET:
-            levels = tree.trees.left_levels(number)
-            node.split = Split(feature, levels=tuple(levels[levels < len(edges)].tolist()))
-        else:
-            node.split = Split(feature, _threshold(edges[cut - 1], edges[cut], self._halfway))
+        node.split = self._split_at(tree.trees, number)
         if p_values is not None:
             node.split = node.split._replace(p_value=float(p_values[number]))
         node.children = tuple(
             self._subtree(tree, price, p_values, child) for child in (number + 1, right)
         )
         return node
+
+    def _split_at(self, trees: Trees, number: int) -> Split:
+        feature, cut, *_ = trees.nodes[number].tolist()
+        if feature == COMBINATION:
+            terms = trees.terms[number].copy()
+            terms["feature"] = np.take(self._columns_by_name, terms["feature"], mode="clip")
+            return combined_split(terms[terms["weight"] != 0], cut, self.coding_)
+        feature = self._columns_by_name[feature]
+        edges = self.coding_.edges[feature]
+        if cut == SUBSET:
+            levels = trees.left_levels(number)
+            return Split(feature, levels=tuple(levels[levels < len(edges)].tolist()))
+        return Split(feature, _threshold(edges[cut - 1], edges[cut], self._halfway))
 
 
 def _threshold(lower: float, upper: float, halfway: bool) -> float:
@@ -106,13 +116,14 @@ class PrunedTree(SingleTree):
         self._require_choice("prune", PRUNING)
         return [] if self.prune == "none" else inner_folds(response, self.folds, self.random_state)
 
+    def _search(self, covariates: Covariates, loss: Loss) -> Any:
+        return EveryCut.of(covariates, len(covariates.codes), self._halfway)
+
     def _grow_and_prune(
         self, criterion: Any, loss: Loss, covariates: Covariates, folds: Folds
     ) -> Node:
-        features, rows = covariates.codes.shape
-        search = EveryCut.of(covariates, features, self._halfway)
-        grower = Grower(search, criterion, covariates, self._limits())
-        tree = GrownTree.grow(grower, loss, np.arange(rows))
+        grower = Grower(self._search(covariates, loss), criterion, covariates, self._limits())
+        tree = GrownTree.grow(grower, loss, np.arange(covariates.codes.shape[1]))
         if not folds:
             return self._subtree(tree, KEEP_ALL)
         price = cross_validated_price(tree, grower, loss, folds, self.prune == "one_se")
@@ -148,8 +159,9 @@ class MeanTree(PrunedTree):
         return np.array([leaf.value for leaf in self.root_.leaves()])[self.root_.apply(values)]
 
 
+@with_parameters
 class ClassificationTree(BinaryModel, MeanTree):
-    """Classification tree by Gini's rule, pruned by cost-complexity on the Brier score.
+    """Classification tree, pruned by cost-complexity on the Brier score.
 
     A leaf predicts its share of events. See docs/methods.md, "Single trees".
 
@@ -167,6 +179,9 @@ class ClassificationTree(BinaryModel, MeanTree):
         Of that cross-validation.
     random_state : int, optional
         The seed of the folds.
+    split : {"gini", "discriminant", "linear_combination"}, default "gini"
+        The best cut of any covariate by Gini's rule; or a cut by discriminant analysis, of the one
+        covariate that a test chooses, or of a combination of them all.
 
     Examples
     --------
@@ -177,8 +192,19 @@ class ClassificationTree(BinaryModel, MeanTree):
       40/40
     """
 
+    split: str = "gini"
+
     def _target(self, response: Binary) -> NDArray:
+        self._require_choice("split", get_args(BinaryRule))
         return response.event
+
+    def _scored(self, coding: Coding, values: NDArray) -> Coding:
+        return coding if self.split == "gini" else coding.scored(values, by_rank=False)
+
+    def _search(self, covariates: Covariates, loss: Loss) -> Any:
+        if self.split == "gini":
+            return super()._search(covariates, loss)
+        return Discriminant.of(covariates, loss.observed, self.split == "linear_combination")
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         probability = self._leaf_means(values)
@@ -193,6 +219,11 @@ class TreeKind(Kind):
     prune: Pruning = "one_se"
     folds: FoldCount = 10
 
-    estimators: ClassVar = {Binary: ClassificationTree}
     noun = "the single tree"
     memorises = True
+
+
+class ClassificationTreeKind(TreeKind):
+    split: BinaryRule = "gini"
+
+    estimators: ClassVar = {Binary: ClassificationTree}

@@ -131,13 +131,13 @@ class RandomSurvivalForest(SurvivalModel, TimedForest):
 
     def _fit(self, values: NDArray, response: Survival) -> None:
         self._require_choice("split", SPLIT_RULES)
-        check_split(self.split, self.n_cuts)
+        check_split(self.split, self._scans_cuts)
         self._grow_in_order(values, *SortedFollowUp.of(response))
         self.risk_weights_ = _risk_weights(self.times_, np.unique(response.time[response.event]))
 
     def _criterion(self) -> Any:
         if self.split == "logrank":
-            return self._sorted_rows().log_rank(every_cut=self.n_cuts == "all")
+            return self._sorted_rows().log_rank(self._scans_cuts)
         return SPLIT_RULES[self.split](self._sorted_rows())
 
     def _sorted_rows(self) -> SortedFollowUp:
@@ -170,10 +170,13 @@ class RandomSurvivalForest(SurvivalModel, TimedForest):
         )
 
 
-def check_split(split: str, n_cuts: int | str) -> None:
+def check_split(split: str, scans_cuts: bool) -> None:
     """Refuse a rule that cannot score random cuts."""
-    if split == "impurity" and n_cuts != "all":
-        raise InputError('split = "impurity" tries every cut, so it needs n_cuts = "all"')
+    if split == "impurity" and not scans_cuts:
+        raise InputError(
+            'split = "impurity" tries every cut of one covariate, so it needs n_cuts = "all", '
+            "in a forest that is not oblique"
+        )
 
 
 def _risk_weights(times: NDArray, event_times: NDArray) -> NDArray:
@@ -204,4 +207,4 @@ class SurvivalForestKind(TimedForestKind):
     def check(self, schema: Schema) -> None:
         super().check(schema)
         if not self.stated_grid():  # else each candidate has been checked
-            check_split(self.split, self.n_cuts)
+            check_split(self.split, self.builder(Survival)(0)._scans_cuts)

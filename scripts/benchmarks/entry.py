@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from tools import COVARIATES, ONE_THREAD, figure, published, show_header, show_row, timed
+from tools import BOOSTING, COVARIATES, ONE_THREAD, figure, published, show_header, show_row, timed
 
 import simstudy
 from simstudy.models import BoostedCox, Cox, RandomSurvivalForest, WeibullRegression
@@ -43,7 +43,7 @@ def entry() -> None:
 
 
 def _fit(model: Any, X: pd.DataFrame, y: Any, new: pd.DataFrame) -> None:
-    fitted = model().fit(X, y)
+    fitted = model(**BOOSTING if model is BoostedCox else {}).fit(X, y)
     if model is not Cox:
         fitted.predictions(new, [3])
 

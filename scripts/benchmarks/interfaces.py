@@ -14,8 +14,8 @@ from tools import TEST_ROWS, figure, show_header, show_row
 import simstudy
 from simstudy import Study, api
 from simstudy.metrics.measure import measures_of
+from simstudy.models.catalogue import defaults_of, kinds_of
 from simstudy.outcomes import OUTCOMES, Binary, Competing, Continuous, Outcome
-from simstudy.study.catalogue import defaults_of, kinds_of
 
 SHAPES = {
     "100 rows": Shape(100),

@@ -13,10 +13,10 @@ from tools import Timed, pooled, published_case, show_peer, timed
 
 from simstudy.metrics import harrell_c, roc_auc
 from simstudy.models import ClassificationNetwork, SurvivalNetwork
+from simstudy.models.catalogue import model_spec
 from simstudy.models.columns import as_frame
 from simstudy.outcomes import Survival
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import model_spec
 
 SEEDS = range(3)
 LAYERS = (32, 32)

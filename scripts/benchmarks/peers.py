@@ -10,6 +10,7 @@ import rivals
 from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 from tools import (
+    BOOSTING,
     Case,
     Timed,
     figure,
@@ -57,8 +58,8 @@ TARGETS = [
     Contest("Survival forest", FOREST, {"comprisk": rivals.comprisk}, 75),
     Contest("Binary forest", BINARY_FOREST, {"ranger": "ranger_binary"}, 20),
     Contest("Binary forest", BINARY_FOREST, {"ranger, as ours": "ranger_binary_alike"}, 20),
-    Contest("Survival boosting", ours.BoostedCox(), {"XGBoost": rivals.xgboost}, 2),
-    Contest("Binary boosting", ours.BoostedLogistic(), BOOSTERS, 2),
+    Contest("Survival boosting", ours.BoostedCox(**BOOSTING), {"XGBoost": rivals.xgboost}, 2),
+    Contest("Binary boosting", ours.BoostedLogistic(**BOOSTING), BOOSTERS, 2),
     _penalised("Lasso", 1),
     _penalised("Elastic net", 0.5),
     _penalised("Ridge", 0),

@@ -9,8 +9,8 @@ from tools import published, show, timed
 
 from simstudy import Scenario
 from simstudy.models import Cox
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes.replicate import Replicate
-from simstudy.study.catalogue import model_spec
 from simstudy.study.seeds import Seeds
 
 HORIZONS = np.array([3.0])

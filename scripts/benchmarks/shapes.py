@@ -7,7 +7,17 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from tools import TEST_ROWS, Case, figure, has_causes, peak_bytes, show_header, show_row, timed
+from tools import (
+    BOOSTING,
+    TEST_ROWS,
+    Case,
+    figure,
+    has_causes,
+    peak_bytes,
+    show_header,
+    show_row,
+    timed,
+)
 
 from simstudy import competing_outcome, models, survival_outcome
 
@@ -42,8 +52,8 @@ MODELS = {
     "Guided Cox": models.GuidedCox(random_state=0),
     "Survival forest": models.RandomSurvivalForest(random_state=0),
     "Binary forest": models.ClassificationForest(random_state=0),
-    "Survival boosting": models.BoostedCox(),
-    "Binary boosting": models.BoostedLogistic(),
+    "Survival boosting": models.BoostedCox(**BOOSTING),
+    "Binary boosting": models.BoostedLogistic(**BOOSTING),
     "Survival tree": models.SurvivalTree(random_state=0),
     "Binary tree": models.ClassificationTree(random_state=0),
     "Cox by periods": models.Cox(periods=3),
@@ -52,7 +62,7 @@ MODELS = {
     "Fine-Gray": models.FineGray(),
     "Competing-risks forest": models.CompetingRisksForest(random_state=0),
     "Weibull by cause": models.ByCause(models.WeibullRegression()),
-    "Boosting by cause": models.ByCause(models.BoostedCox()),
+    "Boosting by cause": models.ByCause(models.BoostedCox(**BOOSTING)),
 }
 
 

@@ -188,3 +188,14 @@ def show_peer(label: str, peer: Timed | None, ours: float) -> None:
             f"{peer.seconds * 1000:10,.1f} ms   C {peer.value:.4f}   {peer.seconds / ours:,.1f} "
             "times ours",
         )
+
+
+# As the peers are given it: a fixed number of trees, each from all the rows and covariates.
+BOOSTING: dict[str, Any] = {
+    "n_estimators": 100,
+    "learning_rate": 0.1,
+    "min_samples_leaf": 10,
+    "subsample": 1.0,
+    "max_features": 1.0,
+    "l2_regularization": 1.0,
+}

@@ -11,7 +11,7 @@ from rates import Hits, print_rates
 from simstudy import Scenario, competing_outcome, survival_outcome
 from simstudy.core.errors import Suspect
 from simstudy.models import FineGray, WeibullRegression
-from simstudy.study.catalogue import model_spec
+from simstudy.models.catalogue import model_spec
 from simstudy.study.seeds import Seeds
 
 STUDIES = 1000

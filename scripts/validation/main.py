@@ -13,6 +13,7 @@ import instability
 import intervals
 import pilots
 import plans
+import real_tables
 import rivals
 import scoring
 import trials
@@ -23,6 +24,7 @@ PARTS = {
     "rivals": rivals.main,
     "designs": designs.main,
     "follow_up": follow_up.main,
+    "real_tables": real_tables.main,
     "competing": competing.main,
     "fits": fits.main,
     "doubts": doubts.main,

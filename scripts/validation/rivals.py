@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from simstudy import Scenario
 from simstudy.kernels.regression.baseline import CoxBaseline
 from simstudy.kernels.regression.cox import RiskSets
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Survival
 from simstudy.outcomes.folds import stratified_folds
 from simstudy.outcomes.replicate import Replicate
-from simstudy.study.catalogue import model_spec
 from simstudy.study.seeds import Seeds
 
 REPLICATES = 4

@@ -142,7 +142,7 @@ def model_facts(
     specs: Mapping[str, dict[str, Any]], source: SourceFacts | None
 ) -> dict[str, ModelFacts]:
     """What today's kinds say of these stored settings, which are not checked again."""
-    from simstudy.study.catalogue import kinds_of
+    from simstudy.models.catalogue import kinds_of
 
     kinds = kinds_of(OUTCOMES[source.outcome] if source else Survival)
     return facts_of_models(

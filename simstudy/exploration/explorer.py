@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from simstudy.analysis.significance import ALPHA
 from simstudy.exploration.result import Fits, ForestScores
+from simstudy.models.catalogue import model_spec
 from simstudy.models.kind import Kind
 from simstudy.outcomes import NO_TIMES, Outcome
 from simstudy.outcomes.folds import cross_validate, stratified_folds
@@ -16,7 +17,6 @@ from simstudy.outcomes.sample import Sample
 from simstudy.sources.table.cohort import Cohort
 from simstudy.sources.table.description import Row
 from simstudy.sources.table.splitting import KFold
-from simstudy.study.catalogue import model_spec
 
 SHOWN = 9  # covariates, by importance, that get a figure of their own
 _FOLDS = 5  # a cohort with fewer patients of the rarer outcome is not explored

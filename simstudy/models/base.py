@@ -119,6 +119,10 @@ class TabularEstimator(Estimator):
         require_fitted(self, "columns_")
         return self.columns_.values(X)
 
+    def covariates_used(self) -> set[str]:
+        """Those on which its predictions depend."""
+        return set(self.columns_.names)
+
     def _require_whole(self, name: str, least: int, optional: bool = False) -> None:
         value = getattr(self, name)
         whole = isinstance(value, int | np.integer) and value >= least

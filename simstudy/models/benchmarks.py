@@ -48,6 +48,10 @@ class _NullModel(TabularEstimator):
     def _fit_strata(self, strata: list[Any]) -> None:
         """Keep whatever else is needed of each stratum's outcomes."""
 
+    def covariates_used(self) -> set[str]:
+        """Its strata."""
+        return set(self.strata or ())
+
     def _strata(self, values: NDArray) -> NDArray:
         if self.stratification_ is None:
             return np.zeros(values.shape[1], int)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,10 @@ class Columns:
     names: tuple[str, ...]
     factors: dict[str, Factor]
     named: bool
+
+    @cached_property
+    def position(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
 
     @classmethod
     def learn(cls, X: Any) -> "Columns":

@@ -20,7 +20,16 @@ from simstudy.models.adapters.adapter import Adapter
 from simstudy.models.adapters.choice import is_classifier
 from simstudy.models.adapters.library import CustomKind
 from simstudy.models.base import Estimator, with_parameters
-from simstudy.models.defaults import DEFAULTS, FLEXIBLE, Defaults, Levels, Models, penalised_splines
+from simstudy.models.defaults import (
+    DEFAULTS,
+    FLEXIBLE,
+    FOR_WIDE,
+    Defaults,
+    Levels,
+    Models,
+    is_wide,
+    penalised_splines,
+)
 from simstudy.models.design import Interactions
 from simstudy.models.equations.published import EquationKind, linear_predictor
 from simstudy.models.interface import Model
@@ -243,18 +252,21 @@ class BoostedLinear(ContinuousModel, Boosting):
     ----------
     n_estimators, learning_rate, max_depth, min_samples_split, min_samples_leaf, subsample
         As for `BoostedCox`.
-    max_features, max_bins, l2_regularization, random_state
+    max_features, max_bins, l2_regularization, random_state, folds
         As for `BoostedCox`.
 
     Examples
     --------
     >>> x = np.linspace(0, 1, 200)[:, None]
-    >>> BoostedLinear().fit(x, 10 * x[:, 0]).predict([[0.2], [0.8]]).round().tolist()
+    >>> model = BoostedLinear(random_state=0).fit(x, 10 * x[:, 0])
+    >>> model.predict([[0.2], [0.8]]).round().tolist()
     [2.0, 8.0]
     """
 
     def _fit(self, values: NDArray, response: Continuous) -> None:
-        self._boost(SquaredResiduals(response.standardised.y), self._learn_bins(values), start=0)
+        self._boost(
+            SquaredResiduals(response.standardised.y), self._learn_bins(values), response, 0
+        )
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         return Predictions(self._in_units(self._sum_of_trees(values)))
@@ -336,7 +348,10 @@ class CustomRegressorKind(CustomKind):
 
 
 def _table_models(X: pd.DataFrame, levels: Levels) -> Models:
-    return {"linear": "linear", "spline": penalised_splines(X, levels), "forest": "forest"}
+    if is_wide(X, levels):
+        return FOR_WIDE | {"forest": "forest"}
+    splines = penalised_splines(X, levels)
+    return {"linear": "linear", "spline": splines, "forest": "forest", "oblique": "oblique_forest"}
 
 
 PenalisedKind.estimators[Continuous] = PenalisedLinear

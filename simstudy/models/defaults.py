@@ -13,6 +13,7 @@ Levels = Mapping[str, int]  # of each covariate; 0 for a continuous one
 
 FLEXIBLE = {"spline_df": 3, "interactions": True}
 _MOST_TERMS = 120  # beyond which the default spline model leaves out interactions
+_MOST_UNPENALISED = 500  # terms, however many the rows
 _MOST_ROWS_FOR_SVM = 20_000  # its time grows with their square: with 100,000 it would take hours
 
 
@@ -36,17 +37,36 @@ def penalised_splines(X: pd.DataFrame, levels: Levels) -> dict[str, Any]:
     return model
 
 
+def is_wide(X: pd.DataFrame, levels: Levels) -> bool:
+    """Whether a table has too many terms for a regression without a penalty, or for splines."""
+    return count_terms(levels) > min(max(len(X) // 2, _MOST_TERMS), _MOST_UNPENALISED)
+
+
+FOR_WIDE: Models = {
+    "ridge": {"kind": "ridge", "folds": 5},
+    "lasso": {"kind": "lasso", "folds": 5},
+    "oblique": "oblique_forest",
+}
+
+
 def _survival_models(X: pd.DataFrame, levels: Levels) -> Models:
-    return {"cox": "cox", "spline_cox": penalised_splines(X, levels), "rsf": "forest"}
+    if is_wide(X, levels):
+        return FOR_WIDE | {"rsf": "forest"}
+    splines = penalised_splines(X, levels)
+    return {"cox": "cox", "spline_cox": splines, "rsf": "forest", "oblique": "oblique_forest"}
 
 
 def _competing_models(X: pd.DataFrame, levels: Levels) -> Models:
-    return {"cox": "cox", "fine_gray": "fine_gray"} | _survival_models(X, levels)
+    regressions = {} if is_wide(X, levels) else {"cox": "cox", "fine_gray": "fine_gray"}
+    return regressions | _survival_models(X, levels)
 
 
 def _classifiers(X: pd.DataFrame, levels: Levels) -> Models:
+    if is_wide(X, levels):
+        return FOR_WIDE | {"forest": "forest"}
     kinds = ("logistic", "lda", "svm", "tree", "forest")
-    return {kind: kind for kind in kinds if kind != "svm" or len(X) <= _MOST_ROWS_FOR_SVM}
+    models = {kind: kind for kind in kinds if kind != "svm" or len(X) <= _MOST_ROWS_FOR_SVM}
+    return models | {"oblique": "oblique_forest"}
 
 
 _SPLINE_COX = {"kind": "cox", **FLEXIBLE}

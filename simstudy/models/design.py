@@ -13,7 +13,8 @@ from simstudy.core.errors import InputError, suggest
 from simstudy.kernels.regression.splines import Splines
 from simstudy.models.columns import Coded, Columns
 
-MAX_TERMS = 5_000
+MAX_TERMS = 200_000
+MAX_FREE_TERMS = 5_000  # without a penalty, where the work grows with their cube
 Interactions = bool | Sequence[Sequence[str]]  # every pair of covariates, none, or these pairs
 
 
@@ -80,7 +81,7 @@ class Design:
         level_counts |= {name: len(factor.levels) for name, factor in columns.factors.items()}
         count_terms(level_counts, spline_df, interactions, splines)
 
-        curved = columns.names if splines is None else splines
+        curved = set(columns.names if splines is None else splines)
         bases = {}
         too_coarse = []
         for name, column in zip(columns.names, values, strict=True):
@@ -100,7 +101,7 @@ class Design:
 
     def positions(self, covariate: str) -> slice:
         """Where a covariate's own terms are."""
-        return self.blocks[self.columns.names.index(covariate)].positions
+        return self.blocks[self.columns.position[covariate]].positions
 
     def involving(self, covariates: Collection[str]) -> NDArray[np.bool_]:
         """Which terms are of these covariates, or of a product with one of them."""
@@ -224,15 +225,16 @@ def count_terms(
     else:
         products = sum(widths[first] * widths[second] for first, second in named_pairs)
 
-    return require_few_terms(main + curves + products)
+    return require_few_terms(main + curves + products, MAX_TERMS)
 
 
-def require_few_terms(count: int) -> int:
-    """The count, unless no model can have so many."""
-    if count > MAX_TERMS:
+def require_few_terms(count: int, limit: int = MAX_FREE_TERMS) -> int:
+    """The count, unless it is too many."""
+    if count > limit:
+        penalty = " or a penalty," if limit < count <= MAX_TERMS else ""
         raise InputError(
-            f"the model would have {count:,} terms, and the limit is {MAX_TERMS:,}. "
-            "Give it fewer covariates, or no interactions."
+            f"the model would have {count:,} terms, and the limit is {limit:,}. "
+            f"Give it fewer covariates,{penalty} or no interactions."
         )
     return count
 

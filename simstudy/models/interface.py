@@ -36,6 +36,10 @@ class Model(ABC):
         """The log hazard or odds ratio of each covariate that has a single one, and its SE."""
         return {}
 
+    def covariates_used(self) -> set[str] | None:
+        """Those on which its predictions depend; None if it cannot say."""
+        return None
+
     def follow_up_ends(self, X: Any) -> NDArray | float:
         """The time after which the training data say nothing of a curve: one for all, or by row."""
         return np.inf

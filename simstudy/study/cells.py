@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from simstudy.core.errors import InputError, refuse, suggest, within
-from simstudy.core.spec import changed
+from simstudy.core.spec import as_tuple, changed
+from simstudy.models.catalogue import model_spec
 from simstudy.models.kind import Kind
 from simstudy.outcomes import Outcome
 from simstudy.sources.source import SOURCES
-from simstudy.study.catalogue import model_spec
 from simstudy.study.sweep import Settings, Sweep, describe
 
 Models = dict[str, Kind]
@@ -54,8 +54,16 @@ def read_models(outcome: Outcome, models: Mapping[str, Any]) -> Models:
     specs = {}
     for name, model in models.items():
         with within(name):
-            specs[name] = model_spec(outcome, model)
+            specs[name] = model_spec(outcome, _with_members(model, models))
     return specs
+
+
+def _with_members(model: Any, models: Mapping[str, Any]) -> Any:
+    """A stack may name the study's other models."""
+    if not (isinstance(model, Mapping) and model.get("kind") == "stack" and "of" in model):
+        return model
+    members = as_tuple(model["of"])
+    return {**model, "of": [models.get(x, x) if isinstance(x, str) else x for x in members]}
 
 
 def _full_paths(sweep: Sweep, stated: Cell) -> dict[str, _Path]:

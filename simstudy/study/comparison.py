@@ -8,12 +8,12 @@ import numpy as np
 from simstudy.core.errors import refuse, within
 from simstudy.core.privacy import publishable
 from simstudy.core.spec import as_tuple
+from simstudy.models.catalogue import defaults_of, model_spec, suited_defaults
 from simstudy.models.kind import Kind
 from simstudy.outcomes.censoring_weights import CensoringWeights
 from simstudy.outcomes.timed import TimedResponse
 from simstudy.sources.table.cohort import Cohort, weighted_sample
 from simstudy.sources.table.resampling import Resampling
-from simstudy.study.catalogue import defaults_of, model_spec, suited_defaults
 from simstudy.study.cells import read_models
 from simstudy.study.evaluate import Evaluate
 from simstudy.study.landmarks import Landmarks

@@ -30,6 +30,7 @@ from simstudy.metrics.measure import AXES, COMPARATOR, Measure, Measures, measur
 from simstudy.metrics.rounds import parts_of
 from simstudy.metrics.truth import REPLICATES_TRUTH
 from simstudy.metrics.variable import OF_THE_DATA, Variable
+from simstudy.models.catalogue import defaults_of, suited_defaults
 from simstudy.models.facts import facts_of_models
 from simstudy.outcomes import Outcome
 from simstudy.sources.facts import EstimandFacts, SourceFacts
@@ -37,7 +38,6 @@ from simstudy.sources.scenario import Scenario
 from simstudy.sources.simulator import METHOD_WITHOUT_TEST
 from simstudy.sources.source import SOURCES, SourceSpec, check_horizons
 from simstudy.sources.table.resampling import Resampling
-from simstudy.study.catalogue import defaults_of, suited_defaults
 from simstudy.study.cells import Cell, Models, cells_of, read_models
 from simstudy.study.evaluate import Evaluate
 from simstudy.study.landmarks import with_landmarks

@@ -4,8 +4,8 @@ from helpers import simulate
 from numpy.testing import assert_allclose
 
 from simstudy import Scenario
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Survival
-from simstudy.study.catalogue import model_spec
 
 FACTOR = {"kind": "categorical", "levels": ["low", "middle", "high"]}
 SPLINE = {"baseline_estimation_method": "spline", "n_baseline_knots": 2}

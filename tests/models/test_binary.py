@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 import simstudy
 from simstudy import InputError, Scenario, Study, analysis, load_study, metrics, outcomes
 from simstudy.models import Logistic
+from simstudy.models.catalogue import model_spec
 from simstudy.models.pipeline import screening
 from simstudy.planning import riley_binary
 from simstudy.sources.table.reading.table import EXAMPLES
-from simstudy.study.catalogue import model_spec
 
 BINARY = Scenario(
     **{key: each for key, each in DESIGN.items() if key != "censoring"},

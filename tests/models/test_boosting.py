@@ -8,8 +8,8 @@ from scipy.special import expit
 from simstudy import InputError, survival_outcome
 from simstudy.metrics import roc_auc
 from simstudy.models import BoostedCox, BoostedLogistic
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Binary, Survival
-from simstudy.study.catalogue import model_spec
 
 COVARIATES = [f"x{number}" for number in range(1, 9)]
 

@@ -13,10 +13,10 @@ from numpy.testing import assert_allclose
 import simstudy
 from simstudy import Scenario, survival_outcome
 from simstudy.models import ByCause, WeibullRegression
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.outcomes import Competing, Survival
 from simstudy.outcomes.coarse_times import event_intervals, expected_times
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import kinds_of, model_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

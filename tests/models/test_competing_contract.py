@@ -12,8 +12,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
 from simstudy import InputError, models
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.outcomes import Competing
-from simstudy.study.catalogue import kinds_of, model_spec
 
 SCENARIO = scenario(
     covariates={

@@ -11,9 +11,9 @@ from sklearn.linear_model import LinearRegression
 from simstudy import InputError
 from simstudy.core.errors import Suspect
 from simstudy.models import BoostedLinear, Linear, PenalisedLinear, RegressionForest, RegressionTree
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.outcomes import Continuous
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import kinds_of, model_spec
 
 TABLE = pd.read_csv(DATA / "continuous.csv", dtype={"stage": "category"})
 X, Y = TABLE.drop(columns="y"), TABLE["y"].to_numpy()

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 from simstudy import Scenario, Study, outcomes
 from simstudy.metrics import harrell_c, roc_auc
 from simstudy.metrics.measure import measures_of
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.outcomes import Binary, Survival
-from simstudy.study.catalogue import kinds_of, model_spec
 
 COVARIATES = {
     "x1": "normal",

@@ -25,11 +25,11 @@ from simstudy.models import (
     RoystonParmar,
     WeibullRegression,
 )
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.models.linear.exponential import ExponentialRegression
 from simstudy.outcomes import Competing, Survival
 from simstudy.outcomes.history import from_entry
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import kinds_of, model_spec
 
 R = json.loads((DATA / "entry.json").read_text())
 TABLE = pd.read_csv(DATA / "entry.csv")

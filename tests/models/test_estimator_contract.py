@@ -21,11 +21,11 @@ from sksurv import metrics as theirs
 from simstudy import InputError, models
 from simstudy.core.errors import Note
 from simstudy.models.base import TabularEstimator
+from simstudy.models.catalogue import model_spec
 from simstudy.models.continuous import ContinuousModel
 from simstudy.models.interface import BinaryModel, CompetingModel, SurvivalModel
 from simstudy.outcomes import Binary, Survival
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import model_spec
 
 TIMES = np.array([400.0, 800.0, 1200.0])
 FOLD = [next(KFold(3, shuffle=True, random_state=0).split(np.arange(300)))]

@@ -11,10 +11,10 @@ from sklearn.exceptions import ConvergenceWarning
 import simstudy
 from simstudy import competing_outcome, survival_outcome
 from simstudy.core.errors import Note
+from simstudy.models.catalogue import model_spec
 from simstudy.models.linear.exponential import ExponentialRegression
 from simstudy.outcomes import Competing
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import model_spec
 
 ARM = pd.DataFrame({"arm": [1, 0, 0, 1, 0, 1, 0, 1]})
 TIME = np.array([7.0, 1.5, 4.0, 2.5, 0.5, 9.0, 2.0, 5.5])  # 8 in all for arm 0, and 24 for arm 1

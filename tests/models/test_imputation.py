@@ -10,11 +10,11 @@ from scipy import special, stats
 from simstudy import InputError, survival_outcome
 from simstudy.metrics import roc_auc
 from simstudy.models import Cox, Logistic
+from simstudy.models.catalogue import model_spec
 from simstudy.models.imputation import impute_multiply, pool_effects, rubins_rules
 from simstudy.models.pipeline.imputation import Imputer
 from simstudy.outcomes import Binary, Competing, Survival
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import model_spec
 
 
 def confounded(seed, rows):

@@ -17,10 +17,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from simstudy import InputError
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.models.kind import Change
 from simstudy.outcomes import OUTCOMES, Survival
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import kinds_of, model_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -16,10 +16,10 @@ import simstudy
 from simstudy.analysis import migration
 from simstudy.core.spec import plain
 from simstudy.models import ByCause, Cox, Logistic
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.models.facts import ModelFacts, facts_of_models
 from simstudy.models.kind import Kind, registered_kinds
 from simstudy.outcomes import Binary, Competing, Survival
-from simstudy.study.catalogue import kinds_of, model_spec
 
 STUDIES = sorted(path.stem for path in (Path(__file__).parents[2] / "scenarios").glob("*.toml"))
 OPTIONS = {"spline_df": 3, "interactions": True, "periods": 2, "competing": "censor"}

@@ -14,8 +14,8 @@ from simstudy.kernels.network.layers import backward, forward, initial_weights, 
 from simstudy.kernels.network.likelihood import Targets, batch_loss
 from simstudy.metrics import harrell_c
 from simstudy.models import ClassificationNetwork, SurvivalNetwork
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Survival
-from simstudy.study.catalogue import model_spec
 
 pytestmark = pytest.mark.xdist_group("neural")
 

@@ -18,9 +18,9 @@ from sklearn.preprocessing import StandardScaler
 from simstudy import InputError, survival_outcome
 from simstudy.metrics import harrell_c
 from simstudy.models import Cox
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Binary, Survival
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import model_spec
 
 BALANCED = LogisticRegression(class_weight="balanced")
 COX = {"kind": "xgboost:XGBRegressor", "objective": "survival:cox", "max_depth": 3}

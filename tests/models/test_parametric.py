@@ -10,8 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 from simstudy import InputError, survival_outcome
 from simstudy.core.errors import Note
 from simstudy.models import LogLogisticRegression, LogNormalRegression, WeibullRegression
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.outcomes import Survival
-from simstudy.study.catalogue import kinds_of, model_spec
 
 KINDS = {
     "weibull": WeibullRegression,

@@ -14,8 +14,8 @@ import simstudy
 from simstudy import Scenario, Study
 from simstudy.core.errors import Suspect
 from simstudy.models import AalenJohansen, KaplanMeier
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Competing
-from simstudy.study.catalogue import model_spec
 
 SURVIVAL = scenario(n_train=400, nonlinearity=0.1)
 BY_CAUSE = SURVIVAL.replace(competing={"baseline": {"kind": "exponential", "rate": 0.15}})

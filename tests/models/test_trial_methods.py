@@ -14,9 +14,9 @@ from simstudy import InputError, Scenario, Study, analysis
 from simstudy.kernels.ranks.logrank import tail_of_maximum
 from simstudy.metrics.estimands import read_estimand
 from simstudy.models import RoystonParmar, WeibullRegression
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Survival
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import model_spec
 
 R = reference("trials.json")
 ARM = {"arm": read_estimand({"kind": "log_hazard_ratio", "of": "arm"})}

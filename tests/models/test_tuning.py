@@ -6,10 +6,10 @@ from sklearn.model_selection import cross_val_predict
 from simstudy import InputError
 from simstudy.metrics import brier
 from simstudy.models import Cox, Logistic
+from simstudy.models.catalogue import kinds_of, model_spec
 from simstudy.outcomes import Binary, Survival
 from simstudy.outcomes.folds import stratified_folds
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import kinds_of, model_spec
 
 
 class Exaggerated:

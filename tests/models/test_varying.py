@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 
 from simstudy import InputError, survival_outcome
 from simstudy.models import Cox
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Survival
-from simstudy.study.catalogue import model_spec
 
 NEW = pd.DataFrame(
     {"age": [45, 60, 70], "nodes": [0, 2, 3], "marker": [0.5, 1, 3], "stage": ["I", "II", "III"]}

@@ -9,9 +9,9 @@ from lifelines import CoxPHFitter
 import simstudy
 from simstudy import Scenario, Study, metrics, survival_outcome
 from simstudy.models import Cox
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Survival
 from simstudy.outcomes.sample import Sample
-from simstudy.study.catalogue import model_spec
 
 OUTCOME = {"time": "time", "event": "event"}
 

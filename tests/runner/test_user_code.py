@@ -13,8 +13,8 @@ from simstudy import InputError, Scenario, Study, load_study
 from simstudy.core.fingerprint import fingerprint
 from simstudy.models import Cox
 from simstudy.models.adapters.choice import adapt
+from simstudy.models.catalogue import model_spec
 from simstudy.outcomes import Survival
-from simstudy.study.catalogue import model_spec
 
 
 def test_cox_from_every_library_gives_one_answer_in_workers():

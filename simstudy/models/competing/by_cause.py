@@ -64,6 +64,10 @@ class _CauseSpecific(CompetingModel, Estimator):
         """Those of the survival model."""
         return self.model_.follow_up_ends(X)
 
+    def covariates_used(self) -> set[str] | None:
+        """Those of the event of interest's model."""
+        return self.model_.covariates_used()
+
     def effects(self) -> Effects:
         """The cause-specific log hazard ratios of the event of interest, and their SEs."""
         return self.model_.effects()

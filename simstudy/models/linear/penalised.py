@@ -21,7 +21,7 @@ from simstudy.models.base import (
     inner_folds,
     with_parameters,
 )
-from simstudy.models.design import Design, Interactions
+from simstudy.models.design import MAX_TERMS, Design, Interactions
 from simstudy.models.linear.penalty_basis import PenaltyBasis
 from simstudy.models.linear.pooling import LinearModel
 from simstudy.models.linear.regression import RegressionKind
@@ -215,6 +215,7 @@ class PenalisedKind(RegressionKind):
 
     estimators: ClassVar = {Survival: PenalisedCox}
     nicknames = ("penalised", "penalized")
+    most_terms = MAX_TERMS
     adjective: ClassVar[str]  # before "Cox", if the model's name has that word
 
     def phrase(self, words: list[str]) -> str:

@@ -36,7 +36,7 @@ class PenaltyBasis:
         self._splines = []
         for name in design.splines:
             own = design.positions(name)
-            x = values[design.columns.names.index(name)]
+            x = values[design.columns.position[name]]
             combinations = _line_then_curves(terms[own].T, x - x.mean())
             terms[own] = combinations.T @ terms[own]
             magnitude[own] = magnitude[own] @ np.abs(combinations)

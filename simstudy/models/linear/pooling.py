@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from simstudy.kernels.regression.baseline import CoxBaseline
 from simstudy.models.base import TabularEstimator
 from simstudy.models.columns import Coded
+from simstudy.models.design import Design
 from simstudy.outcomes import Response
 
 
@@ -17,7 +18,15 @@ class LinearModel(TabularEstimator):
     """A linear predictor with an intercept or a baseline hazard, which can be pooled."""
 
     coef_: NDArray
+    design_: Design
     _keeps_terms = False  # true in a fit to a further table, which must learn no knots or strata
+
+    def covariates_used(self) -> set[str]:
+        """Those with a coefficient other than zero, alone or in a product, and any strata."""
+        in_design = self.design_.columns.names
+        blocks = (each for each in self.design_.blocks if self.coef_[each.positions].any())
+        used = {name for each in blocks for name in (each.covariate, each.partner) if name}
+        return used | set(self.columns_.names).difference(in_design)
 
     def pool_over(self, tables: Iterable[Any], response: Response) -> bool:
         self._pool([copy(self), *(self._refitted(X, response) for X in tables)])

@@ -17,7 +17,13 @@ from simstudy.core.threads import one_thread
 from simstudy.kernels.regression import newton
 from simstudy.metrics.estimate import Effect, Estimate, by_cluster, cluster_numbers
 from simstudy.models.columns import Columns
-from simstudy.models.design import Design, Interactions, count_terms
+from simstudy.models.design import (
+    MAX_FREE_TERMS,
+    Design,
+    Interactions,
+    count_terms,
+    require_few_terms,
+)
 from simstudy.models.imputation import rubins_rules
 from simstudy.models.interface import Effects
 from simstudy.models.kind import Kind
@@ -88,6 +94,7 @@ class Regression(LinearModel):
             self.design_ = Design.learn(
                 columns, values, self.spline_df, self.interactions, self.splines
             )
+        require_few_terms(len(self.design_.names))
         self.terms_, matrix = self.design_.matrix(values)
         return matrix
 
@@ -197,10 +204,11 @@ class RegressionKind(Kind):
 
     nicknames: ClassVar[tuple[str, ...]] = ("spline",)
     needs_covariates = False
+    most_terms: ClassVar[int] = MAX_FREE_TERMS
 
     def check(self, schema: Schema) -> None:
         super().check(schema)
-        self.parameters(schema)
+        require_few_terms(self.parameters(schema), self.most_terms)
 
     def parameters(self, schema: Schema, indicators: Collection[str] = ()) -> int:
         return count_terms(

@@ -79,6 +79,10 @@ class Delegating(Model):
         """That of a sum of its predictions, with weights by row and time; NaN if it is unknown."""
         return self._ask("variance_of_sum", X, times, weights)
 
+    def covariates_used(self) -> set[str] | None:
+        """Those on which its predictions depend; None if it cannot say."""
+        return self._delegate().covariates_used()
+
     def effects(self) -> Effects:
         """The log hazard or odds ratio of each covariate that has a single one, and its SE."""
         return self._delegate().effects()

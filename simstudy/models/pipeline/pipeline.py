@@ -112,6 +112,15 @@ class ModelPipeline(Delegating, Pipeline):
             if term.partition("[")[0] not in entangled
         }
 
+    def covariates_used(self) -> set[str] | None:
+        """Those behind the columns that the last step uses; None if it cannot say."""
+        if (used := super().covariates_used()) is None:
+            return None
+        own = used.intersection(self._names)
+        terms = (x for _, step in self.steps if isinstance(step, Selector) for x in step.terms)
+        behind = {x.text: x.names for x in terms if not isinstance(x, str)}
+        return own.union(*(behind.get(name, [name.partition("[")[0]]) for name in used - own))
+
     def analysed(self, analysis: Analysis, train: Sample) -> Effect | None:
         """After multiple imputation, each completed table's is pooled by Rubin's rules.
 

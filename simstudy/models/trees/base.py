@@ -39,12 +39,20 @@ class TreeModel(TabularEstimator):
     min_samples_split: int
     min_samples_leaf: int | None
     max_depth: int | None = None
+    batches_: list[Trees]  # of a model of many
     _rows_each = 1.0
 
     def _training_rows(self, X: Any, response: Response) -> tuple[NDArray, Response]:
         values, response = super()._training_rows(X, response)
         self._rows_each = response.rows / getattr(response, "patients", response.rows)
         return values, response
+
+    def covariates_used(self) -> set[str]:
+        """Those that some node splits on."""
+        return {self.columns_.names[feature] for feature in self._features()}
+
+    def _features(self) -> Iterable[int]:
+        return np.concatenate([trees.features() for trees in self.batches_]).tolist()
 
     def _limits(self, default_leaf: int | None = None) -> Limits:
         """The sizes count patients, who may each have several start-stop rows."""

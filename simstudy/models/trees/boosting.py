@@ -1,6 +1,7 @@
 """Gradient boosting over any outcome's loss (docs/methods.md, "Boosting")."""
 
 import math
+from collections.abc import Callable
 from numbers import Real
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -12,13 +13,13 @@ from scipy.special import expit, logit
 from simstudy.core.errors import InputError
 from simstudy.core.spec import Number, Whole
 from simstudy.kernels.regression.baseline import CoxBaseline, CoxHazards
-from simstudy.kernels.trees.boosting import Schedule, boost
+from simstudy.kernels.trees.boosting import Progress, Schedule, boost
 from simstudy.kernels.trees.criteria.newton_step import NewtonStep
 from simstudy.kernels.trees.leaves import stored_values
 from simstudy.kernels.trees.losses import CoxLoss, LogLoss
-from simstudy.kernels.trees.nodes import Covariates
+from simstudy.kernels.trees.nodes import Covariates, Trees
 from simstudy.kernels.trees.searches.histograms import Histograms
-from simstudy.models.base import HazardEstimator, with_parameters
+from simstudy.models.base import HazardEstimator, inner_folds, with_parameters
 from simstudy.models.interface import BinaryModel
 from simstudy.models.settings import (
     Fraction,
@@ -36,9 +37,13 @@ from simstudy.models.trees.base import (
     sum_over_trees,
     tree_seeds,
 )
-from simstudy.outcomes import Binary, Predictions, Survival
+from simstudy.outcomes import Binary, Predictions, Response, Survival
 
 _TREES_PER_BATCH = 100  # which bounds their spare room, and the table of trees by rows
+_MOST_TREES = 1_000  # if cross-validation chooses their number
+_FEWEST_DRAWN = 4  # covariates at a node, by default, so that a few can still interact
+_PATIENCE = 40  # further trees without a gain, after which it stops
+_ENOUGH_EVENTS = 1_000  # held out, beyond which it needs no further folds
 
 
 @with_parameters
@@ -49,23 +54,25 @@ class Boosting(TreeModel):
     is longer than 4, so the scores should be of order 1.
     """
 
-    n_estimators: int = 100
-    learning_rate: float = 0.1
+    n_estimators: int | None = None
+    learning_rate: float = 0.05
     max_depth: int = 3
     min_samples_split: int = 2
-    min_samples_leaf: int = 10
-    subsample: float = 1.0
+    min_samples_leaf: int = 5
+    subsample: float = 0.5
     max_features: MaxFeatures = None
     max_bins: int = 32
-    l2_regularization: float = 1.0
+    l2_regularization: float = 10.0
     random_state: int | None = None
+    folds: int = 5
 
     def _learn_bins(self, values: NDArray) -> Covariates:
         self._require_whole("max_bins", 2)
         return self._learn_codes(values, int(self.max_bins))
 
     def _check_settings(self) -> None:
-        self._require_whole("n_estimators", 1)
+        self._require_whole("n_estimators", 1, optional=True)
+        self._require_whole("folds", 2)
         self._require_whole("max_depth", 1)
         for name in ("learning_rate", "subsample"):
             value = getattr(self, name)
@@ -75,27 +82,60 @@ class Boosting(TreeModel):
         if not (isinstance(penalty, Real) and 0 <= float(penalty) < math.inf):
             raise InputError(f"l2_regularization must be a number of at least 0, not {penalty!r}")
 
-    def _boost(self, loss: Any, covariates: Covariates, start: float) -> NDArray:
-        """Grow the trees from a score of `start`, and return the training rows' final scores."""
+    def _boost(
+        self,
+        loss: Any,
+        covariates: Covariates,
+        response: Response,
+        start: float,
+        order: Any = slice(None),
+    ) -> NDArray:
+        """Grow the trees from a score of `start`, and return the training rows' final scores.
+
+        The loss and the covariates take the response's rows in some `order`.
+        """
         self._check_settings()
         features, rows = covariates.codes.shape
         limits = self._limits()
-        per_node = features_per_node(self.max_features, features, default=features)
+        usual = max(math.ceil(features / 2), min(features, _FEWEST_DRAWN))
+        per_node = features_per_node(self.max_features, features, default=usual)
         search = Histograms.of(covariates, per_node, min(limits.max_depth, rows))
         criterion = NewtonStep.of(rows, float(self.l2_regularization))
         sample_size = max(int(self.subsample * rows), 1)
-        ratios = np.full(rows, math.exp(start))
-        seeds = tree_seeds(self.random_state, self.n_estimators)
-        self.batches_ = []
-        for batch in np.split(seeds, range(_TREES_PER_BATCH, len(seeds), _TREES_PER_BATCH)):
-            schedule = Schedule(batch, float(self.learning_rate), sample_size)
-            trees = boost(loss, search, criterion, covariates, limits, schedule, ratios)
-            self.batches_.append(trees)
-        return np.log(ratios)
+
+        def grow(seeds: NDArray, progress: Progress) -> tuple[Trees, NDArray]:
+            schedule = Schedule(seeds, float(self.learning_rate), sample_size)
+            return boost(loss, search, criterion, covariates, limits, schedule, progress)
+
+        seeds = tree_seeds(self.random_state, self.n_estimators or _MOST_TREES)
+        if self.n_estimators is None:
+            place = np.argsort(np.arange(rows)[order])
+            folds = inner_folds(response, self.folds, self.random_state)
+            enough = folds[: math.ceil(_ENOUGH_EVENTS * len(folds) / response.effective_events)]
+            trials = [Progress.of(rows, start, place[fold.held_out]) for fold in enough]
+            seeds = seeds[: _best_count(grow, seeds, trials)]
+        self.n_estimators_, progress = len(seeds), Progress.of(rows, start)
+        self.batches_ = [grow(batch, progress)[0] for batch in _in_batches(seeds, _TREES_PER_BATCH)]
+        return np.log(progress.ratios)
 
     def _sum_of_trees(self, values: NDArray) -> NDArray:
         covariates = self.coding_.encode(values)
         return sum_over_trees(self.batches_, stored_values, 1, covariates)[:, 0].copy()
+
+
+def _in_batches(seeds: NDArray, size: int) -> list[NDArray]:
+    return np.split(seeds, range(size, len(seeds), size))
+
+
+def _best_count(grow: Callable[..., Any], seeds: NDArray, trials: list[Progress]) -> int:
+    """The trees that best predict the held-out rows. The trials stop once more have long failed."""
+    gains = np.empty(0)
+    for batch in _in_batches(seeds, _PATIENCE // 2):
+        gains = np.append(gains, sum(grow(batch, trial)[1] for trial in trials))
+        best = int(gains.cumsum().argmax()) + 1
+        if len(gains) - best >= _PATIENCE:
+            break
+    return best
 
 
 class BoostedCox(Boosting, HazardEstimator):
@@ -105,33 +145,41 @@ class BoostedCox(Boosting, HazardEstimator):
 
     Parameters
     ----------
-    n_estimators : int, default 100
-        The number of trees.
-    learning_rate : float, default 0.1
+    n_estimators : int, optional
+        The number of trees. By default, cross-validation chooses it, up to 1,000.
+    learning_rate : float, default 0.05
         The share of each tree's Newton step that is taken.
     max_depth : int, default 3
         The most splits from the root to a leaf.
     min_samples_split : int, default 2
         The rows that a node needs to split.
-    min_samples_leaf : int, default 10
+    min_samples_leaf : int, default 5
         The rows that each side of a split needs.
-    subsample : float, default 1
+    subsample : float, default 0.5
         The share of the rows that each tree is fitted to.
     max_features : int, float, "sqrt" or "log2", optional
-        The covariates drawn at each node, as a count or a share. By default, all.
+        The covariates drawn at a node, as a count or a share. By default half, but at least 4.
     max_bins : int, default 32
         The most bins of a number. Each level of a factor has its own.
-    l2_regularization : float, default 1
+    l2_regularization : float, default 10
         The penalty on a leaf's value: XGBoost's `lambda`.
     random_state : int, optional
-        The seed of `subsample` and `max_features`.
+        The seed of `subsample`, `max_features` and the folds.
+    folds : int, default 5
+        Of that cross-validation.
+
+    Attributes
+    ----------
+    n_estimators_ : int
+        The number of trees that it has.
 
     Examples
     --------
     >>> from simstudy import survival_outcome
     >>> x = np.linspace(0, 1, 200)[:, None]
     >>> y = survival_outcome(10 - 9 * x[:, 0], np.ones(200))
-    >>> BoostedCox().fit(x, y).predict_survival([[0.1], [0.9]], times=[5]).round(1).tolist()
+    >>> model = BoostedCox(random_state=0).fit(x, y)
+    >>> model.predict_survival([[0.1], [0.9]], times=[5]).round(1).tolist()
     [[1.0], [0.0]]
     """
 
@@ -140,7 +188,7 @@ class BoostedCox(Boosting, HazardEstimator):
         entry = None if response.entry is None else response.entry[order]
         loss = CoxLoss.of(response.time[order], response.event[order], entry)
         risk = np.empty(response.rows)
-        risk[order] = self._boost(loss, self._learn_bins(values).among(order), start=0)
+        risk[order] = self._boost(loss, self._learn_bins(values).among(order), response, 0, order)
         self.baseline_ = CoxBaseline(response.likelihood(), risk)
 
     def _hazards(self, values: NDArray) -> CoxHazards:
@@ -157,13 +205,13 @@ class BoostedLogistic(BinaryModel, Boosting):
     ----------
     n_estimators, learning_rate, max_depth, min_samples_split, min_samples_leaf, subsample
         As for `BoostedCox`.
-    max_features, max_bins, l2_regularization, random_state
+    max_features, max_bins, l2_regularization, random_state, folds
         As for `BoostedCox`.
 
     Examples
     --------
     >>> x = np.linspace(0, 1, 200)[:, None]
-    >>> model = BoostedLogistic().fit(x, x[:, 0] > 0.5)
+    >>> model = BoostedLogistic(random_state=0).fit(x, x[:, 0] > 0.5)
     >>> model.predict_proba([[0.1], [0.9]])[:, 1].round(1).tolist()
     [0.0, 1.0]
     """
@@ -171,7 +219,7 @@ class BoostedLogistic(BinaryModel, Boosting):
     def _fit(self, values: NDArray, response: Binary) -> None:
         event = response.event.astype(float)
         self.intercept_ = float(logit(event.mean()))
-        self._boost(LogLoss(event), self._learn_bins(values), self.intercept_)
+        self._boost(LogLoss(event), self._learn_bins(values), response, self.intercept_)
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         log_odds = self.intercept_ + self._sum_of_trees(values)
@@ -180,19 +228,19 @@ class BoostedLogistic(BinaryModel, Boosting):
 
 class BoostingKind(EnsembleKind):
     kind: Literal["boosting"] = "boosting"
-    n_estimators: TreeCount = 100
-    learning_rate: Fraction = 0.1
+    n_estimators: TreeCount | None = None
+    learning_rate: Fraction = 0.05
     max_depth: Depth = 3
     min_samples_split: SplitSize = 2
-    min_samples_leaf: Size = 10
-    subsample: Fraction = 1.0
+    min_samples_leaf: Size = 5
+    subsample: Fraction = 0.5
     max_bins: Annotated[Whole, Field(ge=2, le=4_096)] = 32
-    l2_regularization: Annotated[Number, Field(ge=0)] = 1.0
+    l2_regularization: Annotated[Number, Field(ge=0)] = 10.0
 
     noun = "gradient boosting"
 
     def auto_grid(self, rows: int, covariates: int) -> Grid:
-        return {"n_estimators": (30, 100, 300), "max_depth": (1, 2, 3, 5)}
+        return {"max_depth": (1, 2, 3, 5)}
 
 
 class BoostedCoxKind(BoostingKind):

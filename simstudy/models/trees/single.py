@@ -1,6 +1,7 @@
 """A single tree that is grown large and then pruned, and its form whose leaves are means."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 import numpy as np
@@ -51,6 +52,13 @@ class SingleTree(TreeModel):
                 line += f" (p {node.split.p_value:.2g})"
             lines.append(line)
         return "\n".join(lines)
+
+    def _features(self) -> Iterator[int]:
+        for node, _ in self.root_.walk():
+            if node.split:
+                yield from (node.split.feature, *(term.feature for term in node.split.terms))
+            elif used := getattr(node.model, "covariates_used", None):
+                yield from map(self.columns_.position.__getitem__, used())
 
     def _contents(self, node: Node) -> str:
         return f"{node.rows}/{node.events}"

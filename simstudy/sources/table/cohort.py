@@ -23,6 +23,8 @@ from simstudy.sources.facts import POOL, Counts, Covariate, DataSummary
 from simstudy.sources.table.coding import Coding
 from simstudy.sources.table.reading.numbers import is_zero_or_one
 
+MOST_IN_PAIRS = 1_000  # covariates of an exploration or a pilot, which look at every pair
+
 
 @dataclass(frozen=True, eq=False)
 class Cohort(Generic[R]):
@@ -119,6 +121,11 @@ class Cohort(Generic[R]):
     @cached_property
     def first_rows(self) -> "Cohort":
         """One row for each patient, for methods that need independent rows."""
+        if self.X.shape[1] > MOST_IN_PAIRS:
+            raise InputError(
+                f"{self.X.shape[1]:,} columns would be covariates. Only compare and fit take over "
+                f"{MOST_IN_PAIRS:,}, so name those that you need in --covariates."
+            )
         if self.history:
             raise refuse(
                 "interval" if self.history.response.recording.has_intervals else "entry",

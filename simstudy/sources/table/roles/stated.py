@@ -16,7 +16,7 @@ from simstudy.sources.table.roles.conditions import (
     where_conditions,
 )
 
-MAX_COLUMNS = 1_000  # that may become covariates
+MAX_COLUMNS = 100_000  # that may become covariates
 _UNUSED_WITNESSES = 50
 
 

@@ -103,16 +103,35 @@ def stated_models(
     models = {}
     for name, spec in specs.items():
         in_sweep = _bearing_on_fit({**spec, **_swept_settings(name, swept)})
-        in_words = _as_stated if facts[name].kind == "function" else _in_words
         models[name] = Model(
             **dict(facts[name]),
             settings=settings(_bearing_on_fit(spec)),
-            description=tuple(filter(None, (in_words(*each) for each in in_sweep.items()))),
+            description=_description(facts[name].kind, in_sweep),
             predictors=len(as_tuple(spec.get("terms") or spec.get("covariates") or ())) or None,
             selects=any(spec.get(name) for name in ("covariates", "terms", "screen")),
             has_own_name=facts[name].label.title in (name, spec.get("label")),
         )
     return models
+
+
+def _description(kind: str, spec: Settings) -> tuple[str, ...]:
+    """The phrases that follow "used"."""
+    in_words = _as_stated if kind == "function" else _in_words
+    phrases = {name: in_words(name, value) for name, value in spec.items()}
+    if kind == "oblique_forest" and "n_cuts" in spec:
+        phrases["n_cuts"] = phrases["n_cuts"].replace("covariate", "linear combination")
+    if kind == "boosting" and "n_estimators" not in spec:
+        phrases["n_estimators"] = "as many trees as cross-validation chose"
+    if kind == "stack" and isinstance(spec.get("of"), list):
+        members = wording.listed(map(_member, spec["of"]))
+        phrases["of"] = f"the mean of {members}, with the weights that best predicted inner folds"
+    return tuple(filter(None, phrases.values()))
+
+
+def _member(spec: Settings) -> str:
+    kind = spec["kind"]
+    words = wording.listed(_description(kind, _bearing_on_fit(spec)))
+    return kind.replace("_", " ") + (f" (with {words})" if words else "")
 
 
 def _swept_settings(model: str, swept: Mapping[str, list[Any]]) -> dict[str, Any]:
@@ -129,7 +148,8 @@ def _swept_settings(model: str, swept: Mapping[str, list[Any]]) -> dict[str, Any
 def _bearing_on_fit(spec: Settings) -> dict[str, Any]:
     """The settings that bear on the fit. The folds do only if something is chosen by them."""
     chooses_penalty = "l1_ratio" in spec and "penalty" not in spec
-    uses_folds = chooses_penalty or spec.keys() & {"tune", "prune", "kernel"}
+    is_stack = spec.get("kind") == "stack"
+    uses_folds = chooses_penalty or is_stack or spec.keys() & {"tune", "prune", "kernel"}
     tuned = spec["tune"] if isinstance(spec.get("tune"), Mapping) else ()
     hidden = {*_UNSHOWN, *tuned, *([] if uses_folds else ["folds"])}
     return {name: value for name, value in spec.items() if name not in hidden}

@@ -1,5 +1,6 @@
 """How well a model finds the covariates that matter (docs/methods.md, "Selection")."""
 
+import math
 from typing import Any
 
 from simstudy.core.errors import undefined
@@ -37,6 +38,8 @@ from simstudy.outcomes.sample import ENTRY
 )
 def _selection(test: Assessment) -> tuple[float, float, float]:
     causes = test.replicate.cache("causes", lambda: _causes(test))
+    if causes is None:
+        return (undefined("the source does not know which covariates have an effect"),) * 3
     used = causes if test.is_oracle else test.model.covariates_used()
     if used is None:
         return (undefined("the model does not say which covariates it uses"),) * 3
@@ -44,7 +47,7 @@ def _selection(test: Assessment) -> tuple[float, float, float]:
     return found, len(used - causes) / max(len(used), 1), len(used)
 
 
-def _causes(test: Assessment) -> set[str]:
+def _causes(test: Assessment) -> set[str] | None:
     """Those of the models' covariates whose true effect is not zero throughout."""
     truth: Any = test.replicate.truth
     X = test.replicate.train.X
@@ -53,6 +56,7 @@ def _causes(test: Assessment) -> set[str]:
         for name, dtype in X.dtypes.items()
         if name != ENTRY
     }
-    return {
-        split_term(term, schema)[0] for term in terms_in(schema) if truth.true_effect(term) != 0
-    }
+    effects = {term: truth.true_effect(term) for term in terms_in(schema)}
+    if not truth.knows_every_effect and any(map(math.isnan, effects.values())):
+        return None
+    return {split_term(term, schema)[0] for term, effect in effects.items() if effect != 0}

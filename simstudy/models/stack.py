@@ -12,7 +12,7 @@ from pydantic import Field, field_validator
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
-from simstudy.core.errors import InputError, Note, is_machine_fault, within
+from simstudy.core.errors import InputError, Note, is_machine_fault, refuse, within
 from simstudy.core.spec import Several
 from simstudy.metrics.measure import loss_named
 from simstudy.models.base import Estimator, inner_folds, with_parameters
@@ -37,9 +37,10 @@ from simstudy.outcomes.history import row_by_row
 from simstudy.outcomes.pooling import pool
 from simstudy.outcomes.sample import Sample, Schema
 
-# One for effects that are linear, one for those that are smooth, and one for those that are not.
-MEMBERS = ("ridge", "neural", "oblique_forest")
 _MOST_MEMBERS = 20
+Members = Annotated[
+    Several[Any], Field(min_length=1, max_length=_MOST_MEMBERS, validate_default=True)
+]
 
 
 @with_parameters
@@ -187,10 +188,10 @@ class ContinuousStack(ContinuousModel, Stack):
 
 
 class StackKind(Kind):
+    """By default, its members suit effects that are linear, that are smooth, and that are not."""
+
     kind: Literal["stack"] = "stack"
-    of: Annotated[
-        Several[Any], Field(min_length=1, max_length=_MOST_MEMBERS, validate_default=True)
-    ] = MEMBERS
+    of: Members
 
     noun = "the stack"
     memorises = True
@@ -207,6 +208,8 @@ class StackKind(Kind):
                     raise InputError("should be one of our fitted models, with no limit of its own")
                 if isinstance(member, StackKind):
                     raise InputError("a stack cannot hold another")
+                if member.cluster_column():
+                    raise refuse("cluster", "changes only standard errors, which a stack has not")
                 if member.impute or any(member.reading):
                     raise InputError("gets the stack's rows, so state impute or its reading there")
         return tuple(members)
@@ -217,6 +220,9 @@ class StackKind(Kind):
             with within(f"of.{number}"):
                 member.check(self.sees(schema))
 
+    def strata_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for member in self.of for name in member.strata_columns()))
+
     def suited_to(self, outcome: Outcome, recording: Recording) -> Kind:
         for member in self.of if not self.reading.leaves(recording).has_intervals else ():
             member.suited_to(outcome, self.reading.leaves(recording))
@@ -224,16 +230,24 @@ class StackKind(Kind):
 
 
 class SurvivalStackKind(StackKind):
+    of: Members = ("ridge", "neural", "oblique_forest")
+
     estimators: ClassVar = {Survival: SurvivalStack}
 
 
 class CompetingStackKind(StackKind):
+    of: Members = ("ridge", "neural", "oblique_forest")
+
     estimators: ClassVar = {Competing: CompetingStack}
 
 
 class BinaryStackKind(StackKind):
+    of: Members = ("logistic", "neural", "oblique_forest")
+
     estimators: ClassVar = {Binary: BinaryStack}
 
 
 class ContinuousStackKind(StackKind):
+    of: Members = ("ridge", "boosting", "oblique_forest")
+
     estimators: ClassVar = {Continuous: ContinuousStack}

@@ -1,13 +1,16 @@
 """What reports say was read from a user's table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.core.wording import count, level, listed
 from simstudy.outcomes import Words
-from simstudy.report.document import Block, Bullets, Table
+from simstudy.report.document import MAX_TABLE_ROWS, Block, Bullets, Table
 from simstudy.sources.facts import POOL, Counts, DataSummary, Periods
 from simstudy.sources.table.reading.formats import encoding_hint
+
+_SHOWN = 20
 
 
 def counts_of(table: DataSummary | Counts) -> list[str]:
@@ -37,11 +40,18 @@ def data_read(
         [name, kind, f"under {FEWEST_PATIENTS} patients" if missing is None else f"{missing:,}"]
         for name, kind, missing in summary.covariates
     ]
-    yield Table("Covariates", ["Name", "Type", "Missing"], covariates)
+    yield _first_rows("Covariates", ["Name", "Type", "Missing"], covariates)
     if summary.left_out:
-        yield Table(
-            "Columns left out. --keep makes one a covariate.", ["Name", "Why"], summary.left_out
-        )
+        caption = "Columns left out. --keep makes one a covariate."
+        yield _first_rows(caption, ["Name", "Why"], summary.left_out)
+
+
+def _first_rows(caption: str, header: list[str], rows: Sequence[Any]) -> Table:
+    """Of a wide table's columns, which nobody would read through."""
+    if len(rows) > MAX_TABLE_ROWS:
+        caption = f"{caption.rstrip('.')}. These are the first {_SHOWN} of {len(rows):,}."
+        rows = rows[:_SHOWN]
+    return Table(caption, header, list(rows))
 
 
 def _facts(summary: DataSummary, words: Words) -> Iterator[str]:

@@ -131,6 +131,10 @@ class Landmarked(Simulated, TrueEstimands, Population):
     def true_parameters(self) -> Mapping[str, Any]:
         return self.source.true_parameters()
 
+    @property
+    def knows_every_effect(self) -> bool:
+        return self.source.knows_every_effect
+
     def changing(self) -> set[str]:
         return self.source.changing()
 

@@ -160,6 +160,11 @@ class TrueEstimands(ABC):
         """The covariates through which a term is known to act, besides by its coefficient."""
         return set()
 
+    @property
+    def knows_every_effect(self) -> bool:
+        """Whether a true effect of NaN is one that varies, and never one that is unknown."""
+        return False
+
     def changing(self) -> set[str]:
         """The covariates that are known to change with time."""
         return set()

@@ -189,7 +189,7 @@ def test_visits_and_their_outcome_may_be_written_in_the_usual_ways():
     ways = [
         periods,
         periods.assign(event=periods["event"].where(is_last)),
-        periods.assign(time=periods["time"] - ~is_last),  # from day 0 to 364, and then from 365
+        periods.assign(entry=periods["entry"] + (number > 0)),  # days 0 to 365, and then from 366
         visits.assign(**visits[outcome][number == 0]),
         visits.assign(**visits[outcome][is_last]),
         visits.assign(event=visits["event"] * is_last),

@@ -207,4 +207,4 @@ class SurvivalForestKind(TimedForestKind):
     def check(self, schema: Schema) -> None:
         super().check(schema)
         if not self.stated_grid():  # else each candidate has been checked
-            check_split(self.split, self.builder(Survival)(0)._scans_cuts)
+            check_split(self.split, self.estimators[Survival](n_cuts=self.n_cuts)._scans_cuts)

@@ -333,6 +333,10 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
     def mediators(self, effect: str) -> set[str]:
         return self.training.mediators(effect)
 
+    @property
+    def knows_every_effect(self) -> bool:
+        return True
+
     def changing(self) -> set[str]:
         return set(self.training.covariates.changing)
 

@@ -18,6 +18,7 @@ BY_CHANCE = 1e-6  # for a pattern in a column whose name says nothing
 _BY_CHANCE_IF_NAMED = 1e-3
 _DAYS_IN = (7, 30, 30.4375, 365, 365.25)
 _OTHER_UNITS = sorted({1 / 12, 12, *_DAYS_IN, *(1 / days for days in _DAYS_IN)})
+_NEARBY = 100  # columns
 _SAMPLED_EVENTS = 100
 _NEAR_EXACT = 0.99  # a rank correlation
 _FEWEST_RANKS = 10  # fewer values may fall in one order by chance
@@ -259,9 +260,12 @@ def _ends_of_follow_up(columns: dict[str, pd.Series], event_times: pd.Series) ->
     alone = abs(_correlations(values, times))
     evidence = {}
     for position, name in enumerate(table):
-        differences = values[:, [position]] - values
-        earlier = np.flatnonzero((differences < 0).mean(axis=0) < 0.02)
-        together = _correlations(differences[:, earlier], times)
+        others = _partners(position, len(alone))
+        differences = values[:, [position]] - values[:, others]
+        is_earlier = (differences < 0).mean(axis=0) < 0.02
+        if not is_earlier.any():
+            continue
+        earlier, together = others[is_earlier], _correlations(differences[:, is_earlier], times)
         starts = earlier[together > np.maximum(alone[earlier], max(alone[position], 0.85))]
         if len(starts):
             evidence[name] = (
@@ -269,6 +273,14 @@ def _ends_of_follow_up(columns: dict[str, pd.Series], event_times: pd.Series) ->
                 "date at the end of follow-up does"
             )
     return evidence
+
+
+def _partners(position: int, count: int) -> NDArray:
+    """Every column; or in a wide table, the first and the nearest, where a start would be."""
+    if count <= 10 * _NEARBY:
+        return np.arange(count)
+    near = np.arange(max(position - _NEARBY, _NEARBY), min(position + _NEARBY, count))
+    return np.append(np.arange(_NEARBY), near)
 
 
 def _correlations(columns: NDArray, times: NDArray) -> NDArray:

@@ -67,12 +67,14 @@ def decimal_marks(column: pd.Series) -> set[str]:
 
 def is_zero_or_one(numbers: pd.Series) -> bool:
     """Whether all that are filled are one of those."""
-    return bool(((numbers == 0) | (numbers == 1) | numbers.isna()).all())
+    values = numbers.to_numpy()
+    return bool(((values == 0) | (values == 1) | pd.isna(values)).all())
 
 
 def _bounded(column: pd.Series) -> pd.Series:
     values = column.astype(float)
-    return values.mask(values > _LARGEST, np.inf).mask(values < -_LARGEST, -np.inf)
+    is_huge = np.abs(values.to_numpy()) > _LARGEST
+    return values.mask(is_huge, values * np.inf) if is_huge.any() else values
 
 
 def read_numbers(column: pd.Series, marks: set[str]) -> Numbers:

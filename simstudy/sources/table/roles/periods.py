@@ -68,12 +68,12 @@ def _between_visits(visits: pd.DataFrame) -> pd.DataFrame:
 def _abutting(periods: pd.DataFrame) -> pd.DataFrame:
     """Rows such as days 0 to 192 and 193 to 365 have no gap. Only the last needs a status."""
     by_patient = periods.groupby("patient")
-    gaps = by_patient["entry"].shift(-1) - periods["time"]
+    gaps = periods["entry"] - by_patient["time"].shift()
     counts_both_ends = (gaps.dropna() == 1).mean() > 0.5 and not (gaps == 0).any()
     goes_on = periods["patient"].duplicated(keep="last")
     has_status = by_patient["cause"].transform("count") > 0
     return periods.assign(
-        time=periods["time"] + ((gaps == 1) & counts_both_ends),
+        entry=periods["entry"] - ((gaps == 1) & counts_both_ends),
         cause=periods["cause"].mask(periods["cause"].isna() & goes_on & has_status, 0),
     )
 

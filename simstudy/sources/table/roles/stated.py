@@ -17,6 +17,7 @@ from simstudy.sources.table.roles.conditions import (
 )
 
 MAX_COLUMNS = 100_000  # that may become covariates
+_USED_WITNESSES = 1_000
 _UNUSED_WITNESSES = 50
 
 
@@ -64,9 +65,9 @@ class Table:
 
     @cached_property
     def witnesses(self) -> list[str]:
-        """The columns by which rows are compared: those in use, and a bounded number of others."""
+        """The columns by which rows are compared: so many of those in use, and of the others."""
         unused = [name for name in self.other_columns if self.is_left_out(name)]
-        skipped = set(unused[_UNUSED_WITNESSES:])
+        skipped = {*unused[_UNUSED_WITNESSES:], *self.used_columns[_USED_WITNESSES:]}
         return [name for name in self.other_columns if name not in skipped]
 
     def is_vouched_for(self, name: str) -> bool:

@@ -258,7 +258,7 @@ class BoostedLinear(ContinuousModel, Boosting):
     Examples
     --------
     >>> x = np.linspace(0, 1, 200)[:, None]
-    >>> model = BoostedLinear(random_state=0).fit(x, 10 * x[:, 0])
+    >>> model = BoostedLinear().fit(x, 10 * x[:, 0])
     >>> model.predict([[0.2], [0.8]]).round().tolist()
     [2.0, 8.0]
     """

@@ -227,6 +227,7 @@ def test_compare_and_explore_on_a_table_of_biopsies():
         "svm",
         "tree",
         "forest",
+        "oblique",
     ]
     assert all(
         text in Path("out/report.html").read_text(encoding="utf-8")

@@ -13,6 +13,8 @@ from simstudy.outcomes import Binary, Survival
 
 COVARIATES = [f"x{number}" for number in range(1, 9)]
 
+WHOLE = {"subsample": 1, "max_features": 1.0}
+
 
 def coarse_cohort(rows=1500):
     """Few enough values that each has a bin of its own."""
@@ -29,7 +31,7 @@ def test_the_binary_model_is_scikit_learns(depth):
     event = generator.random(len(X)) < expit(log_odds)
     shared = {"max_depth": depth, "min_samples_leaf": 15, "l2_regularization": 2.0}
     theirs = HistGradientBoostingClassifier(max_iter=20, max_leaf_nodes=None, **shared)
-    ours = BoostedLogistic(20, **shared).fit(X, event)
+    ours = BoostedLogistic(20, 0.1, **shared, **WHOLE).fit(X, event)
     assert_allclose(ours.predict_proba(X), theirs.fit(X, event).predict_proba(X), atol=1e-6)
 
 
@@ -46,7 +48,8 @@ def test_each_cox_tree_is_a_newton_step_on_breslows_likelihood():
         expected = breslow.cum_baseline_hazard_(time) * np.exp(risk)
         tree = DecisionTreeRegressor(max_depth=2, min_samples_leaf=10)
         risk += 0.3 * tree.fit(X, event / expected - 1, expected).predict(X)
-    ours = BoostedCox(10, 0.3, 2, l2_regularization=0).fit(X, survival_outcome(time, event))
+    ours = BoostedCox(10, 0.3, 2, min_samples_leaf=10, l2_regularization=0, **WHOLE)
+    ours.fit(X, survival_outcome(time, event))
     assert_allclose(ours.predict(X), risk, atol=1e-8)
     increments = [  # Efron's
         1 / (np.exp(risk[time >= at]).sum() - gone * np.exp(risk[dying]).mean())

@@ -49,6 +49,8 @@ SETTINGS = {
     "forest": {"n_estimators": 50},
     "guided_cox": {"n_estimators": 30},
     "neural": {"n_networks": 2},
+    "oblique_forest": {"n_estimators": 50},
+    "stack": {"of": ["cox", "fine_gray"]},
     "tree": {"prune": "best"},
     "instability_tree": {"min_samples_split": 40, "min_samples_leaf": 20},
 }

@@ -99,7 +99,9 @@ def test_a_measure(name):
         assert values.dims == ("model", "replicate", *variable.dims)
         assert np.isfinite(_within_range(values.sel(model="good"))).all()
         good, poor = values.mean(values.dims[1:]).values
-        if variable.ideal == np.inf:
+        if variable.name == "false_discovery_rate":  # neither uses a covariate with no effect
+            assert good == poor == 0
+        elif variable.ideal == np.inf:
             assert good > poor
         elif variable.ideal is not None and np.isfinite(variable.ideal):
             assert good == pytest.approx(variable.ideal, abs=0.1)
@@ -154,6 +156,7 @@ def test_a_measure_of_a_binary_outcome(name):
             assert good == pytest.approx(1, abs=0.15)
         elif variable.ideal is not None and variable.name not in (
             "calibration_error",
+            "false_discovery_rate",
             "sensitivity",
             "specificity",
         ):

@@ -199,7 +199,11 @@ def sample_of(outcome, rows, seed=0):
     return Sample(X, response).among(kept)
 
 
-QUICK = {"n_estimators": 60, "n_networks": 1}
+QUICK = {
+    "n_estimators": 60,
+    "n_networks": 1,
+    "of": ["ridge", {"kind": "forest", "n_estimators": 20}],
+}
 REFUSING = {"guided_cox", "fine_gray"}
 FURTHER = {
     "periods": {"kind": "cox", "periods": 3},

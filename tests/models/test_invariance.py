@@ -127,7 +127,11 @@ VARIANTS = {
     "cox_leaves": {"leaf_model": "cox"},
     "screened": {"ties": "efron", "screen": {"correlation": 0.05, "outliers": 0.05}},
 }
-QUICK = {"n_estimators": 50, "n_networks": 2}
+QUICK = {
+    "n_estimators": 50,
+    "n_networks": 2,
+    "of": [{"kind": "boosting", "n_estimators": 20}, {"kind": "forest", "n_estimators": 20}],
+}
 
 # The kind `custom` has no defaults. Each of these goes through another adapter.
 XGBOOST = {"kind": "xgboost:XGBRegressor", "max_depth": 2, "n_estimators": 20}

@@ -340,3 +340,8 @@ def test_truths_and_allocations_that_would_not_hold_are_refused():
         Scenario(generator=cut_in_two, true_survival=survival, n_train=100, landmark=2)
     with pytest.raises(InputError, match="an exact allocation would not hold"):
         Scenario(**BASE | ENTRY | {"covariates": {"x1": "allocation"}})
+
+
+def test_the_default_models_take_competing_risks_with_entry():
+    models = Study(Scenario(**BASE | ENTRY | COMPETING)).models
+    assert list(models) == ["cox", "spline_cox", "rsf", "oracle"]

@@ -117,7 +117,7 @@ def test_gbsg2_gives_the_published_auc():
 
 def test_the_default_spline_model_is_sound_on_a_small_cohort_with_factors():
     results = run(api.comparison_of("veteran", repeats=2))
-    cox, spline_cox, _ = results["c_index"].mean("replicate").values
+    cox, spline_cox, *_ = results["c_index"].mean("replicate").values
     assert (results["status"] == "ok").all()
     assert spline_cox > cox - 0.03
 
@@ -156,6 +156,7 @@ def test_awkward_names_stay_text_and_no_row_is_written():
         "cox",
         "spline_cox",
         "rsf",
+        "oblique",
     ]
     assert "Kaplan-Meier" in Path("compared/figures/prediction_error.svg").read_text(
         encoding="utf-8"
@@ -270,6 +271,31 @@ def test_a_large_table_gets_the_svm_only_on_request():
     table = pd.DataFrame({"age": generator.normal(size=20_001), "ill": np.arange(20_001) % 2})
     assert "svm" in api.comparison_of(table[:20_000], outcome="ill").models
     assert list(api.comparison_of(table, outcome="ill").models) == [
-        *("logistic", "lda", "tree", "forest")
+        *("logistic", "lda", "tree", "forest", "oblique")
     ]
     assert list(api.comparison_of(table, outcome="ill", models=["svm"]).models) == ["svm"]
+
+
+@pytest.mark.parametrize(
+    ("roles", "models"),
+    [
+        ({"time": "time", "event": "event"}, ["ridge", "lasso", "oblique", "rsf"]),
+        ({"outcome": "event", "exclude": "time"}, ["forest", "oblique"]),
+    ],
+)
+def test_a_wide_table_gets_models_that_can_fit_it(roles, models):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.normal(size=(100, 130))).add_prefix("gene")
+    table["time"], table["event"] = generator.exponential(size=100), np.arange(100) % 2
+    results = run(api.comparison_of(table, repeats=1, folds=2, measures=[], **roles))
+    assert results["model"].values.tolist() == models
+    assert results["c_index"].notnull().all()
+
+
+def test_only_a_penalised_regression_takes_many_thousand_terms():
+    scenario = {"n_train": 60, "n_test": 50, "covariates": 1, "noise": 6_000, "linear": "2*x1"}
+    models = {"lasso": {"kind": "lasso", "folds": 3}}
+    study = simstudy.Study(scenario, models, evaluate={"measures": ["selection"]}, replicates=1)
+    assert run(study)["true_positive_rate"].item() == 1
+    with pytest.raises(InputError, match="6,001 terms, and the limit is 5,000"):
+        study.replace(models={"cox": "cox"})

@@ -156,7 +156,8 @@ def wide(frame, columns=1_200):
     return frame.join(pd.DataFrame(values).add_prefix("gene"))
 
 
-def test_the_limit_on_columns_counts_those_in_use(frame):
+def test_the_limit_on_columns_counts_those_in_use(frame, monkeypatch):
+    monkeypatch.setattr("simstudy.sources.table.roles.stated.MAX_COLUMNS", 1_000)
     wide(frame).to_csv("wide.csv", index=False)
     assert read("wide.csv", covariates=["age", "size"]) == read(frame, covariates=["age", "size"])
     with pytest.raises(InputError, match=r"1,204 columns would be covariates.*--covariates"):

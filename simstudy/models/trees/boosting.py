@@ -63,7 +63,7 @@ class Boosting(TreeModel):
     max_features: MaxFeatures = None
     max_bins: int = 32
     l2_regularization: float = 10.0
-    random_state: int | None = None
+    random_state: int | None = 0
     folds: int = 5
 
     def _learn_bins(self, values: NDArray) -> Covariates:
@@ -163,7 +163,7 @@ class BoostedCox(Boosting, HazardEstimator):
         The most bins of a number. Each level of a factor has its own.
     l2_regularization : float, default 10
         The penalty on a leaf's value: XGBoost's `lambda`.
-    random_state : int, optional
+    random_state : int or None, default 0
         The seed of `subsample`, `max_features` and the folds.
     folds : int, default 5
         Of that cross-validation.
@@ -178,7 +178,7 @@ class BoostedCox(Boosting, HazardEstimator):
     >>> from simstudy import survival_outcome
     >>> x = np.linspace(0, 1, 200)[:, None]
     >>> y = survival_outcome(10 - 9 * x[:, 0], np.ones(200))
-    >>> model = BoostedCox(random_state=0).fit(x, y)
+    >>> model = BoostedCox().fit(x, y)
     >>> model.predict_survival([[0.1], [0.9]], times=[5]).round(1).tolist()
     [[1.0], [0.0]]
     """
@@ -211,7 +211,7 @@ class BoostedLogistic(BinaryModel, Boosting):
     Examples
     --------
     >>> x = np.linspace(0, 1, 200)[:, None]
-    >>> model = BoostedLogistic(random_state=0).fit(x, x[:, 0] > 0.5)
+    >>> model = BoostedLogistic().fit(x, x[:, 0] > 0.5)
     >>> model.predict_proba([[0.1], [0.9]])[:, 1].round(1).tolist()
     [0.0, 1.0]
     """

@@ -138,13 +138,18 @@ def _weighted(predictions: list[Predictions], weights: NDArray) -> Predictions:
 
 def _best_weights(held_out: list[Predictions], response: Response) -> NDArray:
     """They minimise the squared error, under a prior that is worth one patient for each member."""
-    score = response.proper_scores[0]
-    loss: Any = partial(loss_named(score), response)
-    power = 2 if response.risk_has_units and held_out[0].probability is None else 1  # of an RMSE
+    loss: Any = partial(loss_named(response.proper_scores[0]), response)
+    power = 2 if held_out[0].probability is None else 1  # of an RMSE, or of a Brier score
+    halves = np.full(2, 0.5)
+    of_pairs = np.array([[loss(_weighted([a, b], halves)) for a in held_out] for b in held_out])
+    of_pairs **= power
+    own = of_pairs.diagonal()
+    products = (2 * of_pairs - (own + own[:, None]) / 2) / (own.mean() or 1)  # of their errors
 
     def objective(log_weights: NDArray) -> float:
-        error = max(loss(_weighted(held_out, softmax(log_weights))), 1e-100)
-        return power * response.cluster_count / 2 * np.log(error) - log_softmax(log_weights).sum()
+        weights = softmax(log_weights)
+        error = max(weights @ products @ weights, 1e-100)
+        return response.cluster_count / 2 * np.log(error) - log_softmax(log_weights).sum()
 
     return softmax(minimize(objective, np.zeros(len(held_out)), method="L-BFGS-B").x)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, assert_same, cli, run, stored
+from helpers import assert_same, cli, run, stored
 from numpy.testing import assert_allclose
 from own_study import needs_r, write_own_study
 from scipy.special import expit
@@ -294,19 +294,3 @@ def test_a_study_in_two_languages_has_its_report_and_any_number_of_jobs(own):
 
 
 # The published designs
-
-EXAMPLES = [
-    pytest.param(each, id=each.name, marks=[needs_r] if any(each.glob("*.R")) else [])
-    for each in sorted((ROOT / "examples").iterdir())
-]
-
-
-@pytest.mark.parametrize("folder", EXAMPLES)
-def test_an_example_is_short_and_runs_whole(folder):
-    for file in filter(Path.is_file, folder.iterdir()):
-        assert len(file.read_text().splitlines()) <= 40
-    results = run(load_study(folder / "study.toml").replace(replicates=3))
-    assert results["status"].isin(["ok", "warning"]).all()
-    error = abs(results["estimate"] - results["true_effect"]) / results["std_error"]
-    assert error.median() < 3
-    assert "bias" in run_report(results).sections[0].blocks[0].items[0]

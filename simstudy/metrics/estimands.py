@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,8 @@ from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Label, Number, Positive, Registry, Spec
 from simstudy.core.usercode import UserCode
 from simstudy.metrics.estimate import Effect
+from simstudy.metrics.patients_mix import RAREST_ENTRY, WeightedRisks, distinct_rows, patients_mix
 from simstudy.outcomes import NO_TIMES, Outcome, Survival, Words
-from simstudy.outcomes.conditional import at_own_times
 from simstudy.outcomes.sample import Sample, Schema
 
 Benefit = Literal["lower", "higher"]
@@ -26,8 +26,6 @@ Predict = Callable[[pd.DataFrame, NDArray], NDArray | None]  # probabilities, at
 
 NO_EFFECT = 1e-9  # a truth that is nearer to zero is rounding
 _GRID = np.linspace(0, 1, 33) ** 2  # shares of the horizon, dense early, where curves bend most
-_ENTRY_TIMES = 30  # that stand for all the entries, in a variance
-_RAREST_ENTRY = 0.01  # a chance of surviving until entry, which bounds a patient's weight
 _MOST_PREDICTIONS = 2**23  # over rows and times, for one fitted model
 
 
@@ -216,7 +214,7 @@ class Standardised(Estimand):
 
     def in_population(self, truth: Predict, X: pd.DataFrame, outcome: Any, steps: NDArray) -> float:
         """Its true value, from many patients and the times at which their hazards may jump."""
-        X, shares = _distinct(X)
+        X, shares = distinct_rows(X)
         times, weights = self._quadrature(steps, order=2)
         blocks = np.array_split(np.arange(len(X)), len(X) * len(times) // _MOST_PREDICTIONS + 1)
         parts = [self._of_each_patient(truth, X.iloc[x], outcome, times, weights) for x in blocks]
@@ -252,7 +250,7 @@ class Standardised(Estimand):
                 'first values. Give it changes = "ignore"'
             )
             return Effect(undefined(reason), np.nan)
-        X, shares, entering = _patients_mix(model, train)
+        X, shares, entering = patients_mix(model, train)
         steps = np.unique(train.response.time) if self.is_over_time else NO_TIMES
         if model_is_smooth := self.is_over_time and model.extrapolates:
             steps = NO_TIMES
@@ -270,9 +268,9 @@ class Standardised(Estimand):
         if self.at and self.at > extrapolation_limit(model, everyone, train):
             return Effect(undefined(f"the training data end well before time {self.at:g}"), np.nan)
         estimate = shares @ parts
-        terms = _WeightedRisks(everyone, times, np.outer(np.outer(signs, shares), weights))
+        terms = WeightedRisks(everyone, times, np.outer(np.outer(signs, shares), weights))
         if entering is not None:  # the shares come from the fit too
-            slopes = shares * (parts - estimate) * (entering > _RAREST_ENTRY) / entering
+            slopes = shares * (parts - estimate) * (entering > RAREST_ENTRY) / entering
             terms = terms.plus(X, train.response.entry, slopes)
         of_fit = model.variance_of_sum(*terms)
         if of_fit == 0:
@@ -280,48 +278,6 @@ class Standardised(Estimand):
             return Effect(undefined(reason), np.nan)
         each = 1 / train.response.patients if not any(train.response.recording) else shares
         return Effect(estimate, np.sqrt(of_fit + (each * shares) @ (parts - estimate) ** 2))
-
-
-class _WeightedRisks(NamedTuple):
-    """A sum of predicted risks."""
-
-    X: pd.DataFrame
-    times: NDArray  # rising
-    weights: NDArray  # by row and time
-
-    def plus(self, X: pd.DataFrame, times: NDArray, weights: NDArray) -> Self:
-        """And of further rows, each at about its own time."""
-        grid = np.unique(np.quantile(times[times > 0], np.linspace(0, 1, _ENTRY_TIMES)))
-        all_times = np.union1d(self.times, grid)
-        table = np.zeros((len(self.X) + len(X), len(all_times)))
-        table[: len(self.X), np.searchsorted(all_times, self.times)] = self.weights
-        nearest = np.interp(times, all_times, np.arange(len(all_times))).round().astype(int)
-        table[np.arange(len(self.X), len(table)), nearest] = weights * (times > 0)
-        return type(self)(pd.concat([self.X, X], ignore_index=True), all_times, table)
-
-
-def _patients_mix(model: Any, train: Sample[Any]) -> tuple[pd.DataFrame, NDArray, NDArray | None]:
-    """Rows, their shares of the population, and any chances of surviving until their entry.
-
-    Those who entered stand for those who did not.
-    """
-    if not any(train.response.recording):
-        return *_distinct(train.X), None
-    entering = None
-    if train.response.recording.has_entry:
-        predict = model.predictions if train.outcome is Survival else model.event_free
-        entering = at_own_times(predict, train.X, train.response.entry[:, None])
-    if entering is None:
-        return train.X, np.full(len(train), 1 / len(train)), None
-    entering = entering[:, 0].clip(min=_RAREST_ENTRY)
-    return train.X, 1 / entering / np.sum(1 / entering), entering
-
-
-def _distinct(X: pd.DataFrame) -> tuple[pd.DataFrame, NDArray]:
-    """The distinct rows, and the share of the patients who have each."""
-    keys = pd.util.hash_pandas_object(X, index=False) if X.shape[1] else np.zeros(len(X))
-    _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    return X.iloc[first], counts / len(X)
 
 
 def extrapolation_limit(model: Any, X: pd.DataFrame, train: Sample) -> float:

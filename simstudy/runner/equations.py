@@ -54,9 +54,7 @@ def _fitted(spec: Kind, cohort: Cohort, seed: int, horizons: NDArray) -> FittedE
                 raise
             return None
         try:
-            periods = cohort.summary.periods
-            clock = periods.clock if periods else ""
-            equation = equation_of(model, horizons, cohort.summary.time_unit, clock)
+            equation = equation_of(model, horizons, cohort.summary.time_unit, cohort.summary.clock)
         except InputError:
             return _effects_alone(model, cohort, patients)
         return _publishable(equation, patients)

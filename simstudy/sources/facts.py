@@ -106,6 +106,11 @@ class DataSummary(BaseModel, frozen=True):
     time_unit: str | None = None  # as the user stated it, or days between dates
 
     @property
+    def clock(self) -> str:
+        """What an equation's times mean, unless they simply count from the start."""
+        return self.periods.clock if self.periods else ""
+
+    @property
     def has_missing(self) -> bool:
         return any(covariate.missing != 0 for covariate in self.covariates)
 

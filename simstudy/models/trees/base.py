@@ -44,7 +44,7 @@ class TreeModel(TabularEstimator):
 
     def _training_rows(self, X: Any, response: Response) -> tuple[NDArray, Response]:
         values, response = super()._training_rows(X, response)
-        self._rows_each = response.rows / getattr(response, "patients", response.rows)
+        self._rows_each = response.rows / response.patients
         return values, response
 
     def covariates_used(self) -> set[str]:

@@ -23,7 +23,7 @@ from simstudy.models.pipeline.delegation import delegate_has
 from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.outcomes import Predictions
 from simstudy.outcomes.sample import ENTRY
-from simstudy.sources.facts import DataSummary, Periods
+from simstudy.sources.facts import DataSummary
 from simstudy.sources.table.coding import Coding, FactorCoding
 from simstudy.sources.table.options import TableOptions
 from simstudy.sources.table.reading.contents import Contents
@@ -175,7 +175,7 @@ class FittedModel(ModelPipeline):
     _reader: RowReader | None = None
     _horizons: tuple[float, ...] = ()
     _time_unit: str | None = None
-    _periods: Periods | None = None
+    _clock = ""  # what its equation's times mean
     _first_entry = 0.0
 
     @classmethod
@@ -195,13 +195,14 @@ class FittedModel(ModelPipeline):
         model._first_entry = first_entry
         model._reader = reader
         model._horizons = tuple(horizons)
-        model._time_unit, model._periods = summary.time_unit, summary.periods
+        model._time_unit, model._clock = summary.time_unit, summary.clock
         model.forget_rows()
         return model
 
     def fit(self, X: Any, y: Any, groups: NDArray | None = None) -> Self:
         """Fit again, as a plain pipeline that knows nothing of the first table."""
-        self._reader = self.conditioning = self._periods = None
+        self._reader = self.conditioning = None
+        self._clock = ""
         self._first_entry = 0.0
         return super().fit(X, y, groups)
 
@@ -245,9 +246,7 @@ class FittedModel(ModelPipeline):
             Print it for a paper.
         """
         times = self._known(self._horizons if times is None else times)
-        return equation_of(
-            self, times, self._time_unit, self._periods.clock if self._periods else ""
-        )
+        return equation_of(self, times, self._time_unit, self._clock)
 
     def predictions(self, X: Any, times: ArrayLike = ()) -> Predictions:
         """Each row's risk, and its probabilities if the model gives any, in one pass."""

@@ -44,6 +44,11 @@ rfsrc <- function(train, test) {
   list(risk = new$predicted, survival = new$survival[, sum(new$time.interest <= 3)])
 }
 
+oblique <- function(train, test) {
+  fit <- aorsf::orsf(train, plain, n_tree = 300, n_thread = 1, importance = "none", oobag_pred_type = "none")
+  list(risk = drop(predict(fit, test, pred_horizon = 3, n_thread = 1)))
+}
+
 rfsrc_causes <- function(train, test) {
   fit <- randomForestSRC::rfsrc(plain, train, ntree = 300, nodesize = 15, mtry = 3, perf.type = "none")
   list(risk = predict(fit, test[x], perf.type = "none")$predicted[, 1])
@@ -128,6 +133,7 @@ works <- list(
   replicate = whole_replicate,
   coxph = function(train, test, terms) cox(list(plain = plain, curved = curved)[[terms]], train, test),
   rfsrc = rfsrc,
+  aorsf = oblique,
   rfsrc_causes = rfsrc_causes,
   crr = fine_gray,
   csc = cause_specific,

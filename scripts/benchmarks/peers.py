@@ -72,6 +72,9 @@ OTHERS = [
     Contest("Spline Cox", ours.Cox(spline_df=3, interactions=True), {"coxph": "coxph:curved"}),
     Contest("Log-normal", ours.LogNormalRegression(), {"survreg": "survreg:lognormal"}),
     Contest("Log-logistic", ours.LogLogisticRegression(), {"survreg": "survreg:loglogistic"}),
+    Contest(
+        "Oblique forest", ours.ObliqueSurvivalForest(random_state=0), {"aorsf": "aorsf"}, 10, False
+    ),
     Contest("Survival forest", FOREST, {"ranger": "ranger_survival"}),
     Contest("Survival forest", FOREST, {"randomForestSRC": "rfsrc"}),
 ]

@@ -101,7 +101,8 @@ def stated_models(
 ) -> dict[str, Model]:
     """The models of a stored study. `swept` has the values of the paths that every cell sets."""
     models = {}
-    for name, spec in specs.items():
+    for name, every_setting in specs.items():
+        spec = {key: x for key, x in every_setting.items() if key not in facts[name].auto_tuned}
         in_sweep = _bearing_on_fit({**spec, **_swept_settings(name, swept)})
         models[name] = Model(
             **dict(facts[name]),

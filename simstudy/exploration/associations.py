@@ -1,5 +1,7 @@
 """Test whether each covariate, taken alone, is related to the outcome."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -12,8 +14,32 @@ from simstudy.models.columns import Factor
 from simstudy.models.linear.score_tests import NullFit, pooled_test
 
 
-def associations(imputations: Imputations, likelihood: Likelihood, imputed: bool) -> pd.Series:
-    """By covariate, the p-value with Holm's adjustment.
+class Associations(NamedTuple):
+    """Each covariate's p-value, before any adjustment: first for the event, then for any other."""
+
+    by_cause: list[pd.Series]
+
+    @property
+    def with_the_event(self) -> pd.Series:
+        """With Holm's adjustment."""
+        return _adjusted(self.by_cause[0])
+
+    @property
+    def with_any_cause(self) -> pd.Series:
+        """With Holm's adjustment, and then Bonferroni's for the causes."""
+        least = pd.concat(map(_adjusted, self.by_cause), axis=1).min(axis=1)
+        return (len(self.by_cause) * least).clip(upper=1).rename("adjusted_p")
+
+    def strongest(self, count: int) -> list[str]:
+        return list(pd.concat(self.by_cause, axis=1).min(axis=1).nsmallest(count).index)
+
+
+def _adjusted(p_values: pd.Series) -> pd.Series:
+    return pd.Series(holm(p_values.to_numpy()), p_values.index)
+
+
+def p_values_alone(imputations: Imputations, likelihood: Likelihood, imputed: bool) -> pd.Series:
+    """By covariate, the p-value.
 
     A factor is tested by its levels, and a number by a quadratic in the normal scores of its ranks,
     which finds a trend, a step or a U. Unless missing values are to be `imputed`, which needs a
@@ -31,7 +57,7 @@ def associations(imputations: Imputations, likelihood: Likelihood, imputed: bool
         ).p_value
         for position, name in enumerate(columns.names)
     ]
-    return pd.Series(holm(np.array(p_values)), columns.names, name="adjusted_p")
+    return pd.Series(p_values, columns.names)
 
 
 def _shape(column: NDArray, factor: Factor | None) -> NDArray:

@@ -6,24 +6,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from simstudy.exploration.associations import associations
 from simstudy.exploration.disclosure import dependence_grid, round_cuts
 from simstudy.exploration.explorer import (
     SHOWN,
+    TREES_OF_A_FOLD,
     Explorer,
     HeldOut,
     concordance_scores,
     fit_by_fold,
     forest_for,
 )
-from simstudy.exploration.regression import Imputations, binned_residuals, ratios, shortfall
-from simstudy.exploration.result import Fits, Labels, first_split
+from simstudy.exploration.regression import Imputations, binned_residuals, ratios
+from simstudy.exploration.result import Fits, Labels, Shortfall
 from simstudy.models import ClassificationTree, Logistic
 from simstudy.outcomes import Binary
 from simstudy.outcomes.sample import Sample
-from simstudy.sources.table.cohort import Cohort
 
-_TREES = 200
 _SHUFFLES = 3
 _BACKGROUND = 200  # rows over which partial dependence is averaged
 _LABELS = Labels(
@@ -35,30 +33,30 @@ _LABELS = Labels(
 
 
 class BinaryExplorer(Explorer):
-    def fit(self, cohort: Cohort[Any], seed: int, split_rule: str | None) -> Fits:
+    def fit(
+        self, imputations: Imputations, lacking: Shortfall | None, split_rule: str | None
+    ) -> Fits:
+        cohort, seed = imputations.cohort, imputations.seed
         X = cohort.complete
         filled = Sample(X, cohort.response)
         generator = np.random.default_rng(seed)
-        spec = forest_for(Binary, _TREES)
+        spec = forest_for(Binary, TREES_OF_A_FOLD)
         by_fold = fit_by_fold(spec, filled, seed)
         falls = pd.DataFrame([_fall_when_shuffled(each, generator) for each in by_fold])
         importance = falls.mean().rename("importance").sort_values(ascending=False)
         leading = list(importance.index[:SHOWN])
         forest = spec.fit_sample(filled, seed)
         background = X.sample(min(len(X), _BACKGROUND), random_state=generator)
-        imputations = Imputations(cohort, seed)
         likelihood = cohort.response.likelihood()
-        lacking = shortfall(imputations, cohort.response)
-        related = associations(imputations, likelihood, imputed=not lacking)
         tree = ClassificationTree(random_state=seed).fit(X, cohort.response)
         round_cuts(tree, X)
         return Fits(
             labels=_LABELS,
-            regression=ratios(Logistic(), imputations, cohort.response, likelihood),
+            regression=ratios(
+                Logistic(), imputations, cohort.response, likelihood, lacking=lacking
+            ),
             shortfall=lacking,
             residuals={} if lacking else binned_residuals(imputations, likelihood, leading),
-            associations=related,
-            first_split_p=related.get(first_split(tree), np.nan),
             tree=tree,
             forest=concordance_scores([each.concordance() for each in by_fold]),
             importance=importance,

@@ -25,14 +25,15 @@ _CURVE_TIMES = 200
 
 def describable(cohort: Cohort) -> Cohort:
     """Without the covariates that would set a few patients apart."""
-    X = cohort.X[[name for name, column in cohort.X.items() if _is_describable(column.dropna())]]
+    X = cohort.X[[name for name, column in cohort.X.items() if _is_describable(column)]]
     if X.empty:
         raise InputError(f"no covariate varies among {FEWEST_PATIENTS} or more patients")
     return replace(cohort, X=X)
 
 
-def _is_describable(known: pd.Series) -> bool:
-    return known.nunique() > 1 and not singles_out(known)
+def _is_describable(column: pd.Series) -> bool:
+    codes = pd.factorize(column.values)[0]
+    return codes.max() > 0 and not singles_out(codes[codes >= 0])
 
 
 def dependence_grid(column: pd.Series) -> list[Any]:

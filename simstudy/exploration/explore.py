@@ -2,17 +2,30 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
 
 from simstudy.core.errors import InputError, Note, refuse, suggest
 from simstudy.core.privacy import FEWEST_PATIENTS, redacted
+from simstudy.core.wording import listed
+from simstudy.exploration.associations import Associations, p_values_alone
 from simstudy.exploration.binary import BinaryExplorer
 from simstudy.exploration.disclosure import describable
-from simstudy.exploration.explorer import Explorer
-from simstudy.exploration.result import Contrast, Exploration
+from simstudy.exploration.explorer import (
+    TREES_OF_A_FOLD,
+    Explorer,
+    concordance_scores,
+    concordances,
+    forest_for,
+)
+from simstudy.exploration.regression import Imputations, shortfall
+from simstudy.exploration.result import Contrast, Exploration, Fits, first_split
 from simstudy.exploration.survival import CompetingExplorer, SurvivalExplorer
 from simstudy.models.design import MainEffect
 from simstudy.models.trees.rules import SPLIT_RULES
 from simstudy.outcomes import Binary, Competing, Outcome, Survival
+from simstudy.outcomes.sample import Sample
 from simstudy.sources.table.cohort import Cohort
 from simstudy.sources.table.description import describe, discreet_summary
 
@@ -22,6 +35,9 @@ EXPLORERS: dict[Outcome, Explorer] = {
     Binary: BinaryExplorer(),
 }
 _TREES = (*SPLIT_RULES, "instability")
+_MOST_UNSCREENED = 200  # covariates
+_SCREENED = 30
+_MOST_NAMED = 10
 
 
 def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Exploration:
@@ -37,19 +53,39 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
         raise refuse("tree", f"cannot be {tree!r}. {suggest(tree, _TREES)}")
     patients = cohort.first_rows
     patients.response.require_describable()
-    shown = describable(patients)
+    whole = shown = describable(patients)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        fits = explorer.fit(shown, seed, tree)
+        imputations = Imputations(whole, seed)
+        lacking = shortfall(imputations, explorer.regressed(whole))
+        likelihoods = explorer.likelihoods(whole)
+        related = Associations([p_values_alone(imputations, x, not lacking) for x in likelihoods])
+        if lacking and whole.X.shape[1] > _MOST_UNSCREENED:
+            shown = replace(whole, X=whole.X[related.strongest(_SCREENED)])
+            fits = _without_optimism(
+                explorer.fit(Imputations(shown, seed), lacking, tree), whole, seed
+            )
+        else:
+            fits = explorer.fit(imputations, lacking, tree)
     return Exploration(
         **vars(fits),
-        data=discreet_summary(shown),
+        associations=related.with_any_cause,
+        first_split_p=related.with_the_event.get(first_split(fits.tree), np.nan),
+        screened_from=None if shown is whole else whole.X.shape[1],
+        data=discreet_summary(whole),
         words=outcome.words,
         contrasts=_contrasts(shown),
         seed=seed,
         description=describe(shown, explorer.describe_outcome(shown)),
         correlations=shown.X.select_dtypes("number").corr("spearman", 2 * FEWEST_PATIENTS),
-        notes=list(dict.fromkeys(_notes(patients, shown, caught or []))),
+        notes=list(dict.fromkeys(_notes(patients, whole, caught or []))),
     )
+
+
+def _without_optimism(fits: Fits, whole: Cohort, seed: int) -> Fits:
+    """The outcome chose the covariates of these fits, so only a forest of all can be scored."""
+    forest = forest_for(whole.outcome, TREES_OF_A_FOLD)
+    scores = concordance_scores(concordances(forest, Sample(whole.complete, whole.response), seed))
+    return replace(fits, forest=scores, error_by_trees=None, nested_errors=None, competing=None)
 
 
 def _contrasts(cohort: Cohort) -> dict[str, Contrast]:
@@ -62,9 +98,10 @@ def _contrasts(cohort: Cohort) -> dict[str, Contrast]:
 
 
 def _notes(patients: Cohort, shown: Cohort, caught: list[warnings.WarningMessage]) -> Iterator[str]:
-    for name in patients.X:
-        if name not in shown.X:
-            yield f"{name} is left out, as it varies in under {FEWEST_PATIENTS} patients"
+    if rare := [name for name in patients.X if name not in shown.X]:
+        names = listed(rare) if len(rare) <= _MOST_NAMED else f"{len(rare):,} covariates"
+        verbs = "is left out, as it varies" if len(rare) == 1 else "are left out, as each varies"
+        yield f"{names} {verbs} in under {FEWEST_PATIENTS} patients"
     for each in caught:
         if issubclass(each.category, Note):
             yield str(each.message)

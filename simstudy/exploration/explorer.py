@@ -8,10 +8,12 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from simstudy.analysis.significance import ALPHA
-from simstudy.exploration.result import Fits, ForestScores
+from simstudy.exploration.regression import Imputations
+from simstudy.exploration.result import Fits, ForestScores, Shortfall
+from simstudy.kernels.regression.newton import Likelihood
 from simstudy.models.catalogue import model_spec
 from simstudy.models.kind import Kind
-from simstudy.outcomes import NO_TIMES, Outcome
+from simstudy.outcomes import NO_TIMES, Outcome, Response
 from simstudy.outcomes.folds import cross_validate, stratified_folds
 from simstudy.outcomes.sample import Sample
 from simstudy.sources.table.cohort import Cohort
@@ -19,6 +21,7 @@ from simstudy.sources.table.description import Row
 from simstudy.sources.table.splitting import KFold
 
 SHOWN = 9  # covariates, by importance, that get a figure of their own
+TREES_OF_A_FOLD = 200  # for the cross-validated concordance
 _FOLDS = 5  # a cohort with fewer patients of the rarer outcome is not explored
 
 
@@ -27,9 +30,19 @@ class Explorer(ABC):
 
     has_split_rules: ClassVar[bool] = False  # whether its tree can be grown in several ways
 
+    def regressed(self, cohort: Cohort) -> Response:
+        """The outcome of its regression."""
+        return cohort.response
+
+    def likelihoods(self, cohort: Cohort) -> list[Likelihood]:
+        """By which covariates are tested: that of the event, and of any competing one."""
+        return [cohort.response.likelihood()]
+
     @abstractmethod
-    def fit(self, cohort: Cohort, seed: int, split_rule: str | None) -> Fits:
-        """A regression, a tree and a forest, with their checks."""
+    def fit(
+        self, imputations: Imputations, lacking: Shortfall | None, split_rule: str | None
+    ) -> Fits:
+        """A regression, unless events are `lacking`, a tree and a forest, with their checks."""
 
     def describe_outcome(self, cohort: Cohort) -> list[Row]:
         """The rows of the description that follow those of the covariates."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,8 +32,8 @@ class Imputations(Completions):
     def __init__(self, cohort: Cohort, seed: int) -> None:
         super().__init__(cohort.complete)
         self.incomplete = self.columns.values(cohort.X, allow_missing=True)
-        self._cohort = cohort
-        self._seed = seed
+        self.cohort: Cohort[Any] = cohort
+        self.seed = seed
         self._tables: dict[frozenset[Term], list[NDArray]] = {}
         self.values = np.array([_evenly_filled(column) for column in self.incomplete])
 
@@ -46,8 +47,8 @@ class Imputations(Completions):
             def matrix_of(table: pd.DataFrame) -> NDArray:
                 return design.matrix(self.columns.values(table))[1]
 
-            X, response = self._cohort.X, self._cohort.response
-            completed = impute_multiply(X, response, self._seed, terms=matrix_of)
+            X, response = self.cohort.X, self.cohort.response
+            completed = impute_multiply(X, response, self.seed, terms=matrix_of)
             self._tables[key] = [self.columns.values(table) for table in completed]
         return self._tables[key]
 
@@ -55,9 +56,10 @@ class Imputations(Completions):
 def _evenly_filled(column: NDArray) -> NDArray:
     """With quantiles of its known values, since a spline's knots would pile up at a median."""
     is_missing = np.isnan(column)
-    count = int(is_missing.sum())
+    if not (count := int(is_missing.sum())):
+        return column
     filled = column.copy()
-    shares = (np.arange(count) + 0.5) / max(count, 1)
+    shares = (np.arange(count) + 0.5) / count
     filled[is_missing] = np.quantile(column[~is_missing], shares, method="nearest")
     return filled
 
@@ -77,6 +79,7 @@ def ratios(
     y: Response,
     likelihood: newton.Likelihood,
     terms: Sequence[Term] = (),
+    lacking: Shortfall | None = None,
 ) -> pd.DataFrame:
     """A row for each term of a regression, given unfitted, with the main effects and these terms.
 
@@ -86,7 +89,7 @@ def ratios(
     design = completions.design(terms)
     columns = design.terms(completions.values)
     by_table = np.full((1, len(columns), 2), np.nan)
-    matrices = [] if shortfall(completions, y, terms) else completions.matrices(terms)
+    matrices = [] if lacking or shortfall(completions, y, terms) else completions.matrices(terms)
     if matrices:
         is_rare = map(singles_out, matrices[0].T)
         rare = list(compress(design.names, is_rare))

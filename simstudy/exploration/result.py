@@ -58,8 +58,6 @@ class Fits:
     tree: Any
     forest: ForestScores
     importance: pd.Series
-    associations: pd.Series
-    first_split_p: float
     dependence: dict[str, pd.DataFrame]
     shortfall: Shortfall | None = None
     curves: list[pd.Series] | None = None
@@ -120,10 +118,16 @@ class Exploration(Fits):
         The strength of each pair in the forest.
     suggestions : list of Suggestion or None
         The curves and products to add to the regression. `guided` is the regression with them.
+    screened_from : int or None
+        The number of covariates, if they are over 200 and too many for a regression. Then
+        `associations` and `forest` are of all, and the rest is of the 30 with the least p-values.
     notes : list of str
         What was left out, and what the fits warned of.
     """
 
+    associations: pd.Series
+    first_split_p: float
+    screened_from: int | None
     data: DataSummary
     words: Words
     contrasts: dict[str, Contrast]

@@ -12,10 +12,10 @@ from simstudy.analysis.significance import ALPHA
 from simstudy.core import wording
 from simstudy.core.errors import Note
 from simstudy.core.privacy import FEWEST_PATIENTS, WITHHELD, publishable_quantiles
-from simstudy.exploration.associations import associations
 from simstudy.exploration.disclosure import dependence_grid, node_curves, round_cuts
 from simstudy.exploration.explorer import (
     SHOWN,
+    TREES_OF_A_FOLD,
     Explorer,
     concordance_scores,
     concordances,
@@ -24,7 +24,7 @@ from simstudy.exploration.explorer import (
 )
 from simstudy.exploration.proportionality import proportionality
 from simstudy.exploration.regression import Imputations, binned_residuals, ratios, shortfall
-from simstudy.exploration.result import Fits, ForestScores, Labels, Shortfall, first_split
+from simstudy.exploration.result import Fits, ForestScores, Labels, Shortfall
 from simstudy.kernels.regression.grouped import GroupedLikelihood
 from simstudy.models import (
     CompetingRisksForest,
@@ -42,7 +42,7 @@ from simstudy.sources.table.cohort import Cohort
 from simstudy.sources.table.description import Row, duration_row, overall_row
 
 _TREES = 500
-_TREES_OF_A_FOLD = (1, 3, 10, 30, 100, 200)  # the last is that of the cross-validated C-index
+_FEWER_TREES = (1, 3, 10, 30, 100)
 _TREES_OF_A_NESTED_FOREST = 50
 _FOLLOW_UP = "Follow-up time (reverse Kaplan-Meier)"
 _NAMES = {1: "the event of interest", 2: "the competing event"}
@@ -82,16 +82,22 @@ class SurvivalExplorer(Explorer):
         """The forest to report on."""
         return Inspected(guide.forest, guide.importance, guide.strength)
 
-    def fit(self, cohort: Cohort[Any], seed: int, split_rule: str | None) -> Fits:
+    def regressed(self, cohort: Cohort[Any]) -> Survival:
+        return self.hazards(cohort)[0].y
+
+    def likelihoods(self, cohort: Cohort[Any]) -> list[Any]:
+        return [each.likelihood for each in self.hazards(cohort)]
+
+    def fit(
+        self, imputations: Imputations, lacking: Shortfall | None, split_rule: str | None
+    ) -> Fits:
+        cohort, seed = imputations.cohort, imputations.seed
         X = cohort.complete
-        hazard, *competing = hazards = self.hazards(cohort)
+        hazard, *competing = self.hazards(cohort)
         y = hazard.y
-        imputations = Imputations(cohort, seed)
-        lacking = shortfall(imputations, y)
         guide = Guide.grow(X, y, _TREES, seed)
         forest, importance, interactions = self.inspect(cohort, guide, seed)
         leading = list(importance.index[:SHOWN])
-        by_cause = [associations(imputations, each.likelihood, not lacking) for each in hazards]
         times = np.unique(publishable_quantiles(y.time, [0.25, 0.5, 0.75]))
         tree = _tree(split_rule, len(y), seed).fit(X, y)
         round_cuts(tree, X)
@@ -99,14 +105,10 @@ class SurvivalExplorer(Explorer):
         scores = _scores(forest, filled, times, seed)
         fits = Fits(
             labels=self.labels,
-            regression=ratios(Cox(), imputations, *hazard),
+            regression=ratios(Cox(), imputations, *hazard, lacking=lacking),
             shortfall=lacking,
             competing=_of_competing(imputations, *competing) if competing else None,
             residuals={},
-            associations=(len(by_cause) * pd.concat(by_cause, axis=1).min(axis=1))
-            .clip(upper=1)
-            .rename("adjusted_p"),
-            first_split_p=by_cause[0].get(first_split(tree), np.nan),
             tree=tree,
             curves=node_curves(tree, X, cohort.response),
             forest=scores,
@@ -139,7 +141,7 @@ def _tree(split_rule: str | None, rows: int, seed: int) -> SurvivalTree | Instab
 
 def _scores(forest: TimedForest, sample: Sample, times: NDArray, seed: int) -> ForestScores:
     middle = times[len(times) // 2]
-    by_fold = concordances(forest_for(sample.outcome, _TREES_OF_A_FOLD[-1]), sample, seed)
+    by_fold = concordances(forest_for(sample.outcome, TREES_OF_A_FOLD), sample, seed)
     return ForestScores(
         **concordance_scores(by_fold).model_dump(exclude_none=True),
         brier=inspection.oob_brier(forest, middle)[0],
@@ -150,11 +152,13 @@ def _scores(forest: TimedForest, sample: Sample, times: NDArray, seed: int) -> F
 
 
 def _error_by_trees(sample: Sample, scores: ForestScores, seed: int) -> pd.Series:
-    *fewer, most = _TREES_OF_A_FOLD
     errors = {
-        each: held_out_error(forest_for(sample.outcome, each), sample, seed) for each in fewer
+        each: held_out_error(forest_for(sample.outcome, each), sample, seed)
+        for each in _FEWER_TREES
     }
-    return pd.Series(errors | {most: 1 - scores.held_out}, name="error").rename_axis("trees")
+    return pd.Series(errors | {TREES_OF_A_FOLD: 1 - scores.held_out}, name="error").rename_axis(
+        "trees"
+    )
 
 
 def _nested_errors(sample: Sample, order: list[str], seed: int) -> pd.Series:

@@ -20,7 +20,8 @@ class Verdicts(NamedTuple):
 
     @classmethod
     def of(cls, found: Exploration) -> "Verdicts":
-        related = [name for name in found.importance.index if found.associations[name] < ALPHA]
+        clear = found.associations.index[found.associations < ALPHA]
+        related = list(found.importance.reindex(clear).sort_values(ascending=False).index)
         ratios = found.regression[found.regression["adjusted_p"] < ALPHA]
         not_proportional = []
         if found.proportionality is not None:

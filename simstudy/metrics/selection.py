@@ -29,6 +29,7 @@ from simstudy.outcomes.sample import ENTRY
     Variable(
         "model_size",
         "Model size",
+        phrase="the model size",
         bounds=(0.0, float("inf")),
         definition="the number of covariates that the model uses.",
     ),

@@ -18,6 +18,7 @@ from .linear.parametric import LogLogisticRegression as LogLogisticRegression
 from .linear.parametric import LogNormalRegression as LogNormalRegression
 from .linear.parametric import WeibullRegression as WeibullRegression
 from .linear.penalised import PenalisedCox as PenalisedCox
+from .linear.penalised import PenalisedLogistic as PenalisedLogistic
 from .linear.royston_parmar import RoystonParmar as RoystonParmar
 from .neural import ClassificationNetwork as ClassificationNetwork
 from .neural import SurvivalNetwork as SurvivalNetwork

@@ -34,6 +34,10 @@ class Columns:
     def position(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.names)}
 
+    @cached_property
+    def is_number(self) -> NDArray[np.bool_]:
+        return np.array([name not in self.factors for name in self.names], bool)
+
     @classmethod
     def learn(cls, X: Any) -> "Columns":
         if not isinstance(X, pd.DataFrame):
@@ -57,21 +61,29 @@ class Columns:
         if isinstance(X, pd.DataFrame) and self.named and tuple(X.columns.tolist()) != self.names:
             X = take_columns(X.rename(columns=str), self.names)
         if self.factors:
-            frame = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=self.names)
-            X = np.transpose([self._numbers(column) for _, column in frame.items()])
-        values = np.ascontiguousarray(_matrix(X).T)
-        if len(values) != len(self.names):
-            raise InputError(f"X has {len(values)} columns, but training had {len(self.names)}")
+            values = self._with_levels_numbered(
+                X if isinstance(X, pd.DataFrame) else pd.DataFrame(X, columns=self.names)
+            )
+        else:
+            values = np.ascontiguousarray(_matrix(X).T)
+        self._require_width(len(values))
         if not np.isfinite(values).all():
             for name, column in zip(self.names, values, strict=True):
                 valid = ~np.isinf(column) if allow_missing else np.isfinite(column)
                 require_rows(valid, column, f"{name} must be present and finite")
         return values
 
-    def _numbers(self, column: pd.Series) -> NDArray:
-        if column.name in self.factors:
-            return _level_numbers(column, self.factors[str(column.name)])
-        return column.to_numpy(dtype=float, na_value=np.nan)
+    def _require_width(self, width: int) -> None:
+        if width != len(self.names):
+            raise InputError(f"X has {width} columns, but training had {len(self.names)}")
+
+    def _with_levels_numbered(self, X: pd.DataFrame) -> NDArray:
+        self._require_width(X.shape[1])
+        values = np.empty(X.shape[::-1])
+        values[self.is_number] = _matrix(X.take(np.flatnonzero(self.is_number), axis=1)).T
+        for name, factor in self.factors.items():
+            values[self.position[name]] = _level_numbers(X.iloc[:, self.position[name]], factor)
+        return values
 
     def frame(self, values: NDArray) -> pd.DataFrame:
         """The reverse of `values`."""

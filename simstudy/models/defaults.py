@@ -63,7 +63,7 @@ def _competing_models(X: pd.DataFrame, levels: Levels) -> Models:
 
 def _classifiers(X: pd.DataFrame, levels: Levels) -> Models:
     if is_wide(X, levels):
-        return {"forest": "forest", "oblique": "oblique_forest"}
+        return FOR_WIDE | {"forest": "forest"}
     kinds = ("logistic", "lda", "svm", "tree", "forest")
     models = {kind: kind for kind in kinds if kind != "svm" or len(X) <= _MOST_ROWS_FOR_SVM}
     return models | {"oblique": "oblique_forest"}

@@ -112,20 +112,18 @@ class Design:
 
     def matrix(self, values: NDArray) -> tuple[list[str], NDArray]:
         """The terms' names, and rows by terms."""
-        columns = dict(zip(self.columns.names, values, strict=True))
-        plain = {name: self._plain(name, column) for name, column in columns.items()}
         terms = np.empty((len(self.names), values.shape[1]))
-        for block in self.blocks:
-            own = terms[block.positions]
-            name = block.covariate
+        covariates, places, others = self._parts
+        terms[places] = values[covariates]
+        for block in others:
+            own, name = terms[block.positions], block.covariate
             if block.partner is not None:
-                left = plain[name]
-                right = plain[block.partner]
+                left, right = self._plain(name, values), self._plain(block.partner, values)
                 np.multiply(left[:, None], right, own.reshape(len(left), *right.shape))
             elif name in self.splines:
-                own[:] = self.splines[name].at(columns[name])
+                own[:] = self.splines[name].at(values[self.columns.position[name]])
             else:
-                own[:] = plain[name]
+                own[:] = self._plain(name, values)
         return self.names, terms.T
 
     def terms(self, values: NDArray) -> dict[str, NDArray]:
@@ -135,22 +133,31 @@ class Design:
 
     def linear_predictor(self, values: NDArray, coefficients: NDArray) -> NDArray:
         """The matrix times the coefficients, without building it. Equal rows get equal bits."""
-        columns = dict(zip(self.columns.names, values, strict=True))
-        total = np.zeros(values.shape[1])
-        for block in self.blocks:
-            own = coefficients[block.positions]
-            name = block.covariate
+        covariates, places, others = self._parts
+        slopes = coefficients[places]
+        total = (slopes[slopes != 0, None] * values[covariates[slopes != 0]]).sum(axis=0)
+        for block in others:
+            own, name = coefficients[block.positions], block.covariate
             if not len(own):
                 continue
             if block.partner is not None:
-                left = self._plain(name, columns[name])
+                left = self._plain(name, values)
                 for term, slopes in zip(left, own.reshape(len(left), -1), strict=True):
-                    total += term * self._effect(block.partner, columns[block.partner], slopes)
+                    total += term * self._effect(block.partner, values, slopes)
             elif name in self.splines:
-                total += self.splines[name].combined(own).at(columns[name])[0]
+                total += self.splines[name].combined(own).at(values[self.columns.position[name]])[0]
             else:
-                total += self._effect(name, columns[name], own)
+                total += self._effect(name, values, own)
         return total
+
+    @cached_property
+    def _parts(self) -> tuple[NDArray, NDArray, list[Block]]:
+        """The numbers that are terms themselves, their places among those, and the other blocks."""
+        is_term = self.columns.is_number.copy()
+        is_term[[self.columns.position[name] for name in self.splines]] = False
+        starts = np.array([block.positions.start for block in self.blocks[: len(is_term)]], np.intp)
+        others = [self.blocks[place] for place in np.flatnonzero(~is_term)]
+        return np.flatnonzero(is_term), starts[is_term], others + self.blocks[len(is_term) :]
 
     @cached_property
     def blocks(self) -> list[Block]:
@@ -172,14 +179,16 @@ class Design:
             start += len(names)
         return blocks
 
-    def _plain(self, name: str, column: NDArray) -> NDArray:
+    def _plain(self, name: str, values: NDArray) -> NDArray:
         """Terms by rows: a number itself, or the indicators of a factor's levels."""
+        column = values[self.columns.position[name]]
         if name not in self.columns.factors:
             return column[None]
         return column == np.arange(1.0, len(self.columns.factors[name].levels))[:, None]
 
-    def _effect(self, name: str, column: NDArray, coefficients: NDArray) -> NDArray:
+    def _effect(self, name: str, values: NDArray, coefficients: NDArray) -> NDArray:
         """The plain terms times their coefficients."""
+        column = values[self.columns.position[name]]
         if name not in self.columns.factors:
             return coefficients[0] * column
         return np.append(0.0, coefficients)[column.astype(np.intp)]

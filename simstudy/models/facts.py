@@ -49,6 +49,7 @@ class ModelFacts(BaseModel, frozen=True):
     is_custom: bool = False  # a user's or another library's, of which little is known
     memorises: bool = False  # it can reproduce its training rows' outcomes
     is_subdistribution: bool = False  # its effects are not of the cause-specific hazard
+    auto_tuned: list[str] = []  # the settings that its default grid chooses
     equation: FittedEquation | None = None  # of a regression that was validated
 
 

@@ -197,7 +197,7 @@ def _position(columns: Columns, name: str) -> int:
 
 def _grid(forest: TimedForest, feature: int, points: int) -> NDArray:
     """All of a covariate's values if they are few, and otherwise evenly spaced quantiles."""
-    distinct = forest.coding_.edges[feature]
+    distinct = forest.coding_.edges_of(feature)
     if len(distinct) <= points or forest.columns_.names[feature] in forest.columns_.factors:
         return distinct
     shares = (np.arange(points) + 0.5) / points

@@ -48,6 +48,9 @@ class Change(Enum):
     EARLY_LEAVER = "a patient who is censored before the first event"
 
 
+_ANY_SIZE = 1_000  # which sets a default grid's values, and not which settings it has
+
+
 class Kind(Spec):
     """A model of a study. Each kind of model is a subclass, whose further fields are its settings.
 
@@ -138,6 +141,9 @@ class Kind(Spec):
             is_null=self.ignores_covariates,
             is_published=not self.learns,
             memorises=self.memorises,
+            auto_tuned=list(self._with_auto_grid(_ANY_SIZE, _ANY_SIZE).stated_grid())
+            if self.tune == "auto"
+            else [],
             is_subdistribution=self.is_subdistribution,
         )
 

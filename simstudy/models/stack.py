@@ -247,7 +247,7 @@ class CompetingStackKind(StackKind):
 
 
 class BinaryStackKind(StackKind):
-    of: Members = ("logistic", "neural", "oblique_forest")
+    of: Members = ("ridge", "neural", "oblique_forest")
 
     estimators: ClassVar = {Binary: BinaryStack}
 

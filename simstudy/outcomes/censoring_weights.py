@@ -172,7 +172,20 @@ def predictors_of_censoring(
         return positions if is_stated or p_value(terms, likelihood) < _ALPHA else positions[:0]
     alone = np.array([p_value(term[:, None], likelihood) for term in terms.T])
     strongest = np.argsort(alone)[:most]
-    return strongest if is_stated else strongest[alone[strongest] < _ALPHA / len(alone)]
+    if is_stated:
+        return strongest
+    bound = _ALPHA / len(alone)
+    passing = strongest[alone[strongest] < bound]
+    return passing[
+        np.less([_by_likelihood_ratio(terms[:, [x]], likelihood) for x in passing], bound)
+    ]
+
+
+def _by_likelihood_ratio(term: NDArray, likelihood: newton.Likelihood) -> float:
+    """A p-value. Far in its tail, the score test's is too small for a skewed or a rare term."""
+    gain = newton.fit(term, likelihood).log_likelihood
+    gain -= likelihood.evaluate(np.zeros(len(term))).value
+    return float(chdtrc(1, max(2 * gain, 0)))
 
 
 def p_value(terms: NDArray, likelihood: newton.Likelihood) -> float:

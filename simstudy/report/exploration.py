@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterator
 from functools import partial
 
+import pandas as pd
+
 from simstudy import plots, tables
 from simstudy.core import wording
 from simstudy.core.privacy import WITHHELD
@@ -36,8 +38,7 @@ def explore_report(found: Exploration) -> Document:
     )
     frames = {
         "regression": found.regression,
-        "importance": found.importance.to_frame()
-        .assign(adjusted_p=found.associations)
+        "importance": pd.concat([found.importance, found.associations], axis="columns")
         .rename_axis("covariate")
         .reset_index(),
         "correlations": found.correlations.rename_axis("(covariate)").reset_index(),
@@ -183,7 +184,18 @@ def opening(found: Exploration) -> Opening:
         _on_tree(found, verdicts),
     ]
     notes = [f"Note: {note}." for note in found.notes]
+    if found.screened_from:
+        notes.insert(0, _on_screening(found, found.screened_from))
     return Opening(lead, findings, [*cautions_of_table(data), *notes])
+
+
+def _on_screening(found: Exploration, covariates: int) -> str:
+    return (
+        f"The tests and the forest's {found.words.concordance} are of all {covariates:,} "
+        f"covariates. The description, the tree and the figures are of the {len(found.importance)} "
+        "that are most related to the outcome when taken alone. Even noise looks strong once it "
+        "is chosen in that way, so believe only those that a test names."
+    )
 
 
 def _on_forest(found: Exploration, verdicts: Verdicts) -> str:

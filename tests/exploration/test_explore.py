@@ -24,6 +24,7 @@ from simstudy.outcomes.sample import Sample
 from simstudy.report.exploration import opening
 from simstudy.sources.table.description import duration_row
 from simstudy.sources.table.resampling import Resampling
+from simstudy.sources.table.tables import TableSpec
 
 OUTCOME = {"time": "time", "event": "event"}
 TIED = reference("tied.csv").drop(columns="risk")
@@ -189,3 +190,29 @@ def test_a_ratio_names_its_reference_level():
     ratios = opening(found).findings[1]
     assert "for each unit of nodes" in ratios
     assert "for treated 1 against 0" in ratios
+
+
+@pytest.mark.parametrize("roles", [OUTCOME, {"outcome": "event", "exclude": "time"}])
+def test_a_wide_table_is_shown_by_its_strongest_covariates_and_scored_on_all(roles):
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame(generator.normal(size=(150, 400))).add_prefix("gene")
+    table["time"], table["event"] = generator.exponential(size=150), np.arange(150) % 2
+    noise = explore(TableSpec(table=table, **roles).cohort)
+    assert (len(noise.associations), len(noise.importance), len(noise.correlations)) == (
+        400,
+        30,
+        30,
+    )
+    assert noise.associations.min() > 0.05
+    assert (noise.forest.beats_chance, noise.forest.brier, noise.nested_errors) == (
+        False,
+        None,
+        None,
+    )
+    assert noise.regression["coefficient"].isna().all()
+    assert "of all 400 covariates" in opening(noise).cautions[0]
+
+    table["time"] += 3 * (1 - table["event"])
+    table.iloc[:, :40] += 1.5 * table[["event"]].to_numpy()
+    findings = opening(explore(TableSpec(table=table, **roles).cohort)).findings
+    assert "40 covariates are clearly related" in findings[0]

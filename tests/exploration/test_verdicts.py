@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import simstudy
 from simstudy import plots, tables
-from simstudy.exploration.associations import associations
+from simstudy.exploration.associations import Associations, p_values_alone
 from simstudy.exploration.proportionality import proportionality
 from simstudy.exploration.regression import Imputations
 from simstudy.exploration.survival import Hazard
@@ -109,8 +109,8 @@ def noise(rows, columns, seed):
 
 def test_fifty_columns_of_noise_are_seldom_named():
     readings = (read(noise(300, 50, seed)) for seed in range(30))
-    tests = [associations(each, hazard.likelihood, imputed=False) for each, hazard in readings]
-    assert_rare([each.min() < 0.05 for each in tests])
+    tests = [p_values_alone(each, hazard.likelihood, imputed=False) for each, hazard in readings]
+    assert_rare([Associations([each]).with_the_event.min() < 0.05 for each in tests])
 
 
 @pytest.mark.parametrize(

@@ -193,7 +193,7 @@ def test_codes_count_the_edges_below(seed, rows, bins):
     generator = np.random.default_rng(seed)
     values, new = generator.normal(size=(2, 1, rows)).round(generator.integers(3))
     coding = Coding.learn(values, [0], bins)
-    (edges,) = coding.edges
+    edges = coding.edges_of(0)
     assert len(edges) <= (bins or rows)
     assert edges[-1] == values.max()
     assert_array_equal(coding.encode(new).codes, np.searchsorted(edges[:-1], new))

@@ -38,7 +38,9 @@ def registry(monkeypatch):
 
 def assert_labels_are_those_of_stored_runs(models, outcome):
     source = SimpleNamespace(outcome=outcome.name)
-    assert migration.model_facts(plain(models), source) == facts_of_models(models)
+    facts = facts_of_models(models).items()
+    stored = {name: each.model_copy(update={"auto_tuned": []}) for name, each in facts}
+    assert migration.model_facts(plain(models), source) == stored
 
 
 def test_stock_names_give_way_to_what_a_model_is():

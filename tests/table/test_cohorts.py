@@ -280,7 +280,7 @@ def test_a_large_table_gets_the_svm_only_on_request():
     ("roles", "models"),
     [
         ({"time": "time", "event": "event"}, ["ridge", "lasso", "oblique", "rsf"]),
-        ({"outcome": "event", "exclude": "time"}, ["forest", "oblique"]),
+        ({"outcome": "event", "exclude": "time"}, ["ridge", "lasso", "oblique", "forest"]),
     ],
 )
 def test_a_wide_table_gets_models_that_can_fit_it(roles, models):

@@ -317,3 +317,25 @@ def test_a_number_too_large_to_compute_with_is_refused(column):
     frame.loc[3, column] = 1e308
     with pytest.raises(InputError, match=f"{column}: .*row 4"):
         TableSpec.read({"table": frame, "time": "time", "event": "event"})
+
+
+@pytest.mark.parametrize("decimal", [".", ","])
+def test_a_clean_text_is_read_at_once_as_it_would_be_row_by_row(frame, decimal):
+    frame["note"] = np.resize(['say "a"; b', "two\nlines", "c"], len(frame))
+    text = frame.to_csv(index=False, sep=";", decimal=decimal, na_rep="NA")
+    assert from_text(text) == from_text(f"{text};;\nTotal;1\n") == read(frame)
+    header = text.partition("\n")[0]
+    assert from_text(f'"A title\nof two lines"\n{text}{header}\n') == read(frame)
+
+
+def test_labels_that_are_equal_as_numbers_stay_apart(frame):
+    frame["patient"] = [f"{1 + row // 12}.{1 + row % 12}" for row in range(len(frame))]
+    frame["dose"] = np.resize(["1.1", "1.10", "01"], len(frame))
+    cohort = from_text(frame.to_csv(index=False), group="patient", factors="dose")
+    assert cohort.response.cluster is None
+    assert set(cohort.schema["dose"]) == {"1.1", "1.10", "01"}
+
+
+def test_a_line_may_be_longer_than_the_usual_limit_of_a_cell(frame):
+    frame["notes"] = ["x" * 200_000, *[""] * (len(frame) - 1)]
+    assert len(from_text(frame.to_csv(index=False), exclude="notes").X) == len(frame)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.compile import index, kernel
+from simstudy.kernels.compile import index, kernel, step
 
 
 def places_among(edges: NDArray, values: NDArray) -> NDArray[np.int32]:
@@ -21,7 +21,15 @@ def places_among(edges: NDArray, values: NDArray) -> NDArray[np.int32]:
 
 @kernel
 def _search(edges: NDArray, values: NDArray, places: NDArray) -> None:
-    """A binary search in which all values take each step together, so none waits on a branch."""
+    find_places(edges, values, places)
+
+
+@step
+def find_places(edges: NDArray, values: NDArray, places: NDArray) -> None:
+    """A binary search in which all values take each step together, so none waits on a branch.
+
+    The `places` start as zeros.
+    """
     left = len(edges)
     while left > 1:
         half = left // 2

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
 from simstudy.core.errors import InputError
@@ -14,6 +15,7 @@ from simstudy.core.threads import one_thread
 from simstudy.kernels.regression.baseline import CoxBaseline, CoxHazards
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.regression.elastic_net import Path
+from simstudy.kernels.regression.logistic import LogisticLikelihood
 from simstudy.kernels.regression.newton import Likelihood
 from simstudy.kernels.regression.subsets import CoxSubsets, Subset, Subsets, SubsetsOneByOne
 from simstudy.models.base import (
@@ -22,6 +24,7 @@ from simstudy.models.base import (
     with_parameters,
 )
 from simstudy.models.design import MAX_TERMS, Design, Interactions
+from simstudy.models.interface import BinaryModel
 from simstudy.models.linear.penalty_basis import PenaltyBasis
 from simstudy.models.linear.pooling import LinearModel
 from simstudy.models.linear.regression import RegressionKind
@@ -29,7 +32,7 @@ from simstudy.models.settings import (
     FoldCount,
     Grid,
 )
-from simstudy.outcomes import Response, Survival
+from simstudy.outcomes import Binary, Predictions, Response, Survival
 
 _PATH_LENGTH = 50
 _STRIDE = 5  # penalties at a time, on the way to a stated one
@@ -61,8 +64,7 @@ class PenalisedRegression(LinearModel):
     def _fit(self, values: NDArray, response: Response) -> None:
         self._check_settings()
         if not self._keeps_terms:
-            numeric = np.array([name not in self.columns_.factors for name in self.columns_.names])
-            self.origin_ = np.where(numeric, values.mean(axis=1), 0)[:, None]
+            self.origin_ = np.where(self.columns_.is_number, values.mean(axis=1), 0)[:, None]
             self.design_ = Design.learn(
                 self.columns_,
                 values - self.origin_,
@@ -124,7 +126,7 @@ class PenalisedRegression(LinearModel):
         """Folds by rows: 1 where a fold's fit sees the row."""
         folds = inner_folds(response, self.folds, self.random_state)
         members = np.array([np.bincount(each.kept, minlength=response.rows) for each in folds])
-        members = members[members @ response.fold_strata > 0]
+        members = members[(members @ np.transpose(response.effective_groups)).all(axis=1)]
         if not len(members):
             raise InputError("cross-validation needs at least two patients")
         return members.astype(float)
@@ -188,6 +190,29 @@ class PenalisedCox(PenalisedRegression, HazardEstimator):
         return CoxSubsets(terms, likelihood, members.take(likelihood.order, axis=1))
 
 
+class PenalisedLogistic(BinaryModel, PenalisedRegression):
+    """Ridge, lasso or elastic-net logistic regression, as glmnet's binomial family.
+
+    Parameters
+    ----------
+    l1_ratio, penalty, spline_df, interactions, splines, folds, random_state
+        As for `PenalisedCox`. By default the penalty maximises the cross-validated likelihood.
+
+    Examples
+    --------
+    >>> X = [[0, 1], [1, 0], [2, 1], [3, 0], [4, 1], [5, 0]]
+    >>> PenalisedLogistic(penalty=0.2).fit(X, [0, 0, 0, 1, 1, 1]).coef_ != 0
+    array([ True, False])
+    """
+
+    def _learn_baseline(self, likelihood: LogisticLikelihood, risk: NDArray) -> None:
+        self.intercept_ = likelihood.intercept(risk)
+
+    def _predict(self, values: NDArray, times: NDArray) -> Predictions:
+        log_odds = self.intercept_ + self._linear_predictor(values)
+        return Predictions(log_odds, probability=expit(log_odds))
+
+
 def _search_tolerance(events: int) -> float:
     """Interpolated on the log scale."""
     counts, tolerances = np.log(list(_SEARCH_TOLERANCES.items())).T
@@ -213,7 +238,7 @@ class PenalisedKind(RegressionKind):
     penalty: Positive | None = None
     folds: FoldCount = 10
 
-    estimators: ClassVar = {Survival: PenalisedCox}
+    estimators: ClassVar = {Survival: PenalisedCox, Binary: PenalisedLogistic}
     nicknames = ("penalised", "penalized")
     most_terms = MAX_TERMS
     adjective: ClassVar[str]  # before "Cox", if the model's name has that word

@@ -42,26 +42,29 @@ class PenaltyBasis:
             magnitude[own] = magnitude[own] @ np.abs(combinations)
             self._splines.append((own, combinations))
 
-        self._by_level: list[NDArray] = []
+        self._by_level: list[tuple[Block, NDArray]] = []  # the blocks that are combined anew
         if design.columns.factors:
             terms, magnitude = self._without_reference_levels(terms, magnitude, means, values)
         scale = np.sqrt(np.vecdot(terms, terms) / terms.shape[1])
         self._varies = scale > 1e-9 * magnitude
         self._scale = scale[self._varies]
-        self._rotation: NDArray | None = None
+        self._rotation: tuple[NDArray, NDArray] | None = None  # as a product of two
         self.terms = terms if self._varies.all() else terms[self._varies]
         self.terms /= self._scale[:, None]
 
     def reduce_to_rank(self) -> None:
         """Rotate the terms into no more than there are rows. Ridge is blind to a rotation."""
         if len(self.terms) > self.terms.shape[1]:
-            self._rotation = np.linalg.svd(self.terms, full_matrices=False).U
-            self.terms = self._rotation.T @ self.terms
+            squares, directions = np.linalg.eigh(self.terms.T @ self.terms)
+            kept = squares > 1e-10 * squares[-1]
+            lengths = np.sqrt(squares[kept])
+            self._rotation = self.terms, directions[:, kept] / lengths
+            self.terms = np.ascontiguousarray((directions[:, kept] * lengths).T)
 
     def original(self, beta: NDArray) -> NDArray:
         """The coefficients of the design's own terms."""
         if self._rotation is not None:
-            beta = self._rotation @ beta
+            beta = self._rotation[0] @ (self._rotation[1] @ beta)
         coefficients = np.zeros(len(self._varies))
         coefficients[self._varies] = beta / self._scale
         if self._by_level:
@@ -75,12 +78,14 @@ class PenaltyBasis:
     ) -> tuple[NDArray, NDArray]:
         """The centred terms, with indicators centred in products, and one for every level."""
         design = self._design
+        factors = design.columns.factors
+        changed = [x for x in design.blocks if x.partner is not None or x.covariate in factors]
         self._main = {
-            name: _main_effect(design, name, terms, means, column)
-            for name, column in zip(design.columns.names, values, strict=True)
+            name: _main_effect(design, name, terms, means, values[design.columns.position[name]])
+            for name in {*factors, *(name for pair in design.pairs for name in pair)}
         }
-        parts, magnitudes = [], []
-        for block in design.blocks:
+        parts, magnitudes, done = [], [], 0
+        for block in changed:
             own = terms[block.positions]
             if block.partner is not None:
                 left, right = self._factors_of(block)
@@ -88,27 +93,30 @@ class PenaltyBasis:
                 products -= left.means[:, None, None] * (right.size * terms[right.positions])
                 products -= right.means[:, None] * (left.size * terms[left.positions])[:, None]
                 combinations = np.kron(left.levels, right.levels)
-            elif block.covariate in design.splines:
-                combinations = np.eye(len(own))
             else:
                 combinations = self._main[block.covariate].levels
-            self._by_level.append(combinations)
-            parts.append(combinations.T @ own)
-            magnitudes.append(magnitude[block.positions] @ np.abs(combinations))
-        return np.vstack(parts), np.concatenate(magnitudes)
+            self._by_level.append((block, combinations))
+            unchanged, done = slice(done, block.positions.start), block.positions.stop
+            parts += [terms[unchanged], combinations.T @ own]
+            magnitudes += [magnitude[unchanged], magnitude[block.positions] @ np.abs(combinations)]
+        return np.vstack([*parts, terms[done:]]), np.concatenate([*magnitudes, magnitude[done:]])
 
     def _against_reference_levels(self, by_level: NDArray) -> NDArray:
         """The reverse of `_without_reference_levels`, for coefficients."""
         coefficients = np.zeros(len(self._design.names))
-        stop = 0
-        for block, combinations in zip(self._design.blocks, self._by_level, strict=True):
-            start, stop = stop, stop + combinations.shape[1]
-            own = coefficients[block.positions] = combinations @ by_level[start:stop]
+        done = 0
+        for block, combinations in self._by_level:
+            unchanged = block.positions.start - done
+            coefficients[done : done + unchanged] = by_level[:unchanged]
+            own, by_level = np.split(by_level[unchanged:], [combinations.shape[1]])
+            own = coefficients[block.positions] = combinations @ own
+            done = block.positions.stop
             if block.partner is not None:
                 left, right = self._factors_of(block)
                 slopes = own.reshape(len(left.means), len(right.means))
                 coefficients[right.positions] -= right.size * (left.means @ slopes)
                 coefficients[left.positions] -= left.size * (slopes @ right.means)
+        coefficients[done:] = by_level
         return coefficients
 
     def _factors_of(self, product: Block) -> tuple[_MainEffect, _MainEffect]:

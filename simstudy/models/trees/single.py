@@ -100,7 +100,7 @@ class SingleTree(TreeModel):
             terms["feature"] = np.take(self._columns_by_name, terms["feature"], mode="clip")
             return combined_split(terms[terms["weight"] != 0], cut, self.coding_)
         feature = self._columns_by_name[feature]
-        edges = self.coding_.edges[feature]
+        edges = self.coding_.edges_of(feature)
         if cut == SUBSET:
             levels = trees.left_levels(number)
             return Split(feature, levels=tuple(levels[levels < len(edges)].tolist()))

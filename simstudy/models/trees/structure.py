@@ -65,7 +65,7 @@ def combined_split(coded: NDArray, cut: float, coding: Coding) -> Split:
         cut -= weight * at_zero
     first = terms[0]
     if first.level != NUMBER and all(term.feature == first.feature for term in terms):
-        scores = np.zeros(len(coding.edges[first.feature]))
+        scores = np.zeros(len(coding.edges_of(first.feature)))
         scores[[term.level for term in terms]] = [term.weight for term in terms]
         return Split(first.feature, levels=tuple(np.flatnonzero(scores < cut).tolist()))
     unit = abs(first.weight)

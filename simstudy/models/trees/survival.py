@@ -232,7 +232,7 @@ class InstabilityTree(_SurvivalTree):
     def _put_first_level_first(self, node: Node) -> None:
         """As SurvCART prints a split of a factor."""
         if node.split and node.split.levels and 0 not in node.split.levels:
-            levels = range(len(self.coding_.edges[node.split.feature]))
+            levels = range(len(self.coding_.edges_of(node.split.feature)))
             others = tuple(each for each in levels if each not in node.split.levels)
             node.split = node.split._replace(levels=others)
             node.children = node.children[::-1]

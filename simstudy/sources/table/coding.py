@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from simstudy.core.wording import listed
 from simstudy.sources.table.reading.contents import Contents, withheld
@@ -22,7 +23,7 @@ class CodedColumn(NamedTuple):
 
     values: pd.Series
     unread: pd.Series  # the filled cells that mean nothing in those terms
-    ambiguous: pd.Series  # the numbers that depend on an unknown decimal mark
+    ambiguous: NDArray  # the numbers that depend on an unknown decimal mark
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class FactorCoding:
         pairs = pd.DataFrame(
             {"cell": contents[name], "text": contents.levels(name), "position": column.cat.codes}
         )
-        pairs = pairs.dropna().drop_duplicates()
+        pairs = pairs.drop_duplicates().dropna()
         positions = pairs["position"].astype(int).tolist()
         by_text = dict(zip(map(withheld, pairs["text"]), positions, strict=True))
         by_text |= {withheld(level): position for position, level in enumerate(levels)}
@@ -109,7 +110,7 @@ class FactorCoding:
         codes = convert_each(entries, position).astype(float).fillna(_MISSING).astype(int)
         factor = pd.Categorical.from_codes(codes.clip(lower=_MISSING), list(self.levels))
         values = pd.Series(factor, entries.index, name=name)
-        return CodedColumn(values, codes == _FOREIGN, pd.Series(False, entries.index))
+        return CodedColumn(values, codes == _FOREIGN, np.zeros(len(entries), bool))
 
 
 Coding = NumberCoding | FactorCoding
@@ -123,6 +124,6 @@ def learn_coding(contents: Contents, column: pd.Series) -> Coding:
     return NumberCoding(
         is_zero_or_one(column),
         frozenset(contents.decimal_marks(name)),
-        contents.quantities(name).unit,
+        "" if contents.is_numeric(name) else contents.quantities(name).unit,
         contents.takes_limits(name),
     )

@@ -23,8 +23,6 @@ from simstudy.sources.facts import POOL, Counts, Covariate, DataSummary
 from simstudy.sources.table.coding import Coding
 from simstudy.sources.table.reading.numbers import is_zero_or_one
 
-MOST_IN_PAIRS = 1_000  # covariates of an exploration or a pilot, which look at every pair
-
 
 @dataclass(frozen=True, eq=False)
 class Cohort(Generic[R]):
@@ -70,11 +68,8 @@ class Cohort(Generic[R]):
 
     @cached_property
     def indicators(self) -> set[str]:
-        return {
-            name
-            for name, levels in self.schema.items()
-            if not levels and is_zero_or_one(self.every_row[name])
-        }
+        numbers = self.every_row.select_dtypes("number")
+        return set(numbers.columns[is_zero_or_one(numbers)])
 
     @cached_property
     def continuous_covariates(self) -> set[str]:
@@ -121,11 +116,6 @@ class Cohort(Generic[R]):
     @cached_property
     def first_rows(self) -> "Cohort":
         """One row for each patient, for methods that need independent rows."""
-        if self.X.shape[1] > MOST_IN_PAIRS:
-            raise InputError(
-                f"{self.X.shape[1]:,} columns would be covariates. Only compare and fit take over "
-                f"{MOST_IN_PAIRS:,}, so name those that you need in --covariates."
-            )
         if self.history:
             raise refuse(
                 "interval" if self.history.response.recording.has_intervals else "entry",
@@ -186,7 +176,8 @@ def describe_covariates(X: pd.DataFrame) -> list[Covariate]:
             return f"factor: {separator.join(levels)}"
         return "0 or 1" if is_zero_or_one(column) else "number"
 
-    return [Covariate(name, kind(column), int(column.isna().sum())) for name, column in X.items()]
+    missing = X.isna().sum().tolist()
+    return [Covariate(name, kind(x), n) for (name, x), n in zip(X.items(), missing, strict=True)]
 
 
 def pool_rare_levels(factor: pd.Series, patients: NDArray) -> pd.Series:

@@ -113,7 +113,7 @@ def _admit(selection: Selection, column: pd.Series, patient_ids: pd.Series) -> s
     """Add a covariate to the selection with its rare levels pooled, or say why not."""
     name = str(column.name)
     if column.dtype.kind == "O":
-        levels = set(column.dropna())
+        levels = set(column.dropna().unique())
         column = pool_rare_levels(column, patient_ids.to_numpy())
         if levels != set(column.cat.categories):
             selection.pooled.append(name)
@@ -135,7 +135,9 @@ def match_covariates(review: Review, rows: Rows, first: Cohort) -> Selection:
         if isinstance(coding, NumberCoding) and not coding.is_indicator:
             review.run(cells.limits, own, rows)
         values, *doubtful = coding.read(review.table.contents, own)
-        column = CodedColumn(rows.values_of(values), *(each[rows.known] for each in doubtful))
+        column = CodedColumn(
+            rows.values_of(values), *(each[rows.known.to_numpy()] for each in doubtful)
+        )
         review.run(second_table.other_coding, first, name, column)
         selection.covariates[name] = column.values
     return selection

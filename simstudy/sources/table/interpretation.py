@@ -71,7 +71,9 @@ def interpret(options: TableOptions, first: Cohort | None = None) -> Interpretat
         if not group:
             trusted = selection.covariates.keys() - review.suspect.keys()
             baseline = [
-                x[rows.index] for name, x in selection.covariates.items() if name in trusted
+                x if rows is used else x[rows.index]
+                for name, x in selection.covariates.items()
+                if name in trusted
             ]
             review.run(layouts.copied_rows, rows, baseline)
         review.run(patients.missing_centres, rows)

@@ -26,6 +26,7 @@ from simstudy.sources.table.tables import TableSpec
 Fields = dict[str, Any]  # of a scenario, as a study file would hold them
 _STANDARDISING = ("signal", "oracle_c", "nonlinearity")  # fields that centre and scale a risk
 _OF_THE_RISK = ("linear", "signal")
+_MOST_COVARIATES = 1_000  # as the copula has a parameter for every pair
 _OF_AN_OUTCOME = (
     *("time", "start", "end", "entry", "interval", "landmark"),
     *("event", "event_value", "censored", "outcome", "positive"),
@@ -56,7 +57,7 @@ class Pilot(TableSpec):
 
     @cached_property
     def cohort(self) -> Cohort:
-        cohort = super().cohort.first_rows
+        cohort = _first_rows(super().cohort)
         cohort.response.require_describable()
         return cohort
 
@@ -166,7 +167,7 @@ class CovariateTable(TableSpec):
 
     @cached_property
     def cohort(self) -> Cohort:
-        cohort = super().cohort.first_rows
+        cohort = _first_rows(super().cohort)
         if len(cohort.X) < 2 * FEWEST_PATIENTS:
             raise InputError(
                 f"the table has under {2 * FEWEST_PATIENTS} patients, so covariates like theirs "
@@ -179,3 +180,12 @@ class CovariateTable(TableSpec):
 
     def __fingerprint__(self) -> str:
         return self.cohort.digest
+
+
+def _first_rows(cohort: Cohort) -> Cohort:
+    if cohort.X.shape[1] > _MOST_COVARIATES:
+        raise InputError(
+            f"{cohort.X.shape[1]:,} columns would be covariates, and a scenario can imitate "
+            f"{_MOST_COVARIATES:,}. Name those that you need in --covariates."
+        )
+    return cohort.first_rows

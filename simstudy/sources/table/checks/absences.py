@@ -18,6 +18,7 @@ from scipy.special import xlogy
 from simstudy.core.errors import abridge
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.sources.table.reading.levels import as_text
+from simstudy.sources.table.reading.numbers import distinct_count
 
 _POWER = 3  # of an odds ratio, by which a real effect of that size is unlikely
 _POWER_OF_A_MEASUREMENT = 1  # between the events and the rest, since it may be nearly diagnostic
@@ -48,10 +49,10 @@ ALONE = Bar(0.1, 9)
 BESIDE_FOLLOW_UP = Bar(0.25, 8)  # where one column is of follow-up, others are far likelier to be
 
 
-class _Mark(NamedTuple):
-    words: str
-    cells: NDArray
-    is_measured: bool = False  # a cut of a measurement
+class _Marks(NamedTuple):
+    words: list[str]
+    cells: NDArray  # marks by cells: whether those of a cell have it
+    is_measured: NDArray  # whether each is a cut of a measurement
 
 
 class _Region(NamedTuple):
@@ -82,30 +83,34 @@ class Exits:
         self.counts = np.bincount(self.exit, weight, _CAUSES * (period.max() + 1))
         self.regions = list(_regions(self.counts))
         self.masks = np.array([each[3:] for each in self.regions], float).transpose(1, 2, 0)
+        self.sizes = self.counts @ self.masks
+        self.hazard = self.counts / _at_risk(self.counts).clip(1e-9)
+        self.when = np.array([each.when for each in self.regions])
 
     def absence(self, column: pd.Series, bar: Bar = ALONE) -> str | None:
         """The evidence, if a region lacks one of a column's marks beyond any likely effect."""
         cell, marks = _marks(column, self.weight)
-        words, members, is_measured = map(np.array, zip(*marks, strict=True))
-        shape = (members.shape[1], len(self.counts))
-        table = np.bincount(cell * shape[1] + self.exit, self.weight, np.prod(shape))
-        holders = members @ table.reshape(shape)
-        expected = self.counts * _at_risk(holders) / _at_risk(self.counts).clip(1e-9)
-
-        inside, compared, events, censored = holders @ self.masks
-        n_inside, n_compared, n_events, n_censored = self.counts @ self.masks
-        _, due_compared, due_events, due_censored = expected @ self.masks
+        shape = (marks.cells.shape[1], len(self.counts))
+        table = np.bincount(cell * shape[1] + self.exit, self.weight, shape[0] * shape[1])
+        holders = marks.cells @ table.reshape(shape)
         held = holders.sum(axis=1, keepdims=True)
-        due = held * (n_inside + n_censored) / self.counts.sum()
-        is_absent = (inside + censored <= bar.strays * due) & (censored <= 1 + due_censored / 3)
-        is_absent &= held >= FEWEST_PATIENTS
+        observed = holders @ self.masks
+        due = held * (self.sizes[0] + self.sizes[3]) / self.counts.sum()
+        # From here on, each array has an entry for each mark that some region all but lacks.
+        is_lacking = (observed[0] + observed[3] <= bar.strays * due) & (held >= FEWEST_PATIENTS)
+        mark, place = np.nonzero(is_lacking)
+        if not len(mark):
+            return None
+        inside, compared, events, censored = observed[:, mark, place]
+        n_inside, n_compared, n_events, n_censored = self.sizes[:, place]
+        expected = (self.hazard * _at_risk(holders)) @ self.masks
+        _, due_compared, due_events, due_censored = expected[:, mark, place]
 
-        when = np.array([each.when for each in self.regions])
-        is_early, is_beyond = when == "first", when == "last"
+        is_early, is_beyond = self.when[place] == "first", self.when[place] == "last"
         at_risk = due_events / n_events.clip(1e-9)
         share = _share_by_proportional_hazards(compared, due_compared, n_compared, at_risk)
         # A flag's late ratio is no excuse, since a treatment that begins later biases that too.
-        alike = np.where(is_early & (column.nunique() > 2), share * n_compared, compared)
+        alike = np.where(is_early & (distinct_count(column) > 2), share * n_compared, compared)
         alike *= np.where(is_beyond, _fall(events, n_events, compared, n_compared), 1)
 
         def log_ratio(power: NDArray | float) -> NDArray:
@@ -113,21 +118,24 @@ class Exits:
             among_events = _log_ratio(inside, n_inside, alike, n_compared, power)
             return among_events + among_censored * (censored < due_censored)
 
-        may_diagnose = np.outer(is_measured, ~is_early)
+        is_absent = log_ratio(np.inf) > np.log(self.columns * due.size / _TABLE_LEVEL)
+        is_absent &= censored <= 1 + due_censored / 3
+        if not is_absent.any():
+            return None
+        may_diagnose = marks.is_measured[mark] & ~is_early
         score = log_ratio(np.where(may_diagnose, _POWER_OF_A_MEASUREMENT, _POWER))
-        is_absent &= log_ratio(np.inf) > np.log(self.columns * score.size / _TABLE_LEVEL)
         # A centre or a year of entry can decide who is censored, so the events must differ too.
         hazard = _against_risk_sets(events, due_events, n_events, _POWER_OF_A_CENTRE)
         score = np.where(is_absent & (hazard > _BEYOND_A_CENTRE), score, 0)
         if score.max() < bar.for_size(self.counts.sum()):
             return None
-        mark, place = np.unravel_index(score.round(6).argmax(), score.shape)
-        strays = round((inside + censored)[mark, place])
+        plainest = score.round(6).argmax()
+        region, strays = self.regions[place[plainest]], round((inside + censored)[plainest])
         return (
-            f"it is {words[mark]} in {f'only {strays:,}' if strays else 'none'} of the "
-            f"{(n_inside + n_censored)[place]:,.0f} patients {self.regions[place].who}, but in "
-            f"{compared[mark, place]:,.0f} of the {n_compared[place]:,.0f} "
-            f"{self.regions[place].others}, as if it were known only after baseline"
+            f"it is {marks.words[mark[plainest]]} in {f'only {strays:,}' if strays else 'none'} of "
+            f"the {(n_inside + n_censored)[plainest]:,.0f} patients {region.who}, but in "
+            f"{compared[plainest]:,.0f} of the {n_compared[plainest]:,.0f} {region.others}, as if "
+            "it were known only after baseline"
         )
 
 
@@ -157,32 +165,34 @@ def _later_half(counts: NDArray, events: NDArray, period: NDArray) -> NDArray:
     return without if shares[0] > 0.56 and shares[1] > 0.25 else with_ties
 
 
-def _marks(column: pd.Series, weight: NDArray) -> tuple[NDArray, list[_Mark]]:
+def _marks(column: pd.Series, weight: NDArray) -> tuple[NDArray, _Marks]:
     """Each row's cell, which is 0 if empty, and the marks. None of them names a rare value."""
     is_ordered = column.dtype.kind == "f"
     values, levels = (column.to_numpy(), None) if is_ordered else pd.factorize(column)
-    filled = column.notna().to_numpy()
+    filled = ~np.isnan(values) if is_ordered else values >= 0
     sample = np.sort(values[filled][:: 1 + filled.sum() // _SAMPLED_ROWS])
     common, counts = np.unique(sample, return_counts=True)
     most = _MOST_CODES if is_ordered else _MOST_LEVELS
     has_many = len(common) > most
     common = common[counts >= has_many * len(sample) / most]
     cuts = sample[:: 1 + len(sample) // _CUTS] if is_ordered else common
-    edges = np.unique(np.r_[cuts, common, np.nextafter(common, np.inf)])
+    edges = np.unique(np.concatenate([cuts, common, np.nextafter(common, np.inf)]))
     cell = np.where(filled, 1 + np.searchsorted(edges, values, "right"), 0)
     cells = np.arange(len(edges) + 2)
     patients = np.bincount(cell, weight, len(cells))
 
-    marks = [_Mark("filled", cells > 0), _Mark("empty", cells == 0)]
+    words, members = ["filled", "empty"], [cells > 0, cells == 0]
     for value, own in zip(common, 1 + np.searchsorted(edges, common, "right"), strict=True):
         if patients[own] >= FEWEST_PATIENTS:
             text = as_text(value) if levels is None else abridge(levels[value])
-            others = (cells > 0) & (cells != own)
-            marks += [_Mark(text, cells == own), _Mark(f"other than {text}", others)]
-    for cut in 1 + np.flatnonzero(patients[1:])[1:] if is_ordered else ():
-        marks.append(_Mark("above a certain limit", cells >= cut, has_many))
-        marks.append(_Mark("below a certain limit", (cells > 0) & (cells < cut), has_many))
-    return cell, marks
+            words += [text, f"other than {text}"]
+            members += [cells == own, (cells > 0) & (cells != own)]
+    limits = 1 + np.flatnonzero(patients[1:])[1:] if is_ordered else cells[:0]
+    above = cells >= limits[:, None]
+    sides = np.hstack([above, ~above & (cells > 0)]).reshape(-1, len(cells))
+    is_measured = (np.arange(len(words) + len(sides)) >= len(words)) & has_many
+    words += ["above a certain limit", "below a certain limit"] * len(limits)
+    return cell, _Marks(words, np.vstack([members, sides], dtype=float), is_measured)
 
 
 def _at_risk(counts: NDArray) -> NDArray:

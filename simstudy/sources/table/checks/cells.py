@@ -2,10 +2,12 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from simstudy.core.wording import count
 from simstudy.sources.table.checks.findings import Doubt, DoubtfulCells, DoubtfulColumn, Findings
 from simstudy.sources.table.reading.dates import days_of
+from simstudy.sources.table.reading.numbers import distinct_numbers
 from simstudy.sources.table.roles.rows import Rows
 from simstudy.sources.table.roles.stated import Table
 
@@ -13,6 +15,7 @@ _YEAR = 365.25
 _HIGH_CODES = (99, 999, 9999, 99999, 999999, 99.9, 999.9, 888, 8888)
 _BESIDE = {99: (77, 88, *range(95, 99)), 999: (777, *range(988, 999)), 9999: (7777, 9997, 9998)}
 _LOW_CODES = (-9, -99, -999, -9999, -88, -888)
+_CODES = np.sort([*_HIGH_CODES, *_LOW_CODES, -1, 9])
 _DAY_ZEROS = [  # of spreadsheets, of SAS and Stata, and of Unix; and favourites of clerks
     days_of(*day)
     for day in (
@@ -35,6 +38,8 @@ def ambiguous_numbers(table: Table, name: str) -> Findings:
 def limits(table: Table, name: str, rows: Rows) -> Findings:
     """Cells such as <0.5, whose safe reading takes the limit as the value."""
     contents = table.contents
+    if contents.is_numeric(name):
+        return
     is_limit = contents.quantities(name).is_limit & rows.known
     if is_limit.any() and not contents.takes_limits(name):
         yield Doubt(
@@ -50,7 +55,10 @@ def of_a_covariate(table: Table, name: str, values: pd.Series, rows: Rows) -> Fi
     """The cells of a numeric covariate that are no numbers, or are placeholders."""
     contents = table.contents
     yield from ambiguous_numbers(table, name)
-    if (unread := values.isna() & contents.known(name).notna() & rows.known).any():
+    numbers, has_outcome = values.to_numpy(), rows.known.to_numpy()
+    is_unread = np.isnan(numbers) & pd.notna(contents.known(name).array) & has_outcome
+    if is_unread.any():
+        unread = pd.Series(is_unread, values.index)
         entries = contents[name][unread].astype(str)
         evidence = f"{contents.first_cell(name, unread)} among numbers."
         quantities = contents.quantities(name)
@@ -64,7 +72,8 @@ def of_a_covariate(table: Table, name: str, values: pd.Series, rows: Rows) -> Fi
             yield DoubtfulColumn(name, f"{evidence} {advice}")
         else:
             yield DoubtfulCells(name, unread, f"{evidence} It may stand for a missing value.")
-    yield from far_from_the_rest(table, name, placeholder_numbers(values[rows.known]))
+    if codes := placeholder_codes(numbers[has_outcome]):
+        yield from far_from_the_rest(table, name, values.isin(codes) & rows.known)
 
 
 def of_an_outcome(table: Table, name: str, values: pd.Series, noun: str) -> Findings:
@@ -96,19 +105,27 @@ def far_from_the_rest(table: Table, name: str, placeholders: pd.Series) -> Findi
 
 def placeholder_numbers(values: pd.Series) -> pd.Series:
     """Where a column has a usual code for a missing value, far from all its other values."""
-    distinct = np.unique(values.dropna())
-    is_code = np.isin(distinct, [*_HIGH_CODES, *_LOW_CODES, -1, 9])
+    return values.isin(placeholder_codes(values.to_numpy(float)))
+
+
+def placeholder_codes(values: NDArray) -> list[float]:
+    """The usual codes for a missing value that lie far from all the other values."""
+    distinct = distinct_numbers(values)
+    is_code = _CODES[np.searchsorted(_CODES[:-1], distinct)] == distinct
+    if not is_code.any():
+        return []
     found: list[float] = []
     for code in distinct[is_code]:
         rest = distinct[~is_code | ((distinct > 0) & (distinct < code))]
         if len(rest) >= 2 and _stands_apart(code, rest):
             found.append(code)
     for code, neighbours in _BESIDE.items():  # as registries code "not done" and "refused"
-        in_family = np.isin(distinct, [code, *neighbours])
-        rest = distinct[~in_family & ~np.isin(distinct, found)]
-        if code in distinct and len(rest) >= 2 and _stands_apart(distinct[in_family][0], rest):
-            found += list(distinct[in_family])
-    return values.isin(found)
+        if code in distinct:
+            in_family = (distinct[:, None] == [code, *neighbours]).any(axis=1)
+            rest = distinct[~in_family & (distinct[:, None] != found).all(axis=1)]
+            if len(rest) >= 2 and _stands_apart(distinct[in_family][0], rest):
+                found += list(distinct[in_family])
+    return found
 
 
 def _stands_apart(code: float, rest: np.ndarray) -> bool:
@@ -116,7 +133,7 @@ def _stands_apart(code: float, rest: np.ndarray) -> bool:
     if code == -1:
         return lowest >= 0 and len(rest) > 5 and (rest % 1 > 0).any() | (lowest > 5)
     if code == 9:  # beside the codes of a few categories
-        return bool(np.isin(rest, [0, 1, 2]).all() or np.isin(rest, [1, 2, 3, 4]).all())
+        return len(rest) <= 4 and (set(rest) <= {0, 1, 2} or set(rest) <= {1, 2, 3, 4})
     if code < 0:
         return lowest >= 0 or lowest - code > 2 * (highest - lowest)
     return code - highest > 2 * (highest - lowest)

@@ -13,6 +13,7 @@ from simstudy.sources.table.checks.findings import (
     Findings,
     Useless,
 )
+from simstudy.sources.table.reading.numbers import distinct_count
 from simstudy.sources.table.reading.sheet import UNNAMED
 from simstudy.sources.table.roles import names
 from simstudy.sources.table.roles.column_types import MAX_LEVELS, is_label
@@ -69,7 +70,7 @@ def unfit(table: Table, column: pd.Series, endpoints: Endpoints) -> Findings:
             f"it is named like an identifier, and has {column.nunique():,} values. If it is a "
             "covariate, name it in --keep, and also in --factors if its values are categories.",
         )
-    elif not is_vouched_for and _is_serial(column.dropna()):
+    elif not is_vouched_for and _is_serial(column):
         yield DoubtfulColumn(
             name,
             "its whole numbers all differ, and look like serial numbers. If it is a covariate, "
@@ -80,22 +81,22 @@ def unfit(table: Table, column: pd.Series, endpoints: Endpoints) -> Findings:
 def _why_useless(table: Table, column: pd.Series) -> str | None:
     """Why a column is no covariate, where that is beyond doubt."""
     name = str(column.name)
-    present = column.dropna()
-    distinct = present.nunique()
+    filled = np.count_nonzero(pd.notna(column.array))
+    distinct = distinct_count(column)
     if name.startswith(UNNAMED):
         return "it has no name"
-    if present.empty:
+    if not filled:
         anywhere = table.contents.known(name).notna().any()
         return "it is empty in every row that has an outcome" if anywhere else "it is empty"
-    if distinct == len(present) > 5 and name not in table.factors and is_label(table, name):
+    if distinct == filled > 5 and name not in table.factors and is_label(table, name):
         return "it is an identifier"
     if distinct < 2:
         return "it has one value"
-    if column.dtype.kind == "O" and distinct > min(MAX_LEVELS, max(len(present) / 2, 3)):
-        if distinct > len(present) / 4:
+    if column.dtype.kind == "O" and distinct > min(MAX_LEVELS, max(filled / 2, 3)):
+        if distinct > filled / 4:
             return "it is an identifier, or free text"
         return f"it has {distinct} levels, and a factor may have {MAX_LEVELS}"
-    if _is_serial(present) and np.ptp(present) == len(present) - 1:
+    if distinct == filled and _is_serial(column) and column.max() - column.min() == filled - 1:
         return "it counts the rows"
     return None
 
@@ -109,18 +110,22 @@ def _may_be_a_measurement(table: Table, column: pd.Series) -> bool:
     return column.nunique() > 1 and contents.numbers(name).values.nunique() > column.nunique() / 2
 
 
-def _is_serial(values: pd.Series) -> bool:
+def _is_serial(column: pd.Series) -> bool:
     """Whether whole numbers all differ, and are dense, in order, or all of one great length.
 
     Round numbers, like platelet counts, are not serial for their length.
     """
-    if values.dtype.kind != "f" or len(values) < 10 or not values.is_unique or (values % 1).any():
+    if column.dtype.kind != "f":
         return False
-    if names.is_amount(str(values.name)):
+    values = column.to_numpy()
+    values = values[~np.isnan(values)]
+    if len(values) < 10 or (values != values.round()).any() or names.is_amount(str(column.name)):
         return False
-    digits = np.floor(np.log10(values.clip(lower=1)))
+    if distinct_count(column) < len(values):
+        return False
+    digits = np.floor(np.log10(values.clip(min=1)))
     long = digits.min() == digits.max() >= 5 and (values % 10 != 0).any()
-    return long or np.ptp(values) < 1.2 * len(values) or values.is_monotonic_increasing
+    return bool(long or np.ptp(values) < 1.2 * len(values) or (np.diff(values) > 0).all())
 
 
 def _is_doubtful_label(table: Table, name: str) -> bool:

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy.stats import poisson
 
 from simstudy.sources.table.checks.absences import BESIDE_FOLLOW_UP, Exits
-from simstudy.sources.table.checks.cells import placeholder_numbers
+from simstudy.sources.table.checks.cells import placeholder_codes
+from simstudy.sources.table.reading.numbers import distinct_count, distinct_numbers
 from simstudy.sources.table.roles import names
 from simstudy.sources.table.roles.rows import Rows
 from simstudy.sources.table.roles.stated import Table
@@ -18,7 +19,8 @@ BY_CHANCE = 1e-6  # for a pattern in a column whose name says nothing
 _BY_CHANCE_IF_NAMED = 1e-3
 _DAYS_IN = (7, 30, 30.4375, 365, 365.25)
 _OTHER_UNITS = sorted({1 / 12, 12, *_DAYS_IN, *(1 / days for days in _DAYS_IN)})
-_NEARBY = 100  # columns
+_ALL_PAIRED = 1_000  # columns
+_NEARBY = 30
 _SAMPLED_EVENTS = 100
 _NEAR_EXACT = 0.99  # a rank correlation
 _FEWEST_RANKS = 10  # fewer values may fall in one order by chance
@@ -61,7 +63,7 @@ def after_baseline(
     if rows.time is not None:
         readings = {name: _as_a_later_time(column, rows) for name, column in columns.items()}
         times = {name: time for name, time in readings.items() if time}
-        evidence = _ends_of_follow_up(columns, rows.time[rows.event])
+        evidence = _ends_of_follow_up(columns, rows.time.to_numpy(), rows.event.to_numpy())
         evidence |= {name: time.evidence for name, time in times.items()}
         others = {name: column for name, column in columns.items() if name not in times}
         for time, second in times.items():
@@ -105,17 +107,22 @@ def _of_a_number(columns: dict[str, pd.Series], rows: Rows) -> dict[str, str]:
 
 def copies_the_status(column: pd.Series, event: pd.Series, weight: NDArray) -> str | None:
     """The evidence that a column gives the status away, though no one mark of it is enough."""
-    filled = column.notna()
-    column, event = column[filled], event[filled]
-    if min(event.sum(), (~event).sum()) < 3:  # so few may lie at one end by chance
+    filled = pd.notna(column.array)
+    happened = event.to_numpy()[filled]
+    if not 3 <= happened.sum() <= len(happened) - 3:  # so few may lie at one end by chance
         return None
-    if column.nunique() <= weight[filled].sum() / 3:
-        guess = event.groupby(column, observed=True).transform("mean") > 0.5
-        if guess[event].mean() + (~guess[~event]).mean() > 1.96:
+    if distinct_count(column) <= weight[filled].sum() / 3:
+        codes = pd.factorize(column.values)[0][filled]
+        rows, events = np.bincount(codes), np.bincount(codes, happened)
+        guess = events > rows / 2
+        others = rows - events
+        if events[guess].sum() / events.sum() + others[~guess].sum() / others.sum() > 1.96:
             return "its value tells whether the event happened"
-    ones, rest = column[event], column[~event]
-    if column.dtype.kind == "f" and (ones.min() > rest.max() or ones.max() < rest.min()):
-        return "one cut of it separates the events from the rest"
+    if column.dtype.kind == "f":
+        values = column.to_numpy()[filled]
+        ones, rest = values.compress(happened), values.compress(~happened)
+        if ones.min() > rest.max() or ones.max() < rest.min():
+            return "one cut of it separates the events from the rest"
     return None
 
 
@@ -136,14 +143,14 @@ def _companions(
         Exits(clock, np.asarray(event, int), weight, len(table.other_columns))
         for clock, event in outcomes
     ]
-    flags = [name for name, column in columns.items() if 2 <= column.nunique() <= 4]
+    flags = {name for name, column in columns.items() if 2 <= distinct_count(column) <= 4}
     found = [
         name
         for name, column in columns.items()
         if (name in flags and (names.shared_stem(name, time) or names.is_after_baseline(name)))
         or any(x.absence(column, BESIDE_FOLLOW_UP) for x in (tests if name in flags else tests[:1]))
     ]
-    own = set(found) & set(flags) - {_beside(table, other) for other in times if other != time}
+    own = set(found) & flags - {_beside(table, other) for other in times if other != time}
     if is_endpoint and not own and _beside(table, time) in flags:
         found.append(_beside(table, time))
     return found
@@ -184,19 +191,22 @@ def _as_a_time(column: pd.Series, time: pd.Series) -> SecondTime | None:
     if column.dtype.kind != "f":
         return None
     # The time of something that never happened may be coded as -1 or 9999.
-    negative = column < 0
-    column = column.mask(placeholder_numbers(column) | negative & (column[negative].nunique() == 1))
-    if column.nunique() < 5 or (column < 0).mean() > 0.05:
+    cells = column.to_numpy()
+    negative = distinct_numbers(cells[cells < 0])
+    if codes := [*placeholder_codes(cells), *(negative if len(negative) == 1 else ())]:
+        cells = np.where(np.isin(cells, codes), np.nan, cells)
+    if len(distinct_numbers(cells)) < 5 or np.count_nonzero(cells < 0) > 0.05 * len(cells):
         return None
-    known = column.notna()
-    values = column[known].to_numpy()
-    times = time[known].to_numpy()
+    known = ~np.isnan(cells)
+    values = cells[known]
+    times = time.to_numpy()[known]
     is_named = names.is_duration(str(column.name))
     level = _BY_CHANCE_IF_NAMED if is_named else BY_CHANCE
 
     def found(evidence: str, unit: float, margin: float) -> SecondTime:
-        difference = column * unit - time
-        return SecondTime(evidence, column, difference.abs() <= margin, difference < -margin)
+        second = pd.Series(cells, column.index, name=column.name)
+        difference = second * unit - time
+        return SecondTime(evidence, second, difference.abs() <= margin, difference < -margin)
 
     exact = 1e-9 * times.max()
     if equal := _equal_beyond_chance(values, times, exact, level):
@@ -233,7 +243,7 @@ def _equal_beyond_chance(
     equal = int(np.count_nonzero(abs(values - times) <= margin))
     if equal < len(times) / 10:
         return 0
-    ordered = np.sort(times)
+    ordered, values = np.sort(times), np.sort(values)
     near = np.searchsorted(ordered, values + margin, "right")
     near -= np.searchsorted(ordered, values - margin)
     expected = near.sum() / len(times)
@@ -243,23 +253,27 @@ def _equal_beyond_chance(
 def _is_bounded(values: NDArray, times: NDArray, level: float) -> bool:
     """Whether hardly any value passes its own row's time, though many pass other rows'."""
     passing = np.count_nonzero(values > times)
-    expected = np.searchsorted(np.sort(times), values).sum() / len(times)
+    if passing > len(times) / 50:
+        return False
+    expected = np.searchsorted(np.sort(times), np.sort(values)).sum() / len(times)
     return passing <= expected / 50 and poisson.cdf(passing, expected) < level
 
 
-def _ends_of_follow_up(columns: dict[str, pd.Series], event_times: pd.Series) -> dict[str, str]:
+def _ends_of_follow_up(
+    columns: dict[str, pd.Series], time: NDArray, event: NDArray
+) -> dict[str, str]:
     """The columns that lie a follow-up beyond another, as a last age does beyond the first.
 
     Only events count, since the year of entry alone can set the censored times.
     """
-    sample = event_times.iloc[:: max(1, len(event_times) // _SAMPLED_EVENTS)]
-    numbers = {name: x.loc[sample.index] for name, x in columns.items() if x.dtype.kind == "f"}
-    table = pd.DataFrame({name: x for name, x in numbers.items() if x.nunique() >= 4}, sample.index)
-    values = table.to_numpy(float)
-    times = sample.to_numpy()
+    sample = np.flatnonzero(event)[:: max(1, event.sum() // _SAMPLED_EVENTS)]
+    numbers = {name: x.to_numpy()[sample] for name, x in columns.items() if x.dtype.kind == "f"}
+    graded = [name for name, x in numbers.items() if len(distinct_numbers(x)) >= 4]
+    values = np.reshape([numbers[name] for name in graded], (len(graded), len(sample))).T
+    times = time[sample]
     alone = abs(_correlations(values, times))
     evidence = {}
-    for position, name in enumerate(table):
+    for position, name in enumerate(graded):
         others = _partners(position, len(alone))
         differences = values[:, [position]] - values[:, others]
         is_earlier = (differences < 0).mean(axis=0) < 0.02
@@ -269,7 +283,7 @@ def _ends_of_follow_up(columns: dict[str, pd.Series], event_times: pd.Series) ->
         starts = earlier[together > np.maximum(alone[earlier], max(alone[position], 0.85))]
         if len(starts):
             evidence[name] = (
-                f"less {table.columns[starts[0]]}, it tracks the follow-up time, as an age or a "
+                f"less {graded[starts[0]]}, it tracks the follow-up time, as an age or a "
                 "date at the end of follow-up does"
             )
     return evidence
@@ -277,7 +291,7 @@ def _ends_of_follow_up(columns: dict[str, pd.Series], event_times: pd.Series) ->
 
 def _partners(position: int, count: int) -> NDArray:
     """Every column; or in a wide table, the first and the nearest, where a start would be."""
-    if count <= 10 * _NEARBY:
+    if count <= _ALL_PAIRED:
         return np.arange(count)
     near = np.arange(max(position - _NEARBY, _NEARBY), min(position + _NEARBY, count))
     return np.append(np.arange(_NEARBY), near)

@@ -120,11 +120,11 @@ def _unlabelled_periods(table: Table, rows: Rows) -> Findings:
     by_chance = max(rows.time[rows.event].isin(stops).mean(), 0.1)
     candidates = [table.entry] if table.entry else table.other_columns
     for name in filter(partial(_may_be_a_start, table), candidates):
-        start = table.contents.numbers(name).values[rows.known]
-        if name in table.kept or start.min() != 0 or not (start < rows.time).all():
+        start = table.contents.numbers(name).values.to_numpy()[rows.known.to_numpy()]
+        if name in table.kept or start.min() != 0 or not (start < rows.time.to_numpy()).all():
             continue
-        later = start[start > 0].drop_duplicates()
-        if later.isin(stops).all() and by_chance ** len(later) < BY_CHANCE:
+        later = np.unique(start[start > 0])
+        if np.isin(later, stops).all() and by_chance ** len(later) < BY_CHANCE:
             yield WrongLayout(
                 name,
                 "many rows start just where another stops. These are start-stop rows, and a "
@@ -135,10 +135,14 @@ def _unlabelled_periods(table: Table, rows: Rows) -> Findings:
 
 def _may_be_a_start(table: Table, name: str) -> bool:
     """Every patient's first period starts at 0, so that is among the commonest of many values."""
-    codes = table.contents.rough_codes(name)
+    contents = table.contents
+    is_read = not table.is_left_out(name) and contents.is_numeric(name)
+    if is_read and not (contents.numbers(name).values.to_numpy() == 0).any():
+        return False
+    codes = contents.rough_codes(name)
     counts = np.bincount(codes[codes >= 0])
     commonest = (np.argmax(codes == code) for code in np.argsort(-counts)[:3])
-    cells = table.contents.sheet.entries[name]
+    cells = contents.sheet.entries[name]
     return len(counts) > 3 and any(value_key(cells.iloc[row]) == 0 for row in commonest)
 
 
@@ -154,6 +158,8 @@ def copied_rows(table: Table, rows: Rows, covariates: list[pd.Series]) -> Findin
     pattern = np.zeros(len(times), int)
     for codes in (pd.factorize(column[rows.event])[0] + 1 for column in covariates):
         pattern = pd.factorize(pattern * (codes.max() + 1) + codes)[0]
+        if pattern.max() + 1 == len(pattern):
+            return
     events = pd.DataFrame({"time": times, "pattern": pattern})
 
     def equal_pairs(*keys: str) -> float:

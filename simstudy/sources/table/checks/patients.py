@@ -13,14 +13,14 @@ from simstudy.sources.table.roles.stated import Table
 
 _MOST_ROWS_EACH = 20  # on average, for a label to be taken for a patient's by its name alone
 _SAMPLED_PAIRS = 100
+_SAMPLED_ROWS = 10_000  # of the first groups
 
 
 def cell_codes(table: Table, rows: Rows, name: str) -> NDArray:
     """A number for each of a column's values, and -1 if missing. An unused one is not cleaned."""
     contents = table.contents
-    if table.is_left_out(name):
-        return contents.rough_codes(name)[rows.known.to_numpy()]
-    return pd.factorize(contents[name])[0][rows.known.to_numpy()]
+    codes = contents.rough_codes(name) if table.is_left_out(name) else contents.codes(name)
+    return codes[rows.known.to_numpy()]
 
 
 def unstated_label(table: Table, rows: Rows) -> Findings:
@@ -69,19 +69,21 @@ def missing_centres(table: Table, rows: Rows) -> Findings:
 
 def _evidence(table: Table, rows: Rows, name: str) -> str | None:
     """Why a column may be the patient."""
-    column = table.contents[name][rows.known]
-    distinct = column.nunique()
-    if distinct == column.count() or distinct < 5 or names.is_place(name):
+    own = table.contents.codes(name)[rows.known.to_numpy()]
+    sizes = np.bincount(own + 1)[1:]
+    distinct, filled = np.count_nonzero(sizes), sizes.sum()
+    if distinct == filled or distinct < 5 or names.is_place(name):
         return None
-    counts = f"its {column.count():,} rows have {distinct:,} values"
+    counts = f"its {filled:,} rows have {distinct:,} values"
     labelled = is_label(table, name)
     is_person = labelled and names.is_person(name)
     stated = name in table.excluded or name in table.factors
-    if is_person and not stated and distinct >= max(10, column.count() / _MOST_ROWS_EACH):
+    if is_person and not stated and distinct >= max(10, filled / _MOST_ROWS_EACH):
         return f"it is named like a patient's label, and {counts}"
-    if not (labelled or column.duplicated(keep=False)[column.notna()].sum() >= len(column) / 5):
+    if not (labelled or sizes[sizes > 1].sum() >= len(own) / 5):
         return None
-    codes = codes_of(column)
+    is_numeric = table.contents.is_numeric(name)
+    codes = missing_apart(own) if is_numeric else codes_of(table.contents[name][rows.known])
     if _repeats_with_the_outcome(table, rows, name, codes):
         return f"{counts}, and rows with one value have the same outcome"
     if (is_person or (labelled and not stated)) and (shared := _shared_by(table, rows, name)):
@@ -96,19 +98,20 @@ class _Twins:
         self.table = table
         self.rows = rows
         self.names = np.array(table.witnesses)
-        self.codes = np.array([cell_codes(table, rows, x) for x in table.witnesses], np.int32)
+        by_witness = [cell_codes(table, rows, name) for name in table.witnesses]
+        self.codes = np.array(by_witness, np.int32).T.copy()
 
     def evidence(self, name: str, own: NDArray) -> str | None:
         """Why a column, whose codes are `own`, may be the label of such rows."""
-        distinct = len(np.unique(own))
+        distinct = np.count_nonzero(np.bincount(own + 1))
         if own.min() < 0 or not len(own) / 6 <= distinct <= len(own) - 10 or names.is_place(name):
             return None
         is_unused = self.table.is_left_out(name)
         if is_unused and not self._shared(name, own, np.argsort(own, kind="stable")):
             return None  # before the column is cleaned, which costs more
         contents = self.table.contents
-        values = contents.numbers(name).values[self.rows.known]
-        if (values % 1 > 0).any() or looks_like_dates(contents[name]):
+        values = contents.numbers(name).values.to_numpy()[self.rows.known.to_numpy()]
+        if (values > np.floor(values)).any() or looks_like_dates(contents[name]):
             return None
         # In order of size, so that a band of this column is also the same in adjacent groups.
         shared = self._shared(name, own, np.lexsort([own, values]))
@@ -123,7 +126,7 @@ class _Twins:
 
         def differing(pairs: NDArray) -> NDArray:
             first = np.flatnonzero(pairs)[:: max(1, pairs.sum() // _SAMPLED_PAIRS)]
-            return (self.codes[:, order[first]] != self.codes[:, order[first + 1]]).mean(axis=1)
+            return (self.codes[order[first]] != self.codes[order[first + 1]]).mean(axis=0)
 
         between = differing(~within)
         is_shared = (between > 0.3) & (differing(within) <= between / 20) & (self.names != name)
@@ -165,7 +168,8 @@ def _shared_by(table: Table, rows: Rows, name: str) -> str | None:
 
 def _is_constant_within(groups: NDArray, column: pd.Series) -> bool:
     """Whether rows of one group share their value, far more often than chance would have it."""
-    values = pd.factorize(column)[0]
+    sample = np.flatnonzero(groups < _SAMPLED_ROWS // 2)[:_SAMPLED_ROWS]
+    groups, values = groups[sample], pd.factorize(column.values[sample])[0]
     filled = values >= 0
     order = np.argsort(groups[filled], kind="stable")
     groups, values = groups[filled][order], values[filled][order]

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from simstudy.core.errors import InputError, abridge, suggest
@@ -19,6 +20,7 @@ from simstudy.sources.table.reading.numbers import (
     Numbers,
     Quantities,
     decimal_marks,
+    plain_numbers,
     read_numbers,
     split_quantities,
 )
@@ -34,6 +36,10 @@ from simstudy.sources.table.reading.spelling import (
 )
 
 _WITHHELD = "withheld-"
+_ARROW_TEXT = pd.ArrowDtype(pa.string())
+_MANY_TEXTS = 1_000
+_SHOWING_MARKS = 100_000  # cells of a table, by which its decimal mark is known
+_FEWEST_SHOWING_MARKS = 50  # of one column
 
 
 class Contents:
@@ -43,39 +49,82 @@ class Contents:
     """
 
     def __init__(self, sheet: Sheet, decimal: str | None) -> None:
-        if sheet.entries.empty:
+        if sheet.index.empty or not sheet.entries:
             raise InputError("the table has no rows below its header")
         self.sheet = sheet
         self.decimal = decimal
-        self.index = sheet.entries.index
+        self.index = sheet.index
         self.columns = list(sheet.headings)
-        self.unused: list[str] = []  # columns that the user leaves out, which decide nothing
+        self._unused: frozenset[str] = frozenset()
         self._whole_index = self.index
         self._by_spelling: dict[str, list[str]] = {}
         for name, heading in sheet.headings.items():
             self._by_spelling.setdefault(spelling(heading), []).append(name)
         self._at_limit: frozenset[str] = frozenset()
         self._cleaned: dict[str, pd.Series] = {}
+        self._codes: dict[str, NDArray] = {}
         self._known: dict[str, pd.Series] = {}
         self._quantities: dict[str, Quantities] = {}
         self._numbers: dict[str, Numbers] = {}
         self._days: dict[str, dict[bool, pd.Series]] = {}
 
     def __getitem__(self, name: str) -> pd.Series:
+        """A column. Text that holds only bare numbers is given as numbers."""
         if name not in self._cleaned:
-            column = tidy(self._raw(name))
-            labels = self.sheet.labels.get(name, {})
-            codes = [code for code, label in labels.items() if label and is_missing(label)]
-            self._cleaned[name] = column.mask(column.isin(codes)) if codes else column
+            numbers = self._plain_numbers(name)
+            is_plain = numbers is not None
+            self._cleaned[name] = (
+                pd.Series(numbers, self.index, name=name) if is_plain else self._tidied(name)
+            )
         return self._cleaned[name]
+
+    def written(self, name: str) -> pd.Series:
+        """A column in its own spelling, in which the labels 1.1 and 1.10 differ."""
+        column = self[name]
+        is_converted = self.is_numeric(name) and _is_text(self.sheet.entries[name])
+        return self._tidied(name).mask(column.isna()) if is_converted else column
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether each cell is a number or missing, and so has no unit, limit or second reading."""
+        return self[name].dtype.kind in "iuf"
+
+    def is_wordy(self, name: str) -> bool:
+        """Whether a column has very many different texts, and no number among the first of them."""
+        if self[name].dtype != object or self.codes(name).max() < _MANY_TEXTS:
+            return False
+        first = split_quantities(self[name].dropna().iloc[:_MANY_TEXTS])
+        return bool(read_numbers(first.amounts, set()).values.isna().all())
+
+    def _plain_numbers(self, name: str) -> NDArray | None:
+        cells = self.sheet.entries[name]
+        if not _is_text(cells) or name in self.sheet.labels:
+            return None
+        if not self.decimal and "," in self._marks_of_file:  # so 1.234 and 1,234 are in doubt
+            own = decimal_marks(cells.iloc[:_FEWEST_SHOWING_MARKS])
+            return plain_numbers(cells, own.pop() if len(own) == 1 else None)
+        return plain_numbers(cells, self.decimal or ".")
+
+    def _tidied(self, name: str) -> pd.Series:
+        column = tidy(self._raw(name))
+        labels = self.sheet.labels.get(name, {})
+        codes = [code for code, label in labels.items() if label and is_missing(label)]
+        return column.mask(column.isin(codes)) if codes else column
 
     def _raw(self, name: str) -> pd.Series:
         column = self.sheet.entries[name]
         if _is_arrow_dictionary(column):
             return column.astype(object).astype("category")
+        if column.dtype == _ARROW_TEXT:
+            return pd.Series(pa.array(column.array).to_pandas().to_numpy(), self.index, name=name)
         if column.dtype.kind == "O" and _holds_collections(column):
             return column.map(str, na_action="ignore")
         return column
+
+    def codes(self, name: str) -> NDArray:
+        """A number for each different value, and -1 for a missing one."""
+        if name not in self._codes:
+            self._codes[name] = pd.factorize(self[name].values)[0].astype(np.int32)
+        return self._codes[name]
 
     def rough_codes(self, name: str) -> NDArray:
         """A number for each different cell, and -1 for a missing one, at the cost of no cleaning.
@@ -83,7 +132,7 @@ class Contents:
         Spellings of one value may get different numbers. It serves to search unused columns.
         """
         if name in self._cleaned:
-            return pd.factorize(self._cleaned[name])[0]
+            return self.codes(name)
         codes, cells = pd.factorize(self._raw(name).values)
         is_blank = [
             isinstance(cell, str) and not cell[-1:].isdigit() and is_missing(cell)
@@ -126,7 +175,11 @@ class Contents:
 
     def require_computed(self, name: str) -> None:
         cells = self.sheet.entries[name]
-        if self.index.name == LINE and (formulas := cells == UNCOMPUTED).any():
+        if (
+            self.index.name == LINE
+            and cells.dtype == object
+            and (formulas := cells == UNCOMPUTED).any()
+        ):
             raise InputError(
                 f"{name}: line {formulas.idxmax()} has a formula whose value the workbook does not "
                 "store, as when a program wrote it. Open it in a spreadsheet, and save it again."
@@ -135,10 +188,18 @@ class Contents:
     def among(self, rows: pd.Series) -> Self:
         """A copy with only these rows. Messages still count rows as the whole table does."""
         part = self._copy(stale=self.columns)
-        part.sheet = replace(self.sheet, entries=self.sheet.entries[rows])
-        part.index = part.sheet.entries.index
+        part.index = self.index[rows]
+        entries = {name: column[rows] for name, column in self.sheet.entries.items()}
+        part.sheet = replace(self.sheet, index=part.index, entries=entries)
         part._cleaned = {name: column[rows] for name, column in self._cleaned.items()}
         return part
+
+    def with_unused(self, names: Iterable[str]) -> Self:
+        """A copy in which some columns, which the user leaves out, decide nothing."""
+        changed = self._copy(stale=())
+        changed._unused = frozenset(names)
+        vars(changed).pop("_marks_of_file", None)
+        return changed
 
     def with_missing(self, name: str, cells: pd.Series) -> Self:
         """A copy in which some cells of a column are missing."""
@@ -161,7 +222,7 @@ class Contents:
         """A copy that must derive the `stale` columns' numbers and dates again."""
         new = copy(self)
         new._cleaned = dict(self._cleaned)
-        for cache in ("_known", "_quantities", "_numbers", "_days"):
+        for cache in ("_codes", "_known", "_quantities", "_numbers", "_days"):
             derived = dict(getattr(self, cache))
             for name in stale:
                 derived.pop(name, None)
@@ -191,7 +252,9 @@ class Contents:
 
     def order(self, name: str) -> Sequence[Any]:
         """The order of a column's levels, if the file states one."""
-        return list(getattr(self._raw(name).dtype, "categories", ()))
+        column = self.sheet.entries[name]
+        column = self._raw(name) if _is_arrow_dictionary(column) else column
+        return list(getattr(column.dtype, "categories", ()))
 
     def is_categorical(self, name: str) -> bool:
         """Whether the table itself declares that a column holds categories."""
@@ -201,7 +264,7 @@ class Contents:
         """A column as a factor. Codes go by their labels, and keep their own order."""
         labels = self.labels(name)
         if not labels:
-            return read_levels(self[name], self.order(name))
+            return read_levels(self.written(name), self.order(name))
         uses = Counter(map(spelling, labels.values()))
 
         def label(code: Any) -> str:
@@ -229,6 +292,8 @@ class Contents:
 
     def numbers(self, name: str) -> Numbers:
         """A column as numbers, in its commonest unit. A cell in another unit is no number."""
+        if self.is_numeric(name):
+            return read_numbers(self.known(name), set())
         if name not in self._numbers:
             quantities = self.quantities(name)
             amounts = quantities.amounts_in([quantities.unit], self.takes_limits(name))
@@ -246,21 +311,29 @@ class Contents:
         """A column decides its own decimal mark if it can, or else the others in use do."""
         if self.decimal:
             return {self.decimal}
-        return decimal_marks(self.quantities(name).amounts) or self._marks_of_file
+        texts = () if self.is_numeric(name) else self.quantities(name).amounts.unique()
+        return decimal_marks(texts) or self._marks_of_file
 
     @cached_property
     def _marks_of_file(self) -> set[str]:
-        used = self.sheet.entries.drop(columns=self.unused)
-        texts = used.select_dtypes(exclude=["number", "bool"]).to_numpy(object)
-        return decimal_marks(pd.Series([x for x in texts.flat if isinstance(x, str)], dtype=object))
+        """Those of its text. In a large table, the first cells show them."""
+        used = [x for name, x in self.sheet.entries.items() if name not in self._unused]
+        texts = [x for x in used if x.dtype.kind in "OU"][: _SHOWING_MARKS // _FEWEST_SHOWING_MARKS]
+        rows = _SHOWING_MARKS // max(len(texts), 1)
+        cells = (cell for column in texts for cell in np.asarray(column.array[:rows], object))
+        return decimal_marks({cell for cell in cells if isinstance(cell, str)})
 
-    def first_cell(self, name: str, where: pd.Series) -> str:
+    def first_cell(self, name: str, where: pd.Series | NDArray) -> str:
         """The place and content of the first of some cells, for a message."""
         position = int(np.argmax(where))
         place = f"row {self._whole_index.get_loc(self.index[position]) + 1}"
         if self.index.name == LINE:
             place += f" (line {self.index[position]} of the file)"
-        return f"{place} has {abridge(self[name].astype(object).iloc[position])}"
+        return f"{place} has {abridge(self.written(name).astype(object).iloc[position])}"
+
+
+def _is_text(column: pd.Series) -> bool:
+    return column.dtype == _ARROW_TEXT or column.dtype == object
 
 
 def _is_arrow_dictionary(column: pd.Series) -> bool:

@@ -30,8 +30,10 @@ _SURELY_SERIAL = 30_000
 
 
 def looks_like_dates(column: pd.Series) -> bool:
+    if column.dtype.kind != "O":
+        return column.dtype.kind in "mM"
     some = column.dropna().iloc[:200]
-    return column.dtype.kind in "mM" or sum(map(is_date, some)) > len(some) / 2
+    return sum(map(is_date, some)) > len(some) / 2
 
 
 def is_date(cell: Any) -> bool:

@@ -2,9 +2,7 @@
 
 import base64
 import bz2
-import csv
 import gzip
-import io
 import lzma
 import re
 import zipfile
@@ -19,6 +17,7 @@ import pandas as pd
 
 from simstudy.core.errors import InputError
 from simstudy.core.text import decode
+from simstudy.sources.table.reading.delimited import Delimited
 from simstudy.sources.table.reading.header import Row, header_of_text, header_of_workbook
 from simstudy.sources.table.reading.levels import as_text, value_key
 from simstudy.sources.table.reading.sheet import UNCOMPUTED, Sheet, find_sheet, sheet_of
@@ -243,10 +242,8 @@ def _read_text(path: Path, outcome: Sequence[str], encoding: str | None) -> Shee
             f"cannot read {path}: {error}. State --encoding, such as cp1251 or big5, or save it "
             "as UTF-8."
         ) from None
-    splits = (
-        csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        for separator in f"{_SEPARATORS}{_NO_SEPARATOR}"
-    )
+    content = text.encode()
+    splits = (Delimited(content, each) for each in f"{_SEPARATORS}{_NO_SEPARATOR}")
     if encoding or text.isascii() or used.lower().startswith("utf"):
         return find_sheet(splits, outcome, header_of_text)
     try:

@@ -1,6 +1,7 @@
 """Factors, and columns that only say yes or no."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime, time
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.sources.table.reading.numbers import read_number
-from simstudy.sources.table.reading.spelling import convert_each, spelling
+from simstudy.sources.table.reading.spelling import spelling
 
 _YES = ("true", "yes", "y", "t")
 _NO = ("false", "no", "n", "f")
@@ -61,15 +62,21 @@ def read_levels(column: pd.Series, order: Sequence[Any] = ()) -> pd.Series:
 
     Levels follow `order`, and then the alphabet, with numbers by their size.
     """
-    text = convert_each(column, as_text)
-    counts = text.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    key_of = {name: spelling(name) for name in counts.index}
-    name_of = {key_of[name]: name for name in counts.index[::-1]}
+    codes, cells = pd.factorize(column)
+    texts = list(map(as_text, np.asarray(cells, object)))
+    counts: Counter[str] = Counter()
+    for text, count in zip(texts, np.bincount(codes + 1)[1:], strict=True):
+        counts[text] += count
+    key_of = {text: spelling(text) for text in counts}
+    rarest_first = sorted(sorted(counts, reverse=True), key=counts.__getitem__)
+    name_of = {key_of[text]: text for text in rarest_first}
     first = dict.fromkeys([*(spelling(as_text(level)) for level in order), "-"])
     keys = [key for key in first if key in name_of]
     keys += sorted(name_of.keys() - first.keys(), key=_natural_order)
-    merged = convert_each(text, lambda name: name_of[key_of[name]])
-    return merged.astype(pd.CategoricalDtype([name_of[key] for key in keys]))
+    place = {key: position for position, key in enumerate(keys)}
+    merged = np.array([*(place[key_of[text]] for text in texts), -1])[codes]
+    factor = pd.Categorical.from_codes(merged, [name_of[key] for key in keys])
+    return pd.Series(factor, column.index, name=column.name)
 
 
 def _natural_order(text: str) -> tuple[list[int | str], str]:

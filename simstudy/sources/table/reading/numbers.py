@@ -5,7 +5,7 @@ A number that can be read in two ways is never guessed.
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from decimal import Decimal
 from functools import partial
 from numbers import Real
@@ -13,6 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from simstudy.sources.table.reading.spelling import convert_each
 
@@ -28,13 +31,17 @@ _QUANTITY = re.compile(
     r"(?P<amount>[-+−]?(?!0\d)[.,]?\d(?:[\d.,'’ ]*\d)?(?:[eE][-+]?\d+)?+) ?"
     r"(?P<unit>(?:[^\W\d_]|[%‰°$€£¥×]|/(?!\d)).{0,19})?"
 )
+_USUAL_BLANKS = pa.array(["", "NA", "NaN", "N/A", "#N/A", "NULL", ".", "-"])
+_NULL = pa.scalar(None, pa.string())
+_FIRST_CELLS = 20
+_LARGEST_EXACT = 2**53  # of whole numbers. Two longer labels may be one float
 _MOST_UNITS = 5
 _MOST_CODES = 6  # so few amounts with various endings are categories, as the stages 1a and 2b are
 
 
 class Numbers(NamedTuple):
     values: pd.Series  # NaN where a cell is no number
-    ambiguous: pd.Series  # where the decimal mark decides the value, and is not known
+    ambiguous: NDArray  # where the decimal mark decides the value, and is not known
 
 
 def read_number(cell: Any, mark: str = ".") -> float:
@@ -50,12 +57,33 @@ def read_number(cell: Any, mark: str = ".") -> float:
     return float(text.replace(thousands, "").replace(mark, "."))
 
 
-def decimal_marks(column: pd.Series) -> set[str]:
+def plain_numbers(text: pd.Series, mark: str | None) -> NDArray | None:
+    """What `read_number` makes of each cell, all at once; or None, unless all are bare or blank.
+
+    Without a `mark`, they must be whole.
+
+    >>> plain_numbers(pd.Series(["1,5", "NA", "2"]), ","), plain_numbers(pd.Series(["1 kg"]), ".")
+    (array([1.5, nan, 2. ]), None)
+    """
+    try:
+        cells = pa.array(text.array, pa.string(), from_pandas=True)
+        if mark != ".":
+            if pc.any(pc.match_substring(cells, ".")).as_py():
+                return None
+            cells = pc.replace_substring(cells, ",", ".") if mark else cells
+        cells = pc.if_else(pc.is_in(cells, _USUAL_BLANKS), _NULL, cells)
+        cells[:_FIRST_CELLS].cast(pa.float64())  # words fail slowly, so a few are tried first
+        values = cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except (pa.ArrowException, UnicodeError):
+        return None
+    are_exact = np.count_nonzero(abs(values) < _LARGEST_EXACT) + cells.null_count == len(values)
+    return values if are_exact else None
+
+
+def decimal_marks(cells: Iterable[Any]) -> set[str]:
     """The decimal marks under which alone some cell is a number."""
-    if column.dtype.kind != "O":
-        return set()
     marks: set[str] = set()
-    for cell in column.dropna().unique():
+    for cell in cells:
         if not isinstance(cell, str) or ("." in marks and _PLAIN.fullmatch(cell)):
             continue
         if "." in cell or "," in cell:
@@ -65,21 +93,34 @@ def decimal_marks(column: pd.Series) -> set[str]:
     return marks
 
 
-def is_zero_or_one(numbers: pd.Series) -> bool:
-    """Whether all that are filled are one of those."""
-    values = numbers.to_numpy()
-    return bool(((values == 0) | (values == 1) | pd.isna(values)).all())
+def distinct_count(column: pd.Series) -> int:
+    """How many different values the filled cells have."""
+    if column.dtype != np.float64:
+        return column.nunique()
+    return len(distinct_numbers(column.to_numpy()))
+
+
+def distinct_numbers(values: NDArray) -> NDArray:
+    """In order, and without NaN."""
+    ordered = np.sort(values[~np.isnan(values)])
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
+
+
+def is_zero_or_one(numbers: pd.Series | pd.DataFrame) -> Any:
+    """Whether all that are filled are one of those; or of a table, in each column."""
+    values = numbers.to_numpy(float)
+    return ((values == 0) | (values == 1) | np.isnan(values)).all(axis=0).tolist()
 
 
 def _bounded(column: pd.Series) -> pd.Series:
-    values = column.astype(float)
+    values = column if column.dtype == np.float64 else column.astype(float)
     is_huge = np.abs(values.to_numpy()) > _LARGEST
     return values.mask(is_huge, values * np.inf) if is_huge.any() else values
 
 
 def read_numbers(column: pd.Series, marks: set[str]) -> Numbers:
     """`marks` are the decimal marks that the user stated, or that the table is known to use."""
-    nowhere = pd.Series(False, column.index)
+    nowhere = np.zeros(len(column), bool)
     if column.dtype.kind in "biuf":
         return Numbers(_bounded(column), nowhere)
     if column.dtype.kind != "O":
@@ -94,7 +135,7 @@ def read_numbers(column: pd.Series, marks: set[str]) -> Numbers:
     by_comma = under(",")
     differ = (by_point != by_comma) & by_point.notna() & by_comma.notna()
     only_points = not marks and not column[differ].astype(str).str.contains(",").any()
-    return Numbers(by_point.fillna(by_comma), nowhere if only_points else differ)
+    return Numbers(by_point.fillna(by_comma), nowhere if only_points else differ.to_numpy())
 
 
 class Quantities(NamedTuple):

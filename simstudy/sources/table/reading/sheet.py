@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from simstudy.core.errors import InputError, suggest
+from simstudy.sources.table.reading.delimited import Delimited
 from simstudy.sources.table.reading.header import (
     MOST_HEADER_ROWS,
     SAMPLED_ROWS,
@@ -24,6 +25,7 @@ from simstudy.sources.table.reading.spelling import clean_text, is_missing, spel
 UNNAMED = "Unnamed: "
 LINE = "line"  # the name of an index that counts the lines of a file
 UNCOMPUTED = "#UNCOMPUTED!"  # a formula with no stored value; it is missing, as any error is
+_LONGEST_CELL = 10_000  # that may be a name, and not a line under a wrong separator
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average")
 _NO_HEADER = (
     "the table is empty, or has no header: no row at its top is unlike the rows below it. Put a "
@@ -35,7 +37,8 @@ _NO_HEADER = (
 class Sheet:
     """A table as its file holds it. The index counts from 1."""
 
-    entries: pd.DataFrame  # its names differ, since a repeated one has its column's number added
+    index: pd.Index
+    entries: dict[str, pd.Series]  # a repeated name has its column's number added
     headings: dict[str, str]  # each column's name as the file writes it
     labels: dict[str, dict[Any, str]] = field(default_factory=dict)  # by column, of its codes
     encoding: str | None = None  # of a text file, if it is not Unicode
@@ -49,7 +52,8 @@ def sheet_of(frame: pd.DataFrame, labels: dict[str, dict[Any, str]] | None = Non
     levels = [name for name in frame.index.names if name and name not in frame.columns]
     entries = frame.reset_index(levels) if levels else frame
     entries = entries.set_axis(pd.RangeIndex(1, len(entries) + 1))
-    return Sheet(*_with_names(entries, entries.columns), labels or {})
+    columns = [column for _, column in entries.items()]
+    return Sheet(entries.index, *_with_names(columns, entries.columns), labels or {})
 
 
 def split_names(stated: str, exists: Callable[[str], bool]) -> list[str]:
@@ -74,12 +78,12 @@ def find_sheet(
     for rows in candidates:
         top = list(islice(rows, SEARCHED_ROWS))
         if line := _line_of_names(top, outcome, others=1):
-            return _below_header(top[line - 1], line, chain(top[line:], rows))
+            return _below_header(top, line, rows)
         tops.append(top)
         rests.append(rows)
     for top, rows in zip(tops[::-1], rests[::-1], strict=True):
         if line := _line_of_names(top, outcome, others=0):
-            return _below_header(top[line - 1], line, chain(top[line:], rows))
+            return _below_header(top, line, rows)
     for top, rows in zip(tops, rests, strict=True):
         top += islice(rows, SAMPLED_ROWS)
     header = find_header(tops)
@@ -87,7 +91,7 @@ def find_sheet(
         raise InputError(_NO_HEADER + (f" No row names {outcome[0]!r}." if outcome else ""))
     top, line = tops[header.candidate], header.position + 1
     if not outcome:
-        return _below_header(top[line - 1], line, chain(top[line:], rests[header.candidate]))
+        return _below_header(top, line, rests[header.candidate])
     names = [name for cell in top[line - 1] if (name := str(cell).strip())]
     absent, *_ = _look_up(outcome, names)[1] or outcome
     raise InputError(f"the table has no column {absent!r}. {suggest(absent, names)}")
@@ -105,7 +109,7 @@ def _line_of_names(top: list[Row], outcome: Sequence[str], others: int) -> int |
 
 def _look_up(outcome: Sequence[str], names: Row) -> tuple[list[str], list[str]]:
     """The outcome's columns, and those of them that a row lacks."""
-    spellings = set(map(spelling, names))
+    spellings = {spelling(name) for name in names if len(str(name)) <= _LONGEST_CELL}
 
     def exists(name: str) -> bool:
         return spelling(name) in spellings
@@ -114,7 +118,23 @@ def _look_up(outcome: Sequence[str], names: Row) -> tuple[list[str], list[str]]:
     return wanted, [name for name in wanted if not exists(name)]
 
 
-def _below_header(header: Row, header_line: int, rows: Iterator[Row]) -> Sheet:
+def _below_header(top: list[Row], line: int, rest: Iterator[Row]) -> Sheet:
+    """The patients' rows. The header is this `line` of the `top` rows, which the `rest` follow."""
+    header = top[line - 1]
+    at_once = rest.columns_below(header, line) if isinstance(rest, Delimited) else None
+    if at_once and not _is_footnote([column[-1].as_py() for column in at_once], len(header)):
+        index = pd.RangeIndex(line + 1, line + 1 + len(at_once[0]), name=LINE)
+        columns = [pd.Series(pd.arrays.ArrowExtensionArray(each), index) for each in at_once]
+    else:
+        header, columns = _row_by_row(header, line, chain(top[line:], rest))
+    entries, headings = _with_names(columns, header)
+    if extra := _count_extra_headers(list(entries.values())):
+        entries = {name: column.iloc[extra:] for name, column in entries.items()}
+    return Sheet(columns[0].index[extra:], entries, headings, extra_headers=extra)
+
+
+def _row_by_row(header: Row, header_line: int, rows: Iterator[Row]) -> tuple[Row, list[pd.Series]]:
+    """The header and its columns, without empty rows, repeats of the header and footnotes."""
     spelt = list(map(spelling, header))
 
     def repeats_header(row: Row) -> bool:
@@ -138,9 +158,7 @@ def _below_header(header: Row, header_line: int, rows: Iterator[Row]) -> Sheet:
             )
     padded = [row[:width] + [""] * (width - len(row)) for row in body.values()]
     cells = pd.DataFrame(padded, pd.Index(body, name=LINE), range(width), dtype=object)
-    entries, headings = _with_names(cells, header)
-    extra = _count_extra_headers(entries)
-    return Sheet(entries.iloc[extra:], headings, extra_headers=extra)
+    return header, [column for _, column in cells.items()]
 
 
 def _is_footnote(row: Row, width: int) -> bool:
@@ -149,28 +167,30 @@ def _is_footnote(row: Row, width: int) -> bool:
     return (len(filled) == 1 and width > 2) or spelling(filled[0]).rstrip(":") in _TOTALS
 
 
-def _count_extra_headers(entries: pd.DataFrame) -> int:
+def _count_extra_headers(columns: list[pd.Series]) -> int:
     """Registries put second names, units or codes for the columns in the first rows."""
-    patients = entries.iloc[MOST_HEADER_ROWS:]
-    if len(patients) < 5:
+    if len(columns[0]) < MOST_HEADER_ROWS + 5:
         return 0
     count = 0
-    while count < MOST_HEADER_ROWS and _describes_columns(entries.iloc[count], patients):
+    while count < MOST_HEADER_ROWS and _describes_columns(count, columns):
         count += 1
     return count
 
 
-def _describes_columns(row: pd.Series, patients: pd.DataFrame) -> bool:
+def _describes_columns(row: int, columns: list[pd.Series]) -> bool:
     """Whether a row is a comment, or holds only words that no patient has."""
-    if _is_comment(row.iloc[0]) and not any(map(_is_comment, patients.iloc[:5, 0])):
+    first = columns[0]
+    if _is_comment(first.iloc[row]) and not any(
+        map(_is_comment, first.iloc[MOST_HEADER_ROWS:][:5])
+    ):
         return True
-    filled = {name: cell for name, cell in row.items() if not is_missing(str(cell))}
-    for name, cell in filled.items():
-        if not isinstance(cell, str) or re.fullmatch(r"[-+\s]*[\d.,\s]+", cell):
-            return False
-        if spelling(cell) in map(spelling, patients[name].unique()):
-            return False
-    return bool(filled)
+    filled = []
+    for column in columns:
+        if not is_missing(str(cell := column.iloc[row])):
+            if not isinstance(cell, str) or re.fullmatch(r"[-+\s]*[\d.,\s]+", cell):
+                return False
+            filled.append((spelling(cell), column.iloc[MOST_HEADER_ROWS:]))
+    return bool(filled) and not any(word in map(spelling, below.unique()) for word, below in filled)
 
 
 def _is_comment(cell: Any) -> bool:
@@ -178,22 +198,24 @@ def _is_comment(cell: Any) -> bool:
     return str(cell).startswith("#") and not is_missing(cell)
 
 
-def _with_names(cells: pd.DataFrame, header: Iterable[Any]) -> tuple[pd.DataFrame, dict[str, str]]:
+def _with_names(
+    columns: list[pd.Series], header: Iterable[Any]
+) -> tuple[dict[str, pd.Series], dict[str, str]]:
     """The cells under names that differ, and the heading of each.
 
     A column that repeats an earlier one's name is dropped if it adds nothing to that one.
     """
     first_position: dict[str, int] = {}
     headings: dict[str, str] = {}
-    positions = []
-    for position, cell in enumerate(header):
+    entries = {}
+    for position, (cell, column) in enumerate(zip(header, columns, strict=True)):
         name = heading = clean_text(str(cell))[:200] or f"{UNNAMED}{position}"
         first = first_position.setdefault(spelling(heading), position)
         if first != position:
-            column = cells.iloc[:, position]
-            if column.equals(cells.iloc[:, first]) or not is_filled(column.dropna()):
+            if column.equals(columns[first]) or not is_filled(column.dropna()):
                 continue
             name = f"{heading} (column {position + 1})"
         headings[name] = heading
-        positions.append(position)
-    return cells.iloc[:, positions].set_axis(list(headings), axis="columns"), headings
+        entries[name] = column
+        column.name = name
+    return entries, headings

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,7 @@ def spelling(name: Any) -> str:
     return clean_text(text).casefold().removesuffix(".")
 
 
+@lru_cache(maxsize=2**17, typed=True)
 def words(name: Any) -> str:
     """A name's words, in lower case and without accents.
 
@@ -76,11 +78,11 @@ def tidy(column: pd.Series) -> pd.Series:
         return column.astype(str).astype(float)
     if column.dtype.kind != "O":
         return column
-    texts = (cell for cell in column.unique() if isinstance(cell, str))
+    texts = (cell for cell in column.unique() if isinstance(cell, str) and "+" in cell)
     holds_signs = any(set(text.strip()) == {"+"} for text in texts)
 
     def clean(cell: Any) -> Any:
-        if not isinstance(cell, str):
+        if not isinstance(cell, str) or (cell.isascii() and cell.isalnum() and cell[-1].isdigit()):
             return cell
         text = clean_text(cell)
         if text in DASHES:

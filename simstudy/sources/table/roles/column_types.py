@@ -1,5 +1,7 @@
 """Whether a column is a number, a factor, or a label that only tells things apart."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -15,9 +17,15 @@ def typed_column(table: Table, name: str) -> pd.Series:
     """A factor, or numbers with NaN for any cell that is none."""
     contents = table.contents
     column = contents[name]
-    distinct = column.dropna().unique()
     if name in table.factors or (names.is_place(name) and is_label(table, name)):
         return contents.levels(name)
+    if contents.is_numeric(name) and not contents.labels(name):
+        values = contents.numbers(name).values
+        if not np.isinf(values.to_numpy()).any():
+            return values
+    if contents.is_wordy(name) and not table.is_vouched_for(name):  # so its levels go unused
+        return column
+    distinct = column.dropna().unique()
     if labels := contents.labels(name):
         known = contents.known(name).dropna().unique()
         labelled = sum(code in labels for code in known)
@@ -27,6 +35,9 @@ def typed_column(table: Table, name: str) -> pd.Series:
         flags = convert_each(column, flag_value).astype(float)
         in_words = any(str(cell)[0].isalpha() for cell in distinct)
         return read_levels(flags.map({0: "no", 1: "yes"})) if in_words else flags
+    has_no_digit = len(distinct) <= MAX_LEVELS and not re.search(r"\d", "".join(map(str, distinct)))
+    if has_no_digit and len(distinct) and column.dtype.kind == "O" and not labels:
+        return contents.levels(name)
     if len(distinct) <= MAX_LEVELS and contents.quantities(name).may_be_codes:
         return contents.levels(name)
     values = contents.numbers(name).values
@@ -52,7 +63,10 @@ def is_label(table: Table, name: str) -> bool:
     """Whether a column only tells things apart. One of fractions is a measure, as NO can be."""
     if not (names.is_counter(name) or names.is_label(name)):
         return False
-    column = table.contents[name]
-    if not names.is_label(name) and column.nunique() <= column.count() / 4:
+    codes = table.contents.codes(name)
+    if not names.is_label(name) and codes.max() + 1 <= np.count_nonzero(codes >= 0) / 4:
         return False
-    return not (table.contents.numbers(name).values % 1 > 0).mean() > 0.5
+    return (
+        table.contents.is_wordy(name)
+        or not (table.contents.numbers(name).values % 1 > 0).mean() > 0.5
+    )

@@ -34,7 +34,7 @@ class Rows:
         """A column in these rows. A patient's empty cell takes any value of an earlier row."""
         if self.recorded:
             return self.recorded.values_of(column)[self.index]
-        values = column[self.known]
+        values = column if len(self.index) == len(column) else column[self.known]
         if self.in_order is None or self.response.cluster is None:
             return values
         patients = self.response.cluster[self.in_order]
@@ -69,7 +69,7 @@ class Rows:
 def read_patient_ids(table: Table, rows: Rows | None = None) -> pd.Series:
     """Whose each of the rows is, counted from 0. By default, each of the table's rows."""
     contents = table.contents
-    labels = contents[table.patient] if table.patient else pd.Series(np.nan, contents.index)
+    labels = contents.written(table.patient) if table.patient else pd.Series(np.nan, contents.index)
     labels = labels if rows is None else labels[rows.known]
     return pd.Series(codes_of(labels), labels.index)
 

@@ -17,7 +17,7 @@ from simstudy.sources.table.roles.conditions import (
 )
 
 MAX_COLUMNS = 100_000  # that may become covariates
-_USED_WITNESSES = 1_000
+_USED_WITNESSES = 300
 _UNUSED_WITNESSES = 50
 
 
@@ -125,7 +125,8 @@ def read_table(options: TableOptions, first_covariates: Sequence[str] | None = N
         centre=one("centre"),
     )
     _require_one_role_each(table)
-    contents.unused = list(filter(table.is_left_out, table.other_columns))
+    unused = filter(table.is_left_out, table.other_columns)
+    table = replace(table, contents=contents.with_unused(unused))
     for name in contents.named(expected(options.at_limit)):
         if name in table.outcome_columns:
             raise refuse("at_limit", f"{name} is part of the outcome, which must be exact")

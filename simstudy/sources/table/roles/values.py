@@ -91,7 +91,7 @@ class Value(NamedTuple):
 
 def read_values(table: Table) -> list[Value]:
     """The status's distinct values. Codes come first, by their size."""
-    column = table.contents[table.status]
+    column = table.contents.written(table.status)
     labels = table.contents.labels(table.status)
     keys = convert_each(column, value_key)
     if keys.nunique() > _MOST_VALUES:

@@ -38,9 +38,10 @@ def registry(monkeypatch):
 
 def assert_labels_are_those_of_stored_runs(models, outcome):
     source = SimpleNamespace(outcome=outcome.name)
-    facts = facts_of_models(models).items()
-    stored = {name: each.model_copy(update={"auto_tuned": []}) for name, each in facts}
-    assert migration.model_facts(plain(models), source) == stored
+    stored = migration.model_facts(plain(models), source)
+    for name, facts in facts_of_models(models).items():
+        unknown = {"auto_tuned"}  # as a stored study does not say which settings were stated
+        assert stored[name].model_dump(exclude=unknown) == facts.model_dump(exclude=unknown)
 
 
 def test_stock_names_give_way_to_what_a_model_is():

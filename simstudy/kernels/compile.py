@@ -98,6 +98,15 @@ def step(function: Callable[..., Any]) -> Callable[..., Any]:
     return register_jitable(**_INLINED)(function)
 
 
+@register_jitable(**_INLINED, fastmath={"reassoc", "contract"})
+def dot(left: Any, right: Any) -> float:
+    """A step that sums products in vector registers, in an order that only their number sets."""
+    total = 0.0
+    for position in range(len(left)):
+        total += left[position] * right[position]
+    return total
+
+
 @step
 def index(value: int) -> Any:
     """Mark an index as non-negative, which spares numba's check for counting from the end."""

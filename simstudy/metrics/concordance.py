@@ -7,8 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.core.errors import InputError
+from simstudy.kernels.ranks.concordance import concordances
 from simstudy.kernels.ranks.ties import aligned
 from simstudy.metrics.assessment import Assessment, Unavailable, probability_in
+from simstudy.metrics.blocks import BlockAssessment
 from simstudy.metrics.estimate import LOGIT, Estimate, by_cluster, cluster_numbers
 from simstudy.metrics.measure import AT_HORIZON, measure
 from simstudy.metrics.risks import read_follow_up
@@ -119,6 +121,11 @@ def _c_index(test: Assessment) -> float:
     return test.cache("C", lambda: test.observed.concordance(test.risk))
 
 
+def _c_index_in_block(test: BlockAssessment) -> NDArray:
+    samples = test.data.test
+    return concordances(samples.time, samples.event, test.fits.risks(test.data))[:, None]
+
+
 def _declare_c_index(outcome: type, label: str, definition: str) -> None:
     """Each outcome compares pairs of its own, and so has its own name for the measure."""
     definition += ", so 0.5 is chance and 1 is perfect."
@@ -128,6 +135,7 @@ def _declare_c_index(outcome: type, label: str, definition: str) -> None:
         influence={"c_index": _c_index_estimates},
         uses="risk",
         sizes_a_validation=True,
+        in_block=_c_index_in_block if outcome is Survival else None,
     )(_c_index)
 
 

@@ -30,13 +30,16 @@ _MOST_PREDICTIONS = 2**23  # over rows and times, for one fitted model
 
 
 class Inference(NamedTuple):
-    """What one method says of one estimand in one replicate. What it does not give is NaN."""
+    """What one method says of one estimand in one replicate. What it does not give is NaN.
 
-    estimate: float = np.nan
-    std_error: float = np.nan
-    p_value: float = np.nan
-    lower: float = np.nan
-    upper: float = np.nan
+    For a block of replicates, a field may be an array.
+    """
+
+    estimate: Any = np.nan
+    std_error: Any = np.nan
+    p_value: Any = np.nan
+    lower: Any = np.nan
+    upper: Any = np.nan
 
 
 def _truth(value: Any) -> float | Expression | UserCode:
@@ -92,12 +95,11 @@ class Estimand(Spec):
 
     def inference(self, effect: Effect, sides: int) -> Inference:
         """With Wald's interval and test."""
-        p_value = np.nan
-        if self.has_null and effect.std_error > 0:
-            p_value = self.p_value(effect.estimate / effect.std_error, sides, effect.df)
+        error = np.where(self.has_null & (effect.std_error > 0), effect.std_error, np.nan)
+        p_value = self.p_value(effect.estimate / error, sides, effect.df)
         return Inference(effect.estimate, effect.std_error, p_value, effect.lower, effect.upper)
 
-    def p_value(self, statistic: float, sides: int, df: float = np.inf) -> float:
+    def p_value(self, statistic: Any, sides: int, df: float = np.inf) -> Any:
         """Of a z or t statistic that rises with the estimand."""
         if sides == 2:
             return 2 * stdtr(df, -abs(statistic))

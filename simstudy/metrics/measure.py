@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from simstudy.metrics.assessment import Assessment, MeasureSettings
+from simstudy.metrics.blocks import BlockAssessment
 from simstudy.metrics.estimate import Estimate
 from simstudy.metrics.risks import PredictedRisks
 from simstudy.metrics.variable import Topic, Variable
@@ -66,6 +67,8 @@ class Measure:
         corrected. One that is named here keeps its apparent value, and any other is blank.
     sizes_a_validation : bool
         Whether a plan may aim at the width of its first variable's interval.
+    in_block : callable, optional
+        Its values in a whole block at once: replicates by its variables' values, end to end.
     """
 
     compute: Compute
@@ -83,6 +86,7 @@ class Measure:
     default_in: tuple[ValidationKind | None, ...] = ()
     optimism: tuple[str, ...] | None = ()
     sizes_a_validation: bool = False
+    in_block: Callable[[BlockAssessment], NDArray] | None = None
 
     @property
     def needs_predictions(self) -> bool:

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.metrics.assessment import Assessment, Unavailable, probability_in
+from simstudy.metrics.blocks import BlockAssessment
 from simstudy.metrics.estimands import Inference
 from simstudy.metrics.measure import AT_HORIZON, AXES, Axis, Measure, measure
 from simstudy.metrics.variable import Variable
@@ -32,6 +34,15 @@ def _instability(test: Assessment) -> NDArray:
     return probability_in(test.predict(seen, test.horizons)).T
 
 
+def _effects_in_block(test: BlockAssessment) -> NDArray:
+    found = test.fits.inferences(test.settings.estimands, test.settings.sides)
+    values = np.empty((len(test.data.train), len(Inference._fields), len(found)))
+    for place, inference in enumerate(found):
+        for field, value in enumerate(inference):
+            values[:, field, place] = value
+    return values.reshape(len(values), -1)
+
+
 @measure(
     Variable("estimate", "Estimate", ("effect",), topic="effects"),
     Variable("std_error", "Standard error of the estimate", ("effect",), topic="effects"),
@@ -41,6 +52,7 @@ def _instability(test: Assessment) -> NDArray:
     name="effects",
     uses="estimates",
     setting="effects",
+    in_block=_effects_in_block,
 )
 def _effects(test: Assessment) -> tuple[Any, ...]:
     estimands, sides = test.settings.estimands, test.settings.sides

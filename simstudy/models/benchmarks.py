@@ -1,7 +1,7 @@
 """The two ends of the scale: the models that ignore the covariates, and the oracle."""
 
 from collections.abc import Collection
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from simstudy.core import wording
 from simstudy.core.errors import InputError
 from simstudy.kernels.ranks.ties import aligned
+from simstudy.metrics.assessment import Unavailable
+from simstudy.metrics.blocks import BlockFitter
 from simstudy.models.base import TabularEstimator, with_parameters
 from simstudy.models.interface import CompetingModel, SurvivalModel
 from simstudy.models.kind import Kind
@@ -16,6 +18,7 @@ from simstudy.models.linear.strata import Stratification, ranking_times
 from simstudy.models.settings import Names
 from simstudy.outcomes import NO_TIMES, Competing, Outcome, Predictions, Survival
 from simstudy.outcomes.sample import Sample, Schema
+from simstudy.outcomes.samples import Replicates
 from simstudy.outcomes.timed import TimedResponse
 
 
@@ -205,6 +208,18 @@ class AalenJohansenKind(NullKind):
     noun = "Aalen-Johansen"
 
 
+class _TruthInBlock(NamedTuple):
+    is_routine: NDArray
+
+    def risks(self, data: Replicates) -> NDArray:
+        if data.true_risk is None:
+            raise Unavailable
+        return data.test.sorted(data.true_risk())
+
+    def inferences(self, estimands: Any, sides: int) -> NoReturn:
+        raise Unavailable
+
+
 class OracleKind(Kind):
     """The truth itself, which no estimator can beat on average. A simulation provides it."""
 
@@ -217,6 +232,9 @@ class OracleKind(Kind):
     @classmethod
     def takes(cls, outcome: Outcome) -> bool:
         return True
+
+    def block_fitter(self, schema: Schema) -> BlockFitter:
+        return lambda data: _TruthInBlock(np.ones(len(data.test), bool))
 
     def check(self, schema: Schema) -> None:
         if self.covariates or self.terms or self.tune or self.screen or self.impute:

@@ -16,6 +16,7 @@ from simstudy.core.errors import InputError, refuse, require_known, suggest, wit
 from simstudy.core.expression import Expression
 from simstudy.core.fingerprint import fingerprint
 from simstudy.core.spec import Label, Number, Positive, Spec
+from simstudy.metrics.blocks import BlockFitter
 from simstudy.metrics.estimands import Estimand
 from simstudy.models.base import require_suited
 from simstudy.models.facts import ModelFacts, ModelLabel
@@ -340,6 +341,15 @@ class Kind(Spec):
             cluster=self.cluster_column(),
             reading=self.reading if self.learns else None,
         )
+
+    def block_fitter(self, schema: Schema) -> BlockFitter | None:
+        """What fits it to a whole block of samples at once, if these settings allow that."""
+        return None
+
+    @property
+    def takes_rows_as_drawn(self) -> bool:
+        """Whether it needs no step before its fit but a choice of covariates."""
+        return not (self.terms or self.screen or self.impute or self.tune or any(self.reading))
 
     def fit_sample(self, train: Sample, seed: int) -> ModelPipeline:
         """The model, fitted to one sample."""

@@ -22,8 +22,13 @@ def _as_written(time: ArrayLike, event: ArrayLike) -> tuple[NDArray, NDArray[np.
     time, event = np.ascontiguousarray(time, dtype=float), np.asarray(event)
     if time.ndim != 1 or time.shape != event.shape:
         raise InputError(f"time and event differ in shape: {time.shape} and {event.shape}")
-    require_rows((time >= 0) & (time < np.inf), time, "a time must be finite and not negative")
+    require_times(time)
     return time, check_events(event)
+
+
+def require_times(time: NDArray) -> None:
+    if len(time) and not 0 <= time.min() <= time.max() < np.inf:
+        require_rows((time >= 0) & (time < np.inf), time, "a time must be finite and not negative")
 
 
 def check_starts(

@@ -14,6 +14,7 @@ from simstudy.metrics.assessment import MeasureSettings
 from simstudy.metrics.measure import Measure
 from simstudy.outcomes.replicate import Cache, Round
 from simstudy.runner import sandbox
+from simstudy.runner.at_once import AtOnce
 from simstudy.runner.provenance import require_same
 from simstudy.runner.scoring import CellModel, Scored, Scorer, failure
 from simstudy.runner.store.records import Record, Records, Status
@@ -25,7 +26,7 @@ class Block(NamedTuple):
     """Some of one cell's replicates and models. No number depends on how they are blocked."""
 
     source: Source
-    replicates: Sequence[int]  # each stands for its whole round
+    replicates: Sequence[int]  # each stands for its whole round, which no other is of
     models: tuple[CellModel, ...]
 
 
@@ -49,15 +50,25 @@ class Procedure:
         settings = self.settings._replace(horizons=np.array(model.horizons))
         return Scorer(self.seeds, settings, self.measures, self.shapes)
 
-    def run(self, block: Block) -> Iterator[Record]:
-        """Each record, as soon as its model's round is finished."""
-        if not all(map(self._is_apart, block.models)):
-            require_same(
-                self.versions, self.libraries
-            )  # one may be upgraded before a worker starts
+    def run(self, block: Block) -> Iterator[Record | Records]:
+        """Each record, as soon as its model's round is finished; or those of many at once."""
+        if not all(map(self._is_apart, block.models)):  # one may be upgraded before a worker starts
+            require_same(self.versions, self.libraries)
         scorer = self.scorer(block.models[0])
-        for replicates in dict.fromkeys(map(block.source.round_of, block.replicates)):
-            yield from self._run_round(scorer, block._replace(replicates=replicates))
+        at_once = self._at_once(scorer, block._replace(models=() if self.isolate else block.models))
+        for replicates in at_once.parts(block.replicates):
+            left = {model.key: set(replicates) for model in block.models}
+            for records in at_once.records(replicates):
+                left[records.keys[0]].difference_update(records.replicate.tolist())
+                yield records
+            for replicate in sorted(set().union(*left.values())):
+                models = tuple(each for each in block.models if replicate in left[each.key])
+                round = block.source.round_of(replicate)
+                yield from self._run_round(scorer, Block(block.source, round, models))
+
+    def _at_once(self, scorer: Scorer, block: Block) -> AtOnce:
+        """A user's function might let a patient's value depend on who is drawn with them."""
+        return AtOnce(scorer, block.source, () if self.shares_user_code else block.models)
 
     def _is_apart(self, model: CellModel) -> bool:
         return self.isolate or model.spec.isolated
@@ -119,8 +130,11 @@ class Procedure:
 
         def compute() -> Scored:
             require_same(self.versions, self.libraries)
+            scorer = self.scorer(model)
             with one_thread():
-                return self._here(self.scorer(model), model, block, Cache())
+                if routine := self._at_once(scorer, block).records(block.replicates):
+                    return Scored([routine[0].first()], {})
+                return self._here(scorer, model, block, Cache())
 
         return compute
 
@@ -131,7 +145,7 @@ class Batch(NamedTuple):
     procedure: Procedure
     blocks: list[Block]
 
-    def run(self, on_record: Callable[[Record], None] = lambda record: None) -> Records:
+    def run(self, on_record: Callable[[Record | Records], None] = lambda record: None) -> Records:
         """The records. Each is also handed to `on_record`, as soon as its fit is finished."""
         records = []
         # Isolated batches run side by side in threads, which must leave the process's BLAS alone.

@@ -33,7 +33,8 @@ from simstudy.study.cells import Cell
 from simstudy.study.seeds import Seeds
 from simstudy.study.study import Study
 
-_LONGEST_TURN = 32
+_USUAL_TURN = 32  # rounds. After many, a turn is an eighth of those done
+_LONGEST_TURN = 4_096
 T = TypeVar("T")
 
 
@@ -112,7 +113,7 @@ class Work:
             wanted = np.logical_or.reduceat(wanted, firsts, axis=1)
         start = 0
         while start < len(firsts):
-            stop = start + min(max(start, 1), _LONGEST_TURN)
+            stop = start + max(min(max(start, 1), _USUAL_TURN), min(start // 8, _LONGEST_TURN))
             due = wanted[self.layout.rows, start:stop] & self.layout.owns[:, :, None]
             numbers = [replicates[first] for first in firsts[start:stop].tolist()]
             for cell in np.flatnonzero(due.any(axis=(1, 2))):

@@ -1,7 +1,7 @@
 """Where a study's data come from: what a study states of a source, and the source itself."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
@@ -17,6 +17,7 @@ from simstudy.outcomes import NO_TIMES, Outcome, Predictions, Recording
 from simstudy.outcomes.censoring_weights import CensoringWeights
 from simstudy.outcomes.replicate import Design, Replicate, Round, ValidationKind
 from simstudy.outcomes.sample import Schema
+from simstudy.outcomes.samples import Replicates
 from simstudy.sources.censoring import weighted
 from simstudy.sources.facts import SourceFacts
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 Streams = Callable[[int, str], np.random.Generator]  # by replicate and role, such as "train/event"
+StreamsInTurn = Callable[[Sequence[int], str], Iterator[np.random.Generator]]
 
 
 class TrueValue(NamedTuple):
@@ -63,6 +65,15 @@ class Source(ABC):
         recorded = partial(weighted, method=weights)
         data = replace(self.draw(replicates[0], streams), recorded=recorded)
         return Round([data if weights == "auto" else replace(data, test=recorded(data.test))])
+
+    @property
+    def draws_blocks(self) -> bool:
+        """Whether it has `draw_block`."""
+        return False
+
+    def draw_block(self, replicates: Sequence[int], streams: StreamsInTurn) -> Replicates:
+        """The same data as `draw` gives for each of these replicates, all at once."""
+        raise NotImplementedError
 
     def shrunk(self, factor: float) -> Self:
         """The same with fewer rows, to time a trial on."""

@@ -5,11 +5,18 @@ order of execution nor a new level, model or replicate changes any existing numb
 """
 
 import hashlib
+import struct
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
+
+# How PCG64 makes its first state from a seed's words.
+_FOUR_WORDS = struct.Struct("<4Q").unpack
+_PCG_MULTIPLIER = 0x2360ED051FC65DA44385DF649FCCF645
+_128_BITS = 2**128 - 1
 
 
 class _Key(ISeedSequence):
@@ -27,6 +34,20 @@ class Seeds:
 
     def __call__(self, replicate: int, role: str) -> np.random.Generator:
         return np.random.Generator(np.random.PCG64(self._key(replicate, role)))  # type: ignore[arg-type]
+
+    def in_turn(self, replicates: Iterable[int], role: str) -> Iterator[np.random.Generator]:
+        """One generator, set to each replicate's stream in turn. A new one would cost more."""
+        generator = self(0, role)
+        bits = generator.bit_generator
+        state: Any = bits.state
+        for replicate in replicates:
+            key = hashlib.shake_128(f"{self.seed}/{replicate}/{role}".encode())
+            high, low, stream_high, stream_low = _FOUR_WORDS(key.digest(32))
+            increment = (stream_high << 65 | stream_low << 1 | 1) & _128_BITS
+            start = ((high << 64 | low) + increment) * _PCG_MULTIPLIER + increment
+            state["state"] = {"state": start & _128_BITS, "inc": increment}
+            bits.state = state
+            yield generator
 
     def for_model(self, replicate: int, name: str) -> int:
         """A `random_state` that any library accepts."""

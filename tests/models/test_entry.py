@@ -11,7 +11,6 @@ from helpers import DATA
 import simstudy
 from simstudy import InputError, competing_outcome, interval_outcome, survival_outcome
 from simstudy.core.errors import Note
-from simstudy.kernels.ranks.logrank import logrank_scores
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.trees.losses import CoxLoss
 from simstudy.models import (
@@ -93,9 +92,10 @@ def test_a_kept_model_counts_from_the_entry_of_a_row_that_has_one():
 
 
 def test_the_log_rank_test_with_entry_is_coxs_score_test():
-    rows = TABLE.assign(time=TABLE["time"] + TABLE["id"] / 1000).sort_values("time")
-    columns = rows["time"], rows["event"] == 1, rows["old"] == 1, [0.0], [0.0], rows["entry"]
-    score, variance = logrank_scores(*map(np.asarray, columns))
+    response = Survival(TABLE["time"] + TABLE["id"] / 1000, TABLE["event"], entry=TABLE["entry"])
+    score, variance = (
+        model_spec(Survival, "logrank").apply(Sample(TABLE, response), 0).scores("old")
+    )
     close(score**2 / variance, R["score_test"])
 
 

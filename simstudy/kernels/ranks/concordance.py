@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simstudy.kernels.compile import index, kernel, step
-from simstudy.kernels.ranks.ranking import Ranker
+from simstudy.kernels.ranks.ranking import Ranker, rank_along
 
 
 class PairCounts(NamedTuple):
@@ -51,6 +51,36 @@ def concordance(time: NDArray, risk: NDArray, case: NDArray, control: NDArray) -
     return count_pairs_in_time(time, Ranker()(risk), case, control).share
 
 
+def concordances(time: NDArray, event: NDArray, risk: NDArray) -> NDArray:
+    """Harrell's C of each sample, from samples by rows in order of falling time.
+
+    It is NaN without a comparable pair, or if a risk is not finite.
+    """
+    rows, shares = time.shape[1], np.empty(len(time))
+    work = np.empty(rows, np.int64), np.ones(rows), np.empty(rows + 1), np.empty(rows + 1)
+    _share_of_each(time, event.astype(float), risk, risk.argsort(axis=1), shares, *work)
+    return np.where(np.isfinite(risk).all(axis=1), shares, np.nan)
+
+
+@kernel
+def _share_of_each(
+    time: NDArray,
+    case: NDArray,
+    risk: NDArray,
+    by_risk: NDArray,
+    shares: NDArray,
+    rank: NDArray,
+    control: NDArray,
+    tree: NDArray,
+    at_rank: NDArray,
+) -> None:
+    for sample in range(len(time)):
+        rank_along(risk[sample], by_risk[sample], rank)
+        tree[:] = at_rank[:] = 0
+        pairs = _pairs_in_time(time[sample], rank, case[sample], control, tree, at_rank)
+        shares[sample] = pairs[0] / pairs[1]
+
+
 @kernel
 def _count_all(
     rank: NDArray, case: NDArray, control: NDArray, beaten: NDArray
@@ -72,6 +102,13 @@ def _count_all(
 
 @kernel
 def _count_in_time(
+    time: NDArray, rank: NDArray, case: NDArray, control: NDArray, tree: NDArray, at_rank: NDArray
+) -> tuple[float, float]:
+    return _pairs_in_time(time, rank, case, control, tree, at_rank)
+
+
+@step
+def _pairs_in_time(
     time: NDArray, rank: NDArray, case: NDArray, control: NDArray, tree: NDArray, at_rank: NDArray
 ) -> tuple[float, float]:
     concordant = comparable = entered = 0.0

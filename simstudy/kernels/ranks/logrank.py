@@ -8,44 +8,76 @@ import scipy  # which imports its slow `stats` on first use
 from numpy.typing import NDArray
 from scipy.special import chdtrc, ndtri
 
-from simstudy.kernels.ranks.steps import yet_to_enter
+from simstudy.kernels.compile import kernel
 
 _NEGLIGIBLE = 1e-10  # an eigenvalue of a correlation matrix
 _ON_A_SPHERE = 2048  # directions
 
 
 class Scores(NamedTuple):
-    """For each weight, the first group's observed less expected events; and their covariance."""
+    """By stratum and weight, the first group's observed less expected events; and covariances."""
 
     score: NDArray
     covariance: NDArray
 
 
-def logrank_scores(
-    time: NDArray,
-    event: NDArray,
-    in_group: NDArray,
-    rho: NDArray,
-    gamma: NDArray,
-    entry: NDArray | None = None,
-) -> Scores:
-    """With Fleming and Harrington's weights S(t-)^rho (1 - S(t-))^gamma, for the pooled curve S.
+class Groups(NamedTuple):
+    """Rows by stratum, and then by falling time."""
 
-    The rows are one stratum's, in order of rising time. Ties have the hypergeometric variance.
+    time: NDArray
+    event: NDArray[np.bool_]
+    group: NDArray  # 1 or 0; or NaN for a row that is left out
+    first_row: NDArray  # of each stratum, and then the number of rows
+    waiting: NDArray  # by group and row, those yet to enter at its time; or with no rows, none
+
+
+def logrank_scores(groups: Groups, rho: NDArray, gamma: NDArray) -> Scores:
+    """With Fleming and Harrington's weights S(t-)^rho (1 - S(t-))^gamma, for a stratum's curve S.
+
+    Ties have the hypergeometric variance. A row with a negative time is left out.
     """
-    first = np.flatnonzero(np.diff(time, prepend=-np.inf))
-    at_risk = len(time) - first
-    in_group_at_risk = np.cumsum(in_group[::-1])[::-1][first]
-    if entry is not None:
-        at_risk = np.maximum(at_risk - yet_to_enter(entry, time[first]), 1)
-        in_group_at_risk = in_group_at_risk - yet_to_enter(entry[in_group], time[first])
-    share = in_group_at_risk / at_risk
-    events = np.add.reduceat(event.astype(float), first)
-    in_group_events = np.add.reduceat((event & in_group).astype(float), first)
-    survival = np.append(1, np.cumprod(1 - events / at_risk)[:-1])
-    weights = survival ** rho[:, None] * (1 - survival) ** gamma[:, None]
-    variance = events * share * (1 - share) * (at_risk - events) / np.maximum(at_risk - 1, 1)
-    return Scores(weights @ (in_group_events - events * share), weights * variance @ weights.T)
+    shape = len(groups.first_row) - 1, len(rho)
+    scores = Scores(np.zeros(shape), np.zeros((*shape, len(rho))))
+    _add_scores(groups, rho, gamma, np.ones(len(rho)), scores)
+    return scores
+
+
+@kernel
+def _add_scores(
+    groups: Groups, rho: NDArray, gamma: NDArray, weights: NDArray, scores: Scores
+) -> None:
+    for stratum in range(len(groups.first_row) - 1):
+        start, row = groups.first_row[stratum], groups.first_row[stratum + 1]
+        staying = in_group = 0.0
+        for each in range(start, row):
+            if groups.time[each] >= 0 and groups.group[each] >= 0:
+                staying, in_group = staying + 1, in_group + groups.group[each]
+        survival = 1.0
+        while row > start:  # over the sets of tied rows, from the earliest
+            at_risk, share, time = staying, in_group, groups.time[row - 1]
+            if groups.waiting.shape[1]:
+                at_risk -= groups.waiting[0, row - 1] + groups.waiting[1, row - 1]
+                share -= groups.waiting[1, row - 1]
+            events = of_group = 0.0
+            while row > start and groups.time[row - 1] == time:
+                row -= 1
+                if time >= 0 and groups.group[row] >= 0:
+                    staying, in_group = staying - 1, in_group - groups.group[row]
+                    events += groups.event[row]
+                    of_group += groups.event[row] * groups.group[row]
+            at_risk = max(at_risk, 1)
+            share /= at_risk
+            variance = events * share * (1 - share) * (at_risk - events) / max(at_risk - 1, 1)
+            for place in range(len(weights)):
+                if rho[place] or gamma[place]:
+                    weights[place] = survival ** rho[place] * (1 - survival) ** gamma[place]
+                scores.score[stratum, place] += weights[place] * (of_group - events * share)
+                for other in range(place + 1):
+                    added = scores.covariance[stratum, place, other]
+                    added += weights[place] * weights[other] * variance
+                    scores.covariance[stratum, place, other] = added
+                    scores.covariance[stratum, other, place] = added
+            survival *= 1 - events / at_risk
 
 
 def tail_of_maximum(threshold: float, correlation: NDArray, absolute: bool) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from simstudy.kernels.compile import kernel
+from simstudy.kernels.compile import kernel, step
 
 
 class Ranker:
@@ -36,6 +36,11 @@ class Ranker:
 
 @kernel
 def _rank_along(values: NDArray, order: NDArray, rank: NDArray) -> bool:
+    return rank_along(values, order, rank)
+
+
+@step
+def rank_along(values: NDArray, order: NDArray, rank: NDArray) -> bool:
     """Fill `rank`. Give up, and return false, as soon as `order` proves not to sort the values."""
     current = 0
     for position in range(len(order)):

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from simstudy.kernels.compile import kernel
+
 ROUNDING = float(np.sqrt(np.finfo(float).eps))  # a relative gap: the tolerance of R's aeqSurv
 _NEVER_ROUNDING = 1e-4  # a gap, as a share of the times on either side of it
 
@@ -14,10 +16,10 @@ def merge_near_ties(time: NDArray) -> NDArray:
     [0.3, 0.5, 0.3]
     """
     ordered = np.sort(time)
+    if not may_have_near_ties(ordered[None])[0]:
+        return time
     rises = ordered[1:] > ordered[:-1]
     distinct = ordered if rises.all() else ordered[np.append(True, rises)]
-    if len(distinct) < 2:
-        return time
     tolerance = ROUNDING * distinct.mean()
     if distinct[0] > 0:  # a long tail raises the mean, but must not merge the short times
         tolerance = np.minimum(tolerance, _NEVER_ROUNDING * distinct[1:])
@@ -29,6 +31,24 @@ def merge_near_ties(time: NDArray) -> NDArray:
     merged = time.copy()
     merged[moves] = lowest[np.searchsorted(lowest, time[moves], side="right") - 1]
     return merged
+
+
+def may_have_near_ties(ordered: NDArray) -> NDArray[np.bool_]:
+    """For samples by rows, each in order of time: false where nothing would be merged."""
+    found = np.zeros(len(ordered), bool)
+    _find_small_gaps(ordered, found)
+    return found
+
+
+@kernel
+def _find_small_gaps(ordered: NDArray, found: NDArray) -> None:
+    for sample, times in enumerate(ordered):
+        total, distinct, least = 0.0, 0, np.inf
+        for row in range(len(times)):
+            gap = abs(times[row] - times[row - 1]) if row else np.inf
+            if gap > 0 and times[row] >= 0:
+                total, distinct, least = total + times[row], distinct + 1, min(least, gap)
+        found[sample] = least * distinct <= 1.001 * ROUNDING * total and distinct > 1
 
 
 def aligned(asked: ArrayLike, observed: NDArray) -> NDArray:

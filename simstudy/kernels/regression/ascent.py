@@ -11,7 +11,7 @@ MAX_HALVINGS = 30
 ROUNDING = 1e-12  # the share of a log likelihood by which a good step may seem to lower it
 _CONVERGED = 1e-9  # twice the rise in log likelihood that the next step promises
 _NEAR = 0.5  # the same, from where one more step is near enough for a posterior draw
-_SETTLED = 1e-7  # a step too small to change the likelihood or the standard errors
+SETTLED = 1e-7  # a step too small to change the likelihood or the standard errors
 _STILL_MOVING = 1e-4  # a step this large, once the likelihood is flat, is heading for infinity
 _WIDE = 16  # parameters, from which an information matrix costs several scores
 _SLOW = 1 / 3  # a secant step leaves this share of the promised rise. Under separation it is 1/2.
@@ -45,7 +45,7 @@ def maximise(objective: Objective, start: Point) -> Maximum:
     converged = False
     for _ in range(MAX_ITERATIONS):
         change = variance @ point.score
-        if np.abs(change).max(initial=0) < _SETTLED:
+        if np.abs(change).max(initial=0) < SETTLED:
             point = point._replace(parameters=point.parameters + change)
             converged = True
             break
@@ -118,7 +118,7 @@ def _secant_steps(objective: Objective, start: Point, variance: NDArray) -> Poin
         variance = _updated(variance, moved, point.score - higher.score)
         point = higher
         change = variance @ point.score
-        if change @ point.score > _SLOW * promised or np.abs(change).max() < _SETTLED / 4:
+        if change @ point.score > _SLOW * promised or np.abs(change).max() < SETTLED / 4:
             break
     return None if point is start else objective(point.parameters, True)
 

@@ -1,7 +1,7 @@
 """Cox's partial likelihood."""
 
 from functools import reduce
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,13 +68,29 @@ class RiskSets:
         if strata is not None:
             self.order = self.order[np.argsort(strata[self.order], kind="stable")]
             first_row = np.append(0, np.cumsum(np.bincount(strata, minlength=n_strata)))
-        self.time = time[self.order]
-        self.event = event[self.order]
-        self.efron = efron
-        self.weights = np.ones(len(time)) if weights is None else weights[self.order].astype(float)
-        self.observed = self.weights * self.event
-        self.entry = None if entry is None else entry[self.order]
-        self.table = event_table(self.time, self.observed, self.event, first_row, efron, self.entry)
+        entry, weights = (None if each is None else each[self.order] for each in (entry, weights))
+        self._tabulate(time[self.order], event[self.order], first_row, efron, weights, entry)
+
+    @classmethod
+    def of_sorted(cls, time: NDArray, event: NDArray, first_row: NDArray, efron: bool) -> Self:
+        """Of rows that are in order already, with each stratum's from its `first_row`."""
+        risk_sets = cls.__new__(cls)
+        risk_sets._tabulate(time, event, first_row, efron, None, None)
+        return risk_sets
+
+    def _tabulate(
+        self,
+        time: NDArray,
+        event: NDArray,
+        first_row: NDArray,
+        efron: bool,
+        weights: NDArray | None,
+        entry: NDArray | None,
+    ) -> None:
+        self.time, self.event, self.efron, self.entry = time, event, efron, entry
+        self.weights = np.ones(len(time)) if weights is None else weights.astype(float)
+        self.observed = self.weights * event
+        self.table = event_table(time, self.observed, event, first_row, efron, entry)
 
     def hazards(self, risk: NDArray) -> Hazards:
         """At these linear predictors. A total that no scale can hold has a log of NaN."""

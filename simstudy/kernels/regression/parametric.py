@@ -311,6 +311,12 @@ def start_of(
     return whole, start, kept
 
 
+def starting_point(log_time: NDArray, events: Any) -> tuple[Any, Any]:
+    """The constant and a, from standardised log times along the last axis."""
+    a = _FARTHEST / np.maximum(log_time.max(axis=-1), _FARTHEST)
+    return np.log(events / np.exp(a[..., None] * log_time).sum(axis=-1)), a
+
+
 def fit(
     design: NDArray, follow_up: FollowUp, distribution: Distribution, penalty: float = 0
 ) -> ParametricFit:
@@ -337,8 +343,7 @@ def fit(
             return ridge.added_to(point) if ridge else point
 
     initial = np.zeros(len(terms))
-    initial[-1] = _FARTHEST / max(terms[-1].max(), _FARTHEST)
-    initial[0] = np.log(events / np.exp(initial[-1] * terms[-1]).sum())
+    initial[0], initial[-1] = starting_point(terms[-1], events)
     build = partial(likelihood_of, distribution=distribution, of_time=of_time)
     likelihood, start, kept = start_of(build, terms, follow_up, initial, of_time=1)
     top = ascent.maximise(objective, objective(start.parameters, True) if ridge else start)

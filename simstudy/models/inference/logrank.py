@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -12,13 +13,17 @@ from pydantic import Field, model_validator
 from simstudy.core import wording
 from simstudy.core.errors import InputError, refuse, undefined
 from simstudy.core.spec import NonNegative, Several
-from simstudy.kernels.ranks.logrank import Scores, logrank_scores, tail_of_maximum
+from simstudy.kernels.ranks.logrank import Groups, Scores, logrank_scores, tail_of_maximum
+from simstudy.kernels.ranks.steps import yet_to_enter
+from simstudy.metrics.assessment import Unavailable
+from simstudy.metrics.blocks import BlockFitter
 from simstudy.metrics.estimands import Coefficient, Estimand, Inference, split_term
 from simstudy.models.facts import ModelFacts
 from simstudy.models.inference.method import Applied, MethodKind
 from simstudy.models.settings import Names
 from simstudy.outcomes import Competing, Outcome, Survival
 from simstudy.outcomes.sample import Sample, Schema
+from simstudy.outcomes.samples import Replicates
 
 Exponent = Annotated[NonNegative, Field(le=20)]
 Exponents = Annotated[Several[Exponent], Field(min_length=1, max_length=10)]
@@ -45,14 +50,10 @@ class LogRankTests(Applied):
 
     def _p_value(self, estimand: Coefficient, sides: int) -> float:
         score, covariance = self.scores(estimand.of)
-        sd = np.sqrt(covariance.diagonal())
-        if not sd.all():
+        (p_value,) = _p_values(Scores(score[None], covariance[None]), estimand, sides)
+        if np.isnan(p_value):
             return undefined(f"too few events have both groups of {estimand.of} at risk")
-        z = score / sd
-        if len(z) == 1:
-            return estimand.p_value(z[0], sides)
-        evidence = np.abs(z) if sides == 2 else -z if estimand.benefit == "lower" else z
-        return tail_of_maximum(evidence.max(), covariance / np.outer(sd, sd), sides == 2)
+        return p_value
 
     def scores(self, term: str) -> Scores:
         """Summed over the strata, each of which has weights from its own curve."""
@@ -60,26 +61,66 @@ class LogRankTests(Applied):
         stratum = np.zeros(len(group))
         if self.strata:
             stratum = self.train.X.groupby(self.strata, observed=True).ngroup().to_numpy(float)
-        order = np.lexsort([response.time, stratum])
+        order = np.lexsort([-response.time, stratum])
         order = order[np.isfinite(group + stratum)[order]]
-        score, covariance = np.zeros(len(self.rho)), np.zeros((len(self.rho),) * 2)
-        for rows in np.split(order, np.flatnonzero(np.diff(stratum[order])) + 1):
-            if len(rows):
-                outcomes = response.time[rows], response.event[rows]
-                entry = None if response.entry is None else response.entry[rows]
-                own = logrank_scores(*outcomes, group[rows] == 1, self.rho, self.gamma, entry)
-                score += own.score
-                covariance += own.covariance
-        return Scores(score, covariance)
+        time, group = response.time[order], group[order]
+        first_row = np.append(np.flatnonzero(np.diff(stratum[order], prepend=-1)), len(order))
+        waiting = np.empty((2, 0 if response.entry is None else len(order)))
+        for own in starmap(slice, pairwise(first_row)) if waiting.size else ():
+            entry = response.entry[order[own]]
+            waiting[:, own] = [yet_to_enter(entry[group[own] == x], time[own]) for x in (0, 1)]
+        groups = Groups(time, response.event[order], group, first_row, waiting)
+        return Scores(*(each.sum(axis=0) for each in logrank_scores(groups, self.rho, self.gamma)))
 
 
-def _groups(X: pd.DataFrame, term: str) -> NDArray:
+@dataclass(frozen=True)
+class _TestsInBlock:
+    """Each sample is as a stratum, whose statistics stay apart."""
+
+    rho: NDArray
+    gamma: NDArray
+    data: Replicates
+    is_routine: NDArray
+
+    def risks(self, data: Replicates) -> NDArray:
+        raise Unavailable
+
+    def inferences(self, estimands: Mapping[str, Estimand], sides: int) -> list[Inference]:
+        train, found = self.data.train, []
+        for each in estimands.values():
+            p_values: Any = np.nan
+            if isinstance(each, Coefficient):
+                group = train.sorted(_groups(train.patients, each.of)).ravel()
+                time, event = train.time.ravel(), train.event.ravel()
+                groups = Groups(time, event, group, train.first_row, np.empty((2, 0)))
+                p_values = _p_values(logrank_scores(groups, self.rho, self.gamma), each, sides)
+                self.is_routine[np.isnan(p_values)] = False
+            found.append(Inference(p_value=p_values))
+        return found
+
+
+def _p_values(scores: Scores, estimand: Coefficient, sides: int) -> NDArray:
+    """For each sample; NaN where some statistic has no variance."""
+    sd = np.sqrt(scores.covariance.diagonal(axis1=1, axis2=2))
+    z = scores.score / np.where(sd, sd, np.nan)
+    if z.shape[1] == 1:
+        return estimand.p_value(z[:, 0], sides)
+    evidence = (np.abs(z) if sides == 2 else -z if estimand.benefit == "lower" else z).max(axis=1)
+    p_values = np.full(len(z), np.nan)
+    for sample in np.flatnonzero(np.isfinite(evidence)):
+        correlation = scores.covariance[sample] / np.outer(sd[sample], sd[sample])
+        p_values[sample] = tail_of_maximum(evidence[sample], correlation, sides == 2)
+    return p_values
+
+
+def _groups(X: Any, term: str) -> NDArray:
     """1 for the treated and 0 for the controls. Any other level of a factor is NaN."""
     name, level = split_term(term, X)
     if level is not None:
-        return np.select([X[name] == level, X[name].cat.codes == 0], [1, 0], np.nan)
-    group = X[name].to_numpy(float)
-    if (group * (1 - group) != 0).any(where=np.isfinite(group)):
+        factor = pd.Categorical(X[name])
+        return np.select([factor == level, factor.codes == 0], [1, 0], np.nan)
+    group = np.asarray(X[name], float)
+    if (np.abs(group * (1 - group)) > 0).any():
         raise InputError(f"a log-rank test compares two groups, and {name} is not 0 or 1")
     return group
 
@@ -100,9 +141,18 @@ class _RankTestKind(MethodKind):
     def given(self, term: str, schema: Schema) -> Collection[str]:
         return [split_term(term, schema)[0], *self.strata_columns()]
 
-    def apply(self, train: Sample, seed: int) -> LogRankTests:
+    @property
+    def _weights(self) -> tuple[NDArray, NDArray]:
         rho, gamma = (np.array(self.settings()[x], float, ndmin=1) for x in ("rho", "gamma"))
-        return LogRankTests(train, rho, gamma, self.strata_columns())
+        return rho, gamma
+
+    def apply(self, train: Sample, seed: int) -> LogRankTests:
+        return LogRankTests(train, *self._weights, self.strata_columns())
+
+    def block_fitter(self, schema: Schema) -> BlockFitter | None:
+        if self.strata or not self.takes_rows_as_drawn:
+            return None
+        return lambda data: _TestsInBlock(*self._weights, data, np.ones(len(data.train), bool))
 
     def check_estimands(
         self, estimands: Mapping[str, Estimand], schema: Schema, indicators: Collection[str]

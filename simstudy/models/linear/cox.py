@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import PlainValidator
 
 from simstudy.core.errors import InputError, refuse
-from simstudy.kernels.regression import cox
+from simstudy.kernels.regression import cox, many
 from simstudy.kernels.regression.baseline import CoxBaseline, CoxHazards
+from simstudy.metrics.blocks import BlockFitter
 from simstudy.models.base import HazardEstimator, with_parameters, without_early_leavers
 from simstudy.models.design import Interactions, require_few_terms
 from simstudy.models.interface import Effects, within_follow_up
@@ -19,6 +20,7 @@ from simstudy.models.linear.varying import Periods, VaryingEffects, check_period
 from simstudy.models.settings import Names
 from simstudy.outcomes import Survival
 from simstudy.outcomes.sample import Schema
+from simstudy.outcomes.samples import Samples
 
 
 @with_parameters
@@ -208,6 +210,15 @@ class CoxKind(RegressionKind):
 
     def settings(self) -> dict[str, Any]:
         return {name: each for name, each in super().settings().items() if name != "cluster"}
+
+    def block_fitter(self, schema: Schema) -> BlockFitter | None:
+        def solve(columns: list[NDArray], train: Samples) -> many.Fits:
+            rows = train.time.ravel(), train.event.ravel(), train.first_row
+            risk_sets = cox.RiskSets.of_sorted(*rows, efron=self.ties == "efron")
+            return many.fit_cox(columns, train.order, risk_sets)
+
+        is_plain = not (self.strata or self.periods or self.cluster)
+        return self._in_blocks(schema, solve, has_effects=True) if is_plain else None
 
     def cluster_column(self) -> str | None:
         return self.cluster

@@ -12,6 +12,7 @@ from simstudy.kernels.regression.ascent import Point
 from simstudy.kernels.regression.parametric import FollowUp, ParametricFit, covariance, influence
 from simstudy.models.linear.parametric import ParametricKind, WeibullRegression
 from simstudy.outcomes import Survival
+from simstudy.outcomes.sample import Schema
 
 
 class _Likelihood(NamedTuple):
@@ -105,3 +106,6 @@ class ExponentialKind(ParametricKind):
 
     estimators: ClassVar = {Survival: ExponentialRegression}
     noun = "exponential regression"
+
+    def block_fitter(self, schema: Schema) -> None:
+        """None, since a block's fits estimate the scale."""

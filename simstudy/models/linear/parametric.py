@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from simstudy.core.errors import InputError, Note, refuse
 from simstudy.core.spec import NonNegative
 from simstudy.core.threads import one_thread
-from simstudy.kernels.regression import parametric
+from simstudy.kernels.regression import many, parametric
 from simstudy.kernels.regression.parametric import FollowUp
+from simstudy.metrics.blocks import BlockFitter
 from simstudy.metrics.estimate import Effect
 from simstudy.models.base import with_parameters
 from simstudy.models.design import Interactions
@@ -22,6 +23,8 @@ from simstudy.models.kind import Change
 from simstudy.models.linear.regression import Regression, RegressionKind
 from simstudy.outcomes import Predictions, Survival
 from simstudy.outcomes.coarse_times import event_intervals
+from simstudy.outcomes.sample import Schema
+from simstudy.outcomes.samples import Samples
 
 _ONLY_IN_LIFELINES = ("alpha", "l1_ratio", "fit_intercept", "model_ancillary")
 _FAR_Z = 100  # beyond which no distribution has any density
@@ -270,6 +273,20 @@ class ParametricKind(ParametricCurvesKind):
             if cls.counterpart and key in _ONLY_IN_LIFELINES:
                 raise refuse(key, f'is a setting of lifelines. Use kind = "{cls.counterpart}"')
         super().refuse_unknown_keys(keys)
+
+    def block_fitter(self, schema: Schema) -> BlockFitter | None:
+        estimator = self.estimators[Survival]
+
+        def solve(columns: list[NDArray], train: Samples) -> many.Fits:
+            outcomes = train.time, train.event, estimator._distribution
+            fits = many.fit_parametric(columns, train.order, *outcomes)
+            may_be_coarse = ((np.diff(train.time) == 0) & train.event[:, :-1]).any(axis=1)
+            fits.coefficients[may_be_coarse] = np.nan
+            return fits
+
+        if self.penalizer:
+            return None
+        return self._in_blocks(schema, solve, has_effects=estimator.link == "hazard")
 
 
 class WeibullKind(ParametricKind):

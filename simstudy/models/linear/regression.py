@@ -14,7 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from simstudy.core.errors import InputError, Note
 from simstudy.core.spec import Whole
 from simstudy.core.threads import one_thread
-from simstudy.kernels.regression import newton
+from simstudy.kernels.regression import many, newton
+from simstudy.metrics.blocks import BlockFitter
 from simstudy.metrics.estimate import Effect, Estimate, by_cluster, cluster_numbers
 from simstudy.models.columns import Columns
 from simstudy.models.design import (
@@ -22,11 +23,13 @@ from simstudy.models.design import (
     Design,
     Interactions,
     count_terms,
+    main_effects,
     require_few_terms,
 )
 from simstudy.models.imputation import rubins_rules
 from simstudy.models.interface import Effects
 from simstudy.models.kind import Kind
+from simstudy.models.linear.blocks import Regressions, Solver
 from simstudy.models.linear.pooling import LinearModel
 from simstudy.models.settings import (
     Names,
@@ -223,6 +226,14 @@ class RegressionKind(Kind):
             interactions = [pair for pair in interactions if set(pair) <= rest.keys()]
         splines = self.splines and [name for name in self.splines if name in rest]
         return count_terms(rest, self.spline_df, interactions, splines)
+
+    def _in_blocks(self, schema: Schema, solve: Solver, has_effects: bool) -> BlockFitter | None:
+        """A `block_fitter`, if it has only a few main effects."""
+        terms = main_effects(self.sees(schema))
+        is_plain = self.takes_rows_as_drawn and not (self.spline_df or self.interactions)
+        if not (is_plain and 0 < len(terms) <= many.MOST_TERMS):
+            return None
+        return partial(Regressions.fit, terms, solve, has_effects)
 
     def with_splines(self, noun: str) -> str:
         """A model's noun, with what is added to its main effects: "spline Cox"."""

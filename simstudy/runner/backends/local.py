@@ -97,7 +97,7 @@ def _run(batch: Batch, journal: Path) -> tuple[Path, Records]:
     """Each finished fit is noted in the journal, so that it outlives an unfinished batch."""
     with journal.open("wb") as file:
 
-        def note(record: Record) -> None:
+        def note(record: Record | Records) -> None:
             pickle.dump(record, file)
             file.flush()
 
@@ -115,7 +115,7 @@ def _journals(keep: Keep) -> Iterator[Iterator[Path]]:
                 keep(Records.of(records))
 
 
-def _noted_in(journal: Path) -> Iterator[Record]:
+def _noted_in(journal: Path) -> Iterator[Record | Records]:
     """A journal's records, but for a last one that was cut short."""
     with journal.open("rb") as file, suppress(EOFError, pickle.UnpicklingError):
         while True:

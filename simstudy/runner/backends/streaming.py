@@ -18,6 +18,7 @@ CellModels = tuple[CellModel, ...]
 
 _BATCH_SECONDS = 0.2
 _SHORTEST_SECONDS = 0.02  # below which sending a batch takes much of its time
+_STRIDE_SECONDS = 0.002  # of work, that is placed at a time
 _SLOW_FIT_SECONDS = 5  # beside such a fit, drawing its data once more costs little
 
 
@@ -73,25 +74,29 @@ class Batcher:
             self._dearest_of_model[model] = max(seconds, self._dearest_of_model.get(model, 0))
 
     def batches(self, procedure: Procedure, blocks: Iterable[Block]) -> Iterator[Batch]:
-        """The blocks, cut or joined. Each replicate is placed with what is known by then."""
+        """The blocks, cut or joined. Each stride is placed with what is known by then."""
         batch: list[Block] = []
         seconds, fits = 0.0, 0
         for source, replicates, models in blocks:
-            for replicate in replicates:
-                splits = len(source.round_of(replicate))
-                self._fits_left -= splits * len(models)
+            splits, done = len(source.round_of(replicates[0])), 0
+            while done < len(replicates):
                 quick, slow = self._by_speed(models)
                 if models[0].comparators:  # apart, each would have to fit the others again
                     quick, slow = models, ()
+                cost = splits * sum(self._cost_of_key.get(x.key, np.inf) for x in quick)
+                room = 0 if slow else _STRIDE_SECONDS / (cost or 1e-9)
+                taken = list(replicates[done : done + max(int(room), 1)])
+                done += len(taken)
+                self._fits_left -= splits * len(models) * len(taken)
                 if quick:
-                    _add(batch, Block(source, [replicate], quick))
-                    seconds += splits * sum(self._cost_of_key.get(x.key, np.inf) for x in quick)
-                    fits += splits * len(quick)
+                    _add(batch, Block(source, taken, quick))
+                    seconds += cost * len(taken)
+                    fits += splits * len(quick) * len(taken)
                 if batch and (slow or self._is_full(fits, seconds)):
                     yield Batch(procedure, batch)
                     batch, seconds, fits = [], 0.0, 0
                 for model in slow:
-                    yield Batch(procedure, [Block(source, [replicate], (model,))])
+                    yield Batch(procedure, [Block(source, taken, (model,))])
         if batch:
             yield Batch(procedure, batch)
 

@@ -40,11 +40,30 @@ class Records(NamedTuple):
     values: NDArray
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> "Records":
+    def of(cls, finished: Sequence["Record | Records"]) -> "Records":
+        parts = [each for each in finished if isinstance(each, Records)]
+        if single := [each for each in finished if isinstance(each, Record)]:
+            parts.append(cls._by_column(single))
+        return parts[0] if len(parts) == 1 else cls.join(parts)
+
+    @classmethod
+    def alike(cls, key: str, replicates: NDArray, seconds: float, values: NDArray) -> "Records":
+        """One model's, with nothing to remark."""
+        first, status = np.zeros(len(values), int), np.full(len(values), Status.OK, np.int8)
+        times = np.full(len(values), seconds)
+        return cls(np.array([key]), first, replicates, status, np.array([""]), first, times, values)
+
+    @classmethod
+    def _by_column(cls, records: Sequence[Record]) -> "Records":
         key, replicate, status, reason, seconds, values = map(np.array, zip(*records, strict=True))
         keys = np.unique(key, return_inverse=True)
         reasons = np.unique(reason, return_inverse=True)
         return cls(*keys, replicate, status.astype(np.int8), *reasons, seconds, values)
+
+    def first(self) -> Record:
+        key, reason = str(self.keys[self.key[0]]), str(self.reasons[self.reason[0]])
+        replicate, status = int(self.replicate[0]), Status(self.status[0])
+        return Record(key, replicate, status, reason, float(self.seconds[0]), self.values[0])
 
     def is_sound(self) -> bool:
         """Whether the columns have the types, shapes and ranges that `of` gives them."""

@@ -130,12 +130,11 @@ class Covariates:
                 "no covariates can have these correlations: the matrix is not positive definite"
             )
 
-    def patients(
-        self, normal: Callable[[str], NDArray], as_sample: bool = False
-    ) -> CovariateValues:
+    def patients(self, normal: Callable[[str], NDArray], samples: int = 0) -> CovariateValues:
         """Patients made from each covariate's own stream of independent standard normals.
 
-        They are independent, unless they are `as_sample`, with its clusters and exact allocation.
+        They are independent, unless they are so many `samples` end to end, each with its clusters
+        and exact allocation.
         """
         latent: list[Any] = [normal(name) for name in self.names]
         if self.correlation:
@@ -146,19 +145,22 @@ class Covariates:
             if marginal.expressions:
                 with within(f"covariates.{name}"):
                     marginal = marginal.given(patients)
-            if as_sample and name in self.clusters:
-                patients[name] = self.clusters[name].of_rows(len(z)) + 1.0
-            else:
-                patients[name] = marginal.from_normal(
-                    self._arranged(marginal, z) if as_sample else z
+            if not samples:
+                patients[name] = marginal.from_normal(z)
+            elif name in self.clusters:
+                patients[name] = np.tile(
+                    self.clusters[name].of_rows(len(z) // samples) + 1.0, samples
                 )
+            else:
+                arranged = self._arranged(marginal, z.reshape(samples, -1))
+                patients[name] = marginal.from_normal(arranged.ravel())
         return FixedPatients(patients)
 
     def _arranged(self, marginal: Marginal, z: NDArray) -> NDArray:
         if marginal.per is None:
             return marginal.arranged(z)
-        cluster = self.clusters[marginal.per].of_rows(len(z))
-        return marginal.arranged(z[: cluster[-1] + 1])[cluster]
+        cluster = self.clusters[marginal.per].of_rows(z.shape[1])
+        return marginal.arranged(z[:, : cluster[-1] + 1])[:, cluster]
 
     @cached_property
     def components(self) -> NDArray:

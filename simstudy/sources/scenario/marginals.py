@@ -95,7 +95,7 @@ class Marginal(Spec):
         return None
 
     def arranged(self, z: NDArray) -> NDArray:
-        """A sample's latent values, from independent ones."""
+        """Samples' latent values, from independent ones: samples by patients."""
         return z
 
     @property
@@ -273,10 +273,12 @@ class Allocation(Marginal):
         return self
 
     def arranged(self, z: NDArray) -> NDArray:
-        return ndtri((z.argsort().argsort() + 0.5) / len(z))
+        arranged, patients = np.empty(z.shape), z.shape[1]
+        np.put_along_axis(arranged, z.argsort(), ndtri((np.arange(patients) + 0.5) / patients), 1)
+        return arranged
 
     def from_normal(self, z: NDArray) -> Any:
-        arm = np.searchsorted(ndtri(np.cumsum(self.ratio[:-1]) / sum(self.ratio)), z)
+        arm = sum(z > cut for cut in ndtri(np.cumsum(self.ratio[:-1]) / sum(self.ratio)))
         return pd.Categorical.from_codes(arm, self.levels) if self.levels else 1.0 * arm
 
     def categories(self) -> tuple[str, ...] | None:

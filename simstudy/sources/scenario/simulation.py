@@ -1,9 +1,9 @@
 """A scenario made ready to draw from. It is a source of replicates, and it is the truth."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -13,10 +13,11 @@ from scipy.optimize import brentq
 from simstudy.core.errors import refuse
 from simstudy.metrics.estimands import Standardised, split_term
 from simstudy.models.design import MainEffect, main_effects
-from simstudy.outcomes import Outcome, Predictions
+from simstudy.outcomes import NO_TIMES, Outcome, Predictions, Survival
 from simstudy.outcomes.censoring_weights import FEWEST_SPARED, SMALLEST_SHARE
 from simstudy.outcomes.replicate import PANEL_SIZE, Replicate
 from simstudy.outcomes.sample import Sample
+from simstudy.outcomes.samples import Replicates, Samples
 from simstudy.sources.scenario.changing import Trajectory, draw_switches, with_changes
 from simstudy.sources.scenario.covariates import Covariates, CovariateValues, reference_sample
 from simstudy.sources.scenario.formula import Formula, names_in
@@ -26,6 +27,7 @@ from simstudy.sources.scenario.quasi import quasi_random
 from simstudy.sources.simulator import Sampling, Simulated
 from simstudy.sources.source import (
     Streams,
+    StreamsInTurn,
     TrueEstimands,
     TruePredictions,
     TrueValue,
@@ -100,7 +102,7 @@ class Process:
         share = self.law.entering_share if training else 1
         count = rows if share == 1 else int((rows + 3 * rows**0.5) / share)
         while True:
-            patients, complete = self.patients(count, stream, as_sample=sampling == "random")
+            patients, complete = self.patients(count, stream, int(sampling == "random"))
             switches = draw_switches(self.covariates.changing, patients, stream)
             law = self.law.given(switches) if switches else self.law
             drawn = law.draw(patients, stream, training)
@@ -135,16 +137,39 @@ class Process:
         rows = slice(None) if enrolled is None else enrolled
         return {name: column[rows] for name, column in patients.items()} | response.columns()
 
-    def patients(
-        self, rows: int, stream: Stream, as_sample: bool = False
-    ) -> tuple[CovariateValues, pd.DataFrame]:
-        """New patients' covariates as formulas take them; and with the noise, as a table."""
+    @property
+    def draws_blocks(self) -> bool:
+        """Whether its samples are right-censored, complete, and as they were at baseline."""
+        law: Any = self.law
+        if self.outcome is not Survival or self.missing or self.covariates.changing:
+            return False
+        return not (law.censoring.latest_entry or law.censoring.scheme.visits)
 
+    def samples(self, count: int, rows: int, stream: Stream, training: bool, first: int) -> Samples:
+        """So many of `sample`, from streams that give the numbers of each in turn."""
+        patients, columns = self._columns(count * rows, stream, count)
+        for name, cluster in self.covariates.clusters.items():
+            columns[name] = columns[name] + -(-first // cluster.size)
+        time, status, enrolled, *_ = cast(Any, self.law).follow(patients, stream, training, count)
+        enrolled = None if enrolled is None or enrolled.all() else enrolled.reshape(count, rows)
+        return Samples.of(
+            columns, time.reshape(count, rows), status.reshape(count, rows) > 0, enrolled
+        )
+
+    def _columns(
+        self, rows: int, stream: Stream, samples: int
+    ) -> tuple[CovariateValues, dict[str, Any]]:
         def normal(name: str) -> NDArray:
             return stream(f"covariate/{name}").standard_normal(rows)
 
-        patients = self.covariates.patients(normal, as_sample)
-        columns = patients | {name: normal(name) for name in self.noise}
+        patients = self.covariates.patients(normal, samples)
+        return patients, patients | {name: normal(name) for name in self.noise}
+
+    def patients(
+        self, rows: int, stream: Stream, samples: int = 0
+    ) -> tuple[CovariateValues, pd.DataFrame]:
+        """New patients' covariates as formulas take them; and with the noise, as a table."""
+        patients, columns = self._columns(rows, stream, samples)
         if self.covariates.has_factors:
             return patients, pd.DataFrame(columns)
         return patients, pd.DataFrame(
@@ -222,6 +247,28 @@ class Process:
         return values
 
 
+class _EndToEnd(NamedTuple):
+    """As one random generator, whose numbers come in equal shares from each of several."""
+
+    generators: Iterator[np.random.Generator]
+    samples: int
+
+    def _draw(self, fill: Callable[..., NDArray], size: int) -> NDArray:
+        values = np.empty(size)
+        for generator, share in zip(self.generators, values.reshape(self.samples, -1), strict=True):
+            fill(generator, out=share)
+        return values
+
+    def random(self, size: int) -> NDArray:
+        return self._draw(np.random.Generator.random, size)
+
+    def standard_normal(self, size: int) -> NDArray:
+        return self._draw(np.random.Generator.standard_normal, size)
+
+    def standard_exponential(self, size: int) -> NDArray:
+        return self._draw(np.random.Generator.standard_exponential, size)
+
+
 def _fixed_stream(role: str) -> np.random.Generator:
     return np.random.default_rng(list(role.encode()))
 
@@ -287,6 +334,27 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
         if process is not self.training:  # two tables may order their columns differently
             test = _with_columns(test, train.X.columns)
         return Replicate(train, test, truth=self)
+
+    @property
+    def draws_blocks(self) -> bool:
+        is_random = self.test_sampling == "random" or not self.n_test
+        return self.training.draws_blocks and self.test.draws_blocks and is_random
+
+    def draw_block(self, replicates: Sequence[int], streams: StreamsInTurn) -> Replicates:
+        def stream_of(part: str) -> Stream:
+            return lambda role: _EndToEnd(streams(replicates, f"{part}/{role}"), len(replicates))
+
+        train = self.training.samples(len(replicates), self.n_train, stream_of("train"), True, 0)
+        if not self.n_test:
+            return Replicates(train, train, None)
+        test = self.test.samples(
+            len(replicates), self.n_test, stream_of("test"), False, self.n_train
+        )
+
+        def true_risk() -> NDArray:
+            return self.test.law.predictions(dict(test.patients), NO_TIMES).risk
+
+        return Replicates(train, test, None if len(self.ranking_periods) else true_risk)
 
     def implied(self) -> dict[str, float]:
         oracle, *of_outcome = self.law.implied().items()

@@ -42,6 +42,17 @@ class Cases(NamedTuple):
         return self.chance * censoring.chance_followed(self.patients, self.time)
 
 
+class Followed(NamedTuple):
+    """Each patient's outcome as it is seen, and what censoring may have hidden."""
+
+    time: NDArray
+    status: NDArray
+    enrolled: NDArray | None  # which patients, if the study may stop before all are
+    failure: NDArray
+    cause: NDArray
+    censored_at: NDArray
+
+
 @dataclass(frozen=True)
 class SurvivalLaw(EventLaw):
     """The law of the observed outcome, given the covariates."""
@@ -85,6 +96,24 @@ class SurvivalLaw(EventLaw):
         return law.predictions(patients, NO_TIMES).risk
 
     def draw(self, patients: CovariateValues, stream: Stream, training: bool) -> Drawn:
+        drawn = self.follow(patients, stream, training, samples=1)
+        if training and self.censoring.latest_entry:
+            entry: Any = self.censoring.entry_of(patients)
+            enters = drawn.failure > entry
+            response = self.outcome(drawn.time[enters], drawn.status[enters], entry=entry[enters])
+            return Drawn(response, enters, censored_at=drawn.censored_at[enters])
+
+        rows = slice(None) if drawn.enrolled is None else drawn.enrolled
+        response = self.outcome(drawn.time[rows], drawn.status[rows])
+        if training or not self.censoring_depends_on_covariates:
+            return Drawn(response, drawn.enrolled, censored_at=drawn.censored_at)
+        event_time = np.where(drawn.cause == 1, drawn.failure, np.inf)[rows]
+        return Drawn(response, drawn.enrolled, CompletedFollowUp(response, event_time))
+
+    def follow(
+        self, patients: CovariateValues, stream: Stream, training: bool, samples: int
+    ) -> Followed:
+        """What becomes of patients who are so many samples, end to end."""
         scheme = self.censoring.scheme
         failure, cause = self._first_event(patients, stream)
         rows = len(failure)
@@ -95,35 +124,30 @@ class SurvivalLaw(EventLaw):
         if self.censoring.pace:
             dropout = stream("dropout").standard_exponential(rows)
         censored_at = self.censoring.planned(patients, accrued, dropout)
-        status = np.where((failure <= censored_at) & (failure < np.inf), cause, 0)
+        status = cause * ((failure <= censored_at) & (failure < np.inf))
         time = np.minimum(failure, censored_at)
 
-        if training and self.censoring.latest_entry:
-            entry: Any = self.censoring.entry_of(patients)
-            enters = failure > entry
-            response = self.outcome(time[enters], status[enters], entry=entry[enters])
-            return Drawn(response, enters, censored_at=censored_at[enters])
-
         enrolled = None
-        if scheme.stop_at_events:
-            cutoff = self.censoring.cutoff
+        if scheme.stop_at_events and not (training and self.censoring.latest_entry):
+            date = accrued + time
+            cutoff: Any = self.censoring.cutoff
             if training:
-                dates = np.append(np.sort((accrued + time)[status == 1]), np.inf)
-                cutoff = dates[min(scheme.stop_at_events, len(dates)) - 1]
-                if np.isinf(cutoff) and np.isinf(time.max()):  # no more events would ever come
-                    cutoff = dates[:-1].max(initial=scheme.accrual)
-            enrolled = accrued <= cutoff
-            in_time = accrued + time <= cutoff
-            time = np.where(in_time, time, cutoff - accrued)[enrolled]
-            status = np.where(in_time, status, 0)[enrolled]
-            failure = failure[enrolled]
-            cause = cause[enrolled]
+                by_sample = (each.reshape(samples, -1) for each in (date, status == 1))
+                cutoff = np.repeat(self._dates_of_analysis(*by_sample), rows // samples)
+            enrolled, in_time = accrued <= cutoff, date <= cutoff
+            time, status = np.where(in_time, time, cutoff - accrued), status * in_time
+        return Followed(time, status, enrolled, failure, cause, censored_at)
 
-        response = self.outcome(time, status)
-        if training or not self.censoring_depends_on_covariates:
-            return Drawn(response, enrolled, censored_at=censored_at)
-        event_time = np.where(cause == 1, failure, np.inf)
-        return Drawn(response, enrolled, CompletedFollowUp(response, event_time))
+    def _dates_of_analysis(self, date: NDArray, is_event: NDArray) -> NDArray:
+        """When each sample has its events; or if no more would ever come, its last."""
+        scheme, of_events = self.censoring.scheme, np.where(is_event, date, np.inf)
+        cutoff = np.full(len(date), np.inf)
+        if (wanted := int(scheme.stop_at_events or 0)) <= date.shape[1]:
+            cutoff = np.partition(of_events, wanted - 1)[:, wanted - 1]
+        for sample in np.flatnonzero(np.isinf(cutoff)):
+            if np.isinf(date[sample].max()):
+                cutoff[sample] = date[sample, is_event[sample]].max(initial=scheme.accrual)
+        return cutoff
 
     @property
     def censoring_depends_on_covariates(self) -> bool:

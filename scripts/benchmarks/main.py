@@ -16,6 +16,8 @@ import networks
 import peers
 import pipelines
 import shapes
+import small
+import wide
 from threadpoolctl import threadpool_limits
 
 import reports
@@ -25,6 +27,10 @@ PARTS = {
     part.__name__: part
     for part in (
         peers.models,
+        small.small,
+        wide.wide,
+        small.imputation,
+        small.reading,
         commands.commands,
         commands.validation,
         clinical.validation_plans,
@@ -44,7 +50,7 @@ PARTS = {
         jobs.sweep,
     )
 }
-GROUPS = {"targets": ["models", "commands"]}
+GROUPS = {"targets": ["models", "small", "wide", "imputation", "reading", "commands"]}
 
 if __name__ == "__main__":
     names = [part for name in sys.argv[1:] or PARTS for part in GROUPS.get(name, [name])]

@@ -1,5 +1,6 @@
 """Timing, memory, the published design's data, R, and tables."""
 
+import importlib
 import os
 import shutil
 import subprocess
@@ -157,6 +158,52 @@ def r(work: str, cases: Sequence[Case]) -> Timed | None:
         print(done.stderr, file=sys.stderr)
         return None
     return pooled(np.loadtxt(done.stdout.splitlines(), ndmin=2).tolist())
+
+
+def r_on(work: str, *arguments: Any) -> Timed | None:
+    """A work of small.R, whose arguments may hold one table; None if it cannot run."""
+    if not (rscript := shutil.which(os.environ.get("RSCRIPT", "Rscript"))):
+        return None
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        for table in (each for each in arguments if isinstance(each, pd.DataFrame)):
+            table.to_csv(path, index=False)
+        words = [path if isinstance(each, pd.DataFrame) else str(each) for each in arguments]
+        call = [rscript, Path(__file__).with_name("small.R"), work, "1", *words]
+        done = subprocess.run(call, env=os.environ | ONE_THREAD, capture_output=True, text=True)
+    if done.returncode:
+        print(done.stderr, file=sys.stderr)
+        return None
+    return Timed(*map(float, done.stdout.split()[-2:]))
+
+
+def installed(module: str) -> Any:
+    """The module, or None."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError:
+        return None
+
+
+def show_duel_header() -> None:
+    times = "Ours, ms", "Peer, ms", "Times as fast", "Target"
+    show_header("Work", "Fastest peer", "Result", "Ours", "Peer's", *times, left=3)
+
+
+def show_duel(
+    work: str, result: str, own: Timed, peers: dict[str, Timed | None], target: float
+) -> None:
+    """Our time and result beside those of the fastest peer that is installed."""
+    found = {name: peer for name, peer in peers.items() if peer}
+    name = min(found, key=found.__getitem__, default="none is installed")
+    peer = found.get(name, Timed(np.nan, np.nan))
+    results = (f"{each.value:.4g}" for each in (own, peer))
+    times = (
+        f"{1000 * x.seconds:,.{0 if x.seconds > 0.1 else 1 if x.seconds > 0.002 else 3}f}"
+        for x in (own, peer)
+    )
+    cells = [*results, *times, figure(peer.seconds / own.seconds), str(target)]
+    show_row(work, name, result, *("" if each == "nan" else each for each in cells))
 
 
 def figure(value: float) -> str:

@@ -61,9 +61,9 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
         related = Associations([p_values_alone(imputations, x, not lacking) for x in likelihoods])
         if lacking and whole.X.shape[1] > _MOST_UNSCREENED:
             shown = replace(whole, X=whole.X[related.strongest(_SCREENED)])
-            fits = _without_optimism(
-                explorer.fit(Imputations(shown, seed), lacking, tree), whole, seed
-            )
+            with warnings.catch_warnings(action="ignore"):  # which would count only these terms
+                fits = explorer.fit(Imputations(shown, seed), lacking, tree)
+            fits = _without_optimism(fits, whole, seed)
         else:
             fits = explorer.fit(imputations, lacking, tree)
     return Exploration(

@@ -136,6 +136,16 @@ class Exploration(Fits):
     correlations: pd.DataFrame
     notes: list[str]
 
+    @property
+    def selection_note(self) -> str:
+        """What a table or a figure must say if the outcome chose its covariates; or nothing."""
+        if not self.screened_from:
+            return ""
+        return (
+            f"The outcome chose these covariates from {self.screened_from:,}, so even noise would "
+            "look related to it."
+        )
+
 
 def first_split(tree: Any) -> str | None:
     """The covariate that a single tree asks about first, if it has a split."""

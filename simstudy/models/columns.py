@@ -36,7 +36,9 @@ class Columns:
 
     @cached_property
     def is_number(self) -> NDArray[np.bool_]:
-        return np.array([name not in self.factors for name in self.names], bool)
+        is_number = np.ones(len(self.names), bool)
+        is_number[[self.position[name] for name in self.factors]] = False
+        return is_number
 
     @classmethod
     def learn(cls, X: Any) -> "Columns":

@@ -77,15 +77,16 @@ class Design:
         splines: Sequence[str] | None = None,
     ) -> Self:
         """Splines are of every numeric covariate, unless `splines` names some."""
-        level_counts = dict.fromkeys(columns.names, 0)
-        level_counts |= {name: len(factor.levels) for name, factor in columns.factors.items()}
-        count_terms(level_counts, spline_df, interactions, splines)
+        if spline_df or interactions or splines or columns.factors or len(values) > MAX_TERMS:
+            level_counts = dict.fromkeys(columns.names, 0)
+            level_counts |= {name: len(each.levels) for name, each in columns.factors.items()}
+            count_terms(level_counts, spline_df, interactions, splines)
 
-        curved = set(columns.names if splines is None else splines)
+        curved = set(columns.names if splines is None else splines) if (spline_df or 1) > 1 else ()
         bases = {}
         too_coarse = []
-        for name, column in zip(columns.names, values, strict=True):
-            if not spline_df or spline_df == 1 or name in columns.factors or name not in curved:
+        for name, column in zip(columns.names, values, strict=True) if curved else ():
+            if not spline_df or name in columns.factors or name not in curved:
                 continue
             ordered = np.sort(column)
             if np.count_nonzero(ordered[1:] > ordered[:-1]) > 1:
@@ -97,7 +98,13 @@ class Design:
     @cached_property
     def names(self) -> list[str]:
         """Of the terms: the main effects in the covariates' order, and then the products."""
+        if self._has_only_numbers:
+            return list(self.columns.names)
         return [name for block in self.blocks for name in block.names]
+
+    @property
+    def _has_only_numbers(self) -> bool:
+        return not (self.columns.factors or self.splines or self.pairs)
 
     def positions(self, covariate: str) -> slice:
         """Where a covariate's own terms are."""
@@ -112,6 +119,8 @@ class Design:
 
     def matrix(self, values: NDArray) -> tuple[list[str], NDArray]:
         """The terms' names, and rows by terms."""
+        if self._has_only_numbers:
+            return self.names, np.array(values, float, order="C").T
         terms = np.empty((len(self.names), values.shape[1]))
         covariates, places, others = self._parts
         terms[places] = values[covariates]
@@ -153,6 +162,8 @@ class Design:
     @cached_property
     def _parts(self) -> tuple[NDArray, NDArray, list[Block]]:
         """The numbers that are terms themselves, their places among those, and the other blocks."""
+        if self._has_only_numbers:
+            return np.arange(len(self.names)), np.arange(len(self.names)), []
         is_term = self.columns.is_number.copy()
         is_term[[self.columns.position[name] for name in self.splines]] = False
         starts = np.array([block.positions.start for block in self.blocks[: len(is_term)]], np.intp)

@@ -108,7 +108,7 @@ def importance(found: Exploration, *, ax: Target = None) -> Figure:
     return canvas.done(
         "Permutation importance. Correlated covariates share theirs, so each can look small.",
         "A bar is coloured if a test relates its covariate to the outcome, alone or in a suggested "
-        "term. A grey bar may be chance.",
+        f"term. A grey bar may be chance. {found.selection_note}".strip(),
     )
 
 

@@ -50,6 +50,8 @@ def explore_report(found: Exploration) -> Document:
 
 
 def _description(found: Exploration) -> Iterator[Block]:
+    if found.screened_from:
+        yield found.selection_note
     yield Table.of(tables.description(found))
     figures = found.description.drop(columns="covariate")
     if figures.map(lambda cell: WITHHELD in cell).any(axis=None):
@@ -140,9 +142,11 @@ def _suggestions(found: Exploration) -> Iterator[Block]:
 
 def _methods(found: Exploration) -> Iterator[Block]:
     yield (
-        "Every model here is fitted to the whole table. To compare how well models predict new "
-        "patients, use simstudy compare."
+        "Every model here is fitted to all the patients. To compare how well models predict new "
+        "ones, use simstudy compare."
     )
+    if found.screened_from:
+        yield _on_screening(found, found.screened_from)
     yield (
         "A finding names a covariate, a term or a split only after a score test, with Holm's or "
         "Bonferroni's adjustment for all that it could have named. Each kind of finding has at "

@@ -84,7 +84,7 @@ def test_folds_that_share_their_work_reach_their_own_maxima(seed, l1_ratio, colu
     kept = [fold.kept for fold in stratified_folds(event, 4, seed)]
     everyone = RiskSets(time, event)
     members = np.array([np.isin(everyone.order, rows) for rows in kept], float)
-    path = Path(CoxSubsets(X[everyone.order].T.copy(), everyone, members), l1_ratio)
+    path = Path(X[everyone.order].T.copy(), CoxSubsets(everyone, members), l1_ratio)
     assert path.solve(0.2, 1e-3)
     assert path.solve(0.08, 1e-9)
 

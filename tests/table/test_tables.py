@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from helpers import DATA, cli, reference
 
+import simstudy
 from simstudy import InputError
 from simstudy.sources.table.tables import TableSpec
 
@@ -339,3 +340,27 @@ def test_labels_that_are_equal_as_numbers_stay_apart(frame):
 def test_a_line_may_be_longer_than_the_usual_limit_of_a_cell(frame):
     frame["notes"] = ["x" * 200_000, *[""] * (len(frame) - 1)]
     assert len(from_text(frame.to_csv(index=False), exclude="notes").X) == len(frame)
+
+
+def test_a_condition_with_a_decimal_comma_is_one_value(frame):
+    text = frame.assign(dose=np.resize(["1", "1,5", "5"], len(frame))).to_csv(sep=";", index=False)
+    assert len(from_text(text, where="dose=1,5").X) == len(frame) / 3
+
+
+def test_a_decimal_comma_anywhere_makes_a_point_part_the_thousands():
+    rows = 30_000
+    cells = np.random.default_rng(0).integers(1_000, 9_999, (rows, 2))
+    table = pd.DataFrame({"time": cells[:, 0], "event": cells[:, 1] % 2, "crp": ""})
+    table["wbc"] = [f"{each // 1000}.{each % 1000:03}" for each in cells[::-1, 1]]
+    table.loc[rows - 20 :, "crp"] = [f"{each},5" for each in range(20)]
+    assert from_text(table.to_csv(sep=";", index=False)).X["wbc"].min() >= 1_000
+
+
+def test_levels_that_are_equal_as_numbers_stay_apart_in_conditions_and_new_rows(frame):
+    frame["code"] = np.resize(["1.1", "1.10", "1.2"], len(frame))
+    frame[["time", "event", "code"]].to_csv("codes.csv", index=False)
+    assert len(read(frame, factors="code", where="code=1.10").X) == len(frame) / 3
+    model = simstudy.fit("codes.csv", "cox", factors="code", **OUTCOME)
+    assert len(set(model.predict(frame[:3]))) == 3
+    with pytest.raises(InputError, match=r"1\.100"):
+        model.predict(pd.DataFrame({"code": ["1.100"]}))

@@ -13,23 +13,21 @@ _ROWS_AT_ONCE = 2**15  # in all: enough to spread Python's cost, and few enough 
 
 
 class SubsetFits(NamedTuple):
-    """Each array has a row for each subset. Values and scores are scaled up to all the rows."""
+    """Each array has a row for each subset. Values and residuals are scaled up to all the rows."""
 
-    coefficients: NDArray
     values: NDArray
-    scores: NDArray
+    residuals: NDArray  # which are zero outside the subset
     held_out: float  # what the rows outside each subset add to its log likelihood, in all
 
 
 class Subsets(Protocol):
     """The log likelihoods of some subsets of the rows."""
 
-    terms: NDArray  # terms by rows, with the rows in the likelihood's order
     likelihood: Likelihood  # of all the rows
     count: int
 
-    def at(self, coefficients: NDArray) -> SubsetFits:
-        """At coefficients that are subsets by terms."""
+    def at(self, risks: NDArray) -> SubsetFits:
+        """At linear predictors that are subsets by rows, in the likelihood's order."""
 
 
 class Subset(NamedTuple):
@@ -40,16 +38,13 @@ class Subset(NamedTuple):
 class SubsetsOneByOne:
     """The log likelihoods of some subsets, for a likelihood of any outcome."""
 
-    def __init__(self, terms: NDArray, likelihood: Likelihood, subsets: list[Subset]) -> None:
-        self.terms = terms
+    def __init__(self, likelihood: Likelihood, subsets: list[Subset]) -> None:
         self.likelihood = likelihood
         self.count = len(subsets)
         place = np.argsort(likelihood.order)
         self._subsets = [(place[rows[own.order]], own) for rows, own in subsets]
 
-    def at(self, coefficients: NDArray) -> SubsetFits:
-        """At coefficients that are subsets by terms."""
-        risks = coefficients @ self.terms
+    def at(self, risks: NDArray) -> SubsetFits:
         values = np.empty(self.count)
         residuals = np.zeros(risks.shape)
         held_out = 0.0
@@ -60,7 +55,7 @@ class SubsetsOneByOne:
             residuals[number, places] = fit.residuals / share
             held_out += self.likelihood.evaluate(risks[number]).value - fit.value
         held_out = held_out if np.isfinite(held_out) else -np.inf
-        return SubsetFits(coefficients, values, residuals @ self.terms.T, held_out)
+        return SubsetFits(values, residuals, held_out)
 
 
 class _Stack(NamedTuple):
@@ -98,55 +93,40 @@ class CoxSubsets:
 
     Parameters
     ----------
-    terms : ndarray
-        Terms by rows, with the rows in the order of `risk_sets`.
     risk_sets : RiskSets
         With no strata or weights.
     members : ndarray
-        Subsets by rows, as 0.0 and 1.0. Each holds an event.
+        Subsets by rows in the order of `risk_sets`, as 0.0 and 1.0. Each holds an event.
     """
 
-    def __init__(self, terms: NDArray, risk_sets: RiskSets, members: NDArray) -> None:
-        observed = members * risk_sets.observed
-        self.terms = terms
+    def __init__(self, risk_sets: RiskSets, members: NDArray) -> None:
         self.likelihood: Likelihood = risk_sets
         self.count = len(members)
         self._shares = members.mean(axis=1)
-        self._events = observed.sum(axis=1)
-        self._event_sums = observed @ terms.T
-        self._held_out_events = (risk_sets.observed.sum() - self._events).sum()
-        self._held_out_event_sums = terms @ risk_sets.observed - self._event_sums
+        self._observed = members * risk_sets.observed
+        self._held_out = risk_sets.observed - self._observed
 
         count, rows = members.shape
         size = max(each for each in range(1, count + 1) if _stackable(each, count, rows))
         self._whole = _Stack.of(risk_sets, np.ones((size, rows)))
         self._stacks = [_Stack.of(risk_sets, each) for each in members.reshape(-1, size, rows)]
 
-    def at(self, coefficients: NDArray) -> SubsetFits:
-        """At coefficients that are subsets by terms."""
-        work = coefficients @ self.terms  # risks, then hazard ratios, then expected events
-        reference = work.max()
+    def at(self, risks: NDArray) -> SubsetFits:
+        work = risks - risks.max()  # then hazard ratios, and then expected events
+        values, held_out = np.vecdot(work, self._observed), np.vdot(work, self._held_out)
         own = []
-        whole = 0.0
         with np.errstate(all="ignore"):  # a step that overflows is refused by the solver
             for stack, part in zip(self._stacks, work.reshape(len(self._stacks), -1), strict=True):
-                part -= reference
                 np.exp(part, out=part)
                 totals = stack.totals(part)
                 own.append(stack.sum_of_logs(totals))
-                whole += np.log(self._whole.totals(part)).sum()
+                held_out -= np.log(self._whole.totals(part)).sum()
                 part *= stack.hazards(totals)
             logs = np.concatenate(own)
-            values = np.vecdot(coefficients, self._event_sums) - reference * self._events - logs
-            scores = self._event_sums - work @ self.terms.T
-            held_out = np.vdot(coefficients, self._held_out_event_sums)
-            held_out -= reference * self._held_out_events + whole - logs.sum()
-        return SubsetFits(
-            coefficients,
-            values / self._shares,
-            scores / self._shares[:, None],
-            float(held_out) if np.isfinite(held_out) else -np.inf,
-        )
+            held_out += logs.sum()
+            residuals = (self._observed - work) / self._shares[:, None]
+        held_out = float(held_out) if np.isfinite(held_out) else -np.inf
+        return SubsetFits((values - logs) / self._shares, residuals, held_out)
 
 
 def _stackable(size: int, count: int, rows: int) -> bool:

@@ -280,8 +280,8 @@ class ParametricKind(ParametricCurvesKind):
         def solve(columns: list[NDArray], train: Samples) -> many.Fits:
             outcomes = train.time, train.event, estimator._distribution
             fits = many.fit_parametric(columns, train.order, *outcomes)
-            may_be_coarse = ((np.diff(train.time) == 0) & train.event[:, :-1]).any(axis=1)
-            fits.coefficients[may_be_coarse] = np.nan
+            tied = np.count_nonzero((np.diff(train.time) == 0) & train.event[:, :-1], axis=1)
+            fits.coefficients[tied > train.events / 4] = np.nan  # whose times may be coarse
             return fits
 
         if self.penalizer:

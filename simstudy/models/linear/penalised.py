@@ -63,25 +63,25 @@ class PenalisedRegression(LinearModel):
 
     def _fit(self, values: NDArray, response: Response) -> None:
         self._check_settings()
+        likelihood = response.likelihood()
+        centred = values.take(likelihood.order, axis=1)
         if not self._keeps_terms:
             self.origin_ = np.where(self.columns_.is_number, values.mean(axis=1), 0)[:, None]
+        centred -= self.origin_
+        if not self._keeps_terms:
             self.design_ = Design.learn(
-                self.columns_,
-                values - self.origin_,
-                self.spline_df,
-                self.interactions,
-                self.splines,
+                self.columns_, centred, self.spline_df, self.interactions, self.splines
             )
-        centred = values - self.origin_
         self.terms_ = self.design_.names
-        likelihood = response.likelihood()
         with one_thread():
-            basis = PenaltyBasis(self.design_, centred.take(likelihood.order, axis=1))
+            basis = PenaltyBasis(self.design_, centred)
             if self.l1_ratio == 0:
                 basis.reduce_to_rank()
             self.penalty_, beta = self._solve(basis.terms, likelihood, response)
             self.coef_ = basis.original(beta)
-        self._learn_baseline(likelihood, self.design_.linear_predictor(centred, self.coef_))
+        risk = np.empty(response.rows)
+        risk[likelihood.order] = self.design_.linear_predictor(centred, self.coef_)
+        self._learn_baseline(likelihood, risk)
 
     def _linear_predictor(self, values: NDArray) -> NDArray:
         return self.design_.linear_predictor(values - self.origin_, self.coef_)
@@ -106,8 +106,8 @@ class PenalisedRegression(LinearModel):
         penalties = np.geomspace(largest, slope / 1000, _PATH_LENGTH)
         tolerance = _search_tolerance(response.effective_events)
 
-        def path_of(members: NDArray, start: NDArray | float = 0.0) -> Path:
-            return Path(self._subsets(terms, likelihood, response, members), self.l1_ratio, start)
+        def path_of(members: NDArray, start: NDArray | None = None) -> Path:
+            return Path(terms, self._subsets(likelihood, response, members), self.l1_ratio, start)
 
         everyone = np.ones((1, rows))
         if self.penalty is None:
@@ -131,12 +131,10 @@ class PenalisedRegression(LinearModel):
             raise InputError("cross-validation needs at least two patients")
         return members.astype(float)
 
-    def _subsets(
-        self, terms: NDArray, likelihood: Any, response: Response, members: NDArray
-    ) -> Subsets:
+    def _subsets(self, likelihood: Any, response: Response, members: NDArray) -> Subsets:
         """The likelihoods of some subsets. `members` is subsets by the response's rows."""
         parts = [Subset(rows, response[rows].likelihood()) for rows in map(np.flatnonzero, members)]
-        return SubsetsOneByOne(terms, likelihood, parts)
+        return SubsetsOneByOne(likelihood, parts)
 
 
 class PenalisedCox(PenalisedRegression, HazardEstimator):
@@ -184,10 +182,8 @@ class PenalisedCox(PenalisedRegression, HazardEstimator):
     def _hazards(self, values: NDArray) -> CoxHazards:
         return CoxHazards.proportional(self.baseline_, self._linear_predictor(values))
 
-    def _subsets(
-        self, terms: NDArray, likelihood: RiskSets, response: Response, members: NDArray
-    ) -> Subsets:
-        return CoxSubsets(terms, likelihood, members.take(likelihood.order, axis=1))
+    def _subsets(self, likelihood: RiskSets, response: Response, members: NDArray) -> Subsets:
+        return CoxSubsets(likelihood, members.take(likelihood.order, axis=1))
 
 
 class PenalisedLogistic(BinaryModel, PenalisedRegression):

@@ -54,7 +54,7 @@ class PenaltyBasis:
 
     def reduce_to_rank(self) -> None:
         """Rotate the terms into no more than there are rows. Ridge is blind to a rotation."""
-        if len(self.terms) > self.terms.shape[1]:
+        if len(self.terms) > 1.5 * self.terms.shape[1]:  # from which it repays its cost
             squares, directions = np.linalg.eigh(self.terms.T @ self.terms)
             kept = squares > 1e-10 * squares[-1]
             lengths = np.sqrt(squares[kept])

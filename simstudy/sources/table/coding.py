@@ -66,6 +66,8 @@ class FactorCoding:
     by_text: Mapping[str, int]  # each level's position; a rare one's is that of its pool
     by_code: Mapping[str, int] = field(default_factory=dict)  # if the file labelled its codes
     by_flag: Mapping[int | None, int] = field(default_factory=dict)  # if the levels say yes or no
+    # For levels such as 1.1 and 1.10, which are one number: the position of each spelling.
+    by_spelling: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, contents: Contents, column: pd.Series) -> Self:
@@ -82,7 +84,11 @@ class FactorCoding:
         by_code = dict(zip(map(withheld, pairs["cell"]), positions, strict=True))
         flags = {flag_value(level): position for position, level in enumerate(levels)}
         is_flag = are_flags(levels) and len(flags) == len(levels)
-        return cls(levels, by_text, by_code, flags if is_flag else {})
+        written = dict(zip(pairs["text"], positions, strict=True))
+        shared = {withheld(text) for text, at in written.items() if by_text[withheld(text)] != at}
+        by_spelling = {_spelt(x): at for x, at in written.items() if withheld(x) in shared}
+        by_text |= dict.fromkeys(shared, _FOREIGN)
+        return cls(levels, by_text, by_code, flags if is_flag else {}, by_spelling)
 
     @property
     def expected(self) -> str:
@@ -91,13 +97,15 @@ class FactorCoding:
     def read(self, contents: Contents, name: str) -> CodedColumn:
         """A file's own labels come before its codes, which may be in another order."""
         labels = contents.labels(name)
-        entries = contents[name]
+        entries = contents.written(name)
         if "-" in self.levels:  # a test's result, though no row here has a + to show it
             is_dash = contents.sheet.entries[name].astype(str).str.strip().isin(DASHES)
             entries = entries.astype(object).mask(is_dash, "-")
 
         def position(cell: Any) -> int:
             text = labels.get(cell, cell)
+            if self.by_spelling and _spelt(text) in self.by_spelling:
+                return self.by_spelling[_spelt(text)]
             if (key := withheld(text)) in self.by_text:
                 return self.by_text[key]
             if key in self.by_code:
@@ -111,6 +119,11 @@ class FactorCoding:
         factor = pd.Categorical.from_codes(codes.clip(lower=_MISSING), list(self.levels))
         values = pd.Series(factor, entries.index, name=name)
         return CodedColumn(values, codes == _FOREIGN, np.zeros(len(entries), bool))
+
+
+def _spelt(cell: Any) -> str:
+    """A digest of a cell as it is written, and not of the number that it may be."""
+    return withheld(f"as {cell}")
 
 
 Coding = NumberCoding | FactorCoding

@@ -58,7 +58,9 @@ class Review:
                 self._take_safe_reading(finding)
             case DoubtfulCells(name, cells, evidence):
                 heading = contents.sheet.headings[name]
-                values = (f"{heading}={as_text(each)}" for each in contents[name][cells].unique())
+                values = (
+                    f"{heading}={as_text(each)}" for each in contents.written(name)[cells].unique()
+                )
                 self._ask(Doubt(name, evidence, {"missing": tuple(values)}))
                 self._amend(contents=contents.with_missing(name, cells))
             case Useless(name, why) | AfterBaseline(name, why) if table.is_vouched_for(name):

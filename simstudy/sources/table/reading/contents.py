@@ -20,6 +20,7 @@ from simstudy.sources.table.reading.numbers import (
     Numbers,
     Quantities,
     decimal_marks,
+    marks_shown,
     plain_numbers,
     read_numbers,
     split_quantities,
@@ -38,8 +39,7 @@ from simstudy.sources.table.reading.spelling import (
 _WITHHELD = "withheld-"
 _ARROW_TEXT = pd.ArrowDtype(pa.string())
 _MANY_TEXTS = 1_000
-_SHOWING_MARKS = 100_000  # cells of a table, by which its decimal mark is known
-_FEWEST_SHOWING_MARKS = 50  # of one column
+_FIRST_CELLS = 50  # of a column, which may show its own decimal mark
 
 
 class Contents:
@@ -100,7 +100,7 @@ class Contents:
         if not _is_text(cells) or name in self.sheet.labels:
             return None
         if not self.decimal and "," in self._marks_of_file:  # so 1.234 and 1,234 are in doubt
-            own = decimal_marks(cells.iloc[:_FEWEST_SHOWING_MARKS])
+            own = decimal_marks(cells.iloc[:_FIRST_CELLS])
             return plain_numbers(cells, own.pop() if len(own) == 1 else None)
         return plain_numbers(cells, self.decimal or ".")
 
@@ -316,12 +316,8 @@ class Contents:
 
     @cached_property
     def _marks_of_file(self) -> set[str]:
-        """Those of its text. In a large table, the first cells show them."""
         used = [x for name, x in self.sheet.entries.items() if name not in self._unused]
-        texts = [x for x in used if x.dtype.kind in "OU"][: _SHOWING_MARKS // _FEWEST_SHOWING_MARKS]
-        rows = _SHOWING_MARKS // max(len(texts), 1)
-        cells = (cell for column in texts for cell in np.asarray(column.array[:rows], object))
-        return decimal_marks({cell for cell in cells if isinstance(cell, str)})
+        return marks_shown([column for column in used if column.dtype.kind in "OU"])
 
     def first_cell(self, name: str, where: pd.Series | NDArray) -> str:
         """The place and content of the first of some cells, for a message."""

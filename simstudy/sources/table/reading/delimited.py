@@ -51,7 +51,9 @@ class Delimited(Iterator[Row]):
         except pa.ArrowException:
             return None
         columns = table.columns
-        if not len(table) or f'{self._separator} "'.encode() in self._content:
+        if not len(table) or any(
+            f'{x} "'.encode() in self._content for x in (self._separator, "\n")
+        ):
             return None  # Arrow takes a quote after a space as a letter
         first = next(islice(self._from_the_top(), line, None), None)
         is_aligned = first == [column[0].as_py() for column in columns]

@@ -33,6 +33,7 @@ _QUANTITY = re.compile(
 )
 _USUAL_BLANKS = pa.array(["", "NA", "NaN", "N/A", "#N/A", "NULL", ".", "-"])
 _NULL = pa.scalar(None, pa.string())
+_EITHER_WAY = r"^-?[1-9]\d{0,2}[.,]\d{3}$"
 _FIRST_CELLS = 20
 _LARGEST_EXACT = 2**53  # of whole numbers. Two longer labels may be one float
 _MOST_UNITS = 5
@@ -90,6 +91,21 @@ def decimal_marks(cells: Iterable[Any]) -> set[str]:
             readable = [mark for mark in ".," if not np.isnan(read_number(cell, mark))]
             if len(readable) == 1:
                 marks.add(readable[0])
+    return marks
+
+
+def marks_shown(columns: Iterable[pd.Series]) -> set[str]:
+    """The `decimal_marks` of some columns. Only cells with a mark not yet seen are read."""
+    marks: set[str] = set()
+    for column in columns:
+        is_arrow = isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind == "U"
+        texts = column.array if is_arrow else [x for x in column.unique() if isinstance(x, str)]
+        cells = pa.array(texts, None if is_arrow else pa.string())
+        for mark in sorted({".", ","} - marks):
+            if len(marked := cells.filter(pc.match_substring(cells, mark))):
+                marked = marked.filter(pc.invert(pc.match_substring_regex(marked, _EITHER_WAY)))
+                marks |= decimal_marks(marked[:_FIRST_CELLS].to_pylist())
+                marks |= set() if mark in marks else decimal_marks(marked.unique().to_pylist())
     return marks
 
 

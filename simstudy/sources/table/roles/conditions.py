@@ -9,7 +9,7 @@ from simstudy.core.errors import FieldError, abridge, refuse, suggest
 from simstudy.core.privacy import FEWEST_PATIENTS
 from simstudy.sources.table.options import TableOptions
 from simstudy.sources.table.reading.contents import Contents, withheld
-from simstudy.sources.table.reading.levels import are_flags, as_text, flag_value
+from simstudy.sources.table.reading.levels import are_flags, as_text, flag_value, value_key
 from simstudy.sources.table.reading.sheet import split_names
 from simstudy.sources.table.reading.spelling import convert_each, is_missing
 
@@ -67,8 +67,13 @@ def require_columns(contents: Contents, missing: list[Condition]) -> None:
             raise _no_column("missing", contents, name)
 
 
-def where_conditions(contents: Contents, stated: tuple[str, ...]) -> list[Condition]:
-    """Each is COLUMN=VALUE. After a comma, a bare value is another of the same column."""
+def where_conditions(
+    contents: Contents, stated: tuple[str, ...], labels: Sequence[str]
+) -> list[Condition]:
+    """Each is COLUMN=VALUE. After a comma, a bare value is another of the same column.
+
+    In the columns of `labels`, 1.1 and 1.10 are two values.
+    """
 
     def condition(text: str, previous: str = "") -> Condition:
         column, value = _column_and_value(contents, text)
@@ -79,14 +84,17 @@ def where_conditions(contents: Contents, stated: tuple[str, ...]) -> list[Condit
         if not (column := column or previous):
             raise refuse("where", f"should be COLUMN=VALUE, but is {abridge(text)}")
         (name, *_) = contents.find([column])
-        return Condition(column, value, {name: _rows_with(contents, name, value)})
+        rows = _rows_with(contents, name, value)
+        if name in labels and (exactly := contents.written(name) == value).any():
+            rows &= exactly | isinstance(value_key(value), str)
+        return Condition(column, value, {name: rows})
 
     def exists(text: str) -> bool:
         if "," not in text or not _column_and_value(contents, text)[0]:
             return "," not in text
         whole = condition(text)
         ((name, rows),) = whole.cells.items()  # 1,0 are two values, unless a cell is written so
-        return bool(contents[name][rows].astype(str).str.contains(",").any()) or any(
+        return bool(contents.written(name)[rows].astype(str).str.contains(",").any()) or any(
             "," in label for label in contents.labels(name).values() if rows.any()
         )
 

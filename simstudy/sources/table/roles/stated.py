@@ -84,7 +84,9 @@ def read_table(options: TableOptions, first_covariates: Sequence[str] | None = N
     """Find the columns that the options name. A second table takes the covariates of the first."""
     is_second = first_covariates is not None
     contents, missing = read_contents(options)
-    where = where_conditions(contents, options.where)
+    stated = [*options.factors, *filter(None, [options.group, options.centre])]
+    labels = (name for each in stated for name in split_names(each, contents.has))
+    where = where_conditions(contents, options.where, contents.named(filter(contents.has, labels)))
     if where:
         contents = contents.among(chosen_rows(contents, where, needs_each_value=not is_second))
 

@@ -1,15 +1,28 @@
 """Keep results independent of the number of cores."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
-from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+_limited_among = ContextVar("modules", default=0)  # those that were imported by then
 
-def one_thread() -> Any:
+
+@contextmanager
+def one_thread() -> Iterator[None]:
     """A context in which BLAS uses one thread, so that its sums do not depend on the cores."""
-    return _thread_pools(len(sys.modules)).limit(limits=1)
+    if _limited_among.get() == len(sys.modules):
+        yield
+        return
+    outer = _limited_among.set(len(sys.modules))
+    try:
+        with _thread_pools(len(sys.modules)).limit(limits=1):
+            yield
+    finally:
+        _limited_among.reset(outer)
 
 
 @lru_cache(maxsize=1)

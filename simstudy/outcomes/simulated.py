@@ -44,8 +44,7 @@ class ExpectedFollowUp(TimedObservations):
         return self._chances(None)
 
     def concordance(self, risk: NDArray) -> float:
-        table = self._as_followed
-        return _concordance([self.rank(risk)] * len(table.event), table)
+        return _concordance(self.rank(risk), self._as_followed)
 
     @property
     def periods(self) -> Periods:
@@ -54,21 +53,21 @@ class ExpectedFollowUp(TimedObservations):
     def concordance_by_period(self, risks: NDArray, breaks: NDArray) -> float:
         table = self._as_followed
         asked = np.searchsorted(breaks, table.periods.middles)
-        return _concordance([self.rank(risks[period]) for period in asked], table)
+        ranks = (self.rank(risks[period]) for period in asked)
+        pairs = PairCounts.total(map(count_all_pairs, ranks, table.event, table.at_risk))
+        return concordant_share(pairs, table.event)
 
     def concordance_until(self, risk: NDArray, horizon: float) -> float:
         if horizon not in self._until:
             self._until[horizon] = self._chances(horizon)
-        table = self._until[horizon]
-        return _concordance([self.rank(risk)] * len(table.event), table)
+        return _concordance(self.rank(risk), self._until[horizon])
 
     def _status(self, times: NDArray) -> CaseControl:
         return CaseControl.of(self._survival(times)).swapped()
 
 
-def _concordance(ranks: list[NDArray], table: PeriodChances) -> float:
-    pairs = PairCounts.total(map(count_all_pairs, ranks, table.event, table.at_risk))
-    return concordant_share(pairs, table.event)
+def _concordance(rank: NDArray, table: PeriodChances) -> float:
+    return concordant_share(count_all_pairs(rank, table.event, table.at_risk), table.event)
 
 
 class CompletedFollowUp(TimedObservations):

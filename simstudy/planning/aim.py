@@ -92,7 +92,7 @@ class Aim:
 
     bounds: tuple[Bound, ...]
     assurance: float | None  # None: the means should meet the targets
-    precision: float = 0.02  # of a size for power
+    precision: float | None = None  # of the size, if it is stated
 
     @classmethod
     def of(cls, plan: Plan, stated: Evaluate, study: Study) -> "Aim":

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 from simstudy.core.errors import refuse
 from simstudy.planning.aim import Aim
 from simstudy.planning.formulas import Formulas
-from simstudy.planning.search import FOR_MEAN_WIDTHS, FULL, Effort, for_power
+from simstudy.planning.search import FOR_MEAN_WIDTHS, FULL, Effort, to_precision
 from simstudy.planning.summary import Performance
 from simstudy.sources.simulator import Population, Sampling, Simulated, Simulator
 from simstudy.study.cells import Cell
@@ -43,6 +43,7 @@ class Scoring(NamedTuple):
 _OF_DISTANCES = Scoring("expected", 0.75, 2**15)
 _OF_LEVELS = Scoring("expected", 8, 2**17)
 _OF_DRAWN_OUTCOMES = Scoring("quasi", 32, 2**19)
+_PRECISION_OF_POWER = 0.02
 _OF_ESTIMATES = Scoring("random", 1, 2)  # no test data are drawn
 
 
@@ -105,7 +106,8 @@ class Purpose(ABC):
         """The sizes that formulas and rules of thumb give."""
 
     def effort(self, aim: Aim) -> Effort:
-        return for_power(aim.precision) if aim.is_of_power else FULL
+        precision = aim.precision or (_PRECISION_OF_POWER if aim.is_of_power else None)
+        return to_precision(precision) if precision else FULL
 
     def is_noisy(self, n: int) -> bool:
         """Whether noise that a real study would not have may have made this size too large."""

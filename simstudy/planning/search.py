@@ -63,7 +63,7 @@ FULL = Effort(1.11, 60, fewest=240, plenty=1800, verification=VERIFICATION, shar
 FOR_MEAN_WIDTHS = Effort(1.04, 30, fewest=60, plenty=900, verification=100)
 
 
-def for_power(precision: float) -> Effort:
+def to_precision(precision: float) -> Effort:
     """For a size that errs by more than `precision` in one search of a thousand.
 
     That is at 3.3 standard errors, and the interval reaches 2.15.

@@ -47,7 +47,8 @@ class Rescaled:
         """The size from the studies that set the stated size, or else by a rough search."""
         candidate = self.candidate
         stated_size = stated["n"]
-        effort = candidate.purpose.effort(candidate.aim).rough
+        aim = candidate.aim if candidate.aim.is_of_power else replace(candidate.aim, precision=None)
+        effort = candidate.purpose.effort(aim).rough
         is_power = any(bound.power for bound in candidate.aim.bounds)
         scale = self.factor ** (_FOR_POWER if is_power else _FOR_A_MEASURE)
         limit = min(candidate.limit, _FARTHEST * stated_size)

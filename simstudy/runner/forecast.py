@@ -13,6 +13,8 @@ from simstudy.study.study import Study
 _MOST_CELLS = 60  # whose expected values are listed
 _TRIALS = 6  # cells
 _TRIAL_ROWS = 10_000
+_BLOCK_SECONDS = 0.05  # for timing quick replicates together, as they then share some costs
+_LARGEST_BLOCK = 100
 _QUICK = 2.0  # seconds
 
 
@@ -52,7 +54,15 @@ def forecast(work: Work) -> Forecast:
             records = batch.run()
         keys = records.keys[records.key].tolist()  # isolated fits come out of turn
         order = [keys.index(model.key) for model in work.models[cell]]
-        pace.append(records.seconds[order] / _effort(source.rows))
+        seconds = records.seconds[order]
+        if (
+            count := min(int(_BLOCK_SECONDS / seconds.sum()), _LARGEST_BLOCK)
+        ) > 1 and source.draws_blocks:
+            block = Block(source, range(1, count + 1), work.models[cell])
+            many = Batch(procedure, [block]).run()
+            spent = dict(zip(many.keys, np.bincount(many.key, many.seconds) / count, strict=True))
+            seconds = np.array([spent[model.key] for model in work.models[cell]])
+        pace.append(seconds / _effort(source.rows))
         for model, status, reason in zip(
             work.models[cell], records.status[order], records.reason[order], strict=True
         ):

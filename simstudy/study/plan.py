@@ -86,8 +86,8 @@ class Plan(Spec):
     ] = (0.85, 1.15)
     max_n: Annotated[Whole, Field(ge=50, le=2_000_000)] = 100_000
     prior: Prior | None = None
-    # For a plan of power alone: the most that simulation error may move the size, as a share.
-    precision: Annotated[Number, Field(ge=0.01, le=0.5)] = 0.02
+    # The most that simulation error may move the size, as a share.
+    precision: Annotated[Number, Field(ge=0.01, le=0.5)] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -139,8 +139,8 @@ class Plan(Spec):
         for name, target in self.targets.items():
             with within(f"targets.{name}"):
                 _check_target(name, target, dims[name], stated)
-        if self.precision != Plan.model_fields["precision"].default and {*self.targets} != {POWER}:
-            raise refuse("precision", "is for a plan whose only target is power")
+        if self.precision and self.size_of == VALIDATION:
+            raise refuse("precision", "is not for a validation, whose size is within about 4%")
         if self.prior and POWER not in self.targets:
             raise refuse("prior", "needs a target for power, which names the treatment")
 

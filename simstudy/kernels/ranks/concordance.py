@@ -27,8 +27,11 @@ class PairCounts(NamedTuple):
 
 
 def count_all_pairs(rank: NDArray, case: NDArray, control: NDArray) -> PairCounts:
-    """Every case is compared with every control, in O(n). Ranks lie below the number of rows."""
-    return PairCounts(*_count_all(rank, case, control, np.zeros(len(rank))))
+    """Every case is compared with every control, in O(n). Ranks lie below the number of rows.
+
+    The weights may be periods by rows, and pairs are then made within each period.
+    """
+    return PairCounts(*_count_all(rank, *np.atleast_2d(case, control), np.empty(len(rank))))
 
 
 def count_pairs_in_time(
@@ -86,17 +89,19 @@ def _count_all(
     rank: NDArray, case: NDArray, control: NDArray, beaten: NDArray
 ) -> tuple[float, float]:
     """`beaten` becomes the weight of the controls that a case of each rank outranks."""
-    for row in range(len(rank)):
-        beaten[index(rank[row])] += control[row]
-    controls = 0.0
-    for place in range(len(beaten)):
-        tied = beaten[place]
-        beaten[place] = controls + tied / 2
-        controls += tied
     concordant = comparable = 0.0
-    for row in range(len(rank)):
-        concordant += case[row] * beaten[index(rank[row])]
-        comparable += case[row] * controls
+    for period in range(len(case)):
+        beaten[:] = 0
+        for row in range(len(rank)):
+            beaten[index(rank[row])] += control[period, row]
+        controls = 0.0
+        for place in range(len(beaten)):
+            tied = beaten[place]
+            beaten[place] = controls + tied / 2
+            controls += tied
+        for row in range(len(rank)):
+            concordant += case[period, row] * beaten[index(rank[row])]
+            comparable += case[period, row] * controls
     return concordant, comparable
 
 

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import lapack
+
+from simstudy.kernels.regression import cholesky
 
 MAX_ITERATIONS = 50
 MAX_HALVINGS = 30
@@ -41,7 +44,8 @@ class Maximum(NamedTuple):
 def maximise(objective: Objective, start: Point) -> Maximum:
     """Climb from a point whose information is positive definite. Parameters are of order 1."""
     point = start
-    variance = np.linalg.inv(point.information)
+    if (variance := _inverse(point.information)) is None:
+        variance = np.linalg.inv(point.information)
     converged = False
     for _ in range(MAX_ITERATIONS):
         change = variance @ point.score
@@ -84,12 +88,16 @@ def near_maximum(objective: Objective, parameters: NDArray) -> tuple[NDArray, ND
     return point.parameters, point.information
 
 
-def _inverse(information: NDArray) -> NDArray | None:
-    """None if it is singular, which rounding can hide from Cholesky's test."""
-    try:
-        return np.linalg.inv(information) if is_positive_definite(information) else None
-    except np.linalg.LinAlgError:
+def _inverse(information: NDArray, least: float = 0.0) -> NDArray | None:
+    """None, unless each column adds more than `least` to the information of those before it."""
+    if len(information) <= cholesky.MOST_ROWS:
+        inverse = np.array(information, float, order="C")
+        return inverse if cholesky.invert(inverse, float(least)) else None
+    factor, failed = lapack.dpotrf(information)
+    if failed or not (factor.diagonal() ** 2 > least).all():
         return None
+    upper = lapack.dpotri(factor, overwrite_c=True)[0]
+    return upper + np.triu(upper, 1).T
 
 
 def _ascend(
@@ -136,7 +144,7 @@ def _updated(variance: NDArray, moved: NDArray, fall_in_score: NDArray) -> NDArr
 
 def is_positive_definite(matrix: NDArray, least: float = 0.0) -> bool:
     """Whether each column adds more than `least` to the information of those before it."""
-    try:
-        return bool((np.linalg.cholesky(matrix).diagonal() ** 2 > least).all())
-    except np.linalg.LinAlgError:
-        return False
+    if len(matrix) <= cholesky.MOST_ROWS:
+        return _inverse(matrix, least) is not None
+    factor, failed = lapack.dpotrf(matrix)
+    return not failed and bool((factor.diagonal() ** 2 > least).all())

@@ -118,8 +118,8 @@ class Path:
         if not (np.delete(pull, self._working) > lasso).any():
             return False
         pull[in_use] = np.inf
-        count = np.count_nonzero(pull > lasso)
-        count = min(count + max(count // 4, _FEW), np.count_nonzero(pull > _PROMISING * lasso))
+        needed, promising = (int(np.count_nonzero(pull > x * lasso)) for x in (1, _PROMISING))
+        count = min(needed + max(needed // 4, _FEW), promising)
         self._work_on(np.sort(np.argpartition(-pull, count - 1)[:count]))
         return True
 

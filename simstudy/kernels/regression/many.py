@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from simstudy.kernels.compile import dot, index, kernel, step
 from simstudy.kernels.regression.ascent import SETTLED
+from simstudy.kernels.regression.cholesky import invert_root
 from simstudy.kernels.regression.cox import RiskSets
 from simstudy.kernels.regression.parametric import Distribution, starting_point
 
@@ -150,7 +151,7 @@ def _take_steps(
         if weight > 0:
             score[-1] += weight / parameters[-1] if parameters[-1] > 0 else np.nan
             information[-1, -1] += weight / parameters[-1] ** 2
-        is_sound = _invert_root(information, _LEAST_PIVOT * len(weighted))
+        is_sound = invert_root(information, _LEAST_PIVOT * len(weighted))
         largest = _step(information, score, change, parameters, fits.standard_errors[sample])
         if not (is_sound and largest < _LONGEST_STEP):
             state[sample] = _LEFT
@@ -179,26 +180,6 @@ def _differentiate(
         for other in range(term + 1):
             products = dot(weighted, terms[other, sample])
             information[term, other] = products - dot(means, at.means[other][first:last])
-
-
-@step
-def _invert_root(matrix: NDArray, least: float) -> bool:
-    """Replace the lower triangle by the inverse of its Cholesky factor, if that is sound."""
-    for row in range(len(matrix)):
-        for column in range(row + 1):
-            rest = matrix[row, column]
-            for earlier in range(column):
-                rest -= matrix[row, earlier] * matrix[column, earlier]
-            if column == row and not rest > least:
-                return False
-            matrix[row, column] = rest * matrix[column, column] if column < row else rest**-0.5
-    for row in range(len(matrix)):
-        for column in range(row):
-            total = 0.0
-            for between in range(column, row):
-                total += matrix[row, between] * matrix[between, column]
-            matrix[row, column] = -total * matrix[row, row]
-    return True
 
 
 @step

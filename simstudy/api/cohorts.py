@@ -69,9 +69,9 @@ def compare(
     >>> round(float(results["c_index"].mean()), 1)
     0.7
     """
-    return run(
-        comparison_of(table, **options), out, jobs=jobs, on=on, shard=shard, progress=progress
-    )
+    with ProgressReporter.of(progress).listening():
+        study = comparison_of(table, **options)
+    return run(study, out, jobs=jobs, on=on, shard=shard, progress=progress)
 
 
 def comparison_of(table: pd.DataFrame | Place, **options: Any) -> Study:
@@ -208,8 +208,8 @@ def explore(
     reporter = ProgressReporter.of(progress)
     if out is not None:
         RunDirectory(Path(out)).check_for_exploration()
-    cohort = TableSpec.read({"table": table, **reading}).cohort
-    with around_compiling(reporter.progress().compiling):
+    with reporter.listening(), around_compiling(reporter.progress().compiling):
+        cohort = TableSpec.read({"table": table, **reading}).cohort
         found = exploration.explore(cohort, seed, tree)
     if out is not None:
         reporter.finished(publish_exploration(Path(out), found))

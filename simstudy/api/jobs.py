@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from simstudy.api.publishing import Published
 from simstudy.core.errors import InputError, abridge
+from simstudy.core.stages import listening
 from simstudy.runner.progress import Progress
 from simstudy.runner.runner import Backend, Runner
 from simstudy.runner.shards import Shard
@@ -32,6 +33,10 @@ class ProgressReporter:
 
     def progress(self, terse: bool = False) -> Progress:
         return Progress(self.shows_progress, terse)
+
+    def listening(self) -> AbstractContextManager[None]:
+        """A context for work that has no bar, which then says what it is doing if it is slow."""
+        return listening(self.progress().say)
 
     def finished(self, published: Published, runs: Iterable[StoredRun] = ()) -> None:
         """The report is written, of these runs."""

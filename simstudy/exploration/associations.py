@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from simstudy.analysis.significance import holm
+from simstudy.core.stages import counted
 from simstudy.exploration.regression import Imputations
 from simstudy.kernels.regression.newton import Likelihood
 from simstudy.models.columns import Factor
@@ -55,7 +56,7 @@ def p_values_alone(imputations: Imputations, likelihood: Likelihood, imputed: bo
                 for values in tables
             ]
         ).p_value
-        for position, name in enumerate(columns.names)
+        for position, name in enumerate(counted(columns.names, "Testing each covariate"))
     ]
     return pd.Series(p_values, columns.names)
 

@@ -33,6 +33,10 @@ _LABELS = Labels(
 
 
 class BinaryExplorer(Explorer):
+    def regressions(self, imputations: Imputations, lacking: Shortfall | None) -> dict[str, Any]:
+        y = imputations.cohort.response
+        return {"regression": ratios(Logistic(), imputations, y, y.likelihood(), lacking=lacking)}
+
     def fit(
         self, imputations: Imputations, lacking: Shortfall | None, split_rule: str | None
     ) -> Fits:
@@ -52,9 +56,7 @@ class BinaryExplorer(Explorer):
         round_cuts(tree, X)
         return Fits(
             labels=_LABELS,
-            regression=ratios(
-                Logistic(), imputations, cohort.response, likelihood, lacking=lacking
-            ),
+            **self.regressions(imputations, lacking),
             shortfall=lacking,
             residuals={} if lacking else binned_residuals(imputations, likelihood, leading),
             tree=tree,

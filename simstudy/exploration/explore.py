@@ -26,7 +26,7 @@ from simstudy.models.design import MainEffect
 from simstudy.models.trees.rules import SPLIT_RULES
 from simstudy.outcomes import Binary, Competing, Outcome, Survival
 from simstudy.outcomes.sample import Sample
-from simstudy.sources.table.cohort import Cohort
+from simstudy.sources.table.cohort import Cohort, pool_rare_levels
 from simstudy.sources.table.description import describe, discreet_summary
 
 EXPLORERS: dict[Outcome, Explorer] = {
@@ -37,6 +37,8 @@ EXPLORERS: dict[Outcome, Explorer] = {
 _TREES = (*SPLIT_RULES, "instability")
 _MOST_UNSCREENED = 200  # covariates
 _SCREENED = 30
+_SAMPLED_ROWS = (15_000, 50_000)  # of a large table: the least, and the most for rare events
+_SAMPLED_EVENTS = 2_500
 _MOST_NAMED = 10
 
 
@@ -53,24 +55,21 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
         raise refuse("tree", f"cannot be {tree!r}. {suggest(tree, _TREES)}")
     patients = cohort.first_rows
     patients.response.require_describable()
-    whole = shown = describable(patients)
+    whole = describable(patients)
+    sample = _sample_of(whole, seed)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        imputations = Imputations(whole, seed)
-        lacking = shortfall(imputations, explorer.regressed(whole))
-        likelihoods = explorer.likelihoods(whole)
-        related = Associations([p_values_alone(imputations, x, not lacking) for x in likelihoods])
-        if lacking and whole.X.shape[1] > _MOST_UNSCREENED:
-            shown = replace(whole, X=whole.X[related.strongest(_SCREENED)])
-            with warnings.catch_warnings(action="ignore"):  # which would count only these terms
-                fits = explorer.fit(Imputations(shown, seed), lacking, tree)
-            fits = _without_optimism(fits, whole, seed)
-        else:
-            fits = explorer.fit(imputations, lacking, tree)
+        fits, related, screened = _inspect(explorer, sample, seed, tree)
+        if sample is not whole and not screened:
+            imputations = Imputations(whole, seed)
+            lacking = shortfall(imputations, explorer.regressed(whole))
+            fits = replace(fits, shortfall=lacking, **explorer.regressions(imputations, lacking))
+    shown = replace(whole, X=whole.X[screened]) if screened else whole
     return Exploration(
         **vars(fits),
         associations=related.with_any_cause,
         first_split_p=related.with_the_event.get(first_split(fits.tree), np.nan),
-        screened_from=None if shown is whole else whole.X.shape[1],
+        screened_from=sample.X.shape[1] if screened else None,
+        sampled=None if sample is whole else len(sample.X),
         data=discreet_summary(whole),
         words=outcome.words,
         contrasts=_contrasts(shown),
@@ -79,6 +78,36 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
         correlations=shown.X.select_dtypes("number").corr("spearman", 2 * FEWEST_PATIENTS),
         notes=list(dict.fromkeys(_notes(patients, whole, caught or []))),
     )
+
+
+def _sample_of(cohort: Cohort, seed: int) -> Cohort:
+    """Of a large cohort, a random sample that is large enough to show what a report could."""
+    rows = len(cohort.X)
+    for_events = _SAMPLED_EVENTS * rows // cohort.response.effective_events
+    size = int(np.clip(for_events, *_SAMPLED_ROWS))
+    if rows < 1.5 * size:
+        return cohort
+    chosen = np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
+    X = cohort.X.iloc[chosen].reset_index(drop=True)
+    for name in X.select_dtypes("category"):
+        X[name] = pool_rare_levels(X[name], chosen)
+    return describable(replace(cohort, X=X, response=cohort.response[chosen]))
+
+
+def _inspect(
+    explorer: Explorer, cohort: Cohort, seed: int, tree: str | None
+) -> tuple[Fits, Associations, list[str]]:
+    """The fits and the tests; and if the fits are of only the strongest covariates, those."""
+    imputations = Imputations(cohort, seed)
+    lacking = shortfall(imputations, explorer.regressed(cohort))
+    likelihoods = explorer.likelihoods(cohort)
+    related = Associations([p_values_alone(imputations, each, not lacking) for each in likelihoods])
+    if not lacking or cohort.X.shape[1] <= _MOST_UNSCREENED:
+        return explorer.fit(imputations, lacking, tree), related, []
+    screened = related.strongest(_SCREENED)
+    with warnings.catch_warnings(action="ignore"):  # which would count only these terms
+        fits = explorer.fit(Imputations(replace(cohort, X=cohort.X[screened]), seed), lacking, tree)
+    return _without_optimism(fits, cohort, seed), related, screened
 
 
 def _without_optimism(fits: Fits, whole: Cohort, seed: int) -> Fits:

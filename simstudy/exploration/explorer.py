@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from simstudy.analysis.significance import ALPHA
+from simstudy.core.stages import now
 from simstudy.exploration.regression import Imputations
 from simstudy.exploration.result import Fits, ForestScores, Shortfall
 from simstudy.kernels.regression.newton import Likelihood
@@ -39,6 +40,10 @@ class Explorer(ABC):
         return [cohort.response.likelihood()]
 
     @abstractmethod
+    def regressions(self, imputations: Imputations, lacking: Shortfall | None) -> dict[str, Any]:
+        """The fields of `Fits` that hold the ratios of the main effects."""
+
+    @abstractmethod
     def fit(
         self, imputations: Imputations, lacking: Shortfall | None, split_rule: str | None
     ) -> Fits:
@@ -68,6 +73,7 @@ def fit_by_fold(spec: Kind, sample: Sample, seed: int) -> list[HeldOut]:
     """Every model that is given the same seed gets the same folds."""
 
     def fit(kept: NDArray, held_out: NDArray) -> HeldOut:
+        now("Cross-validating forests")
         return HeldOut(spec.fit_sample(sample.among(kept), seed), sample.among(held_out))
 
     return list(cross_validate(stratified_folds(sample.response.fold_strata, _FOLDS, seed), fit))

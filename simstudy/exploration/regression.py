@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from simstudy.analysis.significance import ALPHA, holm
 from simstudy.core.privacy import FEWEST_PATIENTS, joined_groups, publishable, singles_out
+from simstudy.core.stages import now
 from simstudy.exploration.result import Shortfall
 from simstudy.kernels.ranks.calibration import quantile_groups
 from simstudy.kernels.regression import newton
@@ -22,6 +23,8 @@ from simstudy.outcomes import Response
 from simstudy.sources.table.cohort import Cohort
 
 _EVENTS_PER_TERM = 5  # below which ratios are too extreme, and their intervals too narrow
+_MANY_EVENTS = 5_000
+_BEYOND_DOUBT = 1e-12  # a p-value from so many, which needs no second test
 _ROWS_PER_BIN = 20
 _SD_FOR_A_UNIT_OF_ONE = (0.2, 20)
 
@@ -86,6 +89,7 @@ def ratios(
     The completed tables' fits are pooled by Rubin's rules. A term that has no finite estimate in
     some table, or that rests on a few rows, is blank. So are all, if there are too few events.
     """
+    now("Fitting the regression")
     design = completions.design(terms)
     columns = design.terms(completions.values)
     by_table = np.full((1, len(columns), 2), np.nan)
@@ -115,7 +119,8 @@ def ratios(
 
 def _adjusted(p_values: NDArray, matrices: list[NDArray], likelihood: newton.Likelihood) -> NDArray:
     """Holm's adjustment. Wald's test errs in its tail, so a small p must stand the score test."""
-    for term in np.flatnonzero(p_values < ALPHA):
+    is_plain = (p_values < _BEYOND_DOUBT) & (np.count_nonzero(likelihood.event) >= _MANY_EVENTS)
+    for term in np.flatnonzero((p_values < ALPHA) & ~is_plain):
         scores = [
             NullFit(np.delete(matrix, term, axis=1), likelihood).score(matrix[:, [term]])
             for matrix in matrices

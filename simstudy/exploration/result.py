@@ -121,6 +121,9 @@ class Exploration(Fits):
     screened_from : int or None
         The number of covariates, if they are over 200 and too many for a regression. Then
         `associations` and `forest` are of all, and the rest is of the 30 with the least p-values.
+    sampled : int or None
+        The size of a random sample of a large table. Only `description`, `correlations`,
+        `regression` and `competing` are then of all the patients.
     notes : list of str
         What was left out, and what the fits warned of.
     """
@@ -128,6 +131,7 @@ class Exploration(Fits):
     associations: pd.Series
     first_split_p: float
     screened_from: int | None
+    sampled: int | None
     data: DataSummary
     words: Words
     contrasts: dict[str, Contrast]

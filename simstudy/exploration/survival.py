@@ -12,6 +12,7 @@ from simstudy.analysis.significance import ALPHA
 from simstudy.core import wording
 from simstudy.core.errors import Note
 from simstudy.core.privacy import FEWEST_PATIENTS, WITHHELD, publishable_quantiles
+from simstudy.core.stages import now
 from simstudy.exploration.disclosure import dependence_grid, node_curves, round_cuts
 from simstudy.exploration.explorer import (
     SHOWN,
@@ -85,6 +86,13 @@ class SurvivalExplorer(Explorer):
     def regressed(self, cohort: Cohort[Any]) -> Survival:
         return self.hazards(cohort)[0].y
 
+    def regressions(self, imputations: Imputations, lacking: Shortfall | None) -> dict[str, Any]:
+        hazard, *competing = self.hazards(imputations.cohort)
+        return {
+            "regression": ratios(Cox(), imputations, *hazard, lacking=lacking),
+            "competing": _of_competing(imputations, *competing) if competing else None,
+        }
+
     def likelihoods(self, cohort: Cohort[Any]) -> list[Any]:
         return [each.likelihood for each in self.hazards(cohort)]
 
@@ -93,7 +101,7 @@ class SurvivalExplorer(Explorer):
     ) -> Fits:
         cohort, seed = imputations.cohort, imputations.seed
         X = cohort.complete
-        hazard, *competing = self.hazards(cohort)
+        hazard = self.hazards(cohort)[0]
         y = hazard.y
         guide = Guide.grow(X, y, _TREES, seed)
         forest, importance, interactions = self.inspect(cohort, guide, seed)
@@ -105,9 +113,8 @@ class SurvivalExplorer(Explorer):
         scores = _scores(forest, filled, times, seed)
         fits = Fits(
             labels=self.labels,
-            regression=ratios(Cox(), imputations, *hazard, lacking=lacking),
+            **self.regressions(imputations, lacking),
             shortfall=lacking,
-            competing=_of_competing(imputations, *competing) if competing else None,
             residuals={},
             tree=tree,
             curves=node_curves(tree, X, cohort.response),
@@ -178,6 +185,7 @@ def _dependence(forest: TimedForest, column: pd.Series, times: NDArray) -> pd.Da
 
 def _with_checks(fits: Fits, imputations: Imputations, hazard: Hazard, guide: Guide) -> Fits:
     """Add the regression's residuals, the terms that it lacks, and the test of proportionality."""
+    now("Checking the regression")
     suggestions = Selection(guide, imputations, hazard.likelihood, ALPHA).suggestions()
     added = [each.covariates for each in suggestions]
     by_importance = [(name,) for name in guide.importance.index if (name,) in guide.nominated]

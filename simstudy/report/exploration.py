@@ -141,10 +141,8 @@ def _suggestions(found: Exploration) -> Iterator[Block]:
 
 
 def _methods(found: Exploration) -> Iterator[Block]:
-    yield (
-        "Every model here is fitted to all the patients. To compare how well models predict new "
-        "ones, use simstudy compare."
-    )
+    yield _on_sampling(found) if found.sampled else "Every model is fitted to all the patients."
+    yield "To compare how well models predict new patients, use simstudy compare."
     if found.screened_from:
         yield _on_screening(found, found.screened_from)
     yield (
@@ -175,10 +173,9 @@ def opening(found: Exploration) -> Opening:
     models = ["a tree", "a forest"]
     if not found.shortfall:
         models.insert(0, wording.with_article(wording.mid_sentence(found.labels.regression)))
-    lead = (
-        f"We fitted {wording.listed(models)} to all {wording.count(rows, 'patient')} of "
-        f"{data.table}, with {wording.count(events, 'event')}."
-    )
+    patients = f"{wording.count(rows, 'patient')} of {data.table}"
+    patients += f", with {wording.count(events, 'event')}"
+    lead = f"We fitted {wording.listed(models)} to all {patients}."
     verdicts = Verdicts.of(found)
     findings = [
         _on_forest(found, verdicts),
@@ -188,9 +185,20 @@ def opening(found: Exploration) -> Opening:
         _on_tree(found, verdicts),
     ]
     notes = [f"Note: {note}." for note in found.notes]
+    if found.sampled:
+        lead = f"We explored all {patients}."
+        notes.insert(0, _on_sampling(found))
     if found.screened_from:
         notes.insert(0, _on_screening(found, found.screened_from))
     return Opening(lead, findings, [*cautions_of_table(data), *notes])
+
+
+def _on_sampling(found: Exploration) -> str:
+    return (
+        f"The description and the main table of {found.words.ratio}s are of all the patients. The "
+        f"tree, the forest, the tests and any added terms are of {found.sampled:,} of them, "
+        "chosen at random."
+    )
 
 
 def _on_screening(found: Exploration, covariates: int) -> str:

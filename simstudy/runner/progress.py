@@ -8,6 +8,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, TextColumn
 from rich.progress import Progress as Bars
 
 _DRAW_INTERVAL = 0.2  # seconds
+_FIRST_LOG = 5
 _LOG_INTERVAL = 30
 
 
@@ -59,7 +60,7 @@ class Bar:
         )
         self.task = self.bars.add_task(title[:40], total=total, left="")
         self.done = 0
-        self.shown = monotonic()
+        self.started = self.shown = monotonic()
         self.first: tuple[float, int] | None = None  # the pace is taken from here, after start-up
 
     def advance(self, count: int) -> None:
@@ -70,7 +71,8 @@ class Bar:
             pace = (monotonic() - self.first[0]) / (self.done - self.first[1])
             left = f"about {duration(pace * (self.total - self.done))} left"
         self.bars.update(self.task, completed=self.done, left=left)
-        if monotonic() - self.shown < (_DRAW_INTERVAL if self.drawn else _LOG_INTERVAL):
+        logged = min(max(self.shown - self.started, _FIRST_LOG), _LOG_INTERVAL)
+        if monotonic() - self.shown < (_DRAW_INTERVAL if self.drawn else logged):
             return
         self.shown = monotonic()
         if self.drawn:

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 
 import simstudy
 from simstudy import Scenario, tables
+from simstudy.core.stages import listening
 from simstudy.exploration.explore import EXPLORERS, explore
 from simstudy.exploration.explorer import concordance_scores, concordances
 from simstudy.exploration.proportionality import schoenfeld_tests
@@ -216,3 +217,17 @@ def test_a_wide_table_is_shown_by_its_strongest_covariates_and_scored_on_all(rol
     table.iloc[:, :40] += 1.5 * table[["event"]].to_numpy()
     findings = opening(explore(TableSpec(table=table, **roles).cohort)).findings
     assert "40 covariates are clearly related" in findings[0]
+
+
+def test_a_large_table_has_ratios_of_all_and_a_forest_of_a_sample(monkeypatch):
+    monkeypatch.setattr("simstudy.exploration.explore._SAMPLED_ROWS", (200, 200))
+    monkeypatch.setattr("simstudy.core.stages.PATIENCE", 0)
+    table, said = reference("train.csv")[["time", "event", "x1", "x2"]], []
+    with listening(said.append):
+        found = explore(TableSpec(table=table, **OUTCOME).cohort)
+    assert_allclose(
+        found.regression["coefficient"], Cox().fit(table[["x1", "x2"]], outcome(table)).coef_
+    )
+    assert (found.sampled, found.tree.describe()[:4]) == (200, "200/")
+    assert "of 200 of them" in opening(found).cautions[0]
+    assert "Growing a forest ..." in said

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from simstudy.core.stages import now
 from simstudy.core.threads import one_thread
 from simstudy.models.columns import Columns
 from simstudy.models.design import Design
@@ -122,6 +123,7 @@ class Chain:
         correlations = {column: self._correlation(column, cluster) for column in self.conditionals}
         rounds = int(np.ceil(2 * np.log(_LEFT_OF_START) / per_round)) + 1
         while True:
+            now("Imputing missing values")
             with one_thread():
                 for _ in range(rounds):
                     outcome.draw(self.values, self.generator)

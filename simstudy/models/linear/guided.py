@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from simstudy.core.spec import Probability, Whole
+from simstudy.core.stages import now
 from simstudy.core.threads import one_thread
 from simstudy.kernels.regression import newton
 from simstudy.kernels.regression.grouped import GroupedLikelihood
@@ -91,6 +92,7 @@ class Guide(NamedTuple):
 
     @classmethod
     def grow(cls, X: pd.DataFrame, y: Survival, trees: int, seed: int | None) -> "Guide":
+        now("Growing a forest")
         forest = RandomSurvivalForest(trees, random_state=seed).fit(X, y)
         columns = forest.columns_
         with warnings.catch_warnings(action="ignore"):

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.core.privacy import FEWEST_PATIENTS
+from simstudy.core.stages import counted
 from simstudy.sources.facts import Remark
 from simstudy.sources.table.checks import cells, second_table
 from simstudy.sources.table.checks.covariates import shared_names, unfit
@@ -45,7 +46,11 @@ def select_covariates(
     named = {*table.chosen, *table.kept, *table.excluded}
     examined = [name for name in table.other_columns if name in named or not table.chosen]
     dated = [name for name in examined if looks_like_dates(table.contents[name])]
-    typed = {x: typed_column(table, x) for x in examined if x != table.patient and x not in dated}
+    typed = {
+        x: typed_column(table, x)
+        for x in counted(examined, "Reading the columns")
+        if x != table.patient and x not in dated
+    }
     timed = typed | days_since_start(table, dated)
     columns = {name: baseline.values_of(each) for name, each in timed.items()}
     recorded, measured_again = baseline.recorded, []
@@ -59,7 +64,7 @@ def select_covariates(
             endpoints.evidence.setdefault(name, found)
 
     selection = Selection(competing=endpoints.competing_status)
-    for name in _candidates(table):
+    for name in counted(_candidates(table), "Checking the columns' cells"):
         reason = _other_role(table, name, dated)
         if reason is None:
             column = _checked(review, rows, typed[name], endpoints)

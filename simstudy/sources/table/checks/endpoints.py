@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import poisson
 
+from simstudy.core.stages import counted
 from simstudy.sources.table.checks.absences import BESIDE_FOLLOW_UP, Exits
 from simstudy.sources.table.checks.cells import placeholder_codes
 from simstudy.sources.table.reading.numbers import distinct_count, distinct_numbers
@@ -61,7 +62,10 @@ def after_baseline(
     evidence: dict[str, str] = {}
     competing: tuple[str, ...] = ()
     if rows.time is not None:
-        readings = {name: _as_a_later_time(column, rows) for name, column in columns.items()}
+        readings = {
+            name: _as_a_later_time(column, rows)
+            for name, column in counted(columns.items(), "Looking for other times")
+        }
         times = {name: time for name, time in readings.items() if time}
         evidence = _ends_of_follow_up(columns, rows.time.to_numpy(), rows.event.to_numpy())
         evidence |= {name: time.evidence for name, time in times.items()}
@@ -73,7 +77,7 @@ def after_baseline(
                     competing = (time, name)
     follow_up = None if rows.time is None else rows.time.to_numpy()
     exits = Exits(follow_up, rows.cause.to_numpy(), weight, len(table.other_columns))
-    for name, column in used.items():
+    for name, column in counted(used.items(), "Looking for columns from follow-up"):
         if name in evidence:
             continue
         absence = None if name in dated else exits.absence(column)
@@ -273,7 +277,7 @@ def _ends_of_follow_up(
     times = time[sample]
     alone = abs(_correlations(values, times))
     evidence = {}
-    for position, name in enumerate(graded):
+    for position, name in enumerate(counted(graded, "Looking for ends of follow-up")):
         others = _partners(position, len(alone))
         differences = values[:, [position]] - values[:, others]
         is_earlier = (differences < 0).mean(axis=0) < 0.02

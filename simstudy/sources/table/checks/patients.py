@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from simstudy.core.stages import counted
 from simstudy.sources.table.checks.findings import Doubt, Findings
 from simstudy.sources.table.reading.dates import looks_like_dates
 from simstudy.sources.table.roles import names
@@ -29,7 +30,7 @@ def unstated_label(table: Table, rows: Rows) -> Findings:
         return
     twins = _Twins(table, rows)
     candidates = {}
-    for name in table.other_columns:
+    for name in counted(table.other_columns, "Looking for a patient's label"):
         if table.is_vouched_for(name):
             continue
         codes = cell_codes(table, rows, name)

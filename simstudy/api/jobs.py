@@ -1,7 +1,7 @@
 """What the jobs that compute share: their folder, their back end, and who is told of them."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from os import PathLike
 from os.path import commonpath
 from pathlib import Path

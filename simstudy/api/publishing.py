@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import xarray as xr
 
 from simstudy.core.errors import InputError
+from simstudy.core.stages import counted, now
 from simstudy.core.wording import Summary
 from simstudy.runner.store.directory import Overview, RunDirectory
 from simstudy.runner.store.names import PLAN
@@ -55,11 +56,14 @@ def publish(runs: Sequence[Finished], jobs: int | None = None) -> list[Published
     """Up to `jobs` processes draw the figures, of all the reports together."""
     from simstudy.report.files import draw, files_of
 
-    reports = [_report_of(run) for run in runs]
+    reports = [_report_of(run) for run in counted(runs, "Analysing the results")]
+    now("Drawing the figures")
     draw((figure for document, _ in reports for figure in document.figures()), jobs)
     published = []
     for (folder, stored, results), (document, beside) in zip(runs, reports, strict=True):
+        now("Writing the tables")
         files = {**files_of(document), **beside}
+        now("Storing the results")
         place = RunDirectory(folder).publish(stored.manifest, results, files)
         published.append(Published(document, place))
     return published

@@ -84,10 +84,11 @@ def run(
         (stored,) = compute({folder: prepared(study, replicates)}, backend, part, reporter).values()
         if not finishes(backend, part):
             return stored.manifest.layout.frame
-        results = stored.results()
-        if out is not None:
-            (published,) = publish([Finished(folder, stored, results)], backend.processes)
-            reporter.finished(published, [stored])
+        with reporter.listening():
+            results = stored.results()
+            if out is not None:
+                (published,) = publish([Finished(folder, stored, results)], backend.processes)
+                reporter.finished(published, [stored])
     show_findings_in_notebooks()
     return results
 

@@ -178,7 +178,7 @@ def compare(
     folder = out_folder(out, reading.table)
     if comparison.test and not out:  # so that it displaces no comparison within the first table
         folder = folder.with_name(f"{folder.name}-on-{Path(comparison.test).stem}")
-    with naming_options(compare):
+    with naming_options(compare), api.ProgressReporter().listening():
         study = api.comparison_of(seed=seed, **given(vars(reading)), **comparison.fields())
     if not placement.previewed(folder):
         api.run(study, folder, **placement.arguments())

@@ -79,7 +79,8 @@ def interpret(options: TableOptions, first: Cohort | None = None) -> Interpretat
         review.run(patients.missing_centres, rows)
 
         table = review.table
-        X = pd.DataFrame(selection.covariates).reset_index(drop=True)
+        X = pd.DataFrame(selection.covariates)
+        X.index = pd.RangeIndex(len(X))
         response = rows.response.clustered(patient_ids.to_numpy()) if group else rows.response
         covariates, history = describe_covariates(X), None
         if used.response.further_columns():

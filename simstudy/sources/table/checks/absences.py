@@ -17,6 +17,7 @@ from scipy.special import xlogy
 
 from simstudy.core.errors import abridge
 from simstudy.core.privacy import FEWEST_PATIENTS
+from simstudy.kernels.ranks.places import places_among
 from simstudy.sources.table.reading.levels import as_text
 from simstudy.sources.table.reading.numbers import distinct_count
 
@@ -110,7 +111,7 @@ class Exits:
         at_risk = due_events / n_events.clip(1e-9)
         share = _share_by_proportional_hazards(compared, due_compared, n_compared, at_risk)
         # A flag's late ratio is no excuse, since a treatment that begins later biases that too.
-        alike = np.where(is_early & (distinct_count(column) > 2), share * n_compared, compared)
+        alike = np.where(is_early & (distinct_count(column, 2) > 2), share * n_compared, compared)
         alike *= np.where(is_beyond, _fall(events, n_events, compared, n_compared), 1)
 
         def log_ratio(power: NDArray | float) -> NDArray:
@@ -177,7 +178,7 @@ def _marks(column: pd.Series, weight: NDArray) -> tuple[NDArray, _Marks]:
     common = common[counts >= has_many * len(sample) / most]
     cuts = sample[:: 1 + len(sample) // _CUTS] if is_ordered else common
     edges = np.unique(np.concatenate([cuts, common, np.nextafter(common, np.inf)]))
-    cell = np.where(filled, 1 + np.searchsorted(edges, values, "right"), 0)
+    cell = filled * (1 + places_among(np.append(np.nextafter(edges, -np.inf), np.inf), values))
     cells = np.arange(len(edges) + 2)
     patients = np.bincount(cell, weight, len(cells))
 

@@ -24,6 +24,7 @@ _ALL_PAIRED = 1_000  # columns
 _NEARBY = 100
 _SAMPLED_EVENTS = 100
 _NEAR_EXACT = 0.99  # a rank correlation
+_MOST_CODES = 10  # of missing values, below zero
 _FEWEST_RANKS = 10  # fewer values may fall in one order by chance
 _BY_NAME = "by its name, it is an outcome or is measured during follow-up"
 
@@ -147,7 +148,7 @@ def _companions(
         Exits(clock, np.asarray(event, int), weight, len(table.other_columns))
         for clock, event in outcomes
     ]
-    flags = {name for name, column in columns.items() if 2 <= distinct_count(column) <= 4}
+    flags = {name for name, column in columns.items() if 2 <= distinct_count(column, 4) <= 4}
     found = [
         name
         for name, column in columns.items()
@@ -192,14 +193,18 @@ def _as_a_later_time(column: pd.Series, rows: Rows) -> SecondTime | None:
 
 def _as_a_time(column: pd.Series, time: pd.Series) -> SecondTime | None:
     """The evidence, if a column is a time on the same clock as follow-up, in any usual unit."""
-    if column.dtype.kind != "f":
+    if column.dtype.kind != "f" or distinct_count(column, 4) < 5:
         return None
     # The time of something that never happened may be coded as -1 or 9999.
     cells = column.to_numpy()
-    negative = distinct_numbers(cells[cells < 0])
+    negative = distinct_numbers(cells.compress(cells < 0))
+    if len(negative) > 0.05 * len(cells) + _MOST_CODES:
+        return None
     if codes := [*placeholder_codes(cells), *(negative if len(negative) == 1 else ())]:
         cells = np.where(np.isin(cells, codes), np.nan, cells)
-    if len(distinct_numbers(cells)) < 5 or np.count_nonzero(cells < 0) > 0.05 * len(cells):
+    if (codes and len(distinct_numbers(cells)) < 5) or np.count_nonzero(cells < 0) > 0.05 * len(
+        cells
+    ):
         return None
     known = ~np.isnan(cells)
     values = cells[known]

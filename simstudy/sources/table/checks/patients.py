@@ -1,5 +1,7 @@
 """Whose each row is. Rows of one patient on both sides of a split would flatter every model."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -99,8 +101,12 @@ class _Twins:
         self.table = table
         self.rows = rows
         self.names = np.array(table.witnesses)
-        by_witness = [cell_codes(table, rows, name) for name in table.witnesses]
-        self.codes = np.array(by_witness, np.int32).T.copy()
+
+    @cached_property
+    def codes(self) -> NDArray:
+        """Rows by witnesses."""
+        by_witness = [cell_codes(self.table, self.rows, name) for name in self.table.witnesses]
+        return np.array(by_witness, np.int32).T.copy()
 
     def evidence(self, name: str, own: NDArray) -> str | None:
         """Why a column, whose codes are `own`, may be the label of such rows."""

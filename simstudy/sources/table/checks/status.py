@@ -47,7 +47,10 @@ def unclear_values(table: Table, status: Status, time: pd.Series | None = None) 
 def empty_cells(table: Table, status: Status, time: pd.Series) -> Findings:
     """A status that is filled only for the events, where an empty cell may mean censored."""
     entries = table.contents.sheet.entries[table.status]
-    blank = (entries.isna() | (entries.astype(str).str.strip() == "")) & time.notna()
+    blank = table.contents[table.status].isna() & time.notna()
+    blank[blank] = (
+        entries[blank].isna() | (entries[blank].astype(str).str.strip() == "")
+    ).to_numpy(bool)
     if blank.any() and not status.others and table.status not in table.kept:
         yield Doubt(
             table.status,

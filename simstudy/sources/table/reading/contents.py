@@ -105,17 +105,20 @@ class Contents:
         return plain_numbers(cells, self.decimal or ".")
 
     def _tidied(self, name: str) -> pd.Series:
-        column = tidy(self._raw(name))
+        if (cells := self.sheet.entries[name]).dtype == _ARROW_TEXT:  # which finds repeats quickly
+            codes, distinct = pd.factorize(cells)
+            tidied = tidy(pd.Series([*np.asarray(distinct, object), np.nan], dtype=object))
+            column = pd.Series(tidied.to_numpy()[codes], self.index, object, name)
+        else:
+            column = tidy(self._raw(name))
         labels = self.sheet.labels.get(name, {})
-        codes = [code for code, label in labels.items() if label and is_missing(label)]
-        return column.mask(column.isin(codes)) if codes else column
+        blank = [code for code, label in labels.items() if label and is_missing(label)]
+        return column.mask(column.isin(blank)) if blank else column
 
     def _raw(self, name: str) -> pd.Series:
         column = self.sheet.entries[name]
         if _is_arrow_dictionary(column):
             return column.astype(object).astype("category")
-        if column.dtype == _ARROW_TEXT:
-            return pd.Series(pa.array(column.array).to_pandas().to_numpy(), self.index, name=name)
         if column.dtype.kind == "O" and _holds_collections(column):
             return column.map(str, na_action="ignore")
         return column

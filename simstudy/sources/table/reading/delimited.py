@@ -13,6 +13,7 @@ import pyarrow.csv
 from simstudy.sources.table.reading.header import Row
 
 _PROBED_COLUMNS = 50
+_BLANK_LINES = 1_000  # at the end, which are passed over
 _BYTES_PER_COLUMN = 2_000  # of a block that Arrow parses, which costs something for each column
 
 
@@ -37,9 +38,11 @@ class Delimited(Iterator[Row]):
         """The cells below a header, if each row is as long as that, and is plainly a patient's."""
         names = list(map(str, range(len(header))))
         block = max(2**20, _BYTES_PER_COLUMN * len(header))
+        tail = self._content[-_BLANK_LINES:]
+        end = len(self._content) - len(tail) + len(tail.rstrip(b"\n"))
         try:
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(self._content.rstrip(b"\n")),
+                pa.py_buffer(self._content)[:end],
                 pyarrow.csv.ReadOptions(
                     use_threads=False, block_size=block, skip_rows=line, column_names=names
                 ),
@@ -51,13 +54,16 @@ class Delimited(Iterator[Row]):
         except pa.ArrowException:
             return None
         columns = table.columns
-        if not len(table) or any(
-            f'{x} "'.encode() in self._content for x in (self._separator, "\n")
-        ):
-            return None  # Arrow takes a quote after a space as a letter
+        if not len(table) or self._has_spaced_quote():
+            return None
         first = next(islice(self._from_the_top(), line, None), None)
         is_aligned = first == [column[0].as_py() for column in columns]
         return columns if is_aligned and _each_row_has_a_number(header, columns) else None
+
+    def _has_spaced_quote(self) -> bool:
+        """Arrow takes a quote after a space as a letter."""
+        starts = (f'{each} "'.encode() for each in (self._separator, "\n"))
+        return b'"' in self._content and any(start in self._content for start in starts)
 
 
 def _each_row_has_a_number(header: Row, columns: list[pa.ChunkedArray]) -> bool:

@@ -242,7 +242,8 @@ def _read_text(path: Path, outcome: Sequence[str], encoding: str | None) -> Shee
             f"cannot read {path}: {error}. State --encoding, such as cp1251 or big5, or save it "
             "as UTF-8."
         ) from None
-    content = text.encode()
+    if not (text.isascii() and len(text) == len(content) and b"\r" not in content):
+        content = text.encode()
     splits = (Delimited(content, each) for each in f"{_SEPARATORS}{_NO_SEPARATOR}")
     if encoding or text.isascii() or used.lower().startswith("utf"):
         return find_sheet(splits, outcome, header_of_text)

@@ -109,16 +109,20 @@ def marks_shown(columns: Iterable[pd.Series]) -> set[str]:
     return marks
 
 
-def distinct_count(column: pd.Series) -> int:
-    """How many different values the filled cells have."""
+def distinct_count(column: pd.Series, enough: float = np.inf) -> int:
+    """How many different values the filled cells have; or if over `enough`, any count above it."""
     if column.dtype != np.float64:
         return column.nunique()
-    return len(distinct_numbers(column.to_numpy()))
+    values = column.to_numpy()
+    if len(values) > 10 * enough and (count := len(distinct_numbers(values[:1_000]))) > enough:
+        return count
+    return len(distinct_numbers(values))
 
 
 def distinct_numbers(values: NDArray) -> NDArray:
     """In order, and without NaN."""
-    ordered = np.sort(values[~np.isnan(values)])
+    ordered = np.sort(values)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
     return ordered[np.append(True, ordered[1:] != ordered[:-1])[: len(ordered)]]
 
 

@@ -188,7 +188,7 @@ def _bias(rows: pd.DataFrame, with_error: bool = False) -> str:
 def _rate(rows: pd.DataFrame, name: str, with_error: bool = True) -> str:
     """A share of none or all has no standard error to speak of, so it gets Wilson's interval."""
     error = 100 * rows[f"{name}_mcse"].max()
-    decimals = 1 if 0 < error < 3 else 0
+    decimals = 2 if 0 < error < 0.1 else 1 if 0 < error < 3 else 0
     value = wording.span(100 * rows[name], decimals).replace(" to ", "% to ")
     if not with_error:
         return f"{value}%"

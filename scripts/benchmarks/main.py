@@ -10,6 +10,7 @@ import entry
 import forest
 import interfaces
 import jobs
+import large
 import llvmlite.binding
 import measures
 import networks
@@ -31,7 +32,9 @@ PARTS = {
         wide.wide,
         small.imputation,
         small.reading,
+        small.tuning,
         commands.commands,
+        large.large,
         commands.validation,
         clinical.validation_plans,
         peers.other_peers,
@@ -50,7 +53,7 @@ PARTS = {
         jobs.sweep,
     )
 }
-GROUPS = {"targets": ["models", "small", "wide", "imputation", "reading", "commands"]}
+GROUPS = {"targets": ["models", "small", "wide", "imputation", "reading", "tuning", "commands"]}
 
 if __name__ == "__main__":
     names = [part for name in sys.argv[1:] or PARTS for part in GROUPS.get(name, [name])]

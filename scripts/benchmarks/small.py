@@ -1,5 +1,8 @@
 """One core: trials, small regressions, imputation and reading, beside their fastest peers."""
 
+import json
+import shutil
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tools import Timed, installed, published, python, r_on, show_duel, show_duel_header, timed
+from tools import Timed, installed, published, python, r_on, run, show_duel, show_duel_header, timed
 
 import simstudy
 from simstudy.models.catalogue import model_spec
@@ -145,3 +148,31 @@ def reading() -> None:
         )
     show_duel_header()
     show_duel("A CSV of 200,000 by 50", "MB", ours, {"pandas.read_csv": theirs}, 0.25)
+
+
+_TUNED = """
+import json, sys, simstudy
+study = simstudy.load_study("calibration")
+study = study.replace(models={"m": json.loads(sys.argv[1])}, published=None)
+results = simstudy.run(study, replicates=20, jobs=1, progress=False)
+print(float(results["seconds"].median()), float(results["c_index"].mean()))
+"""
+
+
+def tuning() -> None:
+    """One replicate of the published design, beside release 0.2.0."""
+    boosting = {"n_estimators": [30, 100, 300], "max_depth": [1, 2, 3, 5]}
+    grids = [("forest", "auto"), ("forest", {"min_samples_split": [10, 30, 90]})]
+    show_duel_header()
+    with TemporaryDirectory() as release:
+        archive = Path(release, "release.tar")
+        run("git", "-C", Path(__file__).parents[2], "archive", "--output", archive, "92b56d4")
+        shutil.unpack_archive(archive, release)
+        for kind, grid in (*grids, ("boosting", "auto"), ("boosting", boosting)):
+            call = sys.executable, "-P", "-c", _TUNED, json.dumps({"kind": kind, "tune": grid})
+            own, then = (
+                Timed(*map(float, run(*call, **place).output.split()))
+                for place in ({}, {"PYTHONPATH": release})
+            )
+            label = f"{kind.title()}, tuned by {'its own' if grid == 'auto' else 'a stated'} grid"
+            show_duel(label, "C", own, {"0.2.0": then}, 2)

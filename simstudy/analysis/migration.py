@@ -145,7 +145,7 @@ def model_facts(
     from simstudy.models.catalogue import kinds_of
 
     kinds = kinds_of(OUTCOMES[source.outcome] if source else Survival)
-    return facts_of_models(
+    facts = facts_of_models(
         {
             name: kinds.get(spec.get("kind", ""), kinds["custom"]).model_construct(
                 **{"model": spec.get("kind")} | spec
@@ -153,6 +153,8 @@ def model_facts(
             for name, spec in specs.items()
         }
     )
+    by_folds = {"tunes_out_of_bag": False}  # as every stored forest was tuned
+    return {name: each.model_copy(update=by_folds) for name, each in facts.items()}
 
 
 def described(

@@ -107,7 +107,7 @@ def stated_models(
         models[name] = Model(
             **dict(facts[name]),
             settings=settings(_bearing_on_fit(spec)),
-            description=_description(facts[name].kind, in_sweep),
+            description=_description(facts[name].kind, in_sweep, facts[name].tunes_out_of_bag),
             predictors=len(as_tuple(spec.get("terms") or spec.get("covariates") or ())) or None,
             selects=any(spec.get(name) for name in ("covariates", "terms", "screen")),
             has_own_name=facts[name].label.title in (name, spec.get("label")),
@@ -115,12 +115,16 @@ def stated_models(
     return models
 
 
-def _description(kind: str, spec: Settings) -> tuple[str, ...]:
+def _description(kind: str, spec: Settings, out_of_bag: bool = False) -> tuple[str, ...]:
     """The phrases that follow "used"."""
     in_words = _as_stated if kind == "function" else _in_words
     phrases = {name: in_words(name, value) for name, value in spec.items()}
     if kind == "oblique_forest" and "n_cuts" in spec:
         phrases["n_cuts"] = phrases["n_cuts"].replace("covariate", "linear combination")
+    if out_of_bag and "folds" in phrases:
+        phrases["folds"] = (
+            "out-of-bag predictions for tuning (or five folds, with grouped rows or late entry)"
+        )
     if kind == "boosting" and "n_estimators" not in spec:
         phrases["n_estimators"] = "as many trees as cross-validation chose"
     if kind == "stack" and isinstance(spec.get("of"), list):

@@ -50,6 +50,7 @@ class ModelFacts(BaseModel, frozen=True):
     memorises: bool = False  # it can reproduce its training rows' outcomes
     is_subdistribution: bool = False  # its effects are not of the cause-specific hazard
     auto_tuned: list[str] = []  # the settings that its default grid chooses
+    tunes_out_of_bag: bool = False  # where the rows allow that
     equation: FittedEquation | None = None  # of a regression that was validated
 
 

@@ -1,6 +1,6 @@
 """What a forest of survival or competing risks has learnt: out of bag, and in partial effects."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from simstudy.core.errors import InputError, suggest
-from simstudy.kernels.trees.leaves import add_values, empty_table
-from simstudy.kernels.trees.nodes import Trees
 from simstudy.kernels.trees.routing import find_out_of_bag_leaves, leaves_after_shuffling
 from simstudy.metrics.accuracy import brier_over_time
 from simstudy.models.columns import Columns
@@ -27,16 +25,7 @@ Settings = dict[int, NDArray]  # some covariates' positions, and their value in 
 
 def oob_predictions(forest: TimedForest, times: ArrayLike = ()) -> Predictions:
     """For each training row, from the trees that did not see it; NaN if all did."""
-
-    def mean(leaf_values: Callable[[Trees], NDArray], columns: int) -> NDArray:
-        sums, counts = empty_table(len(forest.response_), columns), np.zeros(len(forest.response_))
-        for trees in forest.batches_:
-            leaves = find_out_of_bag_leaves(trees, forest.covariates_.codes)
-            add_values(leaves, leaf_values(trees), sums)
-            counts += (leaves < trees.n_leaves).sum(axis=0)
-        return _means(sums[:, :columns], counts[:, None])[np.argsort(forest.order_)]
-
-    return forest.average_leaves(mean, check_times(times))
+    return forest.inner_predictions(check_times(times))
 
 
 def oob_error(forest: TimedForest) -> float:

@@ -62,6 +62,15 @@ class Model(ABC):
         """Whether its risk score is known to be one, even where it predicts no probability."""
         return False
 
+    @property
+    def validates_itself(self) -> bool:
+        """Whether one fit has `inner_predictions`, so that tuning needs no folds around it."""
+        return False
+
+    def inner_predictions(self, times: NDArray) -> Predictions:
+        """For each training row, from parts of the fit that did not see it; or NaN."""
+        raise NotImplementedError
+
     def pool_over(self, tables: Iterable[Any], response: Response) -> bool:
         """Having been fitted to one completed table, become the pooled model of these others too.
 

@@ -25,7 +25,7 @@ from simstudy.models.pipeline.pipeline import ModelPipeline
 from simstudy.models.pipeline.recording import Reading
 from simstudy.models.pipeline.screening import Screener
 from simstudy.models.pipeline.selection import IndicatorEncoder, Selector, is_bare, term_name
-from simstudy.models.pipeline.tuning import grid_points
+from simstudy.models.pipeline.tuning import CONCORDANCE, grid_points
 from simstudy.models.settings import FoldCount, Grid, Names, Screen, Terms, Tuning
 from simstudy.outcomes import Outcome, Predictions, Recording
 from simstudy.outcomes.folds import stratified_folds
@@ -211,6 +211,15 @@ class Kind(Spec):
         """What `tune = "auto"` tries on data of this size. A stated setting is left out of it."""
         return {}
 
+    @property
+    def may_tune_within_fits(self) -> bool:
+        """Whether no setting asks for folds around the whole model."""
+        has_usual_folds = self.folds == Kind.model_fields["folds"].default
+        varies_only_fit = not _PREPARATION & self.stated_grid().keys()
+        return (
+            bool(self.tune) and has_usual_folds and varies_only_fit and self.tune_by != CONCORDANCE
+        )
+
     def stand_in(self) -> Self:
         """A cheaper model that orders the points of a grid as this one would."""
         return self
@@ -375,7 +384,8 @@ class Kind(Spec):
             for kind in (self, self.stand_in())
         )
         shares = not _PREPARATION & self.stated_grid().keys()
-        return Recipe.tuned(candidates, stand_ins, shares, outcome, self.folds, self.tune_by)
+        scoring = self.folds, self.tune_by, self.may_tune_within_fits
+        return Recipe.tuned(candidates, stand_ins, shares, outcome, *scoring)
 
     def _preparation(self) -> dict[str, Step]:
         steps: dict[str, Step] = {}

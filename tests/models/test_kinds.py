@@ -40,7 +40,7 @@ def assert_labels_are_those_of_stored_runs(models, outcome):
     source = SimpleNamespace(outcome=outcome.name)
     stored = migration.model_facts(plain(models), source)
     for name, facts in facts_of_models(models).items():
-        unknown = {"auto_tuned"}  # as a stored study does not say which settings were stated
+        unknown = {"auto_tuned", "tunes_out_of_bag"}  # which were otherwise, or are not stored
         assert stored[name].model_dump(exclude=unknown) == facts.model_dump(exclude=unknown)
 
 

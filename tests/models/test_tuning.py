@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from helpers import gbsg2, run, scenario, simulate, study
 from sklearn.model_selection import cross_val_predict
@@ -139,3 +140,21 @@ def test_a_model_with_nothing_to_tune_is_left_as_it_is():
 def test_a_bad_field_is_refused_before_any_work(fields, message):
     with pytest.raises(InputError, match=message):
         study(models={"m": {"kind": "cox"} | fields})
+
+
+@pytest.mark.parametrize(
+    ("model", "setting", "values", "chosen"),
+    [("forest", "min_samples_split", [400, 30], 30), ("boosting", "max_depth", [1, 3], 3)],
+)
+def test_a_model_that_validates_itself_finds_an_interaction(model, setting, values, chosen):
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame(generator.normal(size=(500, 2)), columns=["a", "b"])
+    y = Survival(generator.exponential(np.exp(-X["a"] * X["b"])), generator.random(500) < 0.8)
+
+    def tuner(response, **settings):
+        spec = model_spec(Survival, {"kind": model, "tune": {setting: values}, **settings})
+        return spec.fit_sample(Sample(X, response), 0)[-1]
+
+    within, in_folds = tuner(y), tuner(y.clustered(np.arange(500) // 2))
+    assert getattr(within.best_estimator_[-1], setting) == chosen
+    assert 0 < abs(within.scores_ - in_folds.scores_).max() < 0.01

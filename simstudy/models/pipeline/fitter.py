@@ -40,6 +40,7 @@ class Recipe:
         outcome: Outcome,
         folds: int,
         scoring: str | None,
+        within_fits: bool,
     ) -> "Recipe":
         """A choice among candidates. Any preparation that they share is done once, before it."""
         shared = list(candidates[0].steps.items())[:-1] if shares_preparation else []
@@ -49,7 +50,7 @@ class Recipe:
 
         def tuner(seed: int) -> Tuner:
             own, cheaper = pipelines(candidates, seed), pipelines(stand_ins, seed)
-            return Tuner(own, outcome, folds, scoring, stand_ins=cheaper, random_state=seed)
+            return Tuner(own, outcome, folds, scoring, cheaper, seed, within_fits)
 
         return cls({**dict(shared), "tune": tuner})
 

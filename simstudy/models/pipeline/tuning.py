@@ -47,6 +47,9 @@ class Tuner(Delegating, BaseEstimator):
         A cheaper model to cross-validate in place of each candidate.
     random_state : int, optional
         Fixes the folds.
+    within_fits : bool, default False
+        Let candidates that validate themselves do so in place of the folds, as a forest does out
+        of bag. That needs a proper score, and independent rows that are followed from time 0.
 
     Attributes
     ----------
@@ -66,6 +69,7 @@ class Tuner(Delegating, BaseEstimator):
         scoring: str | None = None,
         stand_ins: Sequence[Any] | None = None,
         random_state: int | None = None,
+        within_fits: bool = False,
     ) -> None:
         self.candidates = candidates
         self.outcome = outcome
@@ -73,6 +77,7 @@ class Tuner(Delegating, BaseEstimator):
         self.scoring = scoring
         self.stand_ins = stand_ins
         self.random_state = random_state
+        self.within_fits = within_fits
 
     def fit(self, X: pd.DataFrame, y: NDArray, groups: NDArray | None = None) -> Self:
         check_scoring(self.outcome, self.scoring)
@@ -80,13 +85,20 @@ class Tuner(Delegating, BaseEstimator):
         folds = stratified_folds(sample.response.fold_strata, self.folds, self.random_state, groups)
         self.scoring_ = self.scoring or self.outcome.proper_scores[0]
         with warnings.catch_warnings(action="ignore"):
-            scores = self._scores(sample, folds)
+            is_within = self._are_validated_within(sample)
+            scores, fits = (
+                self._own_scores(sample) if is_within else (self._scores(sample, folds), {})
+            )
         self.scores_ = np.array([scores.get(at, np.nan) for at in range(len(self.candidates))])
         if np.isnan(self.scores_).all():
             raise InputError("no point of the tuning grid could be scored")
         losses = -self.scores_ if self.scoring_ == CONCORDANCE else self.scores_
-        best = self.candidates[int(np.nanargmin(losses))]
-        self.best_estimator_ = clone(best).fit(X, y, groups)
+        position = int(np.nanargmin(losses))
+        best = self.candidates[position]
+        if position in fits and best[-1].get_params() == fits[position][-1].get_params():
+            self.best_estimator_ = fits[position]
+        else:
+            self.best_estimator_ = clone(best).fit(X, y, groups)
         return self
 
     def settled_steps(self) -> list[tuple[str, Any]]:
@@ -109,11 +121,40 @@ class Tuner(Delegating, BaseEstimator):
             scores[position] = score
         return scores
 
+    @property
+    def _tried(self) -> Sequence[Any]:
+        return self.stand_ins or self.candidates
+
+    def _are_validated_within(self, sample: Sample[Any]) -> bool:
+        response = sample.response
+        has_plain_rows = response.is_independent and not response.further_columns()
+        if not (self.within_fits and has_plain_rows) or self.scoring_ == CONCORDANCE:
+            return False
+        return all(len(each.steps) == 1 and each[-1].validates_itself for each in self._tried)
+
+    def _own_scores(self, sample: Sample[Any]) -> tuple[dict[int, float], dict[int, Any]]:
+        """By position: each candidate's score, and the best one's fit.
+
+        A row with no inner prediction is the same for every candidate, and adds a constant.
+        """
+        response, loss = sample.response, loss_named(self.scoring_)
+        scores: dict[int, Any] = {}
+        best: dict[int, Any] = {}
+        for position, candidate in enumerate(self._tried):
+            model = clone(candidate).fit(sample.X, response)
+            risk, probability = model[-1].inner_predictions(response.tuning_times)
+            scores[position] = loss(
+                response, Predictions(risk, np.nan_to_num(probability, nan=0.5))
+            )
+            if min(scores, key=scores.__getitem__) == position:
+                best = {position: model}
+        return scores, best
+
     def _try_all(
         self, sample: Sample[Any], X: pd.DataFrame, folds: Folds, times: NDArray
     ) -> Trials:
         """Each fold's rows are taken once, and a candidate that fails is not tried again."""
-        running = dict(enumerate(self.stand_ins or self.candidates))
+        running = dict(enumerate(self._tried))
         conditioning = Conditioning.of(sample.response) if ENTRY in X.columns else None
 
         def try_each(kept: NDArray, held_out: NDArray) -> dict[int, Predictions]:

@@ -113,7 +113,8 @@ class Boosting(TreeModel):
             folds = inner_folds(response, self.folds, self.random_state)
             enough = folds[: math.ceil(_ENOUGH_EVENTS * len(folds) / response.effective_events)]
             trials = [Progress.of(rows, start, place[fold.held_out]) for fold in enough]
-            seeds = seeds[: _best_count(grow, seeds, trials)]
+            count, scores = _best_count(grow, seeds, trials)
+            seeds, self._inner_scores = seeds[:count], scores[place]
         self.n_estimators_, progress = len(seeds), Progress.of(rows, start)
         self.batches_ = [grow(batch, progress)[0] for batch in _in_batches(seeds, _TREES_PER_BATCH)]
         return np.log(progress.ratios)
@@ -127,15 +128,23 @@ def _in_batches(seeds: NDArray, size: int) -> list[NDArray]:
     return np.split(seeds, range(size, len(seeds), size))
 
 
-def _best_count(grow: Callable[..., Any], seeds: NDArray, trials: list[Progress]) -> int:
-    """The trees that best predict the held-out rows. The trials stop once more have long failed."""
-    gains = np.empty(0)
-    for batch in _in_batches(seeds, _PATIENCE // 2):
+def _best_count(
+    grow: Callable[..., Any], seeds: NDArray, trials: list[Progress]
+) -> tuple[int, NDArray]:
+    """The trees that best predict the held-out rows, and those rows' scores at about so many.
+
+    The trials stop once more trees have long failed.
+    """
+    gains, by_batch, size = np.empty(0), [], _PATIENCE // 2
+    for batch in _in_batches(seeds, size):
         gains = np.append(gains, sum(grow(batch, trial)[1] for trial in trials))
+        by_batch.append(ratios := np.full(len(trials[0].ratios), np.nan))
+        for trial in trials:
+            ratios[trial.held_out] = trial.ratios[trial.held_out]
         best = int(gains.cumsum().argmax()) + 1
         if len(gains) - best >= _PATIENCE:
             break
-    return best
+    return best, np.log(by_batch[max(round(best / size), 1) - 1])
 
 
 class BoostedCox(Boosting, HazardEstimator):
@@ -191,6 +200,21 @@ class BoostedCox(Boosting, HazardEstimator):
         risk[order] = self._boost(loss, self._learn_bins(values).among(order), response, 0, order)
         self.baseline_ = CoxBaseline(response.likelihood(), risk)
 
+    @property
+    def validates_itself(self) -> bool:
+        """In the folds that choose its number of trees."""
+        return self.n_estimators is None
+
+    def inner_predictions(self, times: NDArray) -> Predictions:
+        """For each training row, from the fold that held it out; or NaN."""
+        scores = np.full(len(self._is_fitted_to), np.nan)
+        scores[self._is_fitted_to] = self._inner_scores
+        return Predictions(scores, self.baseline_.survival(scores, times))
+
+    def _learn_outcome(self, response: Survival, y: Any) -> None:
+        super()._learn_outcome(response, y)
+        self._is_fitted_to = ~response.is_early_leaver
+
     def _hazards(self, values: NDArray) -> CoxHazards:
         return CoxHazards.proportional(self.baseline_, self._sum_of_trees(values))
 
@@ -220,6 +244,15 @@ class BoostedLogistic(BinaryModel, Boosting):
         event = response.event.astype(float)
         self.intercept_ = float(logit(event.mean()))
         self._boost(LogLoss(event), self._learn_bins(values), response, self.intercept_)
+
+    @property
+    def validates_itself(self) -> bool:
+        """In the folds that choose its number of trees."""
+        return self.n_estimators is None
+
+    def inner_predictions(self, times: NDArray) -> Predictions:
+        """For each training row, from the fold that held it out; or NaN."""
+        return Predictions(self._inner_scores, expit(self._inner_scores))
 
     def _predict(self, values: NDArray, times: NDArray) -> Predictions:
         log_odds = self.intercept_ + self._sum_of_trees(values)

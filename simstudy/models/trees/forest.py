@@ -15,8 +15,9 @@ from simstudy.core.errors import InputError
 from simstudy.kernels.trees.criteria.squared_error import SquaredError
 from simstudy.kernels.trees.draws import draw_samples
 from simstudy.kernels.trees.growth import Grower, Limits
-from simstudy.kernels.trees.leaves import mean_values
+from simstudy.kernels.trees.leaves import add_values, empty_table, mean_values
 from simstudy.kernels.trees.nodes import Covariates, Trees
+from simstudy.kernels.trees.routing import find_out_of_bag_leaves
 from simstudy.kernels.trees.searches.every_cut import EveryCut
 from simstudy.kernels.trees.searches.random_cuts import RandomCuts
 from simstudy.models.base import (
@@ -42,7 +43,7 @@ from simstudy.models.trees.base import (
 from simstudy.outcomes import Binary, Predictions, Response
 
 _IN_BAG = 0.632
-_SEARCH_TREES = 100  # enough to order a forest's settings
+_SEARCH_TREES = 150  # enough to order a forest's settings
 _LARGE_LEAF = 20  # rows, from which a share of events is steady enough
 # Trees are grown in batches, which bounds their spare room and gives threads their work.
 BLOCK_OF_TREES = 10  # over which importance is taken, as in randomForestSRC. No batch splits one
@@ -112,6 +113,18 @@ class Forest(TreeModel):
     ) -> NDArray:
         sums = sum_over_trees(self.batches_, leaf_values, columns, covariates, self.n_jobs)
         return sums / sum(trees.n_trees for trees in self.batches_)
+
+    def _mean_out_of_bag(
+        self, leaf_values: Callable[[Trees], NDArray], columns: int, covariates: Covariates
+    ) -> NDArray:
+        """`_mean` for the training rows, from the trees that did not see each; NaN if all did."""
+        rows = covariates.codes.shape[1]
+        sums, counts = empty_table(rows, columns), np.zeros((rows, 1))
+        for trees in self.batches_:
+            leaves = find_out_of_bag_leaves(trees, covariates.codes)
+            add_values(leaves, leaf_values(trees), sums)
+            counts[:, 0] += (leaves < trees.n_leaves).sum(axis=0)
+        return sums[:, :columns] / np.where(counts > 0, counts, np.nan)
 
     @property
     def n_leaves_(self) -> float:

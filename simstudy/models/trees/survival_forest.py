@@ -15,6 +15,7 @@ from simstudy.kernels.trees.delayed_leaves import DelayedLeafSurvival, LeafRiskS
 from simstudy.kernels.trees.leaves import SURVIVAL_ROW, LeafSurvival, curve_values
 from simstudy.kernels.trees.nodes import Covariates, Trees
 from simstudy.models.base import with_parameters
+from simstudy.models.facts import ModelFacts
 from simstudy.models.interface import SurvivalModel
 from simstudy.models.settings import Grid, Size, SplitSize
 from simstudy.models.trees.forest import Forest, ForestKind, feature_counts
@@ -25,6 +26,7 @@ from simstudy.outcomes.timed import TimedResponse
 
 _RISK_TIMES = 150
 _TIMES_AT_ONCE = 127  # which bounds the table of the leaves' curves
+_TREES_TO_VALIDATE = 150
 _MANY_ROWS = 1_000  # which are best served by larger nodes
 
 
@@ -57,6 +59,20 @@ class TimedForest(Forest):
     def predict_coded(self, covariates: Covariates, times: NDArray) -> Predictions:
         """Predictions for covariates that `coding_` has encoded."""
         return self.average_leaves(partial(self._mean, covariates=covariates), times)
+
+    @property
+    def validates_itself(self) -> bool:
+        """Out of bag, if it has trees enough for each row."""
+        return self.n_estimators >= _TREES_TO_VALIDATE
+
+    def inner_predictions(self, times: NDArray) -> Predictions:
+        """For each training row, from the trees that did not see it; NaN if all did."""
+
+        def mean(leaf_values: Callable[[Trees], NDArray], columns: int) -> NDArray:
+            means = self._mean_out_of_bag(leaf_values, columns, self.covariates_)
+            return means[np.argsort(self.order_)]
+
+        return self.average_leaves(mean, times)
 
     def average_leaves(
         self, mean: Callable[[Callable[[Trees], NDArray], int], NDArray], times: NDArray
@@ -188,6 +204,11 @@ def _risk_weights(times: NDArray, event_times: NDArray) -> NDArray:
 class TimedForestKind(ForestKind):
     min_samples_split: SplitSize = 30
     min_samples_leaf: Size = 1
+
+    def facts(self, name: str) -> ModelFacts:
+        counts = self.stated_grid().get("n_estimators", [self.n_estimators])
+        is_out_of_bag = self.may_tune_within_fits and min(counts) >= _TREES_TO_VALIDATE
+        return super().facts(name).model_copy(update={"tunes_out_of_bag": is_out_of_bag})
 
     def auto_grid(self, rows: int, covariates: int) -> Grid:
         usual = self.min_samples_split

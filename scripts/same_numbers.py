@@ -80,7 +80,10 @@ def with_inference(label: str, results: xr.Dataset) -> Numbers:
 
 def bundled_studies() -> Numbers:
     for name in STUDIES:
-        study = simstudy.load_study(name)
+        try:
+            study = simstudy.load_study(name)
+        except simstudy.InputError:  # an earlier commit may lack it
+            continue
         if study.plan is None:
             replicates = 2 if study.data is None else None
             yield from with_inference(name, simstudy.run(study, replicates=replicates, **QUIETLY))

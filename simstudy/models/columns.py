@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +43,7 @@ class Columns:
     @classmethod
     def learn(cls, X: Any) -> "Columns":
         if not isinstance(X, pd.DataFrame):
-            return cls(tuple(as_frame(X).columns), {}, named=False)
+            return cls(_numbered(_matrix(X).shape[1]), {}, named=False)
         names = tuple(map(str, X.columns))
         if len(set(names)) < len(names):
             raise InputError("two columns of X have the same name")
@@ -114,10 +114,15 @@ def as_frame(X: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
     matrix = _matrix(X)
     width = matrix.shape[1]
     if names is None:
-        names = [f"x{number + 1}" for number in range(width)]
+        names = _numbered(width)
     if width != len(names):
         raise InputError(f"X has {width} columns, but training had {len(names)}")
     return pd.DataFrame(matrix, columns=names)
+
+
+@lru_cache(maxsize=4)
+def _numbered(width: int) -> tuple[str, ...]:
+    return tuple(f"x{number + 1}" for number in range(width))
 
 
 def with_declared_levels(X: pd.DataFrame) -> pd.DataFrame:

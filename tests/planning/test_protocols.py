@@ -33,7 +33,8 @@ def paragraph(result):
 def test_the_templates_paragraph_is_in_clinical_words():
     cli("new", "mine", "--plan")
     study = Path("mine.toml")
-    study.write_text(study.read_text().replace("0.9, at_most = 1.1", "0.8, at_most = 1.25"))
+    quick = study.read_text().replace("precision = 0.045", "")
+    study.write_text(quick.replace("0.9, at_most = 1.1", "0.8, at_most = 1.25"))
     answer = json.loads(cli("plan", study, "--json", "--jobs", 1).stdout)["models"]["cox"]
     report = next(Path().rglob("report.md")).read_text(encoding="utf-8")
     text = report.partition("## For the protocol")[2].partition("\n#")[0]

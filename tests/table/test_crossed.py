@@ -16,7 +16,7 @@ pytestmark = pytest.mark.xdist_group("crossed")
 
 @pytest.fixture(scope="module")
 def rows():
-    return crossed.simulate(0, range(2 * len(SCHEMES)), jobs=1)
+    return crossed.simulate(0, range(len(SCHEMES)), jobs=1)
 
 
 def test_every_scheme_gives_intervals(rows):

@@ -30,7 +30,7 @@ class PenaltyBasis:
     def __init__(self, design: Design, values: NDArray) -> None:
         self._design = design
         terms = design.matrix(values)[1].T
-        magnitude = np.maximum(terms.max(axis=1), -terms.min(axis=1))
+        magnitude = np.sqrt(np.vecdot(terms, terms) / terms.shape[1])
         means = terms.mean(axis=1)
         terms -= means[:, None]
         self._splines = []
@@ -50,7 +50,7 @@ class PenaltyBasis:
         self._scale = scale[self._varies]
         self._rotation: tuple[NDArray, NDArray] | None = None  # as a product of two
         self.terms = terms if self._varies.all() else terms[self._varies]
-        self.terms /= self._scale[:, None]
+        self.terms *= 1 / self._scale[:, None]
 
     def reduce_to_rank(self) -> None:
         """Rotate the terms into no more than there are rows. Ridge is blind to a rotation."""

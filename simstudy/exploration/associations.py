@@ -48,12 +48,13 @@ def p_values_alone(imputations: Imputations, likelihood: Likelihood, imputed: bo
     """
     columns = imputations.columns
     tables = imputations.tables() if imputed else [imputations.incomplete]
+    has_gaps = np.isnan(imputations.incomplete).any(axis=1)
     no_effects = NullFit(np.empty((tables[0].shape[1], 0)), likelihood)
     p_values = [
         pooled_test(
             [
                 no_effects.score(_shape(values[position], columns.factors.get(name)))
-                for values in tables
+                for values in (tables if has_gaps[position] else tables[:1])
             ]
         ).p_value
         for position, name in enumerate(counted(columns.names, "Testing each covariate"))

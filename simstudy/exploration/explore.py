@@ -37,7 +37,7 @@ EXPLORERS: dict[Outcome, Explorer] = {
 _TREES = (*SPLIT_RULES, "instability")
 _MOST_UNSCREENED = 200  # covariates
 _SCREENED = 30
-_SAMPLED_ROWS = (15_000, 50_000)  # of a large table: the least, and the most for rare events
+_SAMPLED_ROWS = 15_000  # of a large table, at the least
 _SAMPLED_EVENTS = 2_500
 _MOST_NAMED = 10
 
@@ -56,20 +56,28 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
     patients = cohort.first_rows
     patients.response.require_describable()
     whole = describable(patients)
-    sample = _sample_of(whole, seed)
+    shown = inspected = whole
     with warnings.catch_warnings(record=True, action="always") as caught:
-        fits, related, screened = _inspect(explorer, sample, seed, tree)
-        if sample is not whole and not screened:
-            imputations = Imputations(whole, seed)
-            lacking = shortfall(imputations, explorer.regressed(whole))
-            fits = replace(fits, shortfall=lacking, **explorer.regressions(imputations, lacking))
-    shown = replace(whole, X=whole.X[screened]) if screened else whole
+        imputations = Imputations(whole, seed)
+        lacking = shortfall(imputations, explorer.regressed(whole))
+        likelihoods = explorer.likelihoods(whole)
+        related = Associations([p_values_alone(imputations, x, not lacking) for x in likelihoods])
+        if lacking and whole.X.shape[1] > _MOST_UNSCREENED:
+            shown = replace(whole, X=whole.X[related.strongest(_SCREENED)])
+            with warnings.catch_warnings(action="ignore"):  # which would count only these terms
+                fits = explorer.fit(Imputations(shown, seed), lacking, tree)
+            fits = _without_optimism(fits, whole, seed)
+        elif (inspected := _sample_of(whole, len(imputations.design(()).names), seed)) is whole:
+            fits = explorer.fit(imputations, lacking, tree)
+        else:
+            fits = explorer.fit(Imputations(inspected, seed), lacking, tree)
+            fits = replace(fits, **explorer.regressions(imputations, lacking))
     return Exploration(
         **vars(fits),
         associations=related.with_any_cause,
         first_split_p=related.with_the_event.get(first_split(fits.tree), np.nan),
-        screened_from=sample.X.shape[1] if screened else None,
-        sampled=None if sample is whole else len(sample.X),
+        screened_from=None if shown is whole else whole.X.shape[1],
+        sampled=None if inspected is whole else len(inspected.X),
         data=discreet_summary(whole),
         words=outcome.words,
         contrasts=_contrasts(shown),
@@ -80,34 +88,21 @@ def explore(cohort: Cohort, seed: int = 1, tree: str | None = None) -> Explorati
     )
 
 
-def _sample_of(cohort: Cohort, seed: int) -> Cohort:
-    """Of a large cohort, a random sample that is large enough to show what a report could."""
-    rows = len(cohort.X)
-    for_events = _SAMPLED_EVENTS * rows // cohort.response.effective_events
-    size = int(np.clip(for_events, *_SAMPLED_ROWS))
+def _sample_of(cohort: Cohort, terms: int, seed: int) -> Cohort:
+    """Of a large cohort, a random sample with events enough to show what a report could."""
+    rows, events = len(cohort.X), max(_SAMPLED_EVENTS, 10 * terms)
+    size = max(_SAMPLED_ROWS, events * rows // cohort.response.effective_events)
     if rows < 1.5 * size:
         return cohort
     chosen = np.sort(np.random.default_rng(seed).choice(rows, size, replace=False))
     X = cohort.X.iloc[chosen].reset_index(drop=True)
     for name in X.select_dtypes("category"):
         X[name] = pool_rare_levels(X[name], chosen)
-    return describable(replace(cohort, X=X, response=cohort.response[chosen]))
-
-
-def _inspect(
-    explorer: Explorer, cohort: Cohort, seed: int, tree: str | None
-) -> tuple[Fits, Associations, list[str]]:
-    """The fits and the tests; and if the fits are of only the strongest covariates, those."""
-    imputations = Imputations(cohort, seed)
-    lacking = shortfall(imputations, explorer.regressed(cohort))
-    likelihoods = explorer.likelihoods(cohort)
-    related = Associations([p_values_alone(imputations, each, not lacking) for each in likelihoods])
-    if not lacking or cohort.X.shape[1] <= _MOST_UNSCREENED:
-        return explorer.fit(imputations, lacking, tree), related, []
-    screened = related.strongest(_SCREENED)
-    with warnings.catch_warnings(action="ignore"):  # which would count only these terms
-        fits = explorer.fit(Imputations(replace(cohort, X=cohort.X[screened]), seed), lacking, tree)
-    return _without_optimism(fits, cohort, seed), related, screened
+    sample = describable(replace(cohort, X=X, response=cohort.response[chosen]))
+    if lost := [name for name in X if name not in sample.X]:
+        message = f"the sample has too few patients to show {listed(lost[:_MOST_NAMED])}"
+        warnings.warn(message + " and others" * (len(lost) > _MOST_NAMED), Note, stacklevel=2)
+    return sample
 
 
 def _without_optimism(fits: Fits, whole: Cohort, seed: int) -> Fits:

@@ -123,7 +123,7 @@ class Exploration(Fits):
         `associations` and `forest` are of all, and the rest is of the 30 with the least p-values.
     sampled : int or None
         The size of a random sample of a large table. Only `description`, `correlations`,
-        `regression` and `competing` are then of all the patients.
+        `associations`, `regression` and `competing` are then of all the patients.
     notes : list of str
         What was left out, and what the fits warned of.
     """

@@ -81,3 +81,4 @@ class Replicates(NamedTuple):
     train: Samples
     test: Samples
     true_risk: Callable[[], NDArray] | None  # of the test `patients`
+    is_smooth: bool = True  # whether the training hazard is, so that times cannot lie in clusters

@@ -195,9 +195,9 @@ def opening(found: Exploration) -> Opening:
 
 def _on_sampling(found: Exploration) -> str:
     return (
-        f"The description and the main table of {found.words.ratio}s are of all the patients. The "
-        f"tree, the forest, the tests and any added terms are of {found.sampled:,} of them, "
-        "chosen at random."
+        f"The description, each covariate's own test and the main table of {found.words.ratio}s "
+        "are of all the patients. The tree, the forest, the regression's checks and any added "
+        f"terms are of {found.sampled:,} of them, chosen at random."
     )
 
 

@@ -220,7 +220,8 @@ def test_a_wide_table_is_shown_by_its_strongest_covariates_and_scored_on_all(rol
 
 
 def test_a_large_table_has_ratios_of_all_and_a_forest_of_a_sample(monkeypatch):
-    monkeypatch.setattr("simstudy.exploration.explore._SAMPLED_ROWS", (200, 200))
+    monkeypatch.setattr("simstudy.exploration.explore._SAMPLED_ROWS", 200)
+    monkeypatch.setattr("simstudy.exploration.explore._SAMPLED_EVENTS", 50)
     monkeypatch.setattr("simstudy.core.stages.PATIENCE", 0)
     table, said = reference("train.csv")[["time", "event", "x1", "x2"]], []
     with listening(said.append):

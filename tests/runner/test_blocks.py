@@ -22,6 +22,10 @@ SCENARIOS = {
     "few events": {"n_train": 12, "censoring": {"follow_up": 2}},
     "cure": {"cure": "x", "censoring": {"accrual": 1, "stop_at_events": 30}},
     "changing effect": {"time_varying": "arm * (t > 3)", "censoring": {"follow_up": 9}},
+    "times in clusters": {
+        "baseline": {"kind": "expression", "cumulative": "0.4*floor(t)"},
+        "censoring": {"follow_up": 8.5},
+    },
     "a rare level": {"covariates": ARM | {"stage": STAGE}},
     "clusters": {
         "covariates": ARM

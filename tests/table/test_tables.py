@@ -364,3 +364,5 @@ def test_levels_that_are_equal_as_numbers_stay_apart_in_conditions_and_new_rows(
     assert len(set(model.predict(frame[:3]))) == 3
     with pytest.raises(InputError, match=r"1\.100"):
         model.predict(pd.DataFrame({"code": ["1.100"]}))
+    with pytest.raises(InputError, match="a level that"):
+        model.predict(pd.DataFrame({"code": [1.1]}))

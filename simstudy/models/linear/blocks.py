@@ -11,9 +11,9 @@ from simstudy.metrics.assessment import Unavailable
 from simstudy.metrics.estimands import Coefficient, Estimand, Inference
 from simstudy.metrics.estimate import Effect
 from simstudy.models.design import MainEffect
-from simstudy.outcomes.samples import Replicates, Samples
+from simstudy.outcomes.samples import Replicates
 
-Solver = Callable[[list[NDArray], Samples], many.Fits]  # of the terms' columns, and their samples
+Solver = Callable[[list[NDArray], Replicates], many.Fits]  # of the training terms' columns
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Regressions:
         cls, terms: list[MainEffect], solve: Solver, has_effects: bool, data: Replicates
     ) -> "Regressions":
         columns = [term.values(data.train.patients) for term in terms]
-        return cls(terms, solve(columns, data.train), has_effects)
+        return cls(terms, solve(columns, data), has_effects)
 
     @property
     def is_routine(self) -> NDArray:

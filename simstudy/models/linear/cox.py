@@ -20,7 +20,7 @@ from simstudy.models.linear.varying import Periods, VaryingEffects, check_period
 from simstudy.models.settings import Names
 from simstudy.outcomes import Survival
 from simstudy.outcomes.sample import Schema
-from simstudy.outcomes.samples import Samples
+from simstudy.outcomes.samples import Replicates
 
 
 @with_parameters
@@ -212,7 +212,8 @@ class CoxKind(RegressionKind):
         return {name: each for name, each in super().settings().items() if name != "cluster"}
 
     def block_fitter(self, schema: Schema) -> BlockFitter | None:
-        def solve(columns: list[NDArray], train: Samples) -> many.Fits:
+        def solve(columns: list[NDArray], data: Replicates) -> many.Fits:
+            train = data.train
             rows = train.time.ravel(), train.event.ravel(), train.first_row
             risk_sets = cox.RiskSets.of_sorted(*rows, efron=self.ties == "efron")
             return many.fit_cox(columns, train.order, risk_sets)

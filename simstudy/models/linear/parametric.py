@@ -13,6 +13,7 @@ from simstudy.core.spec import NonNegative
 from simstudy.core.threads import one_thread
 from simstudy.kernels.regression import many, parametric
 from simstudy.kernels.regression.parametric import FollowUp
+from simstudy.metrics.assessment import Unavailable
 from simstudy.metrics.blocks import BlockFitter
 from simstudy.metrics.estimate import Effect
 from simstudy.models.base import with_parameters
@@ -24,7 +25,7 @@ from simstudy.models.linear.regression import Regression, RegressionKind
 from simstudy.outcomes import Predictions, Survival
 from simstudy.outcomes.coarse_times import event_intervals
 from simstudy.outcomes.sample import Schema
-from simstudy.outcomes.samples import Samples
+from simstudy.outcomes.samples import Replicates
 
 _ONLY_IN_LIFELINES = ("alpha", "l1_ratio", "fit_intercept", "model_ancillary")
 _FAR_Z = 100  # beyond which no distribution has any density
@@ -277,7 +278,10 @@ class ParametricKind(ParametricCurvesKind):
     def block_fitter(self, schema: Schema) -> BlockFitter | None:
         estimator = self.estimators[Survival]
 
-        def solve(columns: list[NDArray], train: Samples) -> many.Fits:
+        def solve(columns: list[NDArray], data: Replicates) -> many.Fits:
+            if not data.is_smooth:  # so each sample must be searched for coarse times
+                raise Unavailable
+            train = data.train
             outcomes = train.time, train.event, estimator._distribution
             fits = many.fit_parametric(columns, train.order, *outcomes)
             tied = np.count_nonzero((np.diff(train.time) == 0) & train.event[:, :-1], axis=1)

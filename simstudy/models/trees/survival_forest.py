@@ -208,6 +208,7 @@ class TimedForestKind(ForestKind):
     def facts(self, name: str) -> ModelFacts:
         counts = self.stated_grid().get("n_estimators", [self.n_estimators])
         is_out_of_bag = self.may_tune_within_fits and min(counts) >= _TREES_TO_VALIDATE
+        is_out_of_bag &= getattr(self, "competing", None) != "censor"  # which wraps the forest
         return super().facts(name).model_copy(update={"tunes_out_of_bag": is_out_of_bag})
 
     def auto_grid(self, rows: int, covariates: int) -> Grid:

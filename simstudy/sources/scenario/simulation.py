@@ -345,8 +345,10 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
             return lambda role: _EndToEnd(streams(replicates, f"{part}/{role}"), len(replicates))
 
         train = self.training.samples(len(replicates), self.n_train, stream_of("train"), True, 0)
+        baseline = cast(Any, self.law).hazard.baseline
+        is_smooth = not self.law.steps and baseline.kind != "expression"
         if not self.n_test:
-            return Replicates(train, train, None)
+            return Replicates(train, train, None, is_smooth)
         test = self.test.samples(
             len(replicates), self.n_test, stream_of("test"), False, self.n_train
         )
@@ -354,7 +356,7 @@ class Simulation(Simulated, TruePredictions, TrueEstimands):
         def true_risk() -> NDArray:
             return self.test.law.predictions(dict(test.patients), NO_TIMES).risk
 
-        return Replicates(train, test, None if len(self.ranking_periods) else true_risk)
+        return Replicates(train, test, None if len(self.ranking_periods) else true_risk, is_smooth)
 
     def implied(self) -> dict[str, float]:
         oracle, *of_outcome = self.law.implied().items()

@@ -104,7 +104,7 @@ class FactorCoding:
 
         def position(cell: Any) -> int:
             text = labels.get(cell, cell)
-            if self.by_spelling and _spelt(text) in self.by_spelling:
+            if self.by_spelling and isinstance(text, str) and _spelt(text) in self.by_spelling:
                 return self.by_spelling[_spelt(text)]
             if (key := withheld(text)) in self.by_text:
                 return self.by_text[key]

@@ -39,7 +39,6 @@ class _Point(NamedTuple):
     """Each array has a row for each subset. Coefficients and scores are of the working terms."""
 
     coefficients: NDArray
-    risks: NDArray
     fits: SubsetFits
     scores: NDArray
 
@@ -103,9 +102,8 @@ class Path:
         return self._point.fits.held_out
 
     def _at(self, coefficients: NDArray) -> _Point:
-        risks = coefficients @ self._terms
-        fits = self._subsets.at(risks)
-        return _Point(coefficients, risks, fits, fits.residuals @ self._terms.T)
+        fits = self._subsets.at(coefficients @ self._terms)
+        return _Point(coefficients, fits, fits.residuals @ self._terms.T)
 
     def _admit(self, lasso: float) -> bool:
         """If a score passes the lasso's threshold outside the working terms, choose those anew."""
@@ -133,8 +131,8 @@ class Path:
 
     def _next_step(self, lasso: float, ridge: float, tolerance: float) -> tuple[NDArray, NDArray]:
         """The change to each quadratic's maximum, and its size: squared, and in standard errors."""
-        before, risks, _, scores = self._point
-        risk = risks.mean(axis=0)
+        before, _, scores = self._point
+        risk = before.mean(axis=0) @ self._terms
         if self._anchor is None or np.abs(risk - self._anchor).max() > self._stale_beyond:
             at = self._subsets.likelihood.evaluate(risk, self._terms)
             self._information, self._anchor = newton.information(self._terms, at), risk

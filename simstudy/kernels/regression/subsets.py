@@ -27,7 +27,7 @@ class Subsets(Protocol):
     count: int
 
     def at(self, risks: NDArray) -> SubsetFits:
-        """At linear predictors that are subsets by rows, in the likelihood's order."""
+        """At linear predictors, which it may overwrite: subsets by sorted rows."""
 
 
 class Subset(NamedTuple):
@@ -112,7 +112,8 @@ class CoxSubsets:
         self._stacks = [_Stack.of(risk_sets, each) for each in members.reshape(-1, size, rows)]
 
     def at(self, risks: NDArray) -> SubsetFits:
-        work = risks - risks.max()  # then hazard ratios, and then expected events
+        work = risks  # then hazard ratios, then expected events, and then residuals
+        work -= work.max()
         values, held_out = np.vecdot(work, self._observed), np.vdot(work, self._held_out)
         own = []
         with np.errstate(all="ignore"):  # a step that overflows is refused by the solver
@@ -124,9 +125,10 @@ class CoxSubsets:
                 part *= stack.hazards(totals)
             logs = np.concatenate(own)
             held_out += logs.sum()
-            residuals = (self._observed - work) / self._shares[:, None]
+            np.subtract(self._observed, work, out=work)
+            work *= 1 / self._shares[:, None]
         held_out = float(held_out) if np.isfinite(held_out) else -np.inf
-        return SubsetFits((values - logs) / self._shares, residuals, held_out)
+        return SubsetFits((values - logs) / self._shares, work, held_out)
 
 
 def _stackable(size: int, count: int, rows: int) -> bool:

@@ -115,7 +115,8 @@ def _times(interface: Interface, outcome: Outcome, shape: Shape) -> Iterator[tup
 
     regression = {"model": next(iter(defaults_of(outcome).models))}
     for name, measure in measures_of(outcome).items():
-        if (has_true_predictions or not measure.needs_truth) and not name.endswith("_width"):
+        needs_truth = measure.needs_truth or not measure.needs_predictions
+        if (has_true_predictions or not needs_truth) and not name.endswith("_width"):
             results = _run(design, regression, measures=[name], **_ASKS_FOR.get(name, {}))
             yield f"`{name}`", results["seconds"].item()
 

@@ -41,8 +41,8 @@ class Seeds:
         bits = generator.bit_generator
         state: Any = bits.state
         for replicate in replicates:
-            key = hashlib.shake_128(f"{self.seed}/{replicate}/{role}".encode())
-            high, low, stream_high, stream_low = _FOUR_WORDS(key.digest(32))
+            words = self._key(replicate, role).hash.digest(32)
+            high, low, stream_high, stream_low = _FOUR_WORDS(words)
             increment = (stream_high << 65 | stream_low << 1 | 1) & _128_BITS
             start = ((high << 64 | low) + increment) * _PCG_MULTIPLIER + increment
             state["state"] = {"state": start & _128_BITS, "inc": increment}

@@ -43,7 +43,7 @@ from simstudy.models.trees.base import (
 from simstudy.outcomes import Binary, Predictions, Response
 
 _IN_BAG = 0.632
-_SEARCH_TREES = 150  # enough to order a forest's settings
+SEARCH_TREES = 150  # enough to order a forest's settings, out of bag too
 _LARGE_LEAF = 20  # rows, from which a share of events is steady enough
 # Trees are grown in batches, which bounds their spare room and gives threads their work.
 BLOCK_OF_TREES = 10  # over which importance is taken, as in randomForestSRC. No batch splits one
@@ -242,7 +242,7 @@ class ForestKind(EnsembleKind):
     nicknames = ("rf", "rsf")
 
     def stand_in(self) -> Self:
-        return self._at_most("n_estimators", _SEARCH_TREES)
+        return self._at_most("n_estimators", SEARCH_TREES)
 
     def phrase(self, words: list[str]) -> str:
         return "the random survival forest" if "rsf" in words else self.noun

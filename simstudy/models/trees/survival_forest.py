@@ -18,7 +18,7 @@ from simstudy.models.base import with_parameters
 from simstudy.models.facts import ModelFacts
 from simstudy.models.interface import SurvivalModel
 from simstudy.models.settings import Grid, Size, SplitSize
-from simstudy.models.trees.forest import Forest, ForestKind, feature_counts
+from simstudy.models.trees.forest import SEARCH_TREES, Forest, ForestKind, feature_counts
 from simstudy.models.trees.rules import SPLIT_RULES, SortedFollowUp, SplitRule
 from simstudy.outcomes import Predictions, Survival
 from simstudy.outcomes.sample import Schema
@@ -26,7 +26,6 @@ from simstudy.outcomes.timed import TimedResponse
 
 _RISK_TIMES = 150
 _TIMES_AT_ONCE = 127  # which bounds the table of the leaves' curves
-_TREES_TO_VALIDATE = 150
 _MANY_ROWS = 1_000  # which are best served by larger nodes
 
 
@@ -63,7 +62,7 @@ class TimedForest(Forest):
     @property
     def validates_itself(self) -> bool:
         """Out of bag, if it has trees enough for each row."""
-        return self.n_estimators >= _TREES_TO_VALIDATE
+        return self.n_estimators >= SEARCH_TREES
 
     def inner_predictions(self, times: NDArray) -> Predictions:
         """For each training row, from the trees that did not see it; NaN if all did."""
@@ -207,7 +206,7 @@ class TimedForestKind(ForestKind):
 
     def facts(self, name: str) -> ModelFacts:
         counts = self.stated_grid().get("n_estimators", [self.n_estimators])
-        is_out_of_bag = self.may_tune_within_fits and min(counts) >= _TREES_TO_VALIDATE
+        is_out_of_bag = self.may_tune_within_fits and min(counts) >= SEARCH_TREES
         is_out_of_bag &= getattr(self, "competing", None) != "censor"  # which wraps the forest
         return super().facts(name).model_copy(update={"tunes_out_of_bag": is_out_of_bag})
 
